@@ -1,0 +1,1 @@
+"""Measures a baseline and its candidates, and decides on each."""

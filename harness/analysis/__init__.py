@@ -1,0 +1,1 @@
+"""Statistics and the verdict: pure functions over records."""

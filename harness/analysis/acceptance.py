@@ -1,0 +1,91 @@
+"""The acceptance table as text, for the terminal, `summary.md` and generated blocks."""
+
+import re
+from collections.abc import Sequence
+
+from harness.analysis import wording
+from harness.analysis.evidence import headline
+from harness.analysis.measures import MEASURES
+from harness.analysis.metrics import METRICS
+from harness.records.manifest import Manifest
+from harness.records.verdict import Check, Decision, Summary, Verdict
+
+
+def memory_measure(summary: Summary) -> str:
+    return "gpu_allocated_bytes" if "gpu_allocated_bytes" in summary.measures else "rss_bytes"
+
+
+def rows(manifest: Manifest, decision: Decision) -> list[dict[str, str]]:
+    not_run = {variant.name for variant in manifest.variants if variant.not_run}
+
+    def row(summary: Summary) -> dict[str, str]:
+        verdict = summary if isinstance(summary, Verdict) else None
+        memory = memory_measure(summary)
+        return {
+            "Variant": summary.name,
+            "Status": wording.STATUS[verdict.status] if verdict else "",
+            "Speedup": "not run here"
+            if summary.name in not_run
+            else wording.speedup(verdict.speedup)
+            if verdict
+            else "",
+            MEASURES[decision.measure].label: wording.measure(decision.measure, summary.measures.get(decision.measure)),
+            "Quality": headline(verdict.checks) if verdict else "",
+            "Start-up": wording.measure("startup_s", summary.measures.get("startup_s")),
+            "Memory": wording.measure(memory, summary.measures.get(memory)),
+        }
+
+    return [row(summary) for summary in [decision.baseline, *decision.candidates]]
+
+
+def all_warnings(decision: Decision) -> list[str]:
+    """The result's warnings, then each variant's. One that several variants share is given once."""
+    owners: dict[str, list[str]] = {}
+    for summary in [decision.baseline, *decision.candidates]:
+        for warning in summary.warnings:
+            owners.setdefault(warning, []).append(summary.name)
+    return [*decision.warnings, *(f"{wording.listing(names, 3)}: {warning}" for warning, names in owners.items())]
+
+
+def markdown_text(text: str) -> str:
+    """Text that stays text in any Markdown dialect, on one line."""
+    text = re.sub(r"[&<>|~{}$]", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]]|(?<![a-zA-Z0-9&])[#_]|_(?![a-zA-Z0-9])", r"\\\g<0>", text)
+
+
+def markdown_table(table: Sequence[dict[str, str]]) -> str:
+    lines = [list(table[0]), ["---"] * len(table[0]), *(row.values() for row in table)]
+    return "\n".join(f"| {' | '.join(map(markdown_text, cells))} |" for cells in lines)
+
+
+def summary_markdown(manifest: Manifest, decision: Decision) -> str:
+    source = manifest.source
+    commit = f", commit {source.commit[:10]}{' with uncommitted changes' * source.dirty}" if source.commit else ""
+    facts = (
+        f"{manifest.model} on {wording.hardware(manifest.machine)}; {wording.count(manifest.rounds, 'round')}, "
+        f"{manifest.created:%Y-%m-%d}{commit}. Speedups have 95% intervals; quality is at its worst frame."
+    )
+    reasons = [f"- **{markdown_text(v.name)}**: {markdown_text(' '.join(v.reasons))}" for v in decision.candidates]
+    warnings = [f"- Warning: {markdown_text(warning)}" for warning in all_warnings(decision)]
+    parts = [
+        f"# {markdown_text(manifest.name)}",
+        markdown_text(facts),
+        markdown_table(rows(manifest, decision)),
+        "\n".join(reasons + warnings),
+        "    " + " ".join(manifest.command.splitlines()),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def check_row(check: Check) -> dict[str, str]:
+    metric = METRICS[check.metric]
+    side = "" if check.metric == "score" else "≥ " if metric.higher_is_better else "≤ "
+    return {
+        "Check": f"{metric.label} {check.part}".strip(),
+        "Outcome": {"pass": "Passed", "fail": "Failed", "missing": "Not established", "shown": "No limit"}[check.state],
+        "Overall": metric.text(check.value),
+        "Worst": metric.text(check.worst),
+        "At frame": wording.UNKNOWN if check.frame is None else str(check.frame),
+        "Limit": wording.UNKNOWN if check.limit is None else f"{side}{metric.text(check.limit)}",
+        "Baseline's own": metric.text(check.floor),
+    }

@@ -1,0 +1,210 @@
+"""Gathers what a result shows about each candidate, and applies the rule."""
+
+import shlex
+
+from harness.analysis import cautions, trades, wording
+from harness.analysis.evidence import quality_checks
+from harness.analysis.measures import largest_fit, mean_stages, steady, summarise
+from harness.analysis.metrics import METRICS
+from harness.analysis.pairing import Comparison, gated_measure
+from harness.analysis.rule import MIN_ROUNDS, RULE_VERSION, Findings, apply_rule
+from harness.records.base import slug
+from harness.records.manifest import BASELINE, Manifest, Variant
+from harness.records.result import Result
+from harness.records.run import Run
+from harness.records.verdict import Check, Decision, Interval, Summary, Verdict
+
+FAILURES = {"crashed": "crashed", "hung": "hung", "ended-early": "ended early", "out-of-memory": "ran out of memory"}
+
+
+def decide(result: Result) -> Decision:
+    manifest = result.manifest
+    baseline = _summarise(result, manifest.baseline)
+    summaries = [_summarise(result, variant) for variant in manifest.candidates]
+    known = next((summary.measures for summary in [baseline, *summaries] if summary.measures), {})
+    measure = gated_measure(manifest.target, known)
+    warnings = cautions.for_result(result.runs, manifest.machine.cores)
+    if not manifest.complete:
+        warnings.append("This result is unfinished. Finish it with `harness run --resume`.")
+    return Decision(
+        id=manifest.id,
+        rule_version=RULE_VERSION,
+        measure=measure,
+        baseline=baseline,
+        baseline_failed=any(_baseline_failure(result, name) for name in [BASELINE, *(s.name for s in summaries)]),
+        candidates=[_judge(result, v, s, measure) for v, s in zip(manifest.candidates, summaries, strict=True)],
+        warnings=warnings,
+    )
+
+
+def gating_cases(manifest: Manifest) -> list[str]:
+    return [case.name for case in manifest.cases if not case.smoke]
+
+
+def counted_runs(result: Result, variant: str) -> list[Run]:
+    cases = gating_cases(result.manifest)
+    return [run for run in result.runs_of(variant) if run.ok and run.case in cases]
+
+
+def command_for(manifest: Manifest, variant: Variant) -> str:
+    """Measures one candidate against the baseline, from the study's folder."""
+    only = ["--twin"] if variant.twin else ["--only", variant.name]
+    return shlex.join(["harness", "run", manifest.source.study, *only])
+
+
+def failed_run(result: Result, variant: str) -> Run | None:
+    """The run that costs a candidate its status. A smoke case counts only where the baseline gets through it."""
+    cases = gating_cases(result.manifest)
+    broken = {run.case for run in result.runs_of(BASELINE, beside=variant) if not run.ok} - set(cases)
+    search = [run for run in result.runs_of(variant, purpose="capacity") if run.outcome != "out-of-memory"]
+    return next((run for run in result.runs_of(variant) + search if not run.ok and run.case not in broken), None)
+
+
+def _summarise(result: Result, variant: Variant) -> Summary:
+    runs = counted_runs(result, variant.name)
+    measures = summarise(runs, result.manifest.policy.goal.fps)
+    warnings = cautions.for_variant(variant, result.runs_of(variant.name))
+    search = result.runs_of(variant.name, purpose="capacity")
+    if (capacity := largest_fit(search)) is not None:
+        measures["capacity"] = capacity
+        if all(run.ok for run in search):
+            warnings.append(f"The search ended at its maximum, {capacity}, so more may fit. Raise `capacity.max`.")
+    return Summary(name=variant.name, measures=measures, stages_s=mean_stages(runs), warnings=warnings)
+
+
+def _describe_failure(run: Run) -> str:
+    where = f"at size {run.size}" if run.purpose == "capacity" else f"in round {run.round + 1}"
+    return f"{FAILURES[run.outcome]} {where}: {run.error.rstrip('.')} (see logs/{run.stem}.log)"
+
+
+def _baseline_failure(result: Result, beside: str) -> str:
+    cases = gating_cases(result.manifest)
+    runs = result.runs_of(BASELINE, beside=beside) + result.runs_of(BASELINE, beside=beside, purpose="capacity")
+    run = next((run for run in runs if run.outcome not in ("ok", "out-of-memory") and run.case in cases), None)
+    return f"The baseline {_describe_failure(run)}" if run else ""
+
+
+def _not_run(manifest: Manifest, variant: Variant) -> str:
+    if variant.hypothesis:
+        return "It is only a hypothesis so far; give it settings to measure it"
+    if not variant.not_run:
+        return ""
+    return (
+        f"It was not run here: {variant.not_run}. Run `{command_for(manifest, variant)}` where it can; that writes "
+        f"result.json, runs/{slug(variant.name)}.*.json and summary.md to artifacts/{slug(manifest.name)}-<time>/"
+    )
+
+
+def _no_effect(variant: Variant, baseline: Variant, own: list[Run], theirs: list[Run]) -> str:
+    """A setting had no effect if, in every case, it resolved to what the baseline used."""
+    partners = {run.case: {**run.defaults, **baseline.settings, **run.resolved} for run in theirs if run.ok}
+    for name, asked in variant.changed.items():
+        pairs = [(run.resolved, partners[run.case]) for run in own if run.ok and run.case in partners]
+        if pairs and all(name in a and name in b and cautions.same_setting(a[name], b[name]) for a, b in pairs):
+            got = wording.setting(pairs[0][0][name])
+            return (
+                f"The setting {name}={wording.setting(asked)} did not take effect: it resolved to the baseline's {got}"
+            )
+    return ""
+
+
+def _missing_timing(manifest: Manifest, comparison: Comparison, own: list[Run]) -> list[str]:
+    rounds, missing = len(comparison.rounds), []
+    if manifest.origin == "compared":
+        return ["Only quality was compared; measure speed with `harness run`"]
+    if not gating_cases(manifest):
+        return ["Every case is a smoke case; add a short, static one that gates"]
+    if not manifest.complete:
+        missing.append("The result is unfinished; finish it with `harness run --resume`")
+    elif manifest.quick:
+        missing.append("A quick run never recommends; run the study without --quick")
+    elif len({run.round for run in own}) < MIN_ROUNDS or 0 < rounds < MIN_ROUNDS:
+        have = rounds or len({run.round for run in own})
+        missing.append(f"Only {wording.count(have, 'round')} ran; a verdict needs at least {MIN_ROUNDS}")
+    if unequal := comparison.unequal_work():
+        missing.append(f"The amounts of work are unequal ({unequal}); make both sides produce the same number")
+    if any(not pair.steps for pair in comparison.pairs) or any(not steady(run) for run in own):
+        missing.append("No measured step came after the cache was full; raise `steps`")
+    return missing
+
+
+def _messages(manifest: Manifest, checks: list[Check], state: str) -> list[str]:
+    """One for each metric and case, where a clip that is wrong everywhere would give a dozen."""
+    first: dict[tuple[str, str], str] = {}
+    for check in checks:
+        if check.state == state:
+            key = (check.metric if state == "fail" else check.message, check.case if state == "fail" else "")
+            first.setdefault(key, f"{check.message} (case {check.case})" if len(manifest.cases) > 1 else check.message)
+    return list(first.values())
+
+
+def _tight_limits(checks: list[Check]) -> list[str]:
+    tight = {
+        f"The {metric.label} limit of {metric.text(check.limit)} is tighter than the baseline's own "
+        f"{metric.text(check.floor)}."
+        for check in checks
+        if (metric := METRICS[check.metric]) and check.metric != "score"
+        if check.limit is not None and check.floor is not None and not metric.meets(check.floor, check.limit)
+    }
+    return sorted(tight)
+
+
+def _judge(result: Result, variant: Variant, summary: Summary, measure: str) -> Verdict:
+    manifest, name = result.manifest, variant.name
+    cases = gating_cases(manifest)
+    own, theirs = counted_runs(result, name), result.runs_of(BASELINE, beside=name)
+    comparison = Comparison(theirs, own, cases)
+    shift = comparison.shift(measure)
+    speedup = shift.gain if shift else None
+    capacity = largest_fit(result.runs_of(name, purpose="capacity"))
+    room = largest_fit(result.runs_of(BASELINE, beside=name, purpose="capacity"))
+    if capacity and room:
+        speedup = Interval(estimate=capacity / room)
+    failed = failed_run(result, name)
+    checks = quality_checks(result, variant) if (own and not failed) or manifest.origin == "compared" else []
+    fits_alone = bool(own) and any(run.outcome == "out-of-memory" and run.case in cases for run in theirs)
+    missing = _missing_timing(manifest, comparison, own)
+    if fits_alone and any(check.metric == "outputs" and check.state == "missing" for check in checks):
+        missing.append("The baseline does not fit, so quality needs `golden` outputs or a smaller case")
+    if fits_alone:  # cases that the baseline cannot run are vouched for by those that it can
+        too_big = {run.case for run in theirs if run.outcome == "out-of-memory"}
+        if any(check.case not in too_big and check.state == "pass" for check in checks):
+            checks = [check for check in checks if check.case not in too_big or check.state != "missing"]
+            missing = _missing_timing(manifest, comparison, own)
+    mean = comparison.shift("mean_step_s")
+    prices = [
+        *trades.measured_prices(comparison, measure, cases),
+        *trades.declared_prices(variant, manifest.baseline),
+        *(trades.missed_goals(manifest, own, capacity) if own else []),
+    ]
+    originals = {**(theirs[0].defaults if theirs else {}), **manifest.baseline.settings}
+    undo = [f"{key}={wording.setting(originals[key])}" for key in variant.changed if key in originals]
+    findings = Findings(
+        not_run=_not_run(manifest, variant),
+        baseline_failure=_baseline_failure(result, name),
+        failure=f"It {_describe_failure(failed)}" if failed else "",
+        no_effect=_no_effect(variant, manifest.baseline, own, theirs),
+        quality_failures=_messages(manifest, checks, "fail"),
+        missing=missing + _messages(manifest, checks, "missing"),
+        speedup=speedup,
+        exact_ratio=measure == "capacity",
+        mean_rise=trades.describe(mean) if mean and trades.proven_worse(mean) and measure != "capacity" else "",
+        prices=prices,
+        side_gains=trades.side_gains(comparison),
+        fits_alone=fits_alone,
+        fallback=f"the baseline ({', '.join(undo)})" if undo else "the baseline",
+    )
+    status, reasons = apply_rule(findings, manifest.policy.min_speedup, variant.terms.lower)
+    hints = [hint for quality in result.quality_of(name) if quality.frames for hint in quality.frames.hints]
+    return Verdict(
+        name=name,
+        status=status,
+        reasons=reasons,
+        speedup=speedup,
+        cases={case: s.gain for case in cases if len(cases) > 1 and (s := comparison.shift(measure, case))},
+        prices=prices,
+        measures=summary.measures,
+        stages_s=summary.stages_s,
+        checks=checks,
+        warnings=[*summary.warnings, *_tight_limits(checks), *dict.fromkeys(hints)],
+    )

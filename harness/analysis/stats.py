@@ -1,0 +1,49 @@
+"""Intervals for ratios. A round is the unit: steps within one process are not independent evidence."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from scipy.special import stdtrit
+
+from harness.records.verdict import Interval
+
+
+def percentile(values: Sequence[float], share: float) -> float:
+    """Interpolates linearly, as NumPy does by default."""
+    ordered = sorted(values)
+    position = share * (len(ordered) - 1)
+    below = math.floor(position)
+    return ordered[below] + (ordered[math.ceil(position)] - ordered[below]) * (position - below)
+
+
+def _t(freedom: float) -> float:
+    return float(stdtrit(freedom, 0.975))
+
+
+def _variance(values: Sequence[float]) -> float:
+    mean = statistics.fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+
+
+def _around(centre: float, half_width: float, rounds: int) -> Interval:
+    low, high = math.exp(centre - half_width), math.exp(min(centre + half_width, 700))
+    return Interval(estimate=math.exp(centre), low=low, high=high, rounds=rounds)
+
+
+def paired(ratios: Sequence[float]) -> Interval | None:
+    """The geometric mean of one ratio per round, with a 95% t-interval on the logarithms."""
+    logs = [math.log(ratio) for ratio in ratios]
+    if len(logs) < 2:
+        return Interval(estimate=ratios[0]) if logs else None
+    return _around(statistics.fmean(logs), _t(len(logs) - 1) * math.sqrt(_variance(logs) / len(logs)), len(logs))
+
+
+def rounds_to_settle(speedup: Interval, bar: float, most: int = 100) -> int | None:
+    """About how many rounds would put the whole interval on one side of the bar, if estimate and spread held."""
+    if speedup.low is None:
+        return None
+    spread = math.log(speedup.estimate / speedup.low) / _t(speedup.rounds - 1) * math.sqrt(speedup.rounds)
+    distance = abs(math.log(speedup.estimate / bar))
+    enough = (n for n in range(speedup.rounds + 1, most + 1) if _t(n - 1) * spread / math.sqrt(n) < distance)
+    return next(enough, None)

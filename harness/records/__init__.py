@@ -1,0 +1,1 @@
+"""The stored format: typed, versioned, and readable without torch."""

@@ -1,0 +1,137 @@
+"""What was to be measured, and where: `result.json`."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from harness.records.base import Record, Settings
+from harness.records.policy import Policy, Positive, Target, Terms
+
+SCHEMA_VERSION = 1
+BASELINE = "baseline"
+
+Change = Literal["decoder", "cache", "compilation", "cuda-graphs", "attention", "port", "presentation"]
+Mode = Literal["turns", "solo"]
+
+
+class Requires(Record):
+    cuda: bool = False
+    """A CUDA device."""
+    gpus: Annotated[int, Field(ge=0)] = 0
+    """This many CUDA devices."""
+    memory_gb: Positive | None = None
+    """This much main memory, in GiB."""
+    gpu_memory_gb: Positive | None = None
+    """This much memory on each GPU, in GiB."""
+    packages: list[str] = Field(default_factory=list)
+    """Packages that the variant's interpreter must have."""
+
+
+class Case(Record):
+    name: str
+    inputs: Settings = Field(default_factory=dict)
+    smoke: bool = False
+
+
+class Variant(Record):
+    name: str
+    settings: Settings = Field(default_factory=dict)
+    changed: Settings = Field(default_factory=dict)
+    """The settings that differ from the baseline's."""
+    terms: Terms = Terms()
+    why: str = ""
+    learned: str = ""
+    changes: Change | None = None
+    pins: list[str] = Field(default_factory=list)
+    requires: Requires = Requires()
+    python: str = ""
+    env: dict[str, str] = Field(default_factory=dict)
+    ranks: int = 1
+    twin: bool = False
+    hypothesis: bool = False
+    not_run: str = ""
+    """Why this machine could not run it."""
+
+
+class Gpu(Record):
+    name: str
+    memory_bytes: int = 0
+
+
+class Machine(Record):
+    cpu: str = ""
+    cores: int = 0
+    memory_bytes: int = 0
+    system: str = ""
+    gpus: list[Gpu] = Field(default_factory=list)
+    driver: str = ""
+
+
+class Group(Record):
+    """Candidates measured together. Each group has its own runs of the baseline, so that ratios are like for like."""
+
+    name: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")]
+    mode: Mode
+    reason: str = ""
+    candidates: list[str]
+    machine: Machine = Machine()
+
+
+class Source(Record):
+    """Where the measured code came from."""
+
+    commit: str = ""
+    dirty: bool = False
+    folder: str = "."
+    """The study's folder, from the top of its repository. Commands and paths in a result start there."""
+    study: str = ""
+    code_digest: str = ""
+    study_digest: str = ""
+
+
+class Manifest(Record):
+    schema_version: Literal[1] = 1
+    id: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=120)]
+    created: AwareDatetime
+    origin: Literal["measured", "compared"] = "measured"
+    name: str
+    model: str
+    task: str = ""
+    description: str = ""
+    workload: str = ""
+    target: Target = "latency"
+    rounds: int = 1
+    warmup: int = 0
+    steps: int = 0
+    quick: bool = False
+    partial: bool = False
+    """Only some of the study's candidates, or fewer rounds or steps than it asks for."""
+    compiler_cache: Literal["cold", "warm"] = "cold"
+    capacity_setting: str = ""
+    fps: float = 8
+    """The frame rate of previews."""
+    command: str = ""
+    source: Source = Source()
+    policy: Policy = Policy()
+    cases: Annotated[list[Case], Field(min_length=1)]
+    variants: Annotated[list[Variant], Field(min_length=1)]
+    """The baseline, then the candidates in the study's order."""
+    groups: Annotated[list[Group], Field(min_length=1)]
+    complete: bool = False
+    left_out: list[str] = Field(default_factory=list)
+    """Previews that `harness keep` did not copy."""
+
+    @property
+    def baseline(self) -> Variant:
+        return self.variants[0]
+
+    @property
+    def candidates(self) -> list[Variant]:
+        return self.variants[1:]
+
+    @property
+    def machine(self) -> Machine:
+        return self.groups[0].machine
+
+    def group_of(self, variant: str) -> Group:
+        return next((group for group in self.groups if variant in group.candidates), self.groups[0])

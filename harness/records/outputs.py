@@ -1,0 +1,49 @@
+"""What one run produced: `outputs/*.json`. Arrays and files lie beside these, named for their content."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from harness.records.base import Number, Record
+
+Blob = Annotated[str, Field(pattern=r"^[0-9a-f]{32}(\.[a-z0-9]+)?$")]
+
+
+class Array(Record):
+    blob: Blob
+    shape: list[int]
+    dtype: str
+    """As the workload gave it. Frames are stored as uint8, or as float32 on a 0-255 scale."""
+
+
+class Token(Record):
+    step: int
+    ids: list[int]
+    """One for each sequence in the batch."""
+    margins: list[Number] = Field(default_factory=list)
+    """When forced: how far the logit of the token chosen lay above that of the reference's."""
+
+
+class Mark(Record):
+    """How many outputs of each kind came before a mark."""
+
+    frames: int = 0
+    tokens: int = 0
+    tensors: dict[str, int] = Field(default_factory=dict)
+
+
+class Outputs(Record):
+    frames: list[Array] = Field(default_factory=list)
+    tokens: list[Token] = Field(default_factory=list)
+    pieces: dict[int, str] = Field(default_factory=dict)
+    """The text of each token id."""
+    tensors: dict[str, list[Array]] = Field(default_factory=dict)
+    files: dict[str, list[Blob]] = Field(default_factory=dict)
+    scores: dict[str, list[Number]] = Field(default_factory=dict)
+    window: Mark | None = None
+    resets: list[Mark] = Field(default_factory=list)
+
+    @property
+    def blobs(self) -> set[str]:
+        arrays = [*self.frames, *(array for arrays in self.tensors.values() for array in arrays)]
+        return {array.blob for array in arrays} | {blob for blobs in self.files.values() for blob in blobs}

@@ -1,0 +1,90 @@
+"""Keeps secrets, home folders and host names out of what is stored, since results get published."""
+
+import os
+import re
+import socket
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar, cast
+
+T = TypeVar("T")
+HIDDEN = "<hidden>"
+
+_SECRET_NAME = re.compile(
+    r"(^|[_.-])(secret|password|passwd|credentials?|authorization|(api|access|private|secret|license)[_-]?key)([_.-]|$)"
+    r"|(^|[_.-])(?<!eos_)(?<!bos_)(?<!pad_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)(?<!stop_)token$",
+    re.IGNORECASE,
+)
+_ASSIGNMENT = re.compile(r"""(?:(--[\w-]+)[= ]|\b([\w.-]{1,60})=)("[^"]*"|'[^']*'|[^\s"',]+)""")
+_SECRET_VALUE = re.compile(
+    r"\b(hf_[A-Za-z0-9]{20,}|sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|AKIA[0-9A-Z]{16})"
+    r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s@:]{1,100}:[^/\s@]{1,200}(?=@)"
+)
+_HOME = re.compile(r"""(?<![\w.])(/home/|/Users/|[A-Z]:\\+Users\\+)[^/\\\s"']+|(?<![\w.])/root(?![\w.-])""")
+_INSTALLED = re.compile(r"""(?<![^\s"'(=])/[^\s"']{0,300}?/(site|dist)-packages/""")
+
+
+def is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def _secrets(value: object, name: str = "") -> Iterable[str]:
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _secrets(item, str(key))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _secrets(item, name)
+    elif isinstance(value, str) and is_secret(name) and len(value) >= 6:
+        yield value
+
+
+class Scrubber:
+    def __init__(
+        self, folder: Path | None = None, settings: object = None, places: Mapping[Path, str] | None = None
+    ) -> None:
+        """Paths become relative to `folder`. Values of secret `settings` are hidden wherever they turn up."""
+        known = dict.fromkeys(_secrets([dict(os.environ), settings]), HIDDEN)
+        named = {
+            Path(__file__).parents[1]: "<perfledger>",
+            Path(sys.prefix): "<python>",
+            Path(sys.base_prefix): "<python>",
+        }
+        named |= {Path.home(): "~", **(places or {})}
+        if folder:
+            here = folder.resolve()
+            ancestors = [(up, os.path.relpath(up, here)) for up in here.parents if len(up.parts) > 2]
+            named = {**dict(ancestors), **named, here: "."}
+        folders = {str(path): name for path, name in named.items() if len(path.parts) > 1 and str(path) != "/usr"}
+        hosts = {name: "<host>" for name in (socket.gethostname(), socket.gethostname().split(".")[0]) if len(name) > 3}
+        hosts.pop("localhost", None)
+        self._names = {**hosts, **folders, **known}
+        patterns = [
+            re.escape(text) if text in known else rf"(?<![\w.-]){re.escape(text)}(?![\w-])"
+            for text in sorted(self._names, key=len, reverse=True)
+        ]
+        self._pattern = re.compile("|".join(patterns))
+
+    def text(self, text: str) -> str:
+        text = _INSTALLED.sub("<packages>/", text)
+        text = self._pattern.sub(lambda match: self._names[match[0]], text)
+        text = _ASSIGNMENT.sub(lambda m: m[0].removesuffix(m[3]) + HIDDEN if is_secret(m[1] or m[2]) else m[0], text)
+        return _HOME.sub("~", _SECRET_VALUE.sub(HIDDEN, text))
+
+    def __call__(self, value: T) -> T:
+        """The same data, with every string in it scrubbed."""
+        return cast(T, self._walk(value, ""))
+
+    def _walk(self, value: object, name: str) -> object:
+        if isinstance(value, dict):
+            return {key: self._walk(item, str(key)) for key, item in value.items()}
+        if isinstance(value, list):
+            flags = [
+                name,
+                *(item if isinstance(item, str) and re.fullmatch(r"--[\w-]+", item) else name for item in value),
+            ]
+            return [self._walk(item, flag) for item, flag in zip(value, flags, strict=False)]
+        if isinstance(value, str):
+            return HIDDEN if value and is_secret(name) else self.text(value)
+        return value

@@ -1,0 +1,102 @@
+"""The raw measurements of one process: `runs/*.json`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from harness.records.base import Record, Seconds, Settings, slug
+
+Outcome = Literal["ok", "crashed", "hung", "ended-early", "out-of-memory"]
+Purpose = Literal["timed", "forced", "capacity"]
+
+
+class Step(Record):
+    seconds: Seconds
+    phase: Literal["warmup", "fill", "steady"] = "steady"
+    stages_s: dict[str, Seconds] = Field(default_factory=dict)
+    frames: int = 0
+    tokens: int = 0
+    requests: int = 1
+    token_s: list[Seconds] = Field(default_factory=list)
+    """When each token, or batch of tokens, was emitted, from the start of the step."""
+    recompiles: int = 0
+
+
+class Delivery(Record):
+    """Frames that the workload handed over or, with a `frame` id, one frame that it displayed."""
+
+    at_s: Seconds
+    step: int
+    count: int = 1
+    frame: int | None = None
+    queue_s: Seconds | None = None
+
+
+class GpuUse(Record):
+    name: str
+    uuid: str = ""
+    load_allocated_bytes: int | None = None
+    load_reserved_bytes: int | None = None
+    allocated_bytes: int | None = None
+    reserved_bytes: int | None = None
+    utilization: float | None = None
+    """Mean share of the time in which a kernel ran, from 0 to 1."""
+    clock_mhz: float | None = None
+
+
+class Environment(Record):
+    python: str = ""
+    packages: dict[str, str] = Field(default_factory=dict)
+    """Versions of the packages that the workload imported."""
+    runtime: dict[str, str] = Field(default_factory=dict)
+    """Threads, CUDA, cuDNN and precision switches."""
+    variables: dict[str, str] = Field(default_factory=dict)
+
+
+class RunKey(Record):
+    variant: str
+    case: str
+    group: str
+    round: int = 0
+    purpose: Purpose = "timed"
+    size: int | None = None
+    """The value tried, in a capacity search."""
+
+    @property
+    def stem(self) -> str:
+        """Names this run's record, log and outputs."""
+        last = {"timed": f"round{self.round + 1}", "forced": "forced", "capacity": f"size{self.size}"}[self.purpose]
+        return f"{slug(self.variant)}.{slug(self.case)}.{slug(self.group)}.{last}"
+
+
+class Run(RunKey):
+    outcome: Outcome = "ok"
+    error: str = ""
+    commit: str = ""
+    startup_s: Seconds | None = None
+    """From launch to the first step."""
+    first_output_s: Seconds | None = None
+    steps: list[Step] = Field(default_factory=list)
+    produced: list[Delivery] = Field(default_factory=list)
+    presented: list[Delivery] = Field(default_factory=list)
+    marks: dict[str, list[int]] = Field(default_factory=dict)
+    """The steps at which each mark took effect."""
+    load_rss_bytes: int | None = None
+    rss_bytes: int | None = None
+    """The peak over the measured steps."""
+    gpus: list[GpuUse] = Field(default_factory=list)
+    defaults: Settings = Field(default_factory=dict)
+    """The workload's own defaults, for settings that the study left out."""
+    resolved: Settings = Field(default_factory=dict)
+    pinned: list[str] = Field(default_factory=list)
+    """The pins at which this run was given the baseline's value."""
+    outputs_digest: str = ""
+    busy_cores: float | None = None
+    """Cores that other programs used during this run's round."""
+    warnings: list[str] = Field(default_factory=list)
+    environment: Environment | None = None
+    """Recorded in a variant's first round."""
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome == "ok"
