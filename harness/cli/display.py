@@ -1,0 +1,99 @@
+"""Progress and tables for the terminal."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from harness.analysis import acceptance, wording
+from harness.records.console import print_json
+from harness.records.manifest import Manifest
+from harness.records.verdict import Decision
+
+COLOURS = {"Recommended": "green", "Useful opt-in": "cyan", "Rejected": "red", "Deferred": "yellow"}
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+
+
+class ProgressDisplay:
+    """Draws only when told to, and at most once a second: a refreshing thread would compete with the workload."""
+
+    def __init__(self) -> None:
+        self._console = Console(stderr=True)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
+        self._began, self._drawn = time.monotonic(), 0.0
+        self._title = self._doing = ""
+        self._runs_done = self._runs = self._runs_left = 0
+        self._share = 0.0
+
+    def __enter__(self) -> "ProgressDisplay":
+        if self._console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def begin(self, title: str, runs: int, runs_left: int) -> None:
+        self._runs_done += self._runs
+        self._title, self._doing, self._runs, self._runs_left, self._share = title, "", runs, runs_left, 0.0
+        if not self._console.is_terminal:
+            self.say(f"{title} ({self._times()})")
+        self._drawn = 0.0
+        self()
+
+    def __call__(self, share: float | None = None, doing: str = "") -> None:
+        self._share, self._doing = self._share if share is None else share, doing or self._doing
+        if self._console.is_terminal and time.monotonic() - self._drawn >= 1:
+            self._drawn = time.monotonic()
+            row = Table.grid(padding=(0, 2))
+            bar = ProgressBar(
+                self._runs_done + self._runs_left or 1, self._runs_done + self._runs * self._share, width=24
+            )
+            row.add_row(Text(self._title, "bold"), bar, self._times(), Text(self._doing, "dim", no_wrap=True))
+            self._live.update(row, refresh=True)
+
+    def say(self, message: str) -> None:
+        self._console.print(Text(message), soft_wrap=True)
+
+    def _times(self) -> str:
+        elapsed_s, done = time.monotonic() - self._began, self._runs * self._share
+        if not self._runs_left or not self._runs_done + done:
+            return f"{_clock(elapsed_s)} elapsed"
+        left_s = elapsed_s / (self._runs_done + done) * (self._runs_left - done)
+        return f"{_clock(elapsed_s)} elapsed, about {_clock(left_s)} remaining"
+
+
+def print_table(rows: Sequence[dict[str, str]], title: str = "") -> None:
+    table = Table(
+        box=box.SIMPLE_HEAD, title=Text(title, "bold") if title else None, title_justify="left", pad_edge=False
+    )
+    for heading in rows[0]:
+        table.add_column(Text(heading), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(cell, COLOURS.get(cell, "")) for cell in row.values()))
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_decision(manifest: Manifest, decision: Decision, folder: Path, as_json: bool, **more: object) -> None:
+    if as_json:
+        print_json({"result": str(folder), **decision.model_dump(), **more})
+        return
+    print_table(acceptance.rows(manifest, decision), f"{manifest.name} on {wording.hardware(manifest.machine)}")
+    for verdict in decision.candidates:
+        print(f"{verdict.name}: {' '.join(verdict.reasons)}")
+    for warning in acceptance.all_warnings(decision):
+        print(f"warning: {warning}")
+    print(f"\nThe result is in {folder}. Read summary.md there, or see its pages with `mkdocs serve`.")

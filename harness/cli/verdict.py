@@ -1,0 +1,44 @@
+"""`harness verdict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from harness.records.console import Json
+from harness.records.errors import InputError
+
+ResultFolder = Annotated[Path, Argument(metavar="RESULT", help="A result's folder.", show_default=False)]
+
+
+def verdict(
+    result: ResultFolder,
+    study: Annotated[
+        Path | None, Option(metavar="FILE", help="Apply this study's limits, goals and approvals.")
+    ] = None,
+    save: Annotated[
+        bool, Option("--save", help="Store the new limits and verdict, so that the site shows them.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Decide again from stored records, without measuring."""
+    import dataclasses
+
+    from harness.analysis.decide import decide
+    from harness.cli.display import print_decision
+    from harness.measure.conclusion import conclude
+    from harness.records.store import Store
+    from harness.study.terms import with_terms_of
+
+    store = Store.open(result)
+    stored = store.load()
+    if study:
+        stored = dataclasses.replace(stored, manifest=with_terms_of(stored.manifest, study))
+    if save:
+        if not stored.manifest.complete:
+            raise InputError(f"{result}: is unfinished; finish it with `harness run STUDY --resume`")
+        store.save(stored.manifest)
+    decision = conclude(store) if save else decide(stored)
+    print_decision(stored.manifest, decision, store.folder, as_json)
+    raise typer.Exit(decision.baseline_failed)

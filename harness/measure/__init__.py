@@ -1,0 +1,1 @@
+"""Starts workers, orders rounds and turns, and cleans up after them."""

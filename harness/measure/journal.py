@@ -1,0 +1,76 @@
+"""The runs of a result that is being measured. Each is on disk before the next begins."""
+
+from collections.abc import Callable
+from typing import Any
+
+from harness.measure.nvml import GpuMonitor
+from harness.measure.process import Ending
+from harness.records.base import digest
+from harness.records.manifest import Manifest
+from harness.records.outputs import Outputs
+from harness.records.privacy import Scrubber
+from harness.records.result import Result
+from harness.records.run import GpuUse, Run
+from harness.records.store import Store, write_atomically
+
+FREE_TEXT = ("error", "defaults", "resolved", "warnings", "environment")
+
+
+class Journal:
+    def __init__(self, store: Store, scrub: Scrubber) -> None:
+        self.store, self._scrub = store, scrub
+        self.manifest = store.manifest()
+        self.runs = {run.stem: run for run in store.read_all(Run, "runs")}
+
+    @property
+    def result(self) -> Result:
+        return Result(self.manifest, list(self.runs.values()))
+
+    def revise(self, **changes: object) -> Manifest:
+        self.manifest = self.manifest.model_copy(update=changes)
+        self.store.save(self.manifest)
+        return self.manifest
+
+    def add(self, ending: Ending, monitor: GpuMonitor | None = None, busy_cores: float | None = None) -> Run:
+        key, fields = ending.launch.key, dict(ending.run)
+        span = fields.pop("span", (0, 0))
+        gpus = [GpuUse(**gpu) for gpu in fields.get("gpus", [])]
+        fields["gpus"] = [
+            (monitor.complete(gpu, span) if monitor else gpu).model_copy(update={"uuid": ""}) for gpu in gpus
+        ]
+        fields |= self._scrub({name: fields[name] for name in FREE_TEXT if name in fields})
+        outputs = Outputs(**ending.outputs)
+        run = Run(
+            **key.model_dump(),
+            **_nanoseconds(fields),
+            commit=self.manifest.source.commit,
+            busy_cores=busy_cores,
+            outputs_digest=digest(outputs.model_dump_json(exclude={"pieces"})),
+        )
+        write_atomically(self.store.folder / "logs" / f"{run.stem}.log", self._scrub(ending.log))
+        if run.ok and (ending.launch.job.blobs or key.purpose == "forced"):
+            self.store.save_sparse(f"outputs/{run.stem}.json", outputs)
+        self.store.save(run)  # last, so that a run on disk always has its log and outputs
+        self.runs[run.stem] = run
+        return run
+
+    def discard(self, void: Callable[[Run], bool]) -> None:
+        for run in [run for run in self.runs.values() if void(run)]:
+            self.store.discard(self.runs.pop(run.stem))
+
+
+def _nanoseconds(fields: dict[str, Any]) -> dict[str, Any]:
+    """Times without the digits below the clock's resolution, which would double a record's size."""
+
+    def rounded(value: object) -> object:
+        if isinstance(value, dict):
+            return {name: rounded(item) for name, item in value.items()}
+        return (
+            [rounded(item) for item in value]
+            if isinstance(value, list)
+            else round(value, 9)
+            if isinstance(value, float)
+            else value
+        )
+
+    return {name: value if name in FREE_TEXT else rounded(value) for name, value in fields.items()}

@@ -1,0 +1,85 @@
+"""Turns a plan's variant and case into the job, environment and folders of one run."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from harness.measure.process import Launch
+from harness.records.base import slug
+from harness.records.manifest import BASELINE
+from harness.records.run import RunKey
+from harness.study.plan import Plan
+from harness.worker.job import Job
+
+CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "NUMBA_CACHE_DIR")
+THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+class Launcher:
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self.plan = plan
+        self.work = folder.resolve() / ".work"
+        """Pins, compiler caches and each run's scratch files. It goes when the result is complete."""
+        self.blobs = folder.resolve() / "outputs" / "blobs"
+
+    def warm_cache(self, variant: str) -> Path:
+        return self.work / "caches" / slug(variant)
+
+    def launch(self, key: RunKey, *, store: bool = False, **job: Any) -> Launch:
+        plan, study, workload = self.plan, self.plan.study, self.plan.workload
+        variant = plan.variant(key.variant)
+        case = next(case for case in plan.cases if case.name == key.case)
+        self.work.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix="run-", dir=self.work))
+        keywords: dict[str, Any] = plan.keywords(variant, case)
+        if study.capacity and key.size is not None:
+            keywords[study.capacity.setting] = key.size
+        if workload.command:
+            keywords = {**workload.command.model_dump(), "scratch": str(scratch), "settings": keywords}
+        first = key.purpose == "timed" and key.round == 0
+        # Every variant stops the clock at a pin that any of them uses, so that all are disturbed alike.
+        otherwise = "save" if first and key.variant == BASELINE else "pass"
+        named = [] if key.purpose == "capacity" else [pin for other in plan.variants for pin in other.pins]
+        own_folder = [workload.file.parent] if workload.file and not workload.built_in and not workload.module else []
+        cache = self.warm_cache(key.variant) if study.compiler_cache == "warm" else scratch / "cache"
+        python = variant.python or sys.executable
+        env = {
+            **os.environ,
+            "PATH": os.pathsep.join([str(Path(python).parent), os.environ.get("PATH", os.defpath)]),
+            "PYTHONUNBUFFERED": "1",
+            **{name: str(cache / name.lower()) for name in CACHES},
+            **dict.fromkeys(THREADS if study.threads else (), str(study.threads)),
+            **variant.env,
+        }
+        limit_gb = study.capacity.memory_gb if study.capacity else None
+        return Launch(
+            key=key,
+            job=Job(
+                file=str(workload.file or ""),
+                module=workload.module,
+                function=workload.function,
+                import_path=[str(folder) for folder in dict.fromkeys([*own_folder, plan.folder])],
+                keywords=keywords,
+                warmup=study.warmup,
+                steps=study.steps,
+                report=str(scratch / "report.json"),
+                blobs=str(self.blobs) if store else "",
+                pin_folder=str(self.work / "pins" / f"{key.group}.{slug(key.case)}"),
+                pins={pin: "load" if pin in variant.pins else otherwise for pin in named},
+                child_memory=workload.command is not None,
+                **job,
+            ),
+            python=python,
+            folder=plan.folder,
+            env=env,
+            scratch=scratch,
+            timeout_s=study.timeout_s,
+            memory_limit_bytes=limit_gb and limit_gb * 2**30,
+        )
+
+    def clean(self, *, everything: bool = False) -> None:
+        for folder in [self.work] if everything else self.work.glob("run-*"):
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,74 @@
+"""This machine: its hardware, its free memory, and what else is running on it."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from harness.measure import nvml
+from harness.records.manifest import Machine
+
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def _find(path: Path | str, pattern: str) -> str:
+    try:
+        found = re.search(pattern, Path(path).read_text(), re.MULTILINE)
+    except OSError:
+        return ""
+    return found[1] if found else ""
+
+
+def _cpus() -> list[int]:
+    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
+
+
+def _cpu_name() -> str:
+    if sys.platform == "darwin":
+        return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
+    return " ".join(_find("/proc/cpuinfo", r"^model name\s*: (.+)").split()) or platform.machine()
+
+
+def _memory_limit() -> int:
+    """A container's limit, which psutil does not see."""
+    return min(int(_find(CGROUP / "memory.max", r"(\d+)") or sys.maxsize), psutil.virtual_memory().total)
+
+
+def describe() -> Machine:
+    gpus, driver = nvml.inventory()
+    system = f"{platform.system()} {platform.machine()}"
+    return Machine(
+        cpu=_cpu_name(), cores=len(_cpus()), memory_bytes=_memory_limit(), system=system, gpus=gpus, driver=driver
+    )
+
+
+def free_memory_bytes() -> int:
+    used = int(_find(CGROUP / "memory.stat", r"^anon (\d+)") or 0)
+    return min(psutil.virtual_memory().available, _memory_limit() - used)
+
+
+def oom_kills() -> int:
+    return int(_find("/proc/vmstat", r"^oom_kill (\d+)") or 0)
+
+
+class LoadMeter:
+    """Measures the cores that other programs use. Our own children count as ours once they have been waited for."""
+
+    def __init__(self) -> None:
+        self._began, self._foreign_s = time.monotonic(), self._read()
+
+    @staticmethod
+    def _read() -> float:
+        per_cpu = psutil.cpu_times(percpu=True)
+        fields = ("user", "nice", "system", "steal")
+        busy_s: float = sum(getattr(per_cpu[cpu], name, 0) for cpu in _cpus() if cpu < len(per_cpu) for name in fields)
+        return busy_s - sum(os.times()[:4])
+
+    def busy_cores(self) -> float:
+        # The counters tick every 10 ms, so a short span would read their rounding as load.
+        return round(max(self._read() - self._foreign_s, 0) / max(time.monotonic() - self._began, 0.5), 2)

@@ -1,0 +1,89 @@
+"""GPU facts from NVIDIA's management library. Without a driver there are no GPUs, and that is no error."""
+
+import contextlib
+import os
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
+from typing import Any
+
+import pynvml
+
+from harness.records.manifest import Gpu
+from harness.records.run import GpuUse
+
+SAMPLE_S = 0.2
+
+
+@cache
+def _handles() -> dict[str, Any]:
+    """By UUID: NVML's indexes ignore CUDA_VISIBLE_DEVICES, and need not follow CUDA's order."""
+    try:
+        pynvml.nvmlInit()
+        handles = [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())]
+        return {pynvml.nvmlDeviceGetUUID(handle): handle for handle in handles}
+    except pynvml.NVMLError:
+        return {}
+
+
+def _memory_bytes(handle: Any) -> int:
+    try:
+        return int(pynvml.nvmlDeviceGetMemoryInfo(handle).total)
+    except pynvml.NVMLError:  # a GPU that shares the host's memory reports none
+        return 0
+
+
+def inventory() -> tuple[list[Gpu], str]:
+    """The GPUs that a workload would see, and the driver's version."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = None if visible is None else [name.strip() for name in visible.split(",") if name.strip()]
+    gpus = [
+        Gpu(name=pynvml.nvmlDeviceGetName(handle), memory_bytes=_memory_bytes(handle))
+        for index, (uuid, handle) in enumerate(_handles().items())
+        if names is None
+        or any(name == str(index) or uuid.startswith(name) or name.startswith("MIG-") for name in names)
+    ]
+    return gpus, pynvml.nvmlSystemGetDriverVersion() if gpus else ""
+
+
+@dataclass(frozen=True)
+class Sample:
+    at: float
+    utilization: float
+    clock_mhz: float
+
+
+class GpuMonitor:
+    """Samples every GPU from a thread of the harness, for as long as a `with` block lasts."""
+
+    def __init__(self) -> None:
+        self._samples: dict[str, list[Sample]] = defaultdict(list)
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> "GpuMonitor":
+        if _handles():
+            self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+
+    def _watch(self) -> None:
+        while not self._done.wait(SAMPLE_S):
+            for uuid, handle in _handles().items():
+                with contextlib.suppress(pynvml.NVMLError):
+                    utilization = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu / 100
+                    clock_mhz = pynvml.nvmlDeviceGetClockInfo(handle, pynvml.NVML_CLOCK_SM)
+                    self._samples[uuid].append(Sample(time.perf_counter(), utilization, clock_mhz))
+
+    def complete(self, gpu: GpuUse, span: tuple[float, float]) -> GpuUse:
+        """Adds what was sampled during a run's measured steps."""
+        samples = [sample for sample in self._samples.get(gpu.uuid, []) if span[0] <= sample.at <= span[1]]
+        if not samples:
+            return gpu
+        means = {name: fmean(getattr(sample, name) for sample in samples) for name in ("utilization", "clock_mhz")}
+        return gpu.model_copy(update=means)

@@ -1,0 +1,141 @@
+"""Writes down what is about to be measured: the code, the study and the machine."""
+
+import hashlib
+import os
+import secrets
+from datetime import UTC, datetime
+from pathlib import Path
+
+from harness.measure import machine, requirements
+from harness.records.base import digest, slug
+from harness.records.errors import InputError
+from harness.records.git import ask_git
+from harness.records.manifest import Case, Group, Manifest, Source, Variant
+from harness.records.privacy import Scrubber
+from harness.study.plan import Plan
+from harness.study.terms import policy_of
+
+OURS = [":(top,exclude,glob)**/artifacts/**", ":(top,exclude,glob)**/docs/results/**"]
+CODE = (".py", ".yaml", ".yml", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
+
+
+def new_id(name: str, created: datetime) -> str:
+    return f"{slug(name)}-{created:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def scrubber(plan: Plan, result: Path | None = None) -> Scrubber:
+    places = {result.resolve(): "<result>"} if result else {}
+    return Scrubber(plan.folder, [plan.study.model_dump(), *(variant.settings for variant in plan.variants)], places)
+
+
+def _code_files(folder: Path) -> list[Path]:
+    found: list[Path] = []
+    for parent, folders, files in os.walk(folder):
+        skip = "pyvenv.cfg" in files or "result.json" in files or len(found) > 2000
+        folders[:] = [] if skip else sorted(name for name in folders if name[0] != "." and name != "node_modules")
+        found += [] if skip else [Path(parent, name) for name in sorted(files) if name.endswith(CODE)]
+    return found
+
+
+def describe_source(plan: Plan) -> Source:
+    folder, content = plan.folder, hashlib.sha256()
+    commit = ask_git(folder, "rev-parse", "--verify", "HEAD") or ""
+    changes = ""
+    files = [plan.workload.file] if plan.workload.file else []
+    if commit:
+        changes = ask_git(folder, "diff", "HEAD", "--binary", "--", ":/", *OURS) or ""
+        listed = ask_git(folder, "ls-files", "-z", "--others", "--exclude-standard", "--", ":/", *OURS) or ""
+        untracked = [folder / name for name in listed.split("\0") if name.endswith(CODE)]
+        if ask_git(folder, "ls-files", "--error-unmatch", plan.path.name) is None:
+            untracked += _code_files(folder)
+        files += untracked
+        dirty = bool(changes or untracked)
+    else:
+        files += [file for file in _code_files(folder) if file.suffix not in (".yaml", ".yml")]
+        dirty = False
+    content.update(f"{commit}{changes}".encode())
+    for file in files:
+        content.update(file.read_bytes() if file.is_file() and file != plan.path.resolve() else b"")
+    return Source(
+        commit=commit,
+        dirty=dirty,
+        folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
+        study=plan.path.name,
+        code_digest=content.hexdigest()[:16],
+        study_digest=digest(plan.study.model_dump_json() + repr([variant.name for variant in plan.variants])),
+    )
+
+
+def _groups(plan: Plan, variants: list[Variant]) -> list[Group]:
+    study = plan.study
+    names = [variant.name for variant in variants[1:] if not variant.not_run and not variant.hypothesis]
+    here = machine.describe()
+    if study.mode != "auto":
+        return [
+            Group(name=study.mode, mode=study.mode, reason="The study asks for it.", candidates=names, machine=here)
+        ]
+    if study.target in ("cadence", "capacity"):
+        return [
+            Group(name="solo", mode="solo", reason=f"The target is {study.target}.", candidates=names, machine=here)
+        ]
+    return [Group(name="turns", mode="turns", candidates=names, machine=here)]
+
+
+def new_manifest(plan: Plan, command: str) -> Manifest:
+    study, scrub, created, here = plan.study, scrubber(plan), now(), machine.describe()
+    baseline_lacks = requirements.unmet(plan.variants[0], here)
+    variants = [
+        variant.model_copy(
+            update={
+                **scrub(variant.model_dump(include={"settings", "changed", "env", "python"})),
+                "not_run": "" if variant.hypothesis else baseline_lacks or requirements.unmet(variant, here),
+            }
+        )
+        for variant in plan.variants
+    ]
+    return Manifest(
+        id=new_id(plan.name, created),
+        created=created,
+        name=plan.name,
+        model=scrub(study.model or str(study.settings.get("model") or plan.name)),
+        task=study.task,
+        description=study.description,
+        workload=scrub(plan.workload.label),
+        target=study.target,
+        rounds=study.rounds,
+        warmup=study.warmup,
+        steps=study.steps,
+        quick=plan.quick,
+        partial=plan.partial,
+        compiler_cache=study.compiler_cache,
+        capacity_setting=study.capacity.setting if study.capacity else "",
+        fps=study.fps or min(study.goal.fps or 8, 240),
+        command=scrub(command),
+        source=describe_source(plan),
+        policy=policy_of(study),
+        cases=[Case(name=case.name, inputs=scrub(case.inputs), smoke=case.smoke) for case in plan.cases],
+        variants=variants,
+        groups=_groups(plan, variants),
+    )
+
+
+def check_unchanged(stored: Manifest, fresh: Manifest, folder: Path) -> None:
+    """Rounds from different code, studies or machines must not end up in one interval."""
+    differences = {
+        "the study or its flags": (stored.source.study_digest, fresh.source.study_digest),
+        "the code": (stored.source.code_digest, fresh.source.code_digest),
+        "the machine": tuple(
+            m.machine.model_copy(update={"memory_bytes": round(m.machine.memory_bytes / 2**30)})
+            for m in (stored, fresh)
+        ),
+    }
+    for what, (before, after) in differences.items():
+        if before != after:
+            raise InputError(
+                f"{folder}: cannot resume, because {what} changed since `{stored.command}`; "
+                "undo the change, or run without --resume"
+            )

@@ -1,0 +1,1 @@
+"""Compares frames, tokens and tensors, and draws the comparisons."""

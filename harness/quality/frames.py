@@ -1,0 +1,185 @@
+"""Scores every frame of several candidates against one reference, in one pass and in constant memory."""
+
+import itertools
+import math
+import os
+from collections import deque
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from harness.quality import hints, kernels
+from harness.quality.matching import match_frames
+from harness.quality.media import Frame
+from harness.quality.order import order_faults
+from harness.records.quality import Fault, FrameScores
+
+
+class Perceptual(Protocol):
+    note: str
+
+    def __call__(self, reference: Frame, candidates: Sequence[Frame]) -> list[float] | None: ...
+
+
+class Detail(NamedTuple):
+    sharpness: float
+    high_frequency: float
+    thumbnail: Frame
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.thumbnail).all())
+
+    def blank_beside(self, reference: "Detail") -> bool:
+        if np.ptp(self.thumbnail) > 2 or self.high_frequency > 1.5:
+            return False
+        has_picture = np.ptp(reference.thumbnail) > 8 or reference.high_frequency > 4
+        return bool(has_picture or (self.thumbnail.mean() < 2 and reference.thumbnail.mean() > 16))
+
+
+class Errors(NamedTuple):
+    mse: float
+    mae: float
+    temporal_mae: float
+    ssim: float | None
+
+
+Moment = tuple[Frame | None, ...]
+"""The reference's frame, then each candidate's. None once a clip has ended."""
+Scored = list[tuple[Detail, Errors | None] | None]
+
+
+def _rows(frame: Frame) -> Frame:
+    return frame.reshape(frame.shape[0], -1)
+
+
+def _errors(reference: Frame, candidate: Frame, before: tuple[Frame | None, Frame | None]) -> Errors:
+    earlier = [frame for frame in before if frame is not None and frame.shape == reference.shape]
+    frames = [reference, candidate, *(earlier if len(earlier) == 2 else (reference, candidate))]
+    if len({frame.dtype for frame in frames}) > 1:
+        frames = [frame.astype(np.float32, copy=False) for frame in frames]
+    rows = [_rows(frame) for frame in frames]
+    mse, mae, temporal_mae = kernels.errors(*rows)
+    if min(reference.shape[:2]) < kernels.TAPS:
+        return Errors(mse, mae, temporal_mae, None)
+    return Errors(mse, mae, temporal_mae, 1.0 if mse == 0 else kernels.ssim(rows[0], rows[1]))
+
+
+def _score_moment(now: Moment, before: Moment) -> Scored:
+    reference = now[0]
+    theirs = None if reference is None else Detail(*kernels.detail(_rows(reference)))
+    scored: Scored = [theirs and (theirs, None)]
+    for frame, earlier in zip(now[1:], before[1:], strict=True):
+        if frame is None:
+            scored.append(None)
+        elif reference is None or theirs is None or frame.shape != reference.shape:
+            scored.append((Detail(*kernels.detail(_rows(frame))), None))
+        else:
+            errors = _errors(reference, frame, (before[0], earlier))
+            scored.append((theirs if errors.mse == 0 else Detail(*kernels.detail(_rows(frame))), errors))
+    return scored
+
+
+@dataclass
+class Track:
+    """What has been learnt so far about one clip."""
+
+    details: list[Detail] = field(default_factory=list)
+    errors: list[Errors] = field(default_factory=list)
+    lpips: list[float] = field(default_factory=list)
+    samples: list[tuple[Frame, Frame]] = field(default_factory=list)
+    size_fault: Fault | None = None
+
+    def faults(self, reference: "Track") -> list[Fault]:
+        if self.size_fault:
+            return [self.size_fault]
+        faults = []
+        for index, (own, theirs) in enumerate(zip(self.details, reference.details, strict=False)):
+            if not own.finite and theirs.finite:
+                faults.append(Fault(kind="nan", frame=index, detail=f"frame {index} has NaN or infinite values"))
+            elif own.finite and theirs.finite and own.blank_beside(theirs):
+                faults.append(Fault(kind="blank", frame=index, detail=f"frame {index} is blank"))
+        matches = match_frames(*([detail.thumbnail for detail in t.details] for t in (reference, self)))
+        return faults[:100] + order_faults(matches, len(reference.details))
+
+    def scores(self, reference: "Track", size: tuple[int, ...], note: str) -> FrameScores:
+        def short(values: Iterable[float]) -> list[float]:
+            return [float(f"{value:.7g}") if math.isfinite(value) else math.nan for value in values]
+
+        def both(name: str) -> list[tuple[float, float]]:
+            sides = (
+                short(getattr(detail, name) for detail in t.details[: len(self.errors)]) for t in (reference, self)
+            )
+            return list(zip(*sides, strict=True))
+
+        ssim = [errors.ssim for errors in self.errors if errors.ssim is not None]
+        return FrameScores(
+            count=len(self.details),
+            reference_count=len(reference.details),
+            height=size[0],
+            width=size[1],
+            mse=short(errors.mse for errors in self.errors),
+            mae=short(errors.mae for errors in self.errors),
+            ssim=short(ssim) if len(ssim) == len(self.errors) else [],
+            temporal_mae=short(errors.temporal_mae for errors in self.errors[1:]),
+            sharpness=both("sharpness"),
+            high_frequency=both("high_frequency"),
+            lpips=short(self.lpips) if len(self.lpips) == len(self.errors) else [],
+            lpips_note=note,
+            faults=self.faults(reference),
+            hints=hints.explain(self.samples),
+        )
+
+
+def score_clips(
+    reference: Iterable[Frame], candidates: Sequence[Iterable[Frame]], perceptual: Perceptual | None = None
+) -> list[FrameScores]:
+    """Frames are compared by position, up to the shorter clip's end or the first of another size."""
+    tracks = [Track() for _ in range(len(candidates) + 1)]
+    threads = min(os.cpu_count() or 1, 8)
+    queue: deque[Future[Scored]] = deque()
+    size: tuple[int, ...] = ()
+
+    def collect() -> None:
+        for track, scored in zip(tracks, queue.popleft().result(), strict=True):
+            if scored:
+                if scored[1] and len(track.errors) == len(track.details):
+                    track.errors.append(scored[1])
+                track.details.append(scored[0])
+
+    with ThreadPoolExecutor(threads) as pool:
+        before: Moment = (None,) * len(tracks)
+        for index, now in enumerate(itertools.zip_longest(reference, *candidates)):
+            queue.append(pool.submit(_score_moment, now, before))
+            if now[0] is not None:
+                size = size or now[0].shape
+                _inspect(index, now[0], now[1:], tracks[1:], perceptual)
+            before = now
+            if len(queue) > 2 * threads:
+                collect()
+        while queue:
+            collect()
+    return [track.scores(tracks[0], size or (0, 0), perceptual.note if perceptual else "") for track in tracks[1:]]
+
+
+def _inspect(index: int, reference: Frame, frames: Moment, tracks: list[Track], perceptual: Perceptual | None) -> None:
+    """The part of a moment's work that must happen in order."""
+    comparable = []
+    for frame, track in zip(frames, tracks, strict=True):
+        if frame is None or track.size_fault:
+            continue
+        if frame.shape != reference.shape:
+            own, theirs = (f"{side.shape[1]}×{side.shape[0]}" for side in (frame, reference))
+            track.size_fault = Fault(
+                kind="size", frame=index, detail=f"frame {index} is {own}, and the reference's {theirs}"
+            )
+            continue
+        comparable.append((frame, track))
+        if index < hints.FRAMES:
+            track.samples.append((hints.sample(reference), hints.sample(frame)))
+    if perceptual and comparable and (distances := perceptual(reference, [frame for frame, _ in comparable])):
+        for (_, track), distance in zip(comparable, distances, strict=True):
+            track.lpips.append(distance)

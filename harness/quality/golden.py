@@ -1,0 +1,147 @@
+"""Stored or upstream outputs, and the facts that a run must share with them to be compared."""
+
+import hashlib
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, ValidationError
+
+from harness.analysis import wording
+from harness.analysis.cautions import same_setting
+from harness.quality import tokens
+from harness.quality.produced import Produced
+from harness.records.base import Record, Settings, slug
+from harness.records.errors import InputError
+from harness.records.outputs import Array, Outputs, Token
+from harness.records.store import write_atomically
+
+PORT_FACTS = ("weights", "scheduler", "seed", "decode")
+"""A port's frames and tensors mean nothing unless these match. For greedy tokens, the weights are enough."""
+RECORDED_FACTS = (*PORT_FACTS, "model", "revision", "prompt", "prompts", "negative_prompt")
+
+
+class GoldenCase(Record):
+    inputs: Settings = Field(default_factory=dict)
+    facts: Settings = Field(default_factory=dict)
+    tokens: list[list[int | list[int]]] = Field(default_factory=list)
+    """By step, then by position. A batch has a list at each position."""
+    pieces: dict[int, str] = Field(default_factory=dict)
+    frames: str = ""
+    """A video, an array or a folder of frames, from this file's folder."""
+    range: tuple[float, float] | None = None
+    tensors: dict[str, list[str]] = Field(default_factory=dict)
+
+    def mismatch(self, inputs: Settings, facts: Settings, *, port: bool, steps: int) -> str:
+        """Why a run with these inputs and facts must not be compared with this case."""
+        lead = "The golden outputs were refused"
+        for name in sorted(self.inputs.keys() | inputs.keys()):
+            if not same_setting(self.inputs.get(name), facts.get(name)):
+                return f"{lead}: the input {self._versus(name, self.inputs, facts)}"
+        for name in self.facts.keys() & facts.keys():
+            if not same_setting(self.facts[name], facts[name]):
+                return f"{lead}: {self._versus(name, self.facts, facts)}"
+        needed = () if not port else PORT_FACTS if self.frames or self.tensors else ("weights",)
+        if unknown := [name for name in needed if name not in self.facts or name not in facts]:
+            return (
+                f"{lead}: a port must match in {wording.listing(unknown)}; state each under `facts` in the golden "
+                "file, and in the settings or through probe.resolved"
+            )
+        if 0 < len(self.tokens) < steps:
+            return (
+                f"{lead}: they hold {wording.count(len(self.tokens), 'step')}, and the run {steps}; record them again"
+            )
+        return ""
+
+    @staticmethod
+    def _versus(name: str, stored: Settings, own: Settings) -> str:
+        there, here = (wording.setting(side.get(name))[:80] for side in (stored, own))
+        return f"`{name}` is {there} there and {here} here; make them match, or record again with `harness golden`"
+
+    def load(self, folder: Path, blobs: Path, steps: int) -> Outputs:
+        """Copies the arrays in among a result's own."""
+        frames = []
+        if self.frames:
+            from harness.quality.media import read_frames
+
+            frames = [_store(frame[None], blobs) for frame in read_frames(folder / self.frames, self.range)]
+        calls = [
+            Token(step=step, ids=ids if isinstance(ids, list) else [ids])
+            for step, positions in enumerate(self.tokens[:steps])
+            for ids in positions
+        ]
+        tensors = {
+            name: [_store(_load_array(folder / file), blobs) for file in files] for name, files in self.tensors.items()
+        }
+        return Outputs(frames=frames, tokens=calls, pieces=self.pieces, tensors=tensors)
+
+
+class Golden(Record):
+    cases: dict[str, GoldenCase]
+
+
+def _load_array(path: Path) -> NDArray[Any]:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"{path}: cannot be read as a .npy array ({error}); record the golden outputs again") from None
+
+
+def _store(array: NDArray[Any], blobs: Path) -> Array:
+    content = io.BytesIO()
+    np.save(content, array)
+    blob = f"{hashlib.sha256(content.getbuffer()).hexdigest()[:32]}.npy"
+    write_atomically(blobs / blob, content.getvalue())
+    return Array(blob=blob, shape=list(array.shape), dtype=array.dtype.name)
+
+
+def read_golden(path: Path) -> Golden:
+    if not path.is_file():
+        raise InputError(f"{path}: the golden file does not exist; record it with `harness golden STUDY`")
+    try:
+        golden = Golden.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "JSON"
+        raise InputError(
+            f"{path}: {place}: {first['msg']}; correct it, or record it with `harness golden STUDY`"
+        ) from None
+    for name, case in golden.cases.items():
+        for file in [case.frames, *(file for files in case.tensors.values() for file in files)]:
+            if not (path.parent / file).exists():
+                raise InputError(
+                    f"{path}: cases.{name}: '{file}' does not exist; paths start at the golden file's folder"
+                )
+    return golden
+
+
+def record_case(path: Path, name: str, produced: Produced, inputs: Settings, facts: Settings) -> GoldenCase:
+    """Writes a case's arrays to a folder beside the golden file."""
+    folder = path.with_suffix("") / slug(name)
+
+    def save(file: Path, array: NDArray[Any]) -> str:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.save(file, array)
+        return Path(os.path.relpath(file, path.parent)).as_posix()
+
+    frames = ""
+    if produced.has_frames:
+        for stale in folder.glob("frames/frame*.npy"):
+            stale.unlink()
+        for index, frame in enumerate(produced.frames()):
+            frames = save(folder / "frames" / f"frame{index}.npy", frame).rpartition("/")[0]
+    return GoldenCase(
+        inputs=inputs,
+        facts={key: facts[key] for key in RECORDED_FACTS if key in facts},
+        tokens=[[ids if len(ids) > 1 else ids[0] for ids in step] for step in tokens.script(produced.outputs.tokens)],
+        pieces=produced.outputs.pieces,
+        frames=frames,
+        range=(0, 255) if frames else None,
+        tensors={
+            key: [save(folder / f"{slug(key)}-{i}.npy", np.load(produced.blobs / a.blob)) for i, a in enumerate(arrays)]
+            for key, arrays in produced.tensors.items()
+        },
+    )

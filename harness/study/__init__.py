@@ -1,0 +1,1 @@
+"""Reads and checks a study, and expands it into variants."""

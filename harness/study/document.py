@@ -1,0 +1,146 @@
+"""A YAML file as plain data that remembers its line numbers."""
+
+import datetime
+import types
+import typing
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.scalarbool import ScalarBoolean
+
+from harness.records.errors import InputError, suggest
+
+M = TypeVar("M", bound=BaseModel)
+Place = Sequence[str | int]
+MAX_BYTES = 128 * 2**10
+MAX_DEPTH = 30
+MAX_VALUES = 100_000
+"""After aliases are expanded."""
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not path.is_file():
+            nearby = [str(other) for other in path.parent.glob("*.y*ml")]
+            raise InputError(f"{path}: no such file; {suggest(path, nearby) if nearby else 'name a study file'}")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(
+                f"{path}: is over the limit of {MAX_BYTES >> 10} KiB; move large inputs to a file of their own"
+            )
+        yaml = YAML()
+        yaml.max_depth = MAX_DEPTH
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._tree = yaml.load(path.read_bytes())
+        except MarkedYAMLError as error:
+            mark, problem = error.problem_mark or error.context_mark, " ".join(str(error.problem).split())
+            advice = "check the indentation, and quote text that holds ':', '#', '{' or '*'"
+            if "duplicate key" in problem:
+                problem, advice = problem.partition(" with value")[0], "keep one of the two"
+            elif "\\t" in problem:
+                advice = "indent with spaces"
+            elif "depth" in problem:
+                problem, advice = f"is nested over {MAX_DEPTH} levels deep", "flatten it"
+            raise InputError(f"{path}:{mark.line + 1 if mark else 1}: {problem}; {advice}") from None
+        except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
+            raise InputError(
+                f"{path}: is not valid YAML ({' '.join(str(error).split())}); save it as UTF-8 text"
+            ) from None
+        self._budget = MAX_VALUES
+        self.data = self._plain(self._tree, ())
+
+    def _plain(self, node: object, place: Place) -> object:
+        self._budget -= 1 + (len(node) // 100 if isinstance(node, str) else 0)
+        if self._budget < 0 or len(place) > MAX_DEPTH:
+            raise self.error(place[:2], f"aliases expand past {MAX_VALUES:,} values or {MAX_DEPTH} levels; use fewer")
+        match node:
+            case dict():
+                return {str(key): self._plain(value, (*place, key)) for key, value in node.items()}
+            case list():
+                return [self._plain(value, (*place, index)) for index, value in enumerate(node)]
+            case None:
+                return None
+            case bool() | ScalarBoolean():
+                return bool(node)
+            case int():
+                return int(node)
+            case float():
+                return float(node)
+            case str() | datetime.date():
+                return str(node)
+        raise self.error(place, "has a YAML tag that a study cannot hold; write plain text, numbers, lists or maps")
+
+    def line(self, place: Place) -> int:
+        """The line of the deepest part of the place that exists."""
+        node, line = self._tree, 0
+        for part in place:
+            if isinstance(node, CommentedMap | CommentedSeq) and part in (node.lc.data or {}):
+                line, node = node.lc.data[part][0], node[part]
+        return line + 1
+
+    def error(self, place: Place, message: str) -> InputError:
+        return InputError(f"{self.path}:{self.line(place)}: {message}")
+
+    def validate(self, model: type[M]) -> M:
+        if not isinstance(self.data, dict):
+            raise self.error((), "holds no keys; a study needs `workload:` and `candidates:`")
+        try:
+            return model.model_validate(_without_empty_keys(self.data, model))
+        except ValidationError as error:
+            # A misspelt key also leaves a key missing; the spelling is the cause. Of a union, the deepest says most.
+            first = min(error.errors(), key=lambda e: (e["type"] != "extra_forbidden", -len(e["loc"])))
+            raise self.error(first["loc"], _explain(first, model)) from None
+
+
+def _models(annotation: object) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and not isinstance(annotation, types.GenericAlias):
+        return [annotation] if issubclass(annotation, BaseModel) else []
+    return [model for argument in typing.get_args(annotation) for model in _models(argument)]
+
+
+def _without_empty_keys(data: Any, model: type[BaseModel]) -> Any:
+    """`settings:` with nothing under it means no settings. Only where None is allowed does it mean None."""
+    if isinstance(data, list):
+        return [_without_empty_keys(item, model) for item in data]
+    if not isinstance(data, dict):
+        return data
+    kept = {}
+    for key, value in data.items():
+        field = model.model_fields.get(key)
+        if field and value is None and field.default is not None:
+            continue
+        inner = _models(field.annotation) if field and typing.get_origin(field.annotation) is not dict else []
+        kept[key] = _without_empty_keys(value, inner[0]) if inner else value
+    return kept
+
+
+def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
+    names = [part for part in error["loc"] if isinstance(part, str) and not any(c in part for c in "[(")]
+    for name in names[:-1]:
+        if (field := model.model_fields.get(name)) and (inner := _models(field.annotation)):
+            model = inner[0]
+    key = next((name for name in reversed(names) if name not in ("str", "bool", "int")), "the study")
+    given = repr(error["input"])[:60]
+    match error["type"]:
+        case "extra_forbidden":
+            return f"unknown key '{key}'; {suggest(key, model.model_fields)}"
+        case "missing":
+            return f"'{key}' is missing; add it"
+        case "literal_error":
+            choices = error.get("ctx", {})["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+            return f"'{key}' cannot be {given}; {suggest(error['input'], choices)}"
+        case "model_type" | "dict_type":
+            return f"'{key}' has {given} where keys are expected; write `key: value`, with a space after the colon"
+        case "list_type":
+            return f"'{key}' must be a list; start each entry with '- '"
+        case "string_type":
+            return f"'{key}' must be text, not {given}; put it in quotes"
+    return f"'{key}' cannot be {given}; {error['msg'].replace('Input', 'it', 1)}"

@@ -1,0 +1,183 @@
+"""A checked study, expanded into the variants and cases to run."""
+
+import dataclasses
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.records.base import Settings
+from harness.records.errors import InputError, suggest
+from harness.records.manifest import BASELINE, Case, Requires, Variant
+from harness.records.privacy import Scrubber
+from harness.study.document import Document, Place
+from harness.study.labels import label
+from harness.study.schema import Candidate, Study
+from harness.study.terms import changed_settings, name_of, terms_of
+from harness.study.workload import Workload, find_workload
+
+TWIN = "twin"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Holds settings as the workload gets them, secrets included. Only a scrubbed copy is ever stored."""
+
+    path: Path
+    study: Study
+    workload: Workload
+    variants: list[Variant]
+    cases: list[Case]
+    quick: bool = False
+    partial: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return self.path.resolve().parent
+
+    @property
+    def name(self) -> str:
+        return self.study.name or (self.folder.name if self.path.stem == "study" else "") or self.path.stem
+
+    def variant(self, name: str) -> Variant:
+        for variant in self.variants:
+            if variant.name == name:
+                return variant
+        raise InputError(f"{self.path}: no variant is named '{name}'; {suggest(name, (v.name for v in self.variants))}")
+
+    def keywords(self, variant: Variant, case: Case) -> Settings:
+        return {**variant.settings, **case.inputs}
+
+    def narrowed(
+        self,
+        *,
+        only: Sequence[str] = (),
+        twin: bool = False,
+        rounds: int | None = None,
+        steps: int | None = None,
+        quick: bool = False,
+    ) -> "Plan":
+        """This plan under the command line's flags."""
+        chosen = {self.variant(name).name for name in only}
+        variants = [v for v in self.variants if not only or v.name in chosen or v.name == BASELINE]
+        if twin:
+            why = "The baseline again, to show the noise floor of time and quality."
+            variants.append(self.variants[0].model_copy(update={"name": TWIN, "twin": True, "why": why}))
+        study = self.study.model_copy(
+            update={"rounds": 1 if quick else rounds or self.study.rounds, "steps": steps or self.study.steps}
+        )
+        partial = (
+            len(variants) - twin < len(self.variants)
+            or study.rounds < self.study.rounds
+            or study.steps < self.study.steps
+        )
+        return dataclasses.replace(self, study=study, variants=variants, quick=quick, partial=partial)
+
+
+def read_plan(path: Path) -> Plan:
+    """Everything that can be checked without loading a model is checked here."""
+    document = Document(path)
+    study = document.validate(Study)
+    workload = find_workload(study.workload, document)
+    scrub = Scrubber(path.parent, document.data)
+    cases = _cases(study, document, scrub)
+    settings = dict(study.settings)
+    if study.model and "model" in workload.keywords:
+        settings.setdefault("model", study.model)
+    _check_keywords(study.settings, ("settings",), workload, document)
+    for index, case in enumerate(cases):
+        _check_keywords(case.inputs, ("cases", index, "inputs"), workload, document)
+        for name in workload.required:
+            if name not in settings and name not in case.inputs:
+                where = "the study's `model`" if name == "model" else "`settings`"
+                raise document.error(("settings",), f"{workload.label} needs '{name}'; give it a value in {where}")
+    baseline = Variant(
+        name=BASELINE,
+        settings=settings,
+        terms=terms_of(study, Candidate()),
+        requires=study.requires,
+        python=_interpreter(study.python, ("python",), document),
+        env=study.env,
+    )
+    variants = {BASELINE: baseline}
+    for index, candidate in enumerate(study.candidates):
+        place = ("candidates", index)
+        name = name_of(study, candidate, scrub)
+        if not name:
+            raise document.error(
+                place, "this candidate changes nothing; give it `set`, or use --twin for the noise floor"
+            )
+        if name in variants or name == TWIN:
+            raise document.error((*place, "name"), f"the name '{name}' is taken; give this candidate its own `name`")
+        if not candidate.hypothesis:
+            _check_keywords(candidate.set, (*place, "set"), workload, document)
+        if shared := next((key for key in candidate.set for case in cases if key in case.inputs), None):
+            raise document.error((*place, "set", shared), f"'{shared}' is also a case's input; set it in one place")
+        variants[name] = _variant(name, study, candidate, baseline, place, document)
+    _check_study(study, settings, document)
+    return Plan(path, study, workload, list(variants.values()), cases)
+
+
+def _variant(
+    name: str, study: Study, candidate: Candidate, baseline: Variant, place: Place, document: Document
+) -> Variant:
+    requires = {**study.requires.model_dump(), **candidate.requires.model_dump(exclude_unset=True)}
+    requires["packages"] = list(dict.fromkeys(study.requires.packages + candidate.requires.packages))
+    return Variant(
+        name=name,
+        settings={**baseline.settings, **candidate.set},
+        changed=changed_settings(study, candidate),
+        terms=terms_of(study, candidate),
+        why=candidate.why,
+        learned=candidate.learned,
+        changes=candidate.changes,
+        pins=candidate.pins,
+        requires=Requires(**requires),
+        python=_interpreter(candidate.python, (*place, "python"), document) or baseline.python,
+        env={**study.env, **candidate.env},
+        # A name and a reason, with nothing to run, can only be an idea.
+        hypothesis=candidate.hypothesis or candidate.model_fields_set - {"name", "kind", "changes"} == {"why"},
+    )
+
+
+def _cases(study: Study, document: Document, scrub: Scrubber) -> list[Case]:
+    cases: dict[str, Case] = {}
+    for index, entry in enumerate(study.cases):
+        name = entry.name or label(scrub(entry.inputs)) or "default"
+        if name in cases:
+            raise document.error(("cases", index), f"the name '{name}' is taken; give this case its own `name`")
+        cases[name] = Case(name=name, inputs=entry.inputs, smoke=entry.smoke)
+    return list(cases.values()) or [Case(name="default")]
+
+
+def _check_keywords(given: Settings, place: Place, workload: Workload, document: Document) -> None:
+    for name in given:
+        if not workload.open_ended and name not in workload.keywords:
+            raise document.error(
+                (*place, name), f"{workload.label} does not take '{name}'; {suggest(name, workload.keywords)}"
+            )
+
+
+def _check_study(study: Study, settings: Settings, document: Document) -> None:
+    if (study.target == "capacity") != (study.capacity is not None):
+        raise document.error(("target",), "`target: capacity` and `capacity: {setting: NAME}` go together; give both")
+    if study.capacity and type(settings.get(study.capacity.setting)) is not int:
+        numbers = [name for name, value in settings.items() if type(value) is int]
+        problem = f"'{study.capacity.setting}' is not a whole number in `settings`"
+        raise document.error(("capacity", "setting"), f"{problem}; {suggest(study.capacity.setting, numbers)}")
+    if study.goal.stalls is not None and not study.goal.fps:
+        raise document.error(("goal", "stalls"), "stalls are counted against a frame rate; add `fps` to the goal")
+    if isinstance(study.lpips, str) and not (document.path.parent / study.lpips).is_file():
+        raise document.error(("lpips",), f"'{study.lpips}' does not exist; name a file of AlexNet weights, or say true")
+
+
+def _interpreter(entry: str, place: Place, document: Document) -> str:
+    """An absolute path, with links left alone: a virtual environment's interpreter is a link out of it."""
+    if not entry:
+        return ""
+    path = document.path.resolve().parent / Path(entry).expanduser()
+    found = shutil.which(path / "bin" / "python") or shutil.which(path) or shutil.which(entry)
+    if not found:
+        raise document.error(place, f"no interpreter at '{entry}'; name a Python, or a virtual environment's folder")
+    return os.path.normpath(Path(found).absolute())

@@ -1,0 +1,158 @@
+"""The keys of a study file. Their docstrings are the reference, in the manual and in editors."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, StrictBool
+
+from harness.records.base import Record, Settings
+from harness.records.manifest import Change, Requires
+from harness.records.policy import Finite, Goal, Kind, Lowering, Positive, ScoreLimit, Target
+from harness.records.quality import PreviewKind
+
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Name = Annotated[Text, Field(max_length=200)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Error = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Limits(Record):
+    """Frame limits hold for the worst frame as well as for the whole clip. `null` turns a default off."""
+
+    psnr_db: Finite | None = None
+    """At least. The default is 40 for exact changes and 30 for approximate ones."""
+    ssim: Share | None = None
+    """At least. The default is 0.85 for approximate changes."""
+    mae: Error | None = None
+    """At most, on a 0-255 scale. The default is 4 for approximate changes."""
+    rmse: Error | None = None
+    """At most, on a 0-255 scale."""
+    temporal_mae: Error | None = None
+    """At most, on a 0-255 scale. The default is 4 for approximate changes."""
+    sharpness: Error | None = None
+    """At least, as candidate over reference. The default is 0.7 for approximate changes."""
+    high_frequency: Error | None = None
+    """At least, as candidate over reference."""
+    lpips: Error | None = None
+    """At most. Naming it turns LPIPS on."""
+    token_agreement: Share | None = None
+    """Teacher-forced greedy agreement, at least. The default is 0.99."""
+    free_agreement: Share | None = None
+    """Free-running greedy agreement, at least."""
+    tensor_error: Error | None = None
+    """At most. For exact changes the default follows the tensor's type."""
+    scores: dict[str, ScoreLimit] = Field(default_factory=dict)
+    """Limits on your own scores, by the name given to `probe.metric`."""
+
+
+class Command(Record):
+    command: str | list[Text]
+    """Run without a shell, from the study's folder. `{name}` stands for a setting, `{step}` for the step's number
+    and `{out}` for an empty folder."""
+    outputs: list[str] = Field(default_factory=list)
+    """Files that the command writes, to be compared. They may use the same placeholders."""
+
+
+class CaseEntry(Record):
+    name: Name = ""
+    """Derived from the inputs if left out."""
+    inputs: Settings = Field(default_factory=dict)
+    """Keywords for the workload, on top of the settings."""
+    smoke: StrictBool = False
+    """Run once and shown. It gates only on a crash, NaN or blankness that the baseline lacks."""
+
+
+class Capacity(Record):
+    setting: str
+    """The whole-number setting to search over. The timed rounds use its value in `settings`."""
+    max: Count = 4096
+    """Where the search stops."""
+    memory_gb: Positive | None = None
+    """Count a run as out of memory once its resident memory passes this many GiB."""
+
+
+class Process(Record):
+    python: str = ""
+    """Another interpreter, or a virtual environment's folder. It does not need perfledger."""
+    env: dict[str, Text] = Field(default_factory=dict)
+    """Environment variables to set."""
+    requires: Requires = Requires()
+    """What a machine must have. Where it has not, the row reads "not run here"."""
+    limits: Limits = Limits()
+    """Quality limits. A candidate's override the study's, key by key."""
+
+
+class Candidate(Process):
+    name: Name = ""
+    """Derived from the settings if left out, such as `dtype=bfloat16`."""
+    set: Settings = Field(default_factory=dict)
+    """The settings that differ from the baseline's."""
+    kind: Kind = "exact"
+    """Whether the change is meant to keep the output. It selects the default limits."""
+    changes: Change | None = None
+    """What the candidate changes, which selects the checks that it must provide."""
+    pins: list[str] = Field(default_factory=list)
+    """Names given to `probe.pin` at which this candidate gets the baseline's value."""
+    why: Text = ""
+    """The hypothesis: why this should help."""
+    learned: Text = ""
+    """Your reading of the outcome, for the learnings page."""
+    approved: Text = ""
+    """Who or what agreed to an approximate change. Without it, such a change is at best opt-in."""
+    prewarm: Text = ""
+    """A manual step that users would have to take first. It counts as a price."""
+    lower: Lowering | None = None
+    """Lowers the status, with a reason. A study can never raise one."""
+    hypothesis: StrictBool = False
+    """Record the idea as Deferred, and measure nothing."""
+
+
+class Study(Process):
+    workload: str | Command
+    """`file.py:function` from the study's folder, `module:function`, `transformers`, `diffusers`, or a command."""
+    candidates: list[Candidate]
+    """The changes to try."""
+    name: Name = ""
+    """The file's name if left out."""
+    model: Name = ""
+    """Groups results on the site, and is passed to a workload that takes `model`."""
+    task: Text = ""
+    """Such as "text generation"."""
+    description: Text = ""
+    """A sentence or two on what is measured."""
+    target: Target = "latency"
+    """What the speedup is a ratio of."""
+    goal: Goal = Goal()
+    """A candidate that misses a goal is at best opt-in."""
+    settings: Settings = Field(default_factory=dict)
+    """The baseline's keywords for the workload."""
+    cases: list[CaseEntry] = Field(default_factory=list)
+    """Several inputs, gated together."""
+    rounds: Annotated[Count, Field(le=1000)] = 5
+    """Fresh processes of each variant. A verdict needs 3."""
+    warmup: Annotated[int, Field(ge=0, le=1_000_000, strict=True)] = 1
+    """Steps before the measured ones."""
+    steps: Annotated[Count, Field(le=1_000_000)] = 8
+    """Measured steps in each run."""
+    timeout_s: Positive = 600
+    """For one run's own work, not its waits between turns."""
+    min_speedup: Positive = 1.05
+    """The bar that a speedup's whole interval must clear."""
+    mode: Literal["auto", "turns", "solo"] = "auto"
+    """Whether variants take turns or run one at a time. `auto` goes by the target, memory and what they do."""
+    threads: Count | None = None
+    """Threads for OpenMP, MKL and OpenBLAS."""
+    compiler_cache: Literal["cold", "warm"] = "cold"
+    """`cold` gives every run an empty cache for Inductor, Triton, CUDA and Numba; `warm` primes one per variant."""
+    capacity: Capacity | None = None
+    """The search that `target: capacity` makes."""
+    golden: str = ""
+    """A file of stored or upstream outputs to compare with, in place of the baseline's."""
+    lpips: StrictBool | str = False
+    """`true` scores LPIPS with torchvision's AlexNet; a path names a file with those weights."""
+    previews: list[PreviewKind] = Field(
+        default=["video", "side-by-side", "difference", "contact-sheet", "worst-frames"]
+    )
+    """The pictures to make for each candidate."""
+    fps: Annotated[float, Field(ge=0.1, le=240)] | None = None
+    """The frame rate of previews. The default is the goal's, or 8."""

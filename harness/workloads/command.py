@@ -1,0 +1,44 @@
+"""Any program as a workload. One step is one whole execution."""
+
+from __future__ import annotations
+
+import json
+import re
+import signal
+import subprocess
+from pathlib import Path
+from typing import Any
+
+
+def _fill(template: str, values: dict[str, Any]) -> str:
+    """Each word is filled on its own, and no shell sees it, so a setting stays one argument whatever it holds."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1]:
+            return "{" + match[1] + "}"
+        given = values[match[2]]
+        return given if isinstance(given, str) else json.dumps(given)
+
+    return re.sub(r"\{\{(\w+)\}\}|(?<![{$])\{([A-Za-z_]\w*)\}", value, template)
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_ino) if path.is_file() else None
+
+
+def run(probe: Any, *, command: list[str], outputs: list[str], scratch: str, settings: dict[str, Any]) -> None:
+    for step in probe.steps():
+        out = Path(scratch, f"step{step}")
+        out.mkdir()
+        values = {**settings, "step": step, "out": str(out)}
+        words = [_fill(word, values) for word in command]
+        files = {name: Path(_fill(name, values)) for name in outputs}
+        before = {name: _version(path) for name, path in files.items()}
+        code = subprocess.run(words, check=False).returncode
+        if code:
+            ending = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
+            raise RuntimeError(f"{words[0]} {ending}")
+        for name, path in files.items():
+            if _version(path) in (None, before[name]):  # a file left by another variant must not pass for this one's
+                raise RuntimeError(f"{words[0]} did not write {name}")
+            probe.file(name.removeprefix("{out}/"), path)
