@@ -1,0 +1,44 @@
+name: latent-walk
+model: google/ddpm-cifar10-32
+task: video generation
+description: A walk through the model's noise, two frames a chunk, steadied by a rolling cache of four frames.
+workload: walk.py:generate
+settings:
+  device: cpu
+  dtype: float32
+  channels_last: false
+  denoise_steps: 10
+  reuse: 1
+  chunk: 2
+  window: 4
+  reset_at: 10
+  seed: 3
+rounds: 5
+warmup: 1
+steps: 11
+fps: 6
+candidates:
+  - name: channels-last
+    set: {channels_last: true}
+    why: Convolutions dominate a step, and in this layout their inputs need no reordering.
+  - name: bf16
+    set: {dtype: bfloat16}
+    kind: approximate
+    why: Convolutions are bound by compute, and recent CPUs multiply bfloat16 natively.
+  - name: reuse-features
+    set: {reuse: 2}
+    kind: approximate
+    changes: cache
+    why: Deep features change slowly, so every second denoising step can skip the inner blocks.
+  - name: half-steps
+    set: {denoise_steps: 5}
+    kind: approximate
+    why: Time is proportional to the number of denoising steps.
+  - name: keep-cache
+    set: {clear_on_reset: false}
+    changes: cache
+    why: Keeping the rolling cache through a reset would save filling it again.
+  - name: cuda
+    set: {device: cuda}
+    requires: {cuda: true}
+    why: The same model on a GPU.
