@@ -29,6 +29,7 @@ def decide(result: Result) -> Decision:
     return Decision(
         id=manifest.id,
         rule_version=RULE_VERSION,
+        runs=len(result.runs),
         measure=measure,
         baseline=baseline,
         baseline_failed=any(_baseline_failure(result, name) for name in [BASELINE, *(s.name for s in summaries)]),

@@ -2,14 +2,17 @@
 
 import hashlib
 import os
+import re
 import secrets
+import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 
+from harness.analysis import wording
 from harness.measure import machine, requirements
-from harness.records.base import digest, slug
+from harness.records.base import Settings, digest, slug
 from harness.records.errors import InputError
-from harness.records.git import ask_git
+from harness.records.git import ask_git, fingerprint
 from harness.records.manifest import Case, Group, Manifest, Source, Variant
 from harness.records.privacy import Scrubber
 from harness.study.plan import Plan
@@ -41,6 +44,24 @@ def _code_files(folder: Path) -> list[Path]:
     return found
 
 
+def _measured_paths(plan: Plan) -> list[str]:
+    file = plan.workload.file
+    own = [os.path.relpath(file, plan.folder)] if file and not plan.workload.built_in else []
+    top = Path(ask_git(plan.folder, "rev-parse", "--show-toplevel") or plan.folder)
+    return [path for path in plan.study.paths or own if (plan.folder / path).resolve().is_relative_to(top)]
+
+
+def _usage(plan: Plan, settings: Settings) -> str:
+    def value(match: re.Match[str]) -> str:
+        return shlex.quote(wording.setting(settings[match[1]])) if match[1] in settings else match[0]
+
+    if plan.study.usage:
+        return re.sub(r"\{(\w+)\}", value, plan.study.usage.strip())
+    words = plan.workload.command.command if plan.workload.command else []
+    filled = {"out": ".", "step": 0, **settings}
+    return shlex.join(re.sub(r"\{(\w+)\}", lambda m: wording.setting(filled.get(m[1], m[0])), word) for word in words)
+
+
 def describe_source(plan: Plan) -> Source:
     folder, content = plan.folder, hashlib.sha256()
     commit = ask_git(folder, "rev-parse", "--verify", "HEAD") or ""
@@ -65,6 +86,7 @@ def describe_source(plan: Plan) -> Source:
         dirty=dirty,
         folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
         study=plan.path.name,
+        paths={path: fingerprint(folder, path) for path in _measured_paths(plan)} if commit else {},
         code_digest=content.hexdigest()[:16],
         study_digest=digest(plan.study.model_dump_json() + repr([variant.name for variant in plan.variants])),
     )
@@ -92,6 +114,7 @@ def new_manifest(plan: Plan, command: str) -> Manifest:
         variant.model_copy(
             update={
                 **scrub(variant.model_dump(include={"settings", "changed", "env", "python"})),
+                "usage": scrub(_usage(plan, scrub(plan.keywords(variant, plan.cases[0])))),
                 "not_run": "" if variant.hypothesis else baseline_lacks or requirements.unmet(variant, here),
             }
         )

@@ -39,6 +39,8 @@ class Variant(Record):
     changed: Settings = Field(default_factory=dict)
     """The settings that differ from the baseline's."""
     terms: Terms = Terms()
+    usage: str = ""
+    """How a user runs the model this way."""
     why: str = ""
     learned: str = ""
     changes: Change | None = None
@@ -85,6 +87,8 @@ class Source(Record):
     folder: str = "."
     """The study's folder, from the top of its repository. Commands and paths in a result start there."""
     study: str = ""
+    paths: dict[str, str] = Field(default_factory=dict)
+    """The code that was measured, with a fingerprint of each path. When one changes, the result is stale."""
     code_digest: str = ""
     study_digest: str = ""
 
@@ -120,6 +124,8 @@ class Manifest(Record):
     complete: bool = False
     left_out: list[str] = Field(default_factory=list)
     """Previews that `harness keep` did not copy."""
+    artifact_url: Annotated[str, Field(pattern=r"^(https?://\S+)?$")] = ""
+    """Where a full copy of the result's folder can be found."""
 
     @property
     def baseline(self) -> Variant:

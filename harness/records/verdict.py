@@ -53,6 +53,8 @@ class Verdict(Summary):
 class Decision(Record):
     id: str
     rule_version: int
+    runs: int
+    """How many runs it was decided from, so that a lost one is noticed."""
     measure: str
     """The measure that speedups are ratios of."""
     baseline: Summary

@@ -166,6 +166,9 @@ def _check_study(study: Study, settings: Settings, document: Document) -> None:
         numbers = [name for name, value in settings.items() if type(value) is int]
         problem = f"'{study.capacity.setting}' is not a whole number in `settings`"
         raise document.error(("capacity", "setting"), f"{problem}; {suggest(study.capacity.setting, numbers)}")
+    for index, path in enumerate(study.paths):
+        if not (document.path.parent / path).exists():
+            raise document.error(("paths", index), f"'{path}' does not exist; paths start at the study's folder")
     if study.goal.stalls is not None and not study.goal.fps:
         raise document.error(("goal", "stalls"), "stalls are counted against a frame rate; add `fps` to the goal")
     if isinstance(study.lpips, str) and not (document.path.parent / study.lpips).is_file():

@@ -120,6 +120,11 @@ class Study(Process):
     """Such as "text generation"."""
     description: Text = ""
     """A sentence or two on what is measured."""
+    usage: str = ""
+    """The command that your users run, with `{name}` for a setting. The model card fills in the recommended values."""
+    paths: list[str] = Field(default_factory=list)
+    """The code that is measured, from the study's folder; by default the workload's file. When it changes,
+    `reportgen check` calls the result stale."""
     target: Target = "latency"
     """What the speedup is a ratio of."""
     goal: Goal = Goal()
