@@ -1,0 +1,5 @@
+"""Run by mkdocs-gen-files: adds the pages that perfledger generates from stored results."""
+
+import reportgen
+
+reportgen.generate()

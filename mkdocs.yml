@@ -1,0 +1,37 @@
+site_name: perfledger
+site_description: Measure inference optimizations, decide by one published rule, and publish the evidence.
+site_url: !ENV [SITE_URL, "http://127.0.0.1:8000/"]
+theme:
+  name: material
+  font: false
+  icon:
+    logo: material/speedometer
+  features: [content.code.copy, navigation.instant, navigation.prune, navigation.sections, navigation.tabs, search.highlight]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: black
+      toggle: {icon: material/weather-night, name: Switch to dark mode}
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: black
+      toggle: {icon: material/weather-sunny, name: Switch to light mode}
+plugins:
+  - search
+  - gen-files:
+      scripts: [docs/.gen_pages.py]
+  - literate-nav
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+watch: [artifacts]
+nav:
+  - Home: index.md
+  - Results: performance/

@@ -1,0 +1,99 @@
+// Enhances the generated pages. They are complete without it.
+// With instant navigation this file runs again on every page, so it defines itself once and then only enhances.
+(() => {
+  if (window.perfledger) return window.perfledger.enhance();
+  const base = new URL(".", document.currentScript.src);
+  const loading = {};
+
+  function load(name) {
+    return (loading[name] ??= new Promise((resolve, reject) => {
+      // In the body, since instant navigation removes what it does not know from the head.
+      document.body.append(element("script", { src: new URL(name, base), onload: resolve, onerror: reject }));
+    }));
+  }
+
+  function element(tag, properties = {}, ...children) {
+    const made = Object.assign(document.createElement(tag), properties);
+    if (properties.ariaLabel) made.setAttribute("aria-label", properties.ariaLabel);
+    made.append(...children);
+    return made;
+  }
+
+  const button = (text, onclick, more) => element("button", { type: "button", className: "pl-button", onclick, ...more }, text);
+
+  function copyable(block) {
+    const pre = block.querySelector("pre");
+    const copy = button("Copy", async () => {
+      getSelection().selectAllChildren(pre);
+      await navigator.clipboard?.writeText(pre.textContent).then(() => (copy.textContent = "Copied"), () => {});
+      setTimeout(() => (copy.textContent = "Copy"), 1500);
+    });
+    block.append(copy);
+  }
+
+  function interactive(table) {
+    const body = table.tBodies[0];
+    const headings = [...table.tHead.rows[0].cells];
+    headings.forEach((heading, column) => {
+      const sort = () => {
+        const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+        headings.forEach((other) => other.removeAttribute("aria-sort"));
+        heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+        const cell = (row) => row.cells[column];
+        const rows = [...body.rows];
+        const numeric = rows.some((row) => cell(row).dataset.order);
+        const known = (row) => (numeric ? "order" in cell(row).dataset : cell(row).textContent !== "");
+        const compare = (a, b) =>
+          numeric
+            ? cell(a).dataset.order - cell(b).dataset.order
+            : cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true });
+        body.append(...rows.filter(known).sort((a, b) => sign * compare(a, b)), ...rows.filter((row) => !known(row)));
+      };
+      heading.replaceChildren(element("button", { type: "button", onclick: sort }, ...heading.childNodes));
+    });
+    if (body.rows.length < 3) return;
+    const filter = element("input", { type: "search", className: "pl-filter", placeholder: "Filter rows", ariaLabel: "Filter rows" });
+    filter.oninput = () => {
+      const words = filter.value.toLowerCase().split(/\s+/);
+      for (const row of body.rows) row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
+    };
+    table.parentElement.before(filter);
+  }
+
+  // Plotly is 4.7 MB, so it is fetched only once a chart is about to be seen.
+  const whenNear = (action) => (target) => {
+    const observer = new IntersectionObserver(
+      (entries) => entries.some((entry) => entry.isIntersecting) && (observer.disconnect(), action(target)),
+      { rootMargin: "300px" },
+    );
+    observer.observe(target);
+  };
+  const chart = (target) => Promise.all([load("plotly.min.js"), load("charts.js")]).then(() => window.perfledger.draw(target));
+  const viewer = (target) => load("viewer.js").then(() => window.perfledger.view(target));
+
+  const enhancers = {
+    ".pl-command": copyable,
+    ".pl-table[data-interactive]": interactive,
+    ".pl-chart": whenNear(chart),
+    ".pl-viewer": whenNear(viewer),
+  };
+  const done = new WeakSet();
+
+  function enhance() {
+    if (document.readyState === "loading") return document.addEventListener("DOMContentLoaded", enhance);
+    for (const [selector, action] of Object.entries(enhancers)) {
+      for (const target of document.querySelectorAll(selector)) if (!done.has(target)) done.add(target), action(target);
+    }
+  }
+
+  addEventListener("beforeprint", () => {
+    for (const target of document.querySelectorAll(".pl-chart:empty")) {
+      if (window.Plotly && window.perfledger.draw) window.perfledger.draw(target);
+      else (target.hidden = true), (target.parentElement.querySelector("details").open = true);
+    }
+  });
+  addEventListener("afterprint", () => document.querySelectorAll(".pl-chart").forEach((target) => (target.hidden = false)));
+  document.documentElement.classList.add("pl-script");
+  window.perfledger = { enhance, element, button };
+  enhance();
+})();

@@ -1,0 +1,174 @@
+"""All that knows about MkDocs. The pages themselves are plain values, which another builder can take from `export`."""
+
+import contextlib
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.records.errors import InputError, JobError
+from reportgen import embeds
+from reportgen.catalogue import read_catalogue
+from reportgen.options import Options
+from reportgen.page import Site
+from reportgen.site import all_pages
+
+log = logging.getLogger("mkdocs.plugins.perfledger")
+STARTER = Path(__file__).with_name("starter")
+CONFIG_NAMES = ("mkdocs.yml", "mkdocs.yaml")
+
+
+@dataclass
+class Request:
+    """What a `reportgen` command asks of a build, beyond `mkdocs.yml`."""
+
+    options: Options
+    root: Path
+    previous: tuple[str, str] | None = None
+    lenient: bool = False
+    """Other results than the project's own are shown, so its pages may name studies that are not there."""
+    site: Site | None = field(default=None, init=False)
+
+
+_request: ContextVar[Request | None] = ContextVar("request", default=None)
+
+
+def add_pages() -> None:
+    from mkdocs.exceptions import PluginError
+    from mkdocs_gen_files.editor import FilesEditor
+
+    editor = FilesEditor.current()
+    config_file = Path(editor.config.config_file_path).resolve()
+    try:
+        _add_pages(
+            editor, _request.get() or Request(Options.read(editor.config.extra, config_file), config_file.parent)
+        )
+    except JobError as error:
+        if _request.get():
+            raise
+        raise PluginError(str(error)) from None
+
+
+def _add_pages(editor: Any, request: Request) -> None:
+    from mkdocs.structure.files import InclusionLevel
+
+    options = request.options
+    catalogue = read_catalogue([*options.results, *options.artifacts], request.root)
+    for problem in catalogue.damaged:
+        log.warning(problem)
+    site = request.site = Site(catalogue, options, editor.config.use_directory_urls, request.previous)
+    # Results and notes lie in the docs folder, but are sources, not pages. gen-files has no call to drop a file.
+    sources = tuple(f"{path}{os.sep}" for path in (*options.results, request.root / "docs" / "results", options.notes))
+    for file in editor.files:
+        if file.abs_src_path and os.path.realpath(file.abs_src_path).startswith(sources):
+            editor._files.maps[-1].pop(file.src_uri, None)
+        elif file.is_documentation_page() and b"perfledger show:" in file.content_bytes:
+            markdown = embeds.embed(
+                site, file.content_string, file.src_uri, file.url, log.info if request.lenient else log.warning
+            )
+            with editor.open(file.src_uri, "w") as page:
+                page.write(markdown)
+            editor.set_edit_path(file.src_uri, file.src_uri)
+    pages = {f"{options.section}/{page.path}".lstrip("/"): page for page in all_pages(site)}
+    for path, page in pages.items():
+        with editor.open(path, "wb") as file:
+            file.write(page.content.encode(errors="replace") if isinstance(page.content, str) else b"")
+    files = editor.files
+    for path, page in pages.items():
+        file = files.get_file_from_path(path)
+        if isinstance(page.content, Path):  # copied once, straight to the site
+            file.abs_src_path = str(page.content)
+        if not page.in_navigation:
+            file.inclusion = InclusionLevel.NOT_IN_NAV
+
+
+def find_config(root: Path) -> Path | None:
+    return next((root.resolve() / name for name in CONFIG_NAMES if (root / name).is_file()), None)
+
+
+def _load(config_file: Path, **overrides: Any) -> Any:
+    os.environ.update(NO_MKDOCS_2_WARNING="1", DISABLE_MKDOCS_2_WARNING="true")
+    from mkdocs.config import load_config
+    from mkdocs.exceptions import MkDocsException
+
+    logging.basicConfig(level=logging.WARNING, format="warning: %(message)s")
+    try:
+        return load_config(str(config_file), **overrides)
+    except MkDocsException as error:
+        raise InputError(f"{config_file.name}: {' '.join(error.message.split())}") from None
+
+
+def read_request(root: Path, results: list[Path] | None = None) -> Request:
+    """The project's options. `results` replaces its folders of results."""
+    for folder in results or []:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder; name a result, or a folder of results")
+    if config_file := find_config(root):
+        from mike.mkdocs_utils import RoundTripLoader  # reads any tag, and loads no plugin
+        from mkdocs.exceptions import MkDocsException
+        from mkdocs.utils.yaml import yaml_load
+
+        try:
+            with config_file.open("rb") as file:
+                options = Options.read(yaml_load(file, RoundTripLoader).get("extra") or {}, config_file)
+        except MkDocsException as error:
+            raise InputError(f"{config_file.name}: {' '.join(error.message.split())}") from None
+    else:
+        options = Options.read({"perfledger": {"section": ""}}, root.resolve() / CONFIG_NAMES[0])
+    if results:
+        options = options.model_copy(update={"results": [folder.resolve() for folder in results], "artifacts": []})
+    return Request(options, root.resolve(), lenient=bool(results))
+
+
+@contextlib.contextmanager
+def _config_file(root: Path) -> Iterator[Path]:
+    """The project's, or else one for a site of nothing but results."""
+    if found := find_config(root):
+        yield found
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "docs").mkdir()
+        Path(folder, "gen_pages.py").write_bytes((STARTER / "gen_pages.py").read_bytes())
+        Path(folder, "mkdocs.yml").write_text(
+            f"INHERIT: '{(STARTER / 'mkdocs.yml').as_posix()}'\nnav: null\nwatch: []\n"
+            "plugins: [search, {gen-files: {scripts: [gen_pages.py]}}, literate-nav]\n"
+        )
+        yield Path(folder, "mkdocs.yml")
+
+
+def build(request: Request, site_dir: Path | None, *, strict: bool = False) -> Path:
+    from mkdocs.commands.build import build as build_site
+    from mkdocs.exceptions import MkDocsException
+
+    with _config_file(request.root) as config_file:
+        if not site_dir and not find_config(request.root):
+            site_dir = request.root / "site"
+        config = _load(config_file, site_dir=site_dir and str(site_dir.resolve()), strict=strict or None)
+        target = Path(config.site_dir)
+        if (
+            target.exists()
+            and not (target / "sitemap.xml").exists()
+            and (target.is_file() or any(target.glob("[!.]*")))
+        ):
+            raise InputError(
+                f"{target}: holds files that are not a built site, and would be emptied; choose another --site-dir"
+            )
+        scripts = config.plugins["gen-files"].config.scripts if "gen-files" in config.plugins else []
+        if not any(b"reportgen" in Path(script).read_bytes() for script in scripts):
+            raise InputError(f"{config_file.name}: does not generate the result pages yet; run `reportgen init`")
+        token = _request.set(request)
+        config.plugins.on_startup(command="build", dirty=False)
+        try:
+            build_site(config)
+        except MkDocsException as error:
+            raise JobError(
+                f"the site was not built: {' '.join(error.message.split())} Fix what is named above"
+            ) from None
+        finally:
+            config.plugins.on_shutdown()
+            _request.reset(token)
+        return target

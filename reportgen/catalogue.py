@@ -1,0 +1,203 @@
+"""All the results that a site shows, arranged by model and by stack."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from harness.analysis import wording
+from harness.analysis.decide import decide
+from harness.analysis.measures import MEASURES
+from harness.analysis.metrics import METRICS
+from harness.records.base import digest, slug
+from harness.records.errors import InputError, JobError
+from harness.records.git import ask_git, fingerprint
+from harness.records.manifest import BASELINE, Manifest, Variant
+from harness.records.result import Result
+from harness.records.run import Environment
+from harness.records.store import Store, find_results
+from harness.records.verdict import Decision, Summary, Verdict
+
+
+@dataclass
+class Entry:
+    result: Result
+    decision: Decision
+    stores: list[Store]
+    """Its kept copy and its fresh one."""
+    stale: list[str] = field(default_factory=list)
+    """The measured paths that have changed since."""
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.result.manifest
+
+    @property
+    def address(self) -> str:
+        return f"results/{self.manifest.id}/"
+
+    def anchor(self, variant: str) -> str:
+        """Leads to a variant's evidence."""
+        return f"{self.address}#{'timing' if variant == BASELINE else f'candidate-{slug(variant)}'}"
+
+    @property
+    def rows(self) -> list[tuple[Variant, Verdict]]:
+        return list(zip(self.manifest.candidates, self.decision.candidates, strict=True))
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [self.decision.baseline, *self.decision.candidates]
+
+    @property
+    def tried(self) -> int:
+        return sum(not (variant.twin or variant.hypothesis or variant.not_run) for variant in self.manifest.candidates)
+
+    @cached_property
+    def best(self) -> tuple[Variant, Verdict] | None:
+        """The Recommended candidate with the highest lower bound."""
+        recommended = [row for row in self.rows if row[1].status == "recommended" and not row[0].twin]
+        return max(recommended, key=lambda row: (s.low or s.estimate) if (s := row[1].speedup) else 0, default=None)
+
+    def environment(self, variant: str = BASELINE) -> Environment:
+        return next((run.environment for run in self.result.runs_of(variant) if run.environment), Environment())
+
+    @cached_property
+    def software(self) -> dict[str, str]:
+        environment = self.environment()
+        return {"python": environment.python, **environment.packages} if environment.python else {}
+
+    @cached_property
+    def stack_id(self) -> str:
+        """The hardware and the workload. Software is left out, so that an upgrade does not start a new history."""
+        manifest = self.manifest
+        inputs = [case.inputs for case in manifest.cases if not case.smoke]
+        return digest(json.dumps([wording.hardware(manifest.machine), manifest.workload, inputs], sort_keys=True))[:8]
+
+    def file(self, relative: str) -> Path | None:
+        return next((path for store in self.stores if (path := store.file(relative)).is_file()), None)
+
+
+@dataclass
+class Stack:
+    entries: list[Entry]
+    """Oldest first."""
+
+    @property
+    def id(self) -> str:
+        return self.entries[0].stack_id
+
+    @property
+    def hardware(self) -> str:
+        return wording.hardware(self.entries[0].manifest.machine)
+
+    @cached_property
+    def current(self) -> list[Entry]:
+        """For each study, its newest full result; failing that, its newest. A quick look must not unseat a verdict."""
+
+        def standing(entry: Entry) -> tuple[bool, ...]:
+            manifest = entry.manifest
+            return manifest.complete and not entry.decision.baseline_failed, not manifest.quick, not manifest.partial
+
+        chosen: dict[str, Entry] = {}
+        for entry in reversed(self.entries):
+            if entry.manifest.name not in chosen or standing(entry) > standing(chosen[entry.manifest.name]):
+                chosen[entry.manifest.name] = entry
+        return list(chosen.values())
+
+
+@dataclass
+class Model:
+    name: str
+    entries: list[Entry]
+
+    @property
+    def address(self) -> str:
+        return f"models/{slug(self.name)}/"
+
+    @cached_property
+    def stacks(self) -> list[Stack]:
+        """The most recently measured comes first."""
+        stacks: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            stacks.setdefault(entry.stack_id, []).append(entry)
+        return sorted(map(Stack, stacks.values()), key=lambda stack: stack.entries[-1].manifest.created, reverse=True)
+
+    @cached_property
+    def current(self) -> list[Entry]:
+        return [entry for stack in self.stacks for entry in stack.current]
+
+    def environment_address(self, stack_id: str) -> str:
+        return f"{self.address}environment-{stack_id}/"
+
+
+@dataclass
+class Catalogue:
+    models: list[Model]
+    damaged: list[str]
+
+    @property
+    def entries(self) -> Iterator[Entry]:
+        return (entry for model in self.models for entry in model.entries)
+
+    def find(self, name: str) -> list[Entry]:
+        """The current results of a study or a model."""
+        return [entry for model in self.models for entry in model.current if name in (entry.manifest.name, model.name)]
+
+
+def _load(store: Store) -> Entry:
+    result = store.load()
+    manifest, decision = result.manifest, store.decision() or decide(result)
+    summaries = [decision.baseline, *decision.candidates]
+    names, cases = [variant.name for variant in manifest.variants], {case.name for case in manifest.cases}
+    known = {decision.measure, *(name for summary in summaries for name in summary.measures)} <= MEASURES.keys()
+    known = known and all(check.metric in METRICS for summary in summaries for check in summary.checks)
+    belong = all(run.variant in names and run.case in cases for run in result.runs)
+    belong = belong and all(quality.variant in names and quality.case in cases for quality in result.quality)
+    if not (known and belong) or decision.runs != len(result.runs) or [summary.name for summary in summaries] != names:
+        raise InputError(
+            f"{store.folder}: is damaged (its verdict and its runs do not match); restore it, or measure again"
+        )
+    for relative in [
+        *(p.path for q in result.quality for p in q.previews),
+        *(f"logs/{r.stem}.log" for r in result.runs if not r.ok),
+    ]:
+        store.file(relative)
+    return Entry(result, decision, [store])
+
+
+def _mark_stale(entries: Iterable[Entry], root: Path) -> None:
+    watching = [entry for entry in entries if entry.manifest.source.paths]
+    top = ask_git(root, "rev-parse", "--show-toplevel") if watching else None
+    for entry in watching if top else []:
+        source = entry.manifest.source
+        folder = Path(top or "", source.folder).resolve()
+        if folder.is_relative_to(Path(top or "").resolve()):
+            for path, then in source.paths.items():
+                try:
+                    changed = not folder.is_dir() or fingerprint(folder, path) != then
+                except JobError:  # a path outside this repository
+                    changed = False
+                entry.stale += [path] * changed
+
+
+def read_catalogue(folders: Iterable[Path], root: Path) -> Catalogue:
+    """A damaged result is named, and costs no other. One that is in several folders appears once."""
+    entries: dict[str, Entry] = {}
+    damaged = []
+    for folder in folders:
+        for path in find_results(folder):
+            try:
+                entry = _load(Store(path))
+            except (InputError, OSError) as error:
+                shown = folder.relative_to(root) if folder.is_relative_to(root) else folder.name
+                damaged.append(str(error).replace(str(folder), str(shown)))
+                continue
+            first = entries.setdefault(entry.manifest.id, entry)
+            first.stores += [] if first is entry else entry.stores
+    by_model: dict[str, list[Entry]] = {}
+    for entry in sorted(entries.values(), key=lambda entry: (entry.manifest.created, entry.manifest.id)):
+        by_model.setdefault(entry.manifest.model, []).append(entry)
+    models = [Model(name, by_model[name]) for name in sorted(by_model, key=lambda name: (name.lower(), name))]
+    _mark_stale((entry for model in models for entry in model.current), root)
+    return Catalogue(models, damaged)

@@ -1,0 +1,1 @@
+"""Plotly figures, each with its numbers in a table."""

@@ -1,0 +1,37 @@
+"""Writes the pages to a folder, for site builders that cannot run mkdocs-gen-files."""
+
+import filecmp
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness.records.errors import InputError
+from reportgen.page import Page
+
+LEDGER = ".exported"
+
+
+def export(pages: Iterable[Page], folder: Path) -> int:
+    """Rewrites only what changed, removes what an earlier export left, and touches no other file."""
+    ledger = folder / LEDGER
+    earlier = set(ledger.read_text("utf-8").splitlines()) if ledger.is_file() else set()
+    wanted = {page.path: page.content for page in pages}
+    if foreign := next((path for path in wanted if path not in earlier and (folder / path).exists()), None):
+        raise InputError(
+            f"{folder / foreign}: is your own file; export to a folder of its own, such as docs/performance"
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    ledger.write_text("\n".join(sorted(earlier | wanted.keys())), "utf-8")
+    for path, content in wanted.items():
+        file = folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Path):
+            if not (file.exists() and filecmp.cmp(content, file)):
+                shutil.copyfile(content, file)
+        elif not file.exists() or file.read_bytes() != content.encode(errors="replace"):
+            file.write_bytes(content.encode(errors="replace"))
+    for path in earlier - wanted.keys():
+        if (folder / path).resolve().is_relative_to(folder.resolve()):
+            (folder / path).unlink(missing_ok=True)
+    ledger.write_text("\n".join(sorted(wanted)), "utf-8")
+    return len(wanted)

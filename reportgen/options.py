@@ -1,0 +1,50 @@
+"""The site's settings: `extra.perfledger` in `mkdocs.yml`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from harness.records.base import Record, Settings
+from harness.records.errors import InputError, suggest
+
+
+class Options(Record):
+    """Paths start at the folder of `mkdocs.yml`."""
+
+    results: list[Path] = Field(default=[Path("docs/results")])
+    """Folders of kept results."""
+    artifacts: list[Path] = Field(default=[Path("artifacts")])
+    """Folders of fresh results. A deploy leaves them out unless told."""
+    notes: Path = Path("docs/model-notes")
+    """Your own prose for model cards: `ORGANISATION/NAME.md` or `NAME.md` for each model."""
+    templates: Path = Path("docs/.templates")
+    """A template here replaces the built-in one of the same name."""
+    section: str = Field(default="performance", pattern=r"^[\w-]*$")
+    """The folder of the site that the pages go to."""
+    defaults: dict[str, Settings] = Field(default_factory=dict)
+    """For a study or a model, the settings that your project ships as its default. `reportgen check` tests them."""
+    results_branch: str = "perfledger-results"
+    """The branch of results that CI measured. A deploy shows them too."""
+    budget_mb: float = Field(default=500, gt=0)
+    """A deploy warns when all versions together pass this size."""
+
+    @classmethod
+    def read(cls, extra: Mapping[str, object], config_file: Path) -> "Options":
+        try:
+            options = cls.model_validate(extra.get("perfledger") or {})
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(["extra", "perfledger", *map(str, first["loc"])])
+            unknown = first["type"] == "extra_forbidden"
+            problem = (
+                f"unknown key; {suggest(first['loc'][0], cls.model_fields)}"
+                if unknown
+                else f"{first['msg']}; correct it"
+            )
+            raise InputError(f"{config_file}: {place}: {problem}") from None
+        root = config_file.parent
+        lists = {name: [root / path for path in getattr(options, name)] for name in ("results", "artifacts")}
+        return options.model_copy(
+            update={**lists, "notes": root / options.notes, "templates": root / options.templates}
+        )

@@ -1,0 +1,14 @@
+"""A model's acceptance tables: one for each study, on each stack."""
+
+from collections.abc import Iterator
+
+from reportgen import tables
+from reportgen.page import Page, Site
+
+
+def pages(site: Site) -> Iterator[Page]:
+    for model in site.catalogue.models:
+        address = f"{model.address}acceptance/"
+        blocks = [(entry, tables.acceptance_table(entry, site.links(address))) for entry in model.current]
+        yield site.page(address, "acceptance.md", "Acceptance table", model=model, blocks=blocks)
+        yield Page(f"{address}acceptance.csv", tables.verdicts_csv(model.current))

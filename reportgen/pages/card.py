@@ -1,0 +1,116 @@
+"""The model card: what to run, on what hardware, and what it costs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from markupsafe import Markup
+
+from harness.analysis import acceptance, wording
+from harness.analysis.decide import command_for
+from harness.records.errors import InputError
+from reportgen import tables
+from reportgen.catalogue import Entry, Model
+from reportgen.charts import timing
+from reportgen.html import Cell, Table
+from reportgen.page import Links, Page, Site
+
+HEADLINE_MEASURES = (
+    "step_s",
+    "p90_step_s",
+    "ttft_s",
+    "tpot_s",
+    "fps",
+    "tokens_per_s",
+    "capacity",
+    "startup_s",
+    "first_output_s",
+    "rss_bytes",
+    "gpu_allocated_bytes",
+)
+
+
+def recommended_command(entry: Entry) -> str:
+    manifest = entry.manifest
+    variant = entry.best[0] if entry.best else manifest.baseline
+    if variant.usage:
+        return variant.usage
+    return tables.in_folder(manifest, command_for(manifest, variant) if entry.best else manifest.command)
+
+
+def required_hardware(entry: Entry) -> str:
+    variant, summary = entry.best or (entry.manifest.baseline, entry.decision.baseline)
+    host = max(summary.measures.get(name, 0) for name in ("rss_bytes", "load_rss_bytes"))
+    gpu = max(summary.measures.get(name, 0) for name in ("gpu_reserved_bytes", "gpu_load_bytes"))
+    peaks = [f"{wording.size(size)} of {kind}" for size, kind in ((gpu, "GPU memory"), (host, "memory")) if size]
+    needs = wording.needs(variant.requires)
+    return " ".join(
+        [
+            *([f"Needs {wording.listing(needs)}."] if needs else []),
+            f"Measured on {wording.hardware(entry.manifest.machine)}"
+            + (f", using up to {wording.listing(peaks)}." if peaks else "."),
+        ]
+    )
+
+
+def _caveats(entry: Entry) -> list[str]:
+    manifest = entry.manifest
+    variant, summary = entry.best or (manifest.baseline, entry.decision.baseline)
+    approval = f"The output changes, within its limits. Approved: {variant.terms.approved}"
+    return [
+        *([approval] if variant.terms.kind == "approximate" else []),
+        *(["This is a shortened run of the study."] if manifest.partial else []),
+        *(["The repository had uncommitted changes."] if manifest.source.dirty else []),
+        *entry.decision.warnings,
+        *summary.warnings,
+    ]
+
+
+def _block(entry: Entry, to: Links) -> dict[str, object]:
+    variant, verdict = entry.best or (entry.manifest.baseline, None)
+    summary = verdict or entry.decision.baseline
+    before = entry.manifest.baseline.settings
+    opt_ins: list[dict[str, object]] = [
+        {
+            "Opt-in": Cell(other.name, tables.settings_text(other.changed), to(entry.anchor(other.name))),
+            "Speedup": tables.speedup_cell(judged.speedup),
+            "Quality": tables.quality_cell(judged),
+            "The trade": judged.reasons[0],
+        }
+        for other, judged in entry.rows
+        if judged.status == "opt-in"
+    ]
+    return {
+        "entry": entry,
+        "variant": variant,
+        "verdict": verdict,
+        "summary": summary,
+        "memory": acceptance.memory_measure(summary),
+        "quality": verdict and tables.quality_cell(verdict),
+        "settings": tables.settings_text(variant.changed),
+        "fallback": tables.settings_text({name: before[name] for name in variant.changed if name in before}),
+        "command": recommended_command(entry),
+        "hardware": required_hardware(entry),
+        "caveats": _caveats(entry),
+        "opt_ins": Table.of(opt_ins, "Opt-in settings", prose=["The trade"]),
+        "numbers": tables.measures_table(entry.decision.baseline, verdict, HEADLINE_MEASURES),
+        "chart": timing.speedups(entry),
+    }
+
+
+def _notes(model: Model, folder: Path) -> Markup:
+    """The user's own Markdown, as written. Its own title would repeat the card's."""
+    names = {path.relative_to(folder).with_suffix("").as_posix().lower(): path for path in folder.rglob("*.md")}
+    file = names.get(model.name.lower()) or names.get(model.name.lower().rpartition("/")[2])
+    try:
+        prose = file.read_text("utf-8-sig") if file else ""
+    except UnicodeError:
+        raise InputError(f"{file}: is not UTF-8 text; save it as UTF-8") from None
+    return Markup(re.sub(r"\A(---\n.*?\n---\n)?\s*(# [^\n]*\n)?", "", prose, flags=re.DOTALL))
+
+
+def pages(site: Site) -> Iterator[Page]:
+    for model in site.catalogue.models:
+        blocks = [_block(entry, site.links(model.address)) for entry in model.current]
+        notes = _notes(model, site.options.notes)
+        yield site.page(model.address, "card.md", model.name, searchable=True, model=model, blocks=blocks, notes=notes)

@@ -1,0 +1,69 @@
+"""One page for each stack: its hardware and software, and how it differs from the model's other stacks."""
+
+from collections.abc import Iterator, Mapping
+
+from harness.analysis import wording
+from reportgen import tables
+from reportgen.catalogue import Entry
+from reportgen.html import Table
+from reportgen.page import Page, Site
+
+RUNTIME = {"threads": "Threads", "cpu_kernels": "CPU kernels", "cuda": "CUDA", "cudnn": "cuDNN"}
+
+
+def _sections(entry: Entry) -> dict[str, dict[str, str]]:
+    manifest, environment = entry.manifest, entry.environment()
+    machine = manifest.machine
+    hardware = {
+        "CPU": machine.cpu,
+        "Cores": str(machine.cores or ""),
+        "Memory": wording.size(machine.memory_bytes) if machine.memory_bytes else "",
+        "GPUs": ", ".join(
+            gpu.name + f" ({wording.size(gpu.memory_bytes)})" * bool(gpu.memory_bytes) for gpu in machine.gpus
+        )
+        or "none" * bool(machine.cpu),
+        "GPU driver": machine.driver,
+        "System": machine.system,
+    }
+    workload = {
+        "Workload": manifest.workload,
+        **{f"Case {c.name}": tables.settings_text(c.inputs) for c in manifest.cases},
+    }
+    runtime = {RUNTIME.get(name, name): value for name, value in environment.runtime.items()}
+    sections = {
+        "Hardware": hardware,
+        "Workload": workload,
+        "Runtime": {**runtime, "Compiler cache": manifest.compiler_cache if runtime else "", **environment.variables},
+        "Software": entry.software,
+    }
+    return {title: {name: value for name, value in facts.items() if value} for title, facts in sections.items()}
+
+
+def facts_of(entry: Entry) -> dict[str, str]:
+    return {name: value for facts in _sections(entry).values() for name, value in facts.items()}
+
+
+def differences(own: Mapping[str, str], other: Mapping[str, str]) -> list[list[str]]:
+    names = [name for name in {**own, **other} if own.get(name) != other.get(name)]
+    return [[name, own.get(name, wording.UNKNOWN), other.get(name, wording.UNKNOWN)] for name in names]
+
+
+def pages(site: Site) -> Iterator[Page]:
+    for model in site.catalogue.models:
+        facts = {stack.id: facts_of(stack.entries[-1]) for stack in model.stacks}
+        for stack in model.stacks:
+            others = [
+                (other, Table(["Fact", "Here", "There"], differences(facts[stack.id], facts[other.id]), "Differences"))
+                for other in model.stacks[:12]
+                if other is not stack
+            ]
+            yield site.page(
+                model.environment_address(stack.id),
+                "environment.md",
+                "Environment",
+                listed=stack in model.stacks[:12],
+                model=model,
+                entry=stack.entries[-1],
+                sections=_sections(stack.entries[-1]),
+                others=others,
+            )

@@ -1,0 +1,75 @@
+"""Each model on each stack, at a glance."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from harness.analysis import wording
+from harness.analysis.measures import MEASURES
+from reportgen import tables
+from reportgen.html import Cell, Table
+from reportgen.page import Links, Page, Site
+
+
+def overview_table(site: Site, to: Links) -> Table:
+    rows: list[dict[str, object]] = []
+    for model in site.catalogue.models:
+        for entry in model.current:
+            manifest, measure = entry.manifest, entry.decision.measure
+            variant, verdict = entry.best or (None, None)
+            opt_ins = sum(verdict.status == "opt-in" for verdict in entry.decision.candidates)
+            setting = Cell("the baseline", wording.count(opt_ins, "opt-in") if opt_ins else "")
+            if variant:
+                settings = tables.settings_text(variant.changed)
+                setting = Cell(
+                    variant.name, "" if settings == variant.name else settings, to(entry.anchor(variant.name))
+                )
+            value = (verdict or entry.decision.baseline).measures.get(measure)
+            rows.append(
+                {
+                    "Model": Cell(model.name, manifest.name if manifest.name != model.name else "", to(model.address)),
+                    "Stack": Cell(
+                        wording.hardware(manifest.machine), href=to(model.environment_address(entry.stack_id))
+                    ),
+                    "Recommended": setting if entry.tried else wording.UNKNOWN,
+                    "Speedup": tables.speedup_cell(verdict.speedup, to(entry.anchor(verdict.name)))
+                    if verdict
+                    else wording.UNKNOWN,
+                    "Speed": Cell(
+                        wording.measure(measure, value),
+                        wording.in_sentence(MEASURES[measure].label) if value else "",
+                        to(entry.address) if value else None,
+                    ),
+                    "Quality": tables.quality_cell(verdict) if verdict else wording.UNKNOWN,
+                    "Measured": tables.when_cell(entry, to),
+                    "Note": "code changed since" if entry.stale else "" if manifest.complete else "unfinished",
+                }
+            )
+    return Table.of(rows, "Models", interactive=True)
+
+
+def _latest(site: Site, to: Links) -> Table:
+    """So that a run which has just ended is easy to find, even if it was too short to stand for its study."""
+    entries = sorted(site.catalogue.entries, key=lambda entry: entry.manifest.created, reverse=True)[:8]
+    rows = []
+    for entry in entries:
+        statuses = Counter(wording.STATUS[verdict.status] for verdict in entry.decision.candidates)
+        outcome = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
+        name = Cell(entry.manifest.name, href=to(entry.address))
+        rows.append([name, entry.manifest.model, f"{entry.manifest.created:%Y-%m-%d %H:%M}", outcome])
+    return Table(["Result", "Model", "Time (UTC)", "Verdicts"], rows, "Latest results", prose=["Verdicts"])
+
+
+def pages(site: Site) -> Iterator[Page]:
+    to = site.links("")
+    table = overview_table(site, to)
+    yield site.page(
+        "",
+        "overview.md",
+        "Performance",
+        searchable=True,
+        table=table,
+        latest=_latest(site, to),
+        damaged=site.catalogue.damaged,
+    )
+    if table:
+        yield Page("results.csv", tables.verdicts_csv(site.catalogue.entries))
