@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+export NO_MKDOCS_2_WARNING := 1
+export DISABLE_MKDOCS_2_WARNING := true
+# Which tests run. Those that download models run in CI: make test MARKS=
+MARKS ?= not weights
+
+.PHONY: demo test serve lint
+
+demo: .venv/examples.installed
+	$(BIN)/harness run examples/latent-walk/study.yaml --rounds 3 --steps 4 --only channels-last --only bf16
+	$(BIN)/harness run examples/smollm/study.yaml --rounds 3 --steps 2 --only kv-cache --only kv-cache-bf16
+	$(BIN)/reportgen build
+	@echo "Or run 'make serve', and open Results."
+
+test: lint .cache/node_modules/axe-core
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2 -m "$(MARKS)"
+	$(BIN)/reportgen check
+	$(BIN)/mkdocs build --strict --quiet
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+serve: .venv/base.installed
+	$(BIN)/mkdocs serve
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	@touch $@
+
+# The accessibility tests skip without it.
+.cache/node_modules/axe-core:
+	-npm install --silent --no-save --prefix .cache axe-core@4

@@ -1,0 +1,137 @@
+import os
+import random
+import resource
+import signal
+import time
+
+import psutil
+import pytest
+
+from harness.records.store import Store
+
+FAULTY = """
+import ctypes, os, signal, subprocess, sys, time
+def generate(probe, *, fault="", cost=1.0):
+    for step in probe.steps():
+        if fault == "orphans" and step == 0:
+            subprocess.run(["sh", "-c", "env -i sleep 500 &"], start_new_session=True)
+        if step == 2:
+            if fault == "raises": raise ValueError("bad shape")
+            if fault == "segfaults": ctypes.string_at(0)
+            if fault == "killed": os.kill(os.getpid(), signal.SIGKILL)
+            if fault == "exits": os._exit(0)
+            if fault == "returns": return
+            if fault == "hangs":
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)
+                time.sleep(500)
+            while fault == "floods":
+                sys.stdout.write("x" * 100_000)
+        while os.path.exists("hold") and os.path.exists("artifacts/result/runs/fast.default.turns.round1.json"):
+            open("holding", "w").close()
+            time.sleep(0.01)
+        spend(probe, cost)
+        probe.token(step)
+"""
+FAST = {"name": "fast", "set": {"cost": 0.5}}
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def survivors(project):
+    return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(project.folder))]
+
+
+def test_each_fault_is_a_row_and_costs_no_other(project):
+    expected = {
+        "raises": "ValueError: bad shape",
+        "segfaults": "SIGSEGV",
+        "killed": "SIGKILL",
+        "exits": "ended early",
+        "returns": "after 2 of 4 steps",
+        "hangs": "hung",
+        "floods": "hung",
+    }
+    faults = [{"name": fault, "set": {"fault": fault, "cost": 0.5}} for fault in [*expected, "orphans"]]
+    project.study(FAULTY, candidates=[*faults, FAST], timeout_s=3)
+    verdicts = project.run()
+    for fault, words in expected.items():
+        assert verdicts[fault]["status"] == "rejected" and words in verdicts[fault]["reasons"][0]
+    assert verdicts["fast"]["status"] == verdicts["orphans"]["status"] == "recommended"
+    assert "in generate" in (project.result / "logs/hangs.default.turns.round1.log").read_text()
+    assert (project.result / "logs/floods.default.turns.round1.log").stat().st_size < 300_000
+    assert not survivors(project)
+
+
+def test_a_failed_baseline_defers_all_and_exits_1(project):
+    project.study(FAULTY, settings={"fault": "raises"}, candidates=[{"set": {"fault": "none"}}])
+    [verdict] = project.run(code=1).values()
+    assert verdict["status"] == "deferred" and "bad shape" in verdict["reasons"][0]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_study_resumes_and_leaves_no_process(project, how):
+    study = project.study(FAULTY, settings={"fault": "orphans"}, candidates=[FAST])
+    project.write("hold", "")
+    harness = project.start("harness", "run", "study.yaml", "--out", "artifacts/result", start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    until((project.folder / "holding").exists)
+    assert "another harness" in project.refuses("harness", "run", "study.yaml", "--resume", code=1)
+    os.killpg(harness.pid, how)
+    assert "Traceback" not in harness.communicate()[1]
+    until(lambda: not survivors(project))
+    (project.folder / "hold").unlink()
+    finished = {path: path.read_bytes() for path in project.folder.glob("artifacts/result/runs/*")}
+    assert len(finished) == 2 and project.json("reportgen", "build", "--strict")["results"] == 1
+    for file, edit, what in ((study, (': 3', ': 4'), "the study"), (project.folder / "work.py", ("bad", "odd"), "the code")):
+        before = file.read_text()
+        file.write_text(before.replace(*edit))
+        assert f"because {what}" in project.refuses("harness", "run", "study.yaml", "--resume")
+        file.write_text(before)
+    manifest = project.folder / "artifacts/result/result.json"
+    before = manifest.read_text()
+    manifest.write_text(before.replace('"cpu": "', '"cpu": "Other '))
+    assert "because the machine" in project.refuses("harness", "run", "study.yaml", "--resume")
+    manifest.write_text(before)
+    assert project.json("harness", "run", "study.yaml", "--resume")["candidates"][0]["status"] == "recommended"
+    assert {path: path.read_bytes() for path in finished} == finished
+
+
+def test_killed_at_fifty_random_moments(project):
+    """Each kill lands at a random time after the harness has begun to write, and the next start resumes from it."""
+    project.study(FAULTY, candidates=[FAST], rounds=3)
+    chance, number = random.Random(0), 0
+    for _ in range(50):
+        out = project.folder / "artifacts" / f"r{number}"
+        harness = project.start("harness", "run", "study.yaml", "--out", out, "--resume")
+        harness.stderr.readline()
+        time.sleep(chance.uniform(0, 0.9))
+        harness.kill()
+        harness.communicate()
+        assert Store(out).load().manifest.rounds == 3
+        number += (out / "verdict.json").exists()
+    for out in (project.folder / "artifacts").iterdir():
+        verdict = project.run("--resume", out=out)["fast"]
+        assert (verdict["status"], verdict["speedup"]["rounds"]) == ("recommended", 3)
+    assert not survivors(project)
+
+
+def test_a_full_disk_is_no_fault_of_the_variant_s(project):
+    workload = "import numpy\ndef generate(probe, *, cost=1.0):\n    for step in probe.steps():\n        spend(probe, cost)\n        probe.tensor('x', numpy.ones(10 if cost == 1 else 99_999))\n"
+    project.study(workload, candidates=[FAST], mode="solo")
+    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))  # noqa: E731
+    harness = project.start("harness", "run", "study.yaml", "--out", "result", preexec_fn=limit)
+    message = harness.communicate()[1]
+    assert harness.returncode == 1 and "make room" in message and "Traceback" not in message
+    assert [(run.variant, run.ok) for run in Store(project.folder / "result").load().runs] == [("baseline", True)]
+    assert project.run("--resume", out="result")["fast"]["speedup"]["rounds"] == 3
+
+
+def test_two_studies_share_one_artifacts_folder(project):
+    project.study(FAULTY, candidates=[FAST])
+    both = [project.start("harness", "run", "study.yaml") for _ in range(2)]
+    assert [(process.communicate() and process.returncode) for process in both] == [0, 0]
+    assert [len(Store(folder).load().runs) for folder in (project.folder / "artifacts").iterdir()] == [6, 6]
