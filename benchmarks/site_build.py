@@ -25,7 +25,9 @@ def timed(folder, *command):
 def measure(count, folder):
     chance, ours, plain = random.Random(0), folder / "ours", folder / "plain"
     for number in range(count):
-        candidates = {name: side(lambda *_, cost=cost: cost * chance.uniform(0.95, 1.05)) for name, cost in (("a", 0.5), ("b", 1))}
+        candidates = {
+            name: side(lambda *_, cost=cost: cost * chance.uniform(0.95, 1.05)) for name, cost in (("a", 0.5), ("b", 1))
+        }
         stored(ours / "docs/results", result(candidates, number=number, model=f"org/model-{number % 10}", steps=8))
     config = (STARTER / "mkdocs.yml").read_text().replace("watch: [artifacts]\n", "")
     for root, text in ((ours, config), (plain, re.sub(r"  - gen-files:\n.*\n", "", config))):
@@ -34,12 +36,18 @@ def measure(count, folder):
         (root / "mkdocs.yml").write_text(text)
     (ours / "docs/.gen_pages.py").write_text((STARTER / "gen_pages.py").read_text())
     timed(ours, "reportgen", "export", plain / "docs/performance")
-    ours_s, plain_s = (min(times) for times in zip(*([timed(root, "mkdocs", "build") for root in (ours, plain)] for _ in range(2)), strict=True))
+    ours_s, plain_s = (
+        min(times)
+        for times in zip(*([timed(root, "mkdocs", "build") for root in (ours, plain)] for _ in range(2)), strict=True)
+    )
     size = folder_bytes(ours / "site")
     card = next(ours.glob("site/performance/models/*/index.html"))
     assets = re.findall(r'<(?:script src|link rel="(?:stylesheet|icon)" href)="([^"]+)"', card.read_text())
     card_bytes = card.stat().st_size + sum((card.parent / asset).stat().st_size for asset in assets)
-    search = sum(path.stat().st_size for path in [*ours.glob("site/search/*.json"), *ours.glob("site/assets/javascripts/workers/*.js")])
+    search = sum(
+        path.stat().st_size
+        for path in [*ours.glob("site/search/*.json"), *ours.glob("site/assets/javascripts/workers/*.js")]
+    )
     print(f"{count} results: {ours_s:.1f} s, {ours_s / plain_s:.2f}x plain MkDocs; {size / 1e6:.0f} MB")
     print(f"  a model card with its styles and scripts: {card_bytes / 1e3:.0f} kB; search: {search / 1e3:.0f} kB more")
     return ours_s, size

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import jinja2
+
 from harness.records.errors import InputError, JobError
 from reportgen import embeds
 from reportgen.catalogue import read_catalogue
@@ -19,6 +21,7 @@ from reportgen.site import all_pages
 
 log = logging.getLogger("mkdocs.plugins.perfledger")
 STARTER = Path(__file__).with_name("starter")
+NOTICE = """This is not the latest release. <a href="{{ base_url }}/../"><strong>Go to the latest.</strong></a>"""
 CONFIG_NAMES = ("mkdocs.yml", "mkdocs.yaml")
 
 
@@ -140,7 +143,29 @@ def _config_file(root: Path) -> Iterator[Path]:
         yield Path(folder, "mkdocs.yml")
 
 
-def build(request: Request, site_dir: Path | None, *, strict: bool = False) -> Path:
+def _as_version(config: Any, version: str) -> None:
+    """Turns on the version selector, and the notice that Material shows on any version but `latest`."""
+    config.extra["version"] = {
+        "provider": "mike",
+        "default": "latest",
+        "alias": True,
+        **config.extra.get("version", {}),
+    }
+    if config.site_url:
+        config.site_url = f"{config.site_url.rstrip('/')}/{version}/"
+
+    def add_notice(environment: jinja2.Environment, **_: object) -> jinja2.Environment:
+        """Fills the theme's empty block, so that the user needs no override, and one that they have still wins."""
+        assert environment.loader
+        source = environment.loader.get_source(environment, "base.html")[0]
+        filled = source.replace("{% block outdated %}{% endblock %}", f"{{% block outdated %}}{NOTICE}{{% endblock %}}")
+        environment.loader = jinja2.ChoiceLoader([jinja2.DictLoader({"base.html": filled}), environment.loader])
+        return environment
+
+    config.plugins.events["env"].append(add_notice)
+
+
+def build(request: Request, site_dir: Path | None, *, strict: bool = False, version: str = "") -> Path:
     from mkdocs.commands.build import build as build_site
     from mkdocs.exceptions import MkDocsException
 
@@ -160,6 +185,8 @@ def build(request: Request, site_dir: Path | None, *, strict: bool = False) -> P
         scripts = config.plugins["gen-files"].config.scripts if "gen-files" in config.plugins else []
         if not any(b"reportgen" in Path(script).read_bytes() for script in scripts):
             raise InputError(f"{config_file.name}: does not generate the result pages yet; run `reportgen init`")
+        if version:
+            _as_version(config, version)
         token = _request.set(request)
         config.plugins.on_startup(command="build", dirty=False)
         try:

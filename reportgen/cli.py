@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from harness.records.console import Json, new_app, print_json, run_app
+from harness.records.console import Json, Push, Remote, new_app, print_json, run_app
 
 app = new_app("Turn stored results into a documentation site, and publish it.")
 
@@ -15,6 +15,20 @@ Results = Annotated[
     list[Path] | None,
     Option(metavar="DIR", help="Show these results, in place of docs/results/ and artifacts/. May be repeated."),
 ]
+SiteBranch = Annotated[str, Option(metavar="NAME", help="The branch that the host serves.")]
+
+
+@app.command()
+def init(as_json: Json = False) -> None:
+    """Set this repository up: a site, a starter study and CI workflows. It overwrites nothing."""
+    from harness.records.store import project_root
+    from reportgen.init import init
+
+    written, steps = init(project_root())
+    if as_json:
+        return print_json({"written": written, "next": steps})
+    print("Wrote:" if written else "Everything is already in place.", *written, sep="\n  ")
+    print("Next:", *steps, sep="\n  ")
 
 
 @app.command()
@@ -66,6 +80,83 @@ def export(
     if as_json:
         return print_json({"folder": str(folder), "files": count, "damaged": catalogue.damaged})
     print(f"Wrote {count} files to {folder}.")
+
+
+@app.command()
+def check(
+    fix: Annotated[bool, Option("--fix", help="Rewrite generated blocks that no longer match.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Fail on claims that the kept results no longer support."""
+    from harness.records.store import project_root
+    from reportgen.builder import read_request
+    from reportgen.check import check
+
+    request, fixed = read_request(project_root()), list[str]()
+    problems = check(request.root, request.options, fixed if fix else None)
+    if as_json:
+        print_json({"problems": problems, "fixed": fixed})
+    else:
+        print(*(f"{place}: rewritten" for place in fixed), *(problems or ["Nothing is stale."]), sep="\n")
+    raise Exit(bool(problems))
+
+
+@app.command()
+def deploy(
+    version: Annotated[str, Argument(metavar="VERSION", help="Such as 1.2 or dev.")],
+    alias: Annotated[str | None, Argument(metavar="[ALIAS]", help="Such as latest. It moves to this version.")] = None,
+    push: Push = False,
+    artifacts: Annotated[bool, Option("--artifacts", help="Publish the fresh results in artifacts/ too.")] = False,
+    branch: SiteBranch = "gh-pages",
+    remote: Remote = "origin",
+    as_json: Json = False,
+) -> None:
+    """Build the site and publish it as one version."""
+    from harness.records.branch import Branch
+    from harness.records.store import project_root
+    from reportgen.builder import read_request
+    from reportgen.deploy import deploy
+
+    request = read_request(project_root())
+    sizes = deploy(request, Branch(request.root, branch, remote), version, alias, push=push, artifacts=artifacts)
+    _print_sizes(sizes, request.options.budget_mb, push, as_json)
+
+
+@app.command()
+def prune(
+    versions: Annotated[list[str] | None, Argument(metavar="[VERSION]...", help="Versions to remove.")] = None,
+    keep: Annotated[
+        int | None, Option(min=1, metavar="N", help="Remove all releases but the newest N and those with an alias.")
+    ] = None,
+    push: Push = False,
+    branch: SiteBranch = "gh-pages",
+    remote: Remote = "origin",
+    as_json: Json = False,
+) -> None:
+    """Remove old versions from the published site. With no arguments, it lists their sizes."""
+    from harness.records.branch import Branch
+    from harness.records.store import project_root
+    from reportgen.builder import read_request
+    from reportgen.deploy import prune
+
+    request = read_request(project_root())
+    sizes = prune(Branch(request.root, branch, remote), versions or [], keep, push=push)
+    _print_sizes(sizes, request.options.budget_mb, push, as_json)
+
+
+def _print_sizes(sizes: dict[str, int], budget_mb: float, pushed: bool, as_json: bool) -> None:
+    from harness.analysis import wording
+
+    total = sum(sizes.values())
+    if total > budget_mb * 1e6:
+        print(
+            f"warning: the site is over its budget of {budget_mb:g} MB; try `reportgen prune --keep 5`", file=sys.stderr
+        )
+    if as_json:
+        return print_json({"versions_bytes": sizes, "total_bytes": total, "pushed": pushed})
+    for name, size in [*sizes.items(), ("total", total)]:
+        print(f"{name:<20} {wording.size(size):>10}")
+    print("Pushed." if pushed else "Committed, but not pushed. Add --push to publish.")
 
 
 def main() -> None:

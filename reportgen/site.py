@@ -9,6 +9,7 @@ from reportgen.page import Page, Site
 from reportgen.pages import (
     acceptance,
     card,
+    changes,
     environment,
     history,
     learnings,
@@ -19,7 +20,19 @@ from reportgen.pages import (
     summary,
 )
 
-PAGE_MODULES = [overview, card, summary, acceptance, ledger, learnings, history, environment, result, navigation]
+PAGE_MODULES = [
+    overview,
+    changes,
+    card,
+    summary,
+    acceptance,
+    ledger,
+    learnings,
+    history,
+    environment,
+    result,
+    navigation,
+]
 ASSETS = Path(__file__).with_name("assets")
 
 

@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
@@ -22,7 +24,11 @@ def spend(probe, seconds):
     """Moves the probe's clock on, so that tests neither sleep nor depend on the machine's noise."""
     probe._clock.skipped_s -= seconds
 '''
-IDENTITY = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in (("NAME", "Test"), ("EMAIL", "test@example.com"))}
+IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "Test"), ("EMAIL", "test@example.com"))
+}
 
 
 class Project:
@@ -44,7 +50,9 @@ class Project:
 
     def study(self, workload, **keys):
         self.workload(workload)
-        return self.write("study.yaml", json.dumps({"workload": "work.py:generate", "rounds": 3, "steps": 3, **keys}, indent=1))
+        return self.write(
+            "study.yaml", json.dumps({"workload": "work.py:generate", "rounds": 3, "steps": 3, **keys}, indent=1)
+        )
 
     def start(self, program, *arguments, **options):
         command = [sys.executable, "-m", program, *map(str, arguments)]
@@ -74,7 +82,9 @@ class Project:
         return {verdict["name"]: verdict for verdict in self.decision["candidates"]}
 
     def git(self, *arguments):
-        return subprocess.run(["git", *map(str, arguments)], cwd=self.folder, env=self.env, check=True, capture_output=True, text=True).stdout.strip()
+        return subprocess.run(
+            ["git", *map(str, arguments)], cwd=self.folder, env=self.env, check=True, capture_output=True, text=True
+        ).stdout.strip()
 
     def commit(self, message="Change"):
         if not (self.folder / ".git").exists():
@@ -124,7 +134,9 @@ def serve():
     servers = []
 
     def start(folder):
-        servers.append(http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(QuietHandler, directory=folder)))
+        servers.append(
+            http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(QuietHandler, directory=folder))
+        )
         threading.Thread(target=servers[-1].serve_forever, daemon=True).start()
         return f"http://127.0.0.1:{servers[-1].server_port}"
 
@@ -141,7 +153,10 @@ def page(browser):
     page.set_default_timeout(30_000)
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: message.type == "error" and problems.append((message.text, message.location)))
-    context.route(lambda url: not url.startswith(("http://127.0.0.1", "blob:")), lambda route: (problems.append(route.request.url), route.abort()))
+    context.route(
+        lambda url: not url.startswith(("http://127.0.0.1", "blob:")),
+        lambda route: (problems.append(route.request.url), route.abort()),
+    )
     yield page
     context.close()
     assert not problems

@@ -13,7 +13,12 @@ MACHINE = Machine(cpu="Test CPU", cores=4, memory_bytes=2**34, system="Linux x86
 
 
 def frames(mse=0.5, count=6, **changes):
-    series = {"mse": [mse] * count, "mae": [mse**0.5 / 2] * count, "ssim": [0.99] * count, "temporal_mae": [0.1] * (count - 1)}
+    series = {
+        "mse": [mse] * count,
+        "mae": [mse**0.5 / 2] * count,
+        "ssim": [0.99] * count,
+        "temporal_mae": [0.1] * (count - 1),
+    }
     return FrameScores(count=count, reference_count=count, height=16, width=16, **series | changes)
 
 
@@ -22,7 +27,9 @@ def side(step_s=1.0, *, quality=True, variant=None, **run):
     return {"step_s": step_s, "quality": quality, "variant": variant or {}, "run": run}
 
 
-def result(candidates, baseline=None, *, rounds=5, steps=10, cases=("default",), number=0, floor=None, torch="2.0", **manifest):
+def result(
+    candidates, baseline=None, *, rounds=5, steps=10, cases=("default",), number=0, floor=None, torch="2.0", **manifest
+):
     sides = {"baseline": baseline or side(), **candidates}
     runs, scores = [], []
     for name, made in sides.items():
@@ -31,7 +38,10 @@ def result(candidates, baseline=None, *, rounds=5, steps=10, cases=("default",),
             for round_ in range(1 if "outcome" in made["run"] else rounds):
                 times = [time_of(round_, step, case) for step in range(steps)]
                 fields = {
-                    "steps": [Step(seconds=seconds, frames=1, stages_s={"denoise": seconds * 0.8, "decode": seconds * 0.2}) for seconds in times],
+                    "steps": [
+                        Step(seconds=seconds, frames=1, stages_s={"denoise": seconds * 0.8, "decode": seconds * 0.2})
+                        for seconds in times
+                    ],
                     "startup_s": 2.0,
                     "first_output_s": 3.0,
                     "rss_bytes": 2**30,
@@ -55,7 +65,9 @@ def result(candidates, baseline=None, *, rounds=5, steps=10, cases=("default",),
         "source": Source(commit=f"{number + 1:07x}".ljust(40, "a"), study="study.yaml"),
         "cases": [Case(name=case, smoke=case == "smoke") for case in cases],
         "variants": [Variant(name=name, **made["variant"]) for name, made in sides.items()],
-        "groups": [Group(name="turns", mode="turns", candidates=list(candidates), machine=manifest.pop("machine", MACHINE))],
+        "groups": [
+            Group(name="turns", mode="turns", candidates=list(candidates), machine=manifest.pop("machine", MACHINE))
+        ],
         "complete": True,
     }
     return Result(Manifest(**described | manifest), runs, scores)

@@ -24,15 +24,27 @@ def site(tmp_path_factory, serve, browser):
     """A real result, under a path prefix, with instant navigation."""
     folder = tmp_path_factory.mktemp("browser")
     project, address = Project(folder / "project"), f"{serve(folder / 'www')}/docs/v1/"
-    candidates = [{"name": "wrong", "set": {"cost": 0.1, "wrong": 9}}, {"name": "fast", "set": {"cost": 0.5}}, {"name": "slow", "set": {"cost": 2}}]
+    candidates = [
+        {"name": "wrong", "set": {"cost": 0.1, "wrong": 9}},
+        {"name": "fast", "set": {"cost": 0.5}},
+        {"name": "slow", "set": {"cost": 2}},
+    ]
     project.study(WORKLOAD, name="demo", model="demo", candidates=candidates, fps=30)
     project.run()
-    config = (STARTER / "mkdocs.yml").read_text().replace("features: [", "features: [navigation.instant, navigation.expand, ")
+    config = (
+        (STARTER / "mkdocs.yml")
+        .read_text()
+        .replace("features: [", "features: [navigation.instant, navigation.expand, ")
+    )
     project.write("mkdocs.yml", f"{config}site_url: {address}\n")
     project.write("docs/.gen_pages.py", (STARTER / "gen_pages.py").read_text())
     project.write("docs/index.md", "# Home")
     project.call("reportgen", "build", "--strict", "--site-dir", folder / "www/docs/v1")
-    return {"overview": f"{address}performance/", "model": f"{address}performance/models/demo/", "result": f"{address}performance/results/{project.decision['id']}/"}
+    return {
+        "overview": f"{address}performance/",
+        "model": f"{address}performance/models/demo/",
+        "result": f"{address}performance/results/{project.decision['id']}/",
+    }
 
 
 def draw_charts(page):
@@ -77,7 +89,9 @@ def test_the_viewer_shows_the_frame_that_it_names(page, site):
 
     def shows(frame, left, right):
         expect(viewer).to_have_attribute("data-shown", str(frame))
-        assert [canvas.evaluate(PIXEL, across) for across in (0.25, 0.75)] == [pytest.approx(side, abs=5) for side in (left, right)]
+        assert [canvas.evaluate(PIXEL, across) for across in (0.25, 0.75)] == [
+            pytest.approx(side, abs=5) for side in (left, right)
+        ]
 
     shows(0, [0, 60, 60], [0, 60, 60])
     for frame in (1, 2, 3):
@@ -118,7 +132,10 @@ def test_pages_are_accessible_and_fit(page, site, scheme, width):
         pytest.skip("needs axe-core, which `make test` fetches with npm")
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": width, "height": 900})
-    for address in [*site.values(), *(site["model"] + name for name in ("summary/", "acceptance/", "ledger/", "learnings/", "history/"))]:
+    for address in [
+        *site.values(),
+        *(site["model"] + name for name in ("summary/", "acceptance/", "ledger/", "learnings/", "history/")),
+    ]:
         page.goto(address)
         draw_charts(page)
         page.add_script_tag(path=axe)

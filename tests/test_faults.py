@@ -77,7 +77,15 @@ def test_a_failed_baseline_defers_all_and_exits_1(project):
 def test_an_interrupted_study_resumes_and_leaves_no_process(project, how):
     study = project.study(FAULTY, settings={"fault": "orphans"}, candidates=[FAST])
     project.write("hold", "")
-    harness = project.start("harness", "run", "study.yaml", "--out", "artifacts/result", start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    harness = project.start(
+        "harness",
+        "run",
+        "study.yaml",
+        "--out",
+        "artifacts/result",
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     until((project.folder / "holding").exists)
     assert "another harness" in project.refuses("harness", "run", "study.yaml", "--resume", code=1)
     os.killpg(harness.pid, how)
@@ -86,7 +94,10 @@ def test_an_interrupted_study_resumes_and_leaves_no_process(project, how):
     (project.folder / "hold").unlink()
     finished = {path: path.read_bytes() for path in project.folder.glob("artifacts/result/runs/*")}
     assert len(finished) == 2 and project.json("reportgen", "build", "--strict")["results"] == 1
-    for file, edit, what in ((study, (': 3', ': 4'), "the study"), (project.folder / "work.py", ("bad", "odd"), "the code")):
+    for file, edit, what in (
+        (study, (": 3", ": 4"), "the study"),
+        (project.folder / "work.py", ("bad", "odd"), "the code"),
+    ):
         before = file.read_text()
         file.write_text(before.replace(*edit))
         assert f"because {what}" in project.refuses("harness", "run", "study.yaml", "--resume")

@@ -39,7 +39,13 @@ def test_real_clips_match_scikit_image(clips):
         assert not scores.faults or len(reference) == 1
 
 
-@given(st.integers(11, 40), st.integers(11, 150), st.sampled_from([0, 3, 128, 252]), st.sampled_from([0.5, 3, 120]), st.booleans())
+@given(
+    st.integers(11, 40),
+    st.integers(11, 150),
+    st.sampled_from([0, 3, 128, 252]),
+    st.sampled_from([0.5, 3, 120]),
+    st.booleans(),
+)
 def test_every_metric_matches_its_definition(height, width, level, spread, floats):
     a, b = np.random.default_rng(height * width).normal(level, spread, (2, 3, height, width, 3)).clip(0, 255)
     a, b = a.astype(np.uint8), b.astype(np.float32 if floats else np.uint8)
@@ -93,7 +99,11 @@ def clip(request, clips):
 def failures(reference, candidate, kind):
     [scores] = score_clips(reference, [candidate])
     quality = Quality(variant="v", case="c", group="g", frames=scores.model_copy(update={"window": 12}))
-    return [check.message for check in Checker(Case(name="c"), Terms(kind=kind), Policy()).checks(quality) if check.state == "fail"]
+    return [
+        check.message
+        for check in Checker(Case(name="c"), Terms(kind=kind), Policy()).checks(quality)
+        if check.state == "fail"
+    ]
 
 
 @pytest.mark.parametrize("kind", ["exact", "approximate"])

@@ -53,7 +53,9 @@ def test_deep_files_keep_their_low_bits(tmp_path):
     deep = CLIP.astype(np.uint16) * 250
     Image.fromarray(deep[0, ..., 0]).save(tmp_path / "grey.png")
     assert read(tmp_path / "grey.png")[0, ..., 2] == pytest.approx(deep[0, ..., 0] / 257, abs=1e-3)
-    assert read(encode(tmp_path / "a.png", deep[:1], "png", "rgb48be", "rgb48le")) == pytest.approx(deep[:1] / 257, abs=1e-3)
+    assert read(encode(tmp_path / "a.png", deep[:1], "png", "rgb48be", "rgb48le")) == pytest.approx(
+        deep[:1] / 257, abs=1e-3
+    )
     assert read(encode(tmp_path / "a.mkv", deep, "ffv1", "gbrp10le", "rgb48le")) == pytest.approx(deep / 257, abs=0.4)
 
 
@@ -116,6 +118,9 @@ def test_the_command_prints_strict_json_and_stores_a_result(project):
     same = project.json("harness", "compare", "a.npy", "a.npy")
     assert (same["frames"], same["metrics"]["psnr_db"], same["metrics"]["ssim"]) == (12, "inf", 1)
     assert project.json("harness", "compare", "a.npy", "b.npy", "--range", "-1", "1")["metrics"]["mae"] < 1e-4
-    assert "30.1 dB" in project.call("harness", "compare", "a.npy", "c.npy", "--gate", "--out", "artifacts/c", code=1).stdout
+    assert (
+        "30.1 dB"
+        in project.call("harness", "compare", "a.npy", "c.npy", "--gate", "--out", "artifacts/c", code=1).stdout
+    )
     assert len(list(project.folder.glob("artifacts/c/media/*"))) == 5
     assert project.json("reportgen", "build", "--strict")["results"] == 1

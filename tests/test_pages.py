@@ -52,7 +52,16 @@ def test_the_card_names_the_highest_lower_bound(tmp_path):
     (tmp_path / "docs/model-notes/org").mkdir(parents=True)
     (tmp_path / "docs/model-notes/org/Model.md").write_bytes("\ufeff# Title\r\nMy *own* words.".encode())
     card = reading(pages(tmp_path), r"models/[^/]+/index.md")
-    for words in ("Recommended steady a=2", "2.00×", "harness run study.yaml --only steady", "The baseline: a=1", "Of 4 candidates tried", "not a guarantee", "My *own* words.", "lossy"):
+    for words in (
+        "Recommended steady a=2",
+        "2.00×",
+        "harness run study.yaml --only steady",
+        "The baseline: a=1",
+        "Of 4 candidates tried",
+        "not a guarantee",
+        "My *own* words.",
+        "lossy",
+    ):
         assert words in card
 
 
@@ -88,7 +97,10 @@ def test_figures_are_valid_plotly_and_each_has_a_table(tmp_path):
 
 
 def test_a_long_run_gives_a_light_page_that_keeps_its_spike(tmp_path):
-    stored(tmp_path / "artifacts", result({}, side(lambda r, step, c: 0.777 if step == 54_321 else 0.01), steps=100_000, rounds=1))
+    stored(
+        tmp_path / "artifacts",
+        result({}, side(lambda r, step, c: 0.777 if step == 54_321 else 0.01), steps=100_000, rounds=1),
+    )
     page = pages(tmp_path)["results/study-0/index.md"]
     assert len(page) < 50_000 and "54321" in page and "777" in page
 
@@ -98,7 +110,13 @@ def test_the_same_records_give_the_same_bytes_and_a_kept_result_appears_once(pro
     built = []
     for name in ("one", "two"):
         assert project.json("reportgen", "build", "--strict", "--site-dir", name)["results"] == 1
-        built.append({path.relative_to(project.folder / name): path.read_bytes() for path in (project.folder / name).rglob("*") if path.is_file()})
+        built.append(
+            {
+                path.relative_to(project.folder / name): path.read_bytes()
+                for path in (project.folder / name).rglob("*")
+                if path.is_file()
+            }
+        )
         project.call("harness", "keep", "artifacts/study-0")
     assert built[0] == built[1]
 
@@ -110,7 +128,9 @@ def test_users_text_stays_text(project):
     stored(project.folder / "artifacts", result(candidates, name="second", model=NASTY, number=1))
     project.call("reportgen", "build", "--strict")
     for file in (project.folder / "site").rglob("*.html"):
-        assert not re.search(r"<script>alert|<strong>b</strong>|>l</a>|<code>c</code>|<h1[^>]*>h ", file.read_text()), file
+        assert not re.search(r"<script>alert|<strong>b</strong>|>l</a>|<code>c</code>|<h1[^>]*>h ", file.read_text()), (
+            file
+        )
     rows = list(csv.DictReader(io.StringIO((project.folder / "site/results.csv").read_text())))
     assert (rows[1]["variant"], float(rows[1]["speedup"])) == (f"'{NASTY}", 2)
 
@@ -119,7 +139,10 @@ def test_users_text_stays_text(project):
     ("damage", "words"),
     [
         (lambda folder: (folder / "result.json").write_text('{"schema_version": 99}'), "upgrade perfledger"),
-        (lambda folder: (folder / "runs/steady.default.turns.round2.json").write_text('{"var'), "round2.json: is damaged"),
+        (
+            lambda folder: (folder / "runs/steady.default.turns.round2.json").write_text('{"var'),
+            "round2.json: is damaged",
+        ),
         (lambda folder: (folder / "runs/steady.default.turns.round2.json").unlink(), "do not match"),
         (lambda folder: (folder / "logs").symlink_to("/etc"), "outside the result"),
     ],
@@ -152,8 +175,12 @@ def test_own_pages_and_templates_under_both_builders(project, builder, urls):
     own_site(project)
     stored(project.folder / "docs/results", typical())
     project.write("mkdocs.yml", (project.folder / "mkdocs.yml").read_text() + f"use_directory_urls: {urls}\n")
-    project.write("docs/guide/own.md", "# Own\n\n<!-- perfledger show: acceptance study -->\n\n`<!-- perfledger show: x -->`\n")
-    project.write("docs/.templates/learnings.md", '{% extends "built-in/learnings.md" %}{% block content %}Ours.{% endblock %}')
+    project.write(
+        "docs/guide/own.md", "# Own\n\n<!-- perfledger show: acceptance study -->\n\n`<!-- perfledger show: x -->`\n"
+    )
+    project.write(
+        "docs/.templates/learnings.md", '{% extends "built-in/learnings.md" %}{% block content %}Ours.{% endblock %}'
+    )
     project.call(builder, "build", "--strict", "-f", "mkdocs.yml")
     site = project.folder / "site"
     assert "Ours." in next(site.rglob("learnings/index.html")).read_text() and not (site / "results").exists()
@@ -173,7 +200,9 @@ def test_serve_picks_up_a_new_result(project):
     def wait_for(words):
         for _ in range(600):
             try:
-                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/performance/") as answer:
+                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                    f"http://127.0.0.1:{port}/performance/"
+                ) as answer:
                     if words in answer.read().decode():
                         return
             except OSError:

@@ -107,7 +107,12 @@ def test_tokens_are_forced_one_by_one(project):
     [verdict] = project.run().values()
     [quality] = Store(project.result).load().quality_of("slips")
     scores, first = quality.tokens, quality.tokens.first_difference
-    assert (quality.reference, scores.reference_count, scores.agreeing, scores.forced_agreeing) == ("golden", 200, 160, 199)
+    assert (quality.reference, scores.reference_count, scores.agreeing, scores.forced_agreeing) == (
+        "golden",
+        200,
+        160,
+        199,
+    )
     assert (first.step, first.position, first.margin) == (1, 10, 0.5)
     assert scores.text[:10] == scores.reference_text[:10] and scores.text[10] != scores.reference_text[10]
     assert verdict["status"] == "rejected" and "below the baseline's 100%" in verdict["reasons"][0]
@@ -125,6 +130,16 @@ def test_tensors_have_tolerances_by_type(project):
                 x = np.linspace(-1, 1, size) + error
                 probe.tensor("x", np.append(x, [-6e4, -np.inf]).astype(dtype))
     """
-    changes = {"rounding": {"error": 1e-6}, "wrong": {"error": 1e-3}, "half": {"dtype": "float16"}, "shape": {"size": 9}}
+    changes = {
+        "rounding": {"error": 1e-6},
+        "wrong": {"error": 1e-3},
+        "half": {"dtype": "float16"},
+        "shape": {"size": 9},
+    }
     project.study(workload, candidates=[candidate(name, settings) for name, settings in changes.items()])
-    assert [verdict["status"] for verdict in project.run().values()] == ["recommended", "rejected", "recommended", "rejected"]
+    assert [verdict["status"] for verdict in project.run().values()] == [
+        "recommended",
+        "rejected",
+        "recommended",
+        "rejected",
+    ]

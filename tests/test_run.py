@@ -43,7 +43,10 @@ def test_two_keys_and_a_workload_give_a_site(project):
     assert "| cost=0.5 | Recommended | 2.00×" in (result / "summary.md").read_text()
     assert len(list(result.glob("runs/*.json"))) == len(list(result.glob("logs/*.log"))) == 10
     kept = project.folder / project.json("harness", "keep", result)["result"]
-    assert not (kept / "outputs").exists() and project.json("harness", "verdict", kept)["candidates"][0]["status"] == "recommended"
+    assert (
+        not (kept / "outputs").exists()
+        and project.json("harness", "verdict", kept)["candidates"][0]["status"] == "recommended"
+    )
     assert project.json("reportgen", "build", "--strict")["results"] == 1
     page = (project.folder / "site" / "results" / result.name / "index.html").read_text()
     [video] = (project.folder / "site" / "results" / result.name).glob("media/*side-by-side.mp4")
@@ -60,12 +63,29 @@ def test_variants_take_turns_in_fresh_processes(project):
 
 
 def test_flags(project):
-    project.study(TOKENS, candidates=[*FAST, {"set": {"cost": 2}}, {"name": "gpu", "set": {"cost": 0.1}, "requires": {"gpus": 99}}, {"name": "idea", "why": "Maybe."}])
+    project.study(
+        TOKENS,
+        candidates=[
+            *FAST,
+            {"set": {"cost": 2}},
+            {"name": "gpu", "set": {"cost": 0.1}, "requires": {"gpus": 99}},
+            {"name": "idea", "why": "Maybe."},
+        ],
+    )
     plan = project.json("harness", "run", "study.yaml", "--dry-run")
-    assert [(v["name"], v["settings"]) for v in plan["variants"]][:3] == [("baseline", {}), ("fast", {"cost": 0.5}), ("cost=2", {"cost": 2})]
+    assert [(v["name"], v["settings"]) for v in plan["variants"]][:3] == [
+        ("baseline", {}),
+        ("fast", {"cost": 0.5}),
+        ("cost=2", {"cost": 2}),
+    ]
     assert plan["runs"] == 9 and not (project.folder / "artifacts").exists()
     verdicts = project.run("--twin", "--only", "fast", "--only", "gpu", "--only", "idea", "--rounds", "4")
-    assert {name: verdict["status"] for name, verdict in verdicts.items()} == {"fast": "recommended", "gpu": "deferred", "idea": "deferred", "twin": "rejected"}
+    assert {name: verdict["status"] for name, verdict in verdicts.items()} == {
+        "fast": "recommended",
+        "gpu": "deferred",
+        "idea": "deferred",
+        "twin": "rejected",
+    }
     assert verdicts["fast"]["speedup"]["rounds"] == 4 and "not run here" in verdicts["gpu"]["reasons"][0]
     assert project.run("--quick", out="quick")["fast"]["status"] == "deferred"
     assert "did you mean 'fast'?" in project.refuses("harness", "run", "study.yaml", "--only", "fats")
@@ -103,25 +123,34 @@ def test_the_record_has_the_facts_and_no_secrets(project):
     everything = "".join(path.read_text() for path in project.result.rglob("*") if path.is_file())
     for private in ("hunter2", "swordfish", "private-value", str(project.folder), f"{Path.home()}/"):
         assert private not in everything
-    assert socket.gethostname() not in Store(project.result).log(run).split() or socket.gethostname() == "localhost" or len(socket.gethostname()) < 4
+    assert (
+        socket.gethostname() not in Store(project.result).log(run).split()
+        or socket.gethostname() == "localhost"
+        or len(socket.gethostname()) < 4
+    )
     project.write("work.py", (project.folder / "work.py").read_text() + "# edited\n")
     project.run("--quick", out="artifacts/dirty")
     assert Store(project.result).manifest().source.dirty
 
 
 def test_another_interpreter_with_its_own_harness_package(project, tmp_path):
-    older = next((p for p in [*Path.home().glob(".pyenv/versions/3.10*/bin/python"), sys.executable]))
+    older = next(p for p in [*Path.home().glob(".pyenv/versions/3.10*/bin/python"), sys.executable])
     subprocess.run([older, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     project.write("harness/__init__.py", "OWN = 1")
     project.write("clock.py", "OWN = 1")
-    project.study("from harness import OWN\nfrom clock import OWN\n" + TOKENS, candidates=[{"name": "bare", "python": str(tmp_path / "bare"), "set": {"cost": 0.5}}])
+    project.study(
+        "from harness import OWN\nfrom clock import OWN\n" + TOKENS,
+        candidates=[{"name": "bare", "python": str(tmp_path / "bare"), "set": {"cost": 0.5}}],
+    )
     command = [shutil.which("harness", path=project.env["PATH"]), "run", "study.yaml", "--json"]
     done = subprocess.run(command, cwd=project.folder, capture_output=True, check=True)
     assert json.loads(done.stdout)["candidates"][0]["status"] == "recommended"
 
 
 def test_a_command_s_output_files_are_compared(project):
-    project.write("make.py", """
+    project.write(
+        "make.py",
+        """
         import sys
         from PIL import Image
         shade, text, out = sys.argv[1:]
@@ -130,10 +159,31 @@ def test_a_command_s_output_files_are_compared(project):
         if text == "junk":
             open(f"{out}/a.png", "w").write("junk")
         open("b.txt", "w").write(text)
-    """)
+    """,
+    )
     workload = {"command": "python make.py {shade} {text} {out}", "outputs": ["{out}/a.png", "b.txt"]}
-    candidates = [{"name": n, "set": s} for n, s in {"near": {"shade": 101}, "far": {"shade": 130}, "text": {"text": "$(x); y"}, "lazy": {"text": "lazy"}, "junk": {"text": "junk"}}.items()]
-    project.write("study.yaml", json.dumps({"workload": workload, "settings": {"shade": 100, "text": "a b"}, "candidates": candidates, "steps": 1, "warmup": 0}))
+    candidates = [
+        {"name": n, "set": s}
+        for n, s in {
+            "near": {"shade": 101},
+            "far": {"shade": 130},
+            "text": {"text": "$(x); y"},
+            "lazy": {"text": "lazy"},
+            "junk": {"text": "junk"},
+        }.items()
+    ]
+    project.write(
+        "study.yaml",
+        json.dumps(
+            {
+                "workload": workload,
+                "settings": {"shade": 100, "text": "a b"},
+                "candidates": candidates,
+                "steps": 1,
+                "warmup": 0,
+            }
+        ),
+    )
     reasons = {name: verdict["reasons"][0] for name, verdict in project.run("--quick").items()}
     assert "quick run" in reasons["near"] and "PSNR is 18.6 dB" in reasons["far"]
     assert "b.txt differs" in reasons["text"] and "did not write" in reasons["lazy"]
@@ -175,7 +225,14 @@ def test_out_of_memory_in_company_is_tried_alone(project):
                 spend(probe, cost)
                 probe.token(step)
     """
-    project.study(workload, candidates=[*FAST, {"name": "greedy", "set": {"greedy": True, "cost": 0.5}}, {"name": "huge", "set": {"huge": True}}])
+    project.study(
+        workload,
+        candidates=[
+            *FAST,
+            {"name": "greedy", "set": {"greedy": True, "cost": 0.5}},
+            {"name": "huge", "set": {"huge": True}},
+        ],
+    )
     assert [verdict["status"] for verdict in project.run().values()] == ["recommended", "recommended", "rejected"]
     assert modes(project) == {"turns": ["fast"], "solo": ["greedy", "huge"]}
 
@@ -189,7 +246,13 @@ def test_capacity_is_searched_for(project):
                 spend(probe, 1)
                 probe.token(step)
     """
-    project.study(workload, target="capacity", capacity={"setting": "batch", "max": 64}, settings={"batch": 2}, candidates=[{"set": {"room": 33}}])
+    project.study(
+        workload,
+        target="capacity",
+        capacity={"setting": "batch", "max": 64},
+        settings={"batch": 2},
+        candidates=[{"set": {"room": 33}}],
+    )
     [verdict] = project.run().values()
     assert (project.decision["baseline"]["measures"]["capacity"], verdict["measures"]["capacity"]) == (11, 33)
     assert (verdict["status"], verdict["speedup"]["estimate"], verdict["speedup"]["low"]) == ("recommended", 3, None)
@@ -197,7 +260,14 @@ def test_capacity_is_searched_for(project):
 
 def test_a_memory_limit_counts_as_running_out(project):
     workload = "def generate(probe, *, mb):\n    held = b'x' * mb * 2**20\n    for step in probe.steps():\n        probe.token(step)\n"
-    project.study(workload, target="capacity", capacity={"setting": "mb", "memory_gb": 0.125}, settings={"mb": 64}, candidates=[], rounds=1)
+    project.study(
+        workload,
+        target="capacity",
+        capacity={"setting": "mb", "memory_gb": 0.125},
+        settings={"mb": 64},
+        candidates=[],
+        rounds=1,
+    )
     project.run()
     assert 90 < project.decision["baseline"]["measures"]["capacity"] < 128
 
@@ -229,4 +299,9 @@ def test_changed_limits_apply_without_measuring_again(project):
     def status(*flags):
         return project.json("harness", "verdict", project.result, *flags)["candidates"][0]["status"]
 
-    assert [status("--study", "study.yaml"), status(), status("--study", "study.yaml", "--save"), status()] == ["recommended", "rejected", "recommended", "recommended"]
+    assert [status("--study", "study.yaml"), status(), status("--study", "study.yaml", "--save"), status()] == [
+        "recommended",
+        "rejected",
+        "recommended",
+        "recommended",
+    ]

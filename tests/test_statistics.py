@@ -19,7 +19,9 @@ ratios = st.lists(st.floats(0.1, 10), min_size=2, max_size=12).filter(lambda val
 def test_interval_matches_scipy(values):
     interval = stats.paired(values)
     low, high = scipy.stats.ttest_1samp(np.log(values), 0).confidence_interval()
-    assert (interval.low, interval.estimate, interval.high) == pytest.approx((math.exp(low), scipy.stats.gmean(values), math.exp(high)))
+    assert (interval.low, interval.estimate, interval.high) == pytest.approx(
+        (math.exp(low), scipy.stats.gmean(values), math.exp(high))
+    )
 
 
 @given(st.lists(st.floats(0, 1e6), min_size=1), st.floats(0, 1))
@@ -33,10 +35,18 @@ def test_interval_covers_the_truth_under_drift_process_effects_and_spikes(rounds
     for _ in range(trials):
         drift = chance.lognormal(0, 0.4, (rounds, 8))
         times = [
-            drift * chance.lognormal(0, 0.03, (rounds, 1)) * chance.lognormal(0, 0.05, drift.shape) * np.where(chance.random(drift.shape) < 0.05, 3, 1)
+            drift
+            * chance.lognormal(0, 0.03, (rounds, 1))
+            * chance.lognormal(0, 0.05, drift.shape)
+            * np.where(chance.random(drift.shape) < 0.05, 3, 1)
             for _ in range(2)
         ]
-        made = result({"c": side(lambda r, s, _, t=times: t[0][r, s] / 1.15, quality=None)}, side(lambda r, s, _, t=times: t[1][r, s]), rounds=rounds, steps=8)
+        made = result(
+            {"c": side(lambda r, s, _, t=times: t[0][r, s] / 1.15, quality=None)},
+            side(lambda r, s, _, t=times: t[1][r, s]),
+            rounds=rounds,
+            steps=8,
+        )
         speedup = decide(made).candidates[0].speedup
         covered += speedup.low <= 1.15 <= speedup.high
     assert 0.92 <= covered / trials <= 0.98
@@ -53,7 +63,15 @@ def test_summary_leaves_out_warm_up_and_cache_fill():
     steps = [Step(seconds=9, phase="warmup"), Step(seconds=5, phase="fill")]
     steps += [Step(seconds=seconds, tokens=3, token_s=[0.5, 0.6, 0.9]) for seconds in (1, 2, 6)]
     run = Run(variant="v", case="c", group="g", steps=steps)
-    expected = {"step_s": 2, "mean_step_s": 3, "p90_step_s": 5.2, "fill_step_s": 5, "ttft_s": 0.5, "tpot_s": 0.2, "tokens_per_s": 1}
+    expected = {
+        "step_s": 2,
+        "mean_step_s": 3,
+        "p90_step_s": 5.2,
+        "fill_step_s": 5,
+        "ttft_s": 0.5,
+        "tpot_s": 0.2,
+        "tokens_per_s": 1,
+    }
     measures = measures_of(run, steady(run))
     assert {name: measures[name] for name in expected} == pytest.approx(expected)
     assert "fps" not in measures
@@ -65,6 +83,8 @@ def test_a_stall_is_a_gap_longer_than_the_frames_before_it_last():
     assert measures_of(run, steady(run), fps=10)["stalls"] == 1
 
 
-@pytest.mark.parametrize(("value", "text"), [(0.99996, "1.00 s"), (0.01234, "12.3 ms"), (2.5e-7, "250 ns"), (1234.5, "1,234 s")])
+@pytest.mark.parametrize(
+    ("value", "text"), [(0.99996, "1.00 s"), (0.01234, "12.3 ms"), (2.5e-7, "250 ns"), (1234.5, "1,234 s")]
+)
 def test_times_have_three_digits_and_a_unit(value, text):
     assert wording.seconds(value) == text

@@ -67,7 +67,15 @@ def test_alias_bomb_is_refused(project):
         plan(project, bomb + STUDY)
 
 
-@pytest.mark.parametrize("saved", [STUDY.encode("utf-8-sig"), STUDY.encode("utf-16"), STUDY.replace("\n", "\r\n"), f"---\n# hello\n{STUDY}cases:\n\n"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        STUDY.encode("utf-8-sig"),
+        STUDY.encode("utf-16"),
+        STUDY.replace("\n", "\r\n"),
+        f"---\n# hello\n{STUDY}cases:\n\n",
+    ],
+)
 def test_a_study_as_people_save_it(project, saved):
     assert plan(project, saved).variants == plan(project, STUDY).variants
 
@@ -80,7 +88,12 @@ def test_values_reach_the_workload_as_written(project):
 def test_variants_and_cases_keep_the_study_s_order(project):
     more = "  - {name: later, why: An idea.}\n  - set: {denoise_steps: 5, dtype: float32}\ncases:\n  - inputs: {prompt: b}\n  - {name: long, smoke: true}\n"
     made = plan(project, STUDY + more)
-    assert [(v.name, v.hypothesis) for v in made.variants] == [("baseline", False), ("dtype=bfloat16", False), ("later", True), ("denoise_steps=5", False)]
+    assert [(v.name, v.hypothesis) for v in made.variants] == [
+        ("baseline", False),
+        ("dtype=bfloat16", False),
+        ("later", True),
+        ("denoise_steps=5", False),
+    ]
     assert made.keywords(made.variants[3], made.cases[0]) == {"dtype": "float32", "denoise_steps": 5, "prompt": "b"}
     narrowed = made.narrowed(only=["denoise_steps=5"], twin=True, quick=True)
     assert ([v.name for v in narrowed.variants], narrowed.study.rounds) == (["baseline", "denoise_steps=5", "twin"], 1)

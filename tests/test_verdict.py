@@ -27,23 +27,48 @@ def tensor(error, dtype="float32"):
 
 
 ROWS = {
-    "not run here": (side(variant={"not_run": "it needs 1 CUDA GPU"}), {}, "deferred", "`harness run study.yaml --only c`"),
+    "not run here": (
+        side(variant={"not_run": "it needs 1 CUDA GPU"}),
+        {},
+        "deferred",
+        "`harness run study.yaml --only c`",
+    ),
     "baseline failed": (side(0.5), {"baseline": side(**CRASH)}, "deferred", "The baseline crashed"),
     "crashed": (side(**CRASH), {}, "rejected", "logs/c.default.turns.round1.log"),
     "hung": (side(outcome="hung"), {}, "rejected", "hung"),
     "ended early": (side(outcome="ended-early"), {}, "rejected", "ended early"),
     "out of memory": (side(**OOM), {}, "rejected", "ran out of memory"),
     "no effect, though worse": (
-        side(0.5, variant={"changed": {"dtype": "half"}}, resolved={"dtype": "torch.float32"}, quality={"frames": frames(99)}),
+        side(
+            0.5,
+            variant={"changed": {"dtype": "half"}},
+            resolved={"dtype": "torch.float32"},
+            quality={"frames": frames(99)},
+        ),
         {"baseline": side(variant={"settings": {"dtype": "float32"}})},
         "deferred",
         "did not take effect",
     ),
     "quality limit": (side(0.5, quality={"frames": frames(10)}), {}, "rejected", "under the limit of 40.0 dB"),
-    "worst frame": (side(0.5, quality={"frames": frames(mse=0).model_copy(update={"mse": [0, 0, 0, 0, 9, 0]})}), {}, "rejected", "at frame 4"),
+    "worst frame": (
+        side(0.5, quality={"frames": frames(mse=0).model_copy(update={"mse": [0, 0, 0, 0, 9, 0]})}),
+        {},
+        "rejected",
+        "at frame 4",
+    ),
     "continuity": (side(0.5, quality={"frames": frames(faults=DROPPED)}), {}, "rejected", "frame 3 is dropped"),
-    "presentation": (side(0.5, quality={"frames": frames(), "presentation": DROPPED}), {}, "rejected", "frame 3 is dropped"),
-    "reset": (side(0.5, quality={"frames": frames(), "replay": Replay(compared=2, psnr_db=55, frame=4)}), {}, "rejected", "leaks"),
+    "presentation": (
+        side(0.5, quality={"frames": frames(), "presentation": DROPPED}),
+        {},
+        "rejected",
+        "frame 3 is dropped",
+    ),
+    "reset": (
+        side(0.5, quality={"frames": frames(), "replay": Replay(compared=2, psnr_db=55, frame=4)}),
+        {},
+        "rejected",
+        "leaks",
+    ),
     "tokens": (side(0.5, quality={"tokens": tokens(197)}), {}, "rejected", "197 of 200"),
     "free-running tokens only show": (side(0.5, quality={"tokens": tokens(198)}), {}, "recommended", "2.00×"),
     "below the baseline on golden tokens": (
@@ -54,14 +79,33 @@ ROWS = {
     ),
     "tensor": (side(0.5, quality=tensor(1e-3)), {}, "rejected", "Tensor error of x"),
     "tensor of a coarser type": (side(0.5, quality=tensor(1e-3, "float16")), {}, "recommended", "2.00×"),
-    "own score": (side(0.5, variant=terms(scores={"clip": ScoreLimit(max_drop=0.1)}), quality={"scores": {"clip": ([1, 1], [1, 0.5])}}), {}, "rejected", "drops by 0.500"),
+    "own score": (
+        side(
+            0.5,
+            variant=terms(scores={"clip": ScoreLimit(max_drop=0.1)}),
+            quality={"scores": {"clip": ([1, 1], [1, 0.5])}},
+        ),
+        {},
+        "rejected",
+        "drops by 0.500",
+    ),
     "too slow": (side(0.99), {}, "rejected", "under the 1.05× bar"),
     "mean rises": (side(lambda r, s, c: 20 if s == 5 else 0.5), {}, "rejected", "mean step rises"),
     "no outputs": (side(0.5, quality={}), {}, "deferred", "no outputs"),
     "named limit": (side(0.5, variant=terms(limits={"lpips": 0.1})), {}, "deferred", "LPIPS has a limit"),
     "two rounds": (side(0.5), {"rounds": 2}, "deferred", "Only 2 rounds"),
-    "unequal work": (side(steps=[Step(seconds=0.5, frames=2)] * 10), {}, "deferred", "20 frames against the baseline's 10"),
-    "noisy baseline": (side(0.5, quality={"frames": frames(10)}), {"floor": {"frames": frames(9)}}, "deferred", "differs from itself"),
+    "unequal work": (
+        side(steps=[Step(seconds=0.5, frames=2)] * 10),
+        {},
+        "deferred",
+        "20 frames against the baseline's 10",
+    ),
+    "noisy baseline": (
+        side(0.5, quality={"frames": frames(10)}),
+        {"floor": {"frames": frames(9)}},
+        "deferred",
+        "differs from itself",
+    ),
     "baseline misses its reference": (
         side(0.5, quality={"tokens": tokens(200), "reference": "golden"}),
         {"floor": {"tokens": tokens(100), "reference": "golden"}},
@@ -73,24 +117,54 @@ ROWS = {
     "port without golden": (side(0.5, variant={"changes": "port"}), {}, "deferred", "`golden`"),
     "presentation unrecorded": (side(0.5, variant={"changes": "presentation"}), {}, "deferred", "probe.presented"),
     "only smoke cases": (side(0.5), {"cases": ["smoke"]}, "deferred", "short, static"),
-    "recommended": (side(0.5, variant={"changed": {"a": 2}}), {"baseline": side(variant={"settings": {"a": 1}})}, "recommended", "the fallback is the baseline (a=1)"),
+    "recommended": (
+        side(0.5, variant={"changed": {"a": 2}}),
+        {"baseline": side(variant={"settings": {"a": 1}})},
+        "recommended",
+        "the fallback is the baseline (a=1)",
+    ),
     "start-up price": (side(0.5, startup_s=30), {}, "opt-in", "start-up rises from 2.00 s to 30.0 s"),
     "a start-up rise under a second is noise": (side(0.5, startup_s=2.9), {}, "recommended", "no price"),
     "memory price": (side(0.5, rss_bytes=2**31), {}, "opt-in", "peak memory rises"),
     "p90 price": (side(lambda r, s, c: 2 if s < 2 else 0.5), {}, "opt-in", "p90 step rises"),
-    "slower case": (side(lambda r, s, c: 1.3 if c == "b" else 0.3), {"cases": ["a", "b"]}, "opt-in", "case b is slower"),
+    "slower case": (
+        side(lambda r, s, c: 1.3 if c == "b" else 0.3),
+        {"cases": ["a", "b"]},
+        "opt-in",
+        "case b is slower",
+    ),
     "missed goal": (side(0.5), {"policy": Policy(goal=Goal(fps=24))}, "opt-in", "2.00/s against 24.0/s"),
     "met goal": (side(0.5), {"policy": Policy(goal=Goal(fps=2))}, "recommended", "no price"),
     "special hardware": (side(0.5, variant={"requires": Requires(gpus=2)}), {}, "opt-in", "2 CUDA GPUs"),
     "prewarm": (side(0.5, variant=terms(prewarm="make warm")), {}, "opt-in", "make warm"),
     "unapproved": (side(0.5, variant=terms(kind="approximate")), {}, "opt-in", "without approval"),
-    "approved": (side(0.5, variant=terms(kind="approximate", approved="yes"), quality={"frames": frames(10)}), {}, "recommended", "no price"),
+    "approved": (
+        side(0.5, variant=terms(kind="approximate", approved="yes"), quality={"frames": frames(10)}),
+        {},
+        "recommended",
+        "no price",
+    ),
     "side gain": (side(1.2, rss_bytes=2**29), {}, "opt-in", "peak memory falls"),
-    "fits": (side(quality={"frames": frames(), "reference": "golden"}), {"baseline": side(**OOM)}, "opt-in", "fits where"),
+    "fits": (
+        side(quality={"frames": frames(), "reference": "golden"}),
+        {"baseline": side(**OOM)},
+        "opt-in",
+        "fits where",
+    ),
     "fits, unchecked": (side(quality=None), {"baseline": side(**OOM)}, "deferred", "not been compared"),
     "straddles": (side(lambda r, s, c: [0.8, 1.0, 0.9, 0.95, 0.85][r]), {}, "deferred", "rounds would settle it"),
-    "lowered": (side(0.5, variant=terms(lower=Lowering(status="rejected", reason="too complex"))), {}, "rejected", "too complex"),
-    "never raised": (side(1.0, variant=terms(lower=Lowering(status="opt-in", reason="please"))), {}, "rejected", "under the"),
+    "lowered": (
+        side(0.5, variant=terms(lower=Lowering(status="rejected", reason="too complex"))),
+        {},
+        "rejected",
+        "too complex",
+    ),
+    "never raised": (
+        side(1.0, variant=terms(lower=Lowering(status="opt-in", reason="please"))),
+        {},
+        "rejected",
+        "under the",
+    ),
     "quick": (side(0.5), {"rounds": 1, "quick": True}, "deferred", "never recommends"),
     "unfinished": (side(0.5), {"complete": False}, "deferred", "--resume"),
 }
@@ -109,11 +183,15 @@ def test_all_reasons_are_kept():
 
 def test_a_smoke_case_gates_only_on_what_is_broken():
     made = result({"c": side(lambda r, s, case: 9 if case == "smoke" else 0.5)}, cases=["short", "smoke"])
-    made.quality[1] = made.quality[1].model_copy(update={"frames": frames(mse=0).model_copy(update={"mse": [0, 0, 50, 90, 99, 99]})})
+    made.quality[1] = made.quality[1].model_copy(
+        update={"frames": frames(mse=0).model_copy(update={"mse": [0, 0, 50, 90, 99, 99]})}
+    )
     [verdict] = decide(made).candidates
     assert (verdict.status, verdict.speedup.estimate) == ("recommended", pytest.approx(2))
     assert "PSNR drifts past its limit at frame 2" in [check.message for check in verdict.checks]
-    made.quality[1] = made.quality[1].model_copy(update={"frames": frames(faults=[Fault(kind="blank", frame=1, detail="frame 1 is blank")])})
+    made.quality[1] = made.quality[1].model_copy(
+        update={"frames": frames(faults=[Fault(kind="blank", frame=1, detail="frame 1 is blank")])}
+    )
     assert decide(made).candidates[0].status == "rejected"
 
 

@@ -4,6 +4,7 @@ import shlex
 
 from harness.analysis import cautions, trades, wording
 from harness.analysis.evidence import quality_checks
+from harness.analysis.gate import gate
 from harness.analysis.measures import largest_fit, mean_stages, steady, summarise
 from harness.analysis.metrics import METRICS
 from harness.analysis.pairing import Comparison, gated_measure
@@ -203,6 +204,7 @@ def _judge(result: Result, variant: Variant, summary: Summary, measure: str) -> 
         reasons=reasons,
         speedup=speedup,
         cases={case: s.gain for case in cases if len(cases) > 1 and (s := comparison.shift(measure, case))},
+        gate=gate(findings, manifest.policy.min_speedup),
         prices=prices,
         measures=summary.measures,
         stages_s=summary.stages_s,

@@ -10,6 +10,14 @@ from harness.records.console import Json
 from harness.records.errors import InputError
 
 ResultFolder = Annotated[Path, Argument(metavar="RESULT", help="A result's folder.", show_default=False)]
+GATES = {
+    "failed": "failed: it did not run through",
+    "quality": "failed: quality",
+    "slower": "failed: a proven slowdown",
+    "no-evidence": "cannot tell: evidence is missing",
+    "noisy": "cannot tell: the interval allows a slowdown, but does not prove one",
+    "passed": "passed",
+}
 
 
 def verdict(
@@ -19,6 +27,9 @@ def verdict(
     ] = None,
     save: Annotated[
         bool, Option("--save", help="Store the new limits and verdict, so that the site shows them.")
+    ] = False,
+    gate: Annotated[
+        bool, Option("--gate", help="Exit 1 on a proven slowdown, a failure, or missing evidence.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -40,5 +51,18 @@ def verdict(
             raise InputError(f"{result}: is unfinished; finish it with `harness run STUDY --resume`")
         store.save(stored.manifest)
     decision = conclude(store) if save else decide(stored)
-    print_decision(stored.manifest, decision, store.folder, as_json)
-    raise typer.Exit(decision.baseline_failed)
+    if not gate:
+        print_decision(stored.manifest, decision, store.folder, as_json)
+        raise typer.Exit(decision.baseline_failed)
+    judged = zip(stored.manifest.candidates, decision.candidates, strict=True)
+    gates = {verdict.name: verdict.gate for variant, verdict in judged if not variant.hypothesis and not variant.twin}
+    outcomes = {gate.outcome for gate in gates.values()} or {"no-evidence"}
+    worst = next(outcome for outcome in GATES if outcome in outcomes)
+    print_decision(stored.manifest, decision, store.folder, as_json, gate=GATES[worst].partition(":")[0])
+    if not as_json:
+        print(
+            f"\nGate: {GATES[worst]}",
+            *(f"{name}: {GATES[g.outcome]}. {g.reason}." for name, g in gates.items()),
+            sep="\n  ",
+        )
+    raise typer.Exit(worst not in ("passed", "noisy"))

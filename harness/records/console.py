@@ -12,6 +12,10 @@ import typer
 from harness.records.errors import JobError
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
+Push = Annotated[
+    bool, typer.Option("--push", help="Push the branch. If someone else pushed first, build on their work.")
+]
+Remote = Annotated[str, typer.Option(metavar="NAME", help="The git remote.")]
 
 
 def new_app(description: str) -> typer.Typer:

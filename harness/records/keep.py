@@ -12,7 +12,7 @@ LOG_CHARACTERS = 16_000
 USEFULNESS: list[PreviewKind] = ["side-by-side", "difference", "worst-frames", "contact-sheet", "video"]
 
 
-def keep(source: Store, results: Path, budget_bytes: float) -> Store:
+def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = "") -> Store:
     """Keeping a result again replaces its copy. The copy's manifest lists the previews that were left out."""
     result, decision = source.load(), source.decision()
     target = results / result.manifest.id
@@ -42,7 +42,11 @@ def keep(source: Store, results: Path, budget_bytes: float) -> Store:
                 write_atomically(draft.folder / preview.path, file.read_bytes())
             elif file.is_file() or preview.path in result.manifest.left_out:
                 left_out.append(preview.path)
-        draft.save(result.manifest.model_copy(update={"left_out": left_out}))
+        draft.save(
+            result.manifest.model_copy(
+                update={"left_out": left_out, "artifact_url": artifact_url or result.manifest.artifact_url}
+            )
+        )
         if target.exists():
             target.rename(Path(drafts, "old"))
         draft.folder.rename(target)

@@ -41,12 +41,20 @@ class Summary(Record):
     warnings: list[str] = Field(default_factory=list)
 
 
+class Gate(Record):
+    """Whether a change did harm. `noisy` and `no-evidence` both mean that the result cannot tell."""
+
+    outcome: Literal["passed", "slower", "quality", "failed", "noisy", "no-evidence"]
+    reason: str
+
+
 class Verdict(Summary):
     status: Status
     reasons: list[str]
     """The one that gave the status comes first."""
     speedup: Interval | None = None
     cases: dict[str, Interval] = Field(default_factory=dict)
+    gate: Gate
     prices: list[str] = Field(default_factory=list)
 
 

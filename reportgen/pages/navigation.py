@@ -23,6 +23,7 @@ def pages(site: Site) -> Iterator[Page]:
         return "    " * depth + (f"* {title}" if address is None else f"* [{title}]({address}index.md)")
 
     lines = ["---", "search: {exclude: true}", "---", "", item("Overview", "")]
+    lines += [item(f"Changes since {site.previous[0]}", "changes/")] if site.previous else []
     short_names = [model.name.rpartition("/")[2] for model in site.catalogue.models]
     for model, short in zip(site.catalogue.models, short_names, strict=True):
         # A title that starts like a list or a quotation would be read as one.

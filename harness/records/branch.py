@@ -1,0 +1,130 @@
+"""Adds to a git branch that others may be adding to at the same moment, without checking it out or forcing a push."""
+
+import contextlib
+import os
+import random
+import secrets
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.records.errors import InputError, JobError
+from harness.records.git import ask_git, git
+
+ATTEMPTS = 20
+
+
+@dataclass(frozen=True)
+class Branch:
+    root: Path
+    name: str
+    remote: str = "origin"
+
+    def __post_init__(self) -> None:
+        if ask_git(self.root, "rev-parse", "--verify", "HEAD") is None:
+            raise InputError(f"{self.root.resolve()}: is not a git repository with a commit; run `git init` and commit")
+        if self.remote.startswith("-") or ask_git(self.root, "check-ref-format", "--branch", self.name) is None:
+            raise InputError(f"'{self.name}' on '{self.remote}' cannot be a branch; choose another name")
+
+    def local_tip(self) -> str | None:
+        return ask_git(self.root, "rev-parse", "--verify", f"refs/heads/{self.name}")
+
+    def remote_tip(self, *, required: bool) -> str | None:
+        """Fetches it. Unless it is `required`, a remote that is absent or out of reach counts as having no such branch."""
+        try:
+            listed = git(self.root, "ls-remote", self.remote, f"refs/heads/{self.name}")
+            if listed:
+                git(
+                    self.root,
+                    "fetch",
+                    "--quiet",
+                    "--no-tags",
+                    "--no-write-fetch-head",
+                    "--refmap=",
+                    self.remote,
+                    f"refs/heads/{self.name}",
+                )
+        except JobError as error:
+            if required:
+                raise JobError(f"{error}; check the remote '{self.remote}', then repeat the command") from None
+            return None
+        return listed.split()[0] if listed else None
+
+    def _contains(self, tip: str, commit: str) -> bool:
+        return ask_git(self.root, "merge-base", "--is-ancestor", commit, tip) is not None
+
+    def newest(self, remote: str | None) -> tuple[str | None, str | None]:
+        """The commit to build on, and the local tip if it holds work that this commit lacks."""
+        local = self.local_tip()
+        if not local or not remote or self._contains(local, remote):
+            return local or remote, None
+        return remote, None if self._contains(remote, local) else local
+
+    def update(self, apply: Callable[[str, str | None], None], *, push: bool) -> str:
+        """`apply` commits to the draft branch that it is given, and carries over the unpushed local tip, if it gets one.
+
+        When someone else pushes first, their work is fetched and `apply` runs again on top of it. The local branch moves
+        only on success, so a failed command can simply be repeated.
+        """
+        if not ask_git(self.root, "config", "user.email"):
+            for role in ("AUTHOR", "COMMITTER"):
+                os.environ.setdefault(f"GIT_{role}_NAME", "perfledger")
+                os.environ.setdefault(f"GIT_{role}_EMAIL", "perfledger@localhost")
+        remote = self.remote_tip(required=push)
+        for attempt in range(ATTEMPTS):
+            base, unpushed = self.newest(remote)
+            draft = f"perfledger-draft-{secrets.token_hex(4)}"
+            try:
+                if base:
+                    git(self.root, "update-ref", f"refs/heads/{draft}", base)
+                apply(draft, unpushed)
+                tip = git(self.root, "rev-parse", "--verify", f"refs/heads/{draft}")
+            finally:
+                ask_git(self.root, "update-ref", "-d", f"refs/heads/{draft}")
+            try:
+                if push:
+                    git(self.root, "push", "--quiet", self.remote, f"{tip}:refs/heads/{self.name}")
+            except JobError as error:
+                time.sleep(random.uniform(0.1, 0.3 + attempt / 4))
+                before, remote = remote, self.remote_tip(required=True)
+                if remote == before:  # nobody got there first, so trying again would not help
+                    raise JobError(f"{error}; nothing was published, so fix that and repeat the command") from None
+                continue
+            git(self.root, "branch", "--force", self.name, tip)
+            return tip
+        raise JobError(f"{self.name}: others pushed first {ATTEMPTS} times in a row; repeat the command")
+
+    @contextlib.contextmanager
+    def _scratch(self) -> Iterator[tuple[Path, dict[str, str]]]:
+        """A folder, and the environment in which git takes it as its work tree, with an index of its own."""
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, "tree").resolve()
+            folder.mkdir()
+            own = {"GIT_DIR": git(self.root, "rev-parse", "--absolute-git-dir"), "GIT_INDEX_FILE": f"{scratch}/index"}
+            yield folder, {**os.environ, **own, "GIT_WORK_TREE": str(folder)}
+
+    @contextlib.contextmanager
+    def files(self, tree: str) -> Iterator[Path]:
+        """A temporary copy of a commit, or of `COMMIT:FOLDER`."""
+        with self._scratch() as (folder, env):
+            git(folder, "read-tree", "--reset", "-u", tree, env=env)
+            yield folder
+
+    def add_folder(self, draft: str, name: str, fill: Callable[[Path], object], unpushed: str | None) -> None:
+        """Commits the folder that `fill` writes into an empty tree, and any that only the unpushed tip has."""
+        parent = ask_git(self.root, "rev-parse", "--verify", f"refs/heads/{draft}")
+        with self._scratch() as (folder, env):
+            fill(folder)
+            git(folder, "add", "--force", "--all", env=env)
+            trees = [*filter(None, (unpushed, parent)), git(folder, "write-tree", env=env)]
+        entries = {
+            line.split("\t")[1]: line
+            for tree in trees
+            for line in git(self.root, "ls-tree", "--full-tree", tree).splitlines()
+        }
+        tree = git(self.root, "mktree", stdin="".join(f"{line}\n" for line in entries.values()))
+        if not parent or tree != git(self.root, "rev-parse", f"{parent}^{{tree}}"):
+            commit = git(self.root, "commit-tree", tree, *(["-p", parent] if parent else []), "-m", f"Keep {name}")
+            git(self.root, "update-ref", f"refs/heads/{draft}", commit)

@@ -1,0 +1,76 @@
+"""Generated blocks in hand-written Markdown. They hold plain text, so they read well wherever the file is shown."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.analysis import acceptance, wording
+from harness.analysis.evidence import headline
+from harness.analysis.measures import MEASURES
+from harness.records.errors import InputError, suggest
+from reportgen.catalogue import Catalogue, Entry
+from reportgen.embeds import find_entry
+from reportgen.markers import line_of, outside_code
+from reportgen.pages.card import recommended_command, required_hardware
+
+OPENING = re.compile(r"<!--\s*perfledger:\s*(\S+)\s*(.*?)\s*-->")
+CLOSING = re.compile(r"<!--\s*/perfledger\s*-->")
+
+
+def _command(entry: Entry) -> str:
+    command = recommended_command(entry)
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", command)))
+    return f"{fence}sh\n{command}\n{fence}"
+
+
+def _headline(entries: list[Entry]) -> str:
+    rows = []
+    for entry in entries:
+        verdict, measure = entry.best[1] if entry.best else None, entry.decision.measure
+        values = [wording.measure(measure, s.measures.get(measure)) for s in (entry.decision.baseline, verdict) if s]
+        rows.append(
+            {
+                "Model": entry.manifest.model,
+                "Study": entry.manifest.name,
+                "Recommended": verdict.name if verdict else "the baseline",
+                "Speedup (95% interval)": wording.speedup(verdict.speedup if verdict else None),
+                "Measure": f"{MEASURES[measure].label} {' → '.join(values)}",
+                "Quality": headline(verdict.checks) if verdict else wording.UNKNOWN,
+                "Hardware": wording.hardware(entry.manifest.machine),
+            }
+        )
+    return acceptance.markdown_table(rows) if rows else "No results yet."
+
+
+KINDS: dict[str, Callable[[Entry], str]] = {
+    "command": _command,
+    "hardware": lambda entry: acceptance.markdown_text(required_hardware(entry)),
+    "headline": lambda entry: _headline([entry]),
+    "acceptance": lambda entry: acceptance.markdown_table(acceptance.rows(entry.manifest, entry.decision)),
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    place: str
+    kind: str
+    span: tuple[int, int]
+    text: str
+    """What should stand between its markers."""
+
+
+def find_blocks(markdown: str, path: Path | str, catalogue: Catalogue) -> Iterator[Block]:
+    newline = "\r\n" if "\r\n" in markdown else "\n"
+    openings = list(outside_code(OPENING, markdown))
+    for opening, limit in zip(openings, [*(other.start() for other in openings[1:]), len(markdown)], strict=False):
+        kind, name, place = opening[1], opening[2], f"{path}:{line_of(opening)}"
+        if not (closing := CLOSING.search(markdown, opening.end(), limit)):
+            raise InputError(f"{place}: this block is never closed; add <!-- /perfledger --> after it")
+        if kind not in KINDS:
+            raise InputError(f"{place}: there is no block '{kind}'; {suggest(kind, KINDS)}")
+        if kind == "headline" and not name:
+            text = _headline([entry for model in catalogue.models for entry in model.current if entry.tried])
+        else:
+            text = KINDS[kind](find_entry(catalogue, name, place))
+        yield Block(place, kind, (opening.end(), closing.start()), f"\n\n{text}\n\n".replace("\n", newline))

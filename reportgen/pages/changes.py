@@ -1,0 +1,70 @@
+"""What changed since the previous release. Each version publishes its headlines, for the next to compare with."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel, TypeAdapter
+
+from harness.analysis import wording
+from harness.analysis.measures import MEASURES
+from reportgen.catalogue import Entry
+from reportgen.html import Table
+from reportgen.page import Page, Site
+from reportgen.pages.environment import differences
+
+HEADLINES = "headlines.json"
+
+
+class Headline(BaseModel):
+    """Read by later releases, so a new field needs a default."""
+
+    model: str
+    study: str
+    stack: str
+    hardware: str
+    result: str
+    facts: dict[str, str]
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.model, self.study, self.stack
+
+
+def _headline(entry: Entry) -> Headline:
+    manifest, measure = entry.manifest, entry.decision.measure
+    best = entry.best[1] if entry.best else None
+    facts = {
+        "Recommended": best.name if best else "the baseline",
+        "Its speedup": wording.speedup(best.speedup if best else None),
+        f"{MEASURES[measure].label} of the baseline": wording.measure(
+            measure, entry.decision.baseline.measures.get(measure)
+        ),
+        **{f"Status of {verdict.name}": wording.STATUS[verdict.status] for verdict in entry.decision.candidates},
+        **{f"Version of {name}": version for name, version in entry.software.items()},
+    }
+    hardware = wording.hardware(manifest.machine)
+    return Headline(
+        model=manifest.model,
+        study=manifest.name,
+        stack=entry.stack_id,
+        hardware=hardware,
+        result=manifest.id,
+        facts=facts,
+    )
+
+
+def pages(site: Site) -> Iterator[Page]:
+    adapter = TypeAdapter(list[Headline])
+    now = [(entry, _headline(entry)) for model in site.catalogue.models for entry in model.current]
+    yield Page(HEADLINES, adapter.dump_json([headline for _, headline in now]).decode())
+    if not site.previous:
+        return
+    version, stored = site.previous
+    before = {headline.key: headline for headline in adapter.validate_json(stored)}
+    blocks = []
+    for entry, headline in now:
+        earlier = before.pop(headline.key, None)
+        rows = differences(earlier.facts, headline.facts) if earlier else []
+        blocks.append((entry, headline, earlier, Table(["What", version, "Now"], rows, "Changes")))
+    yield site.page(
+        "changes/", "changes.md", f"Changes since {version}", version=version, blocks=blocks, gone=list(before.values())
+    )
