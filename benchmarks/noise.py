@@ -99,13 +99,14 @@ def main():
     iterations = calibrate()
     quiet = [
         [study(iterations, mode=mode, rounds=2)["baseline"]["measures"]["step_s"] for mode in ("turns", "solo")]
-        for _ in range(5)
+        for _ in range(15)
     ]
-    shifts = sorted(turns / solo - 1 for turns, solo in quiet)
+    low, middle, high = statistics.quantiles(turns / solo - 1 for turns, solo in quiet)
     print(
-        f"quiet machine: turns shift the median step by {shifts[2]:+.1%} ({shifts[0]:+.1%} to {shifts[-1]:+.1%})",
-        flush=True,
+        f"no added load: turns shift the median step by {middle:+.1%} (quartiles {low:+.1%}, {high:+.1%})", flush=True
     )
+    if not count:
+        return
     same, faster, solo, peer = [], [], [], []
     with competing_load():
         for _ in range(count):

@@ -157,9 +157,16 @@ def _as_version(config: Any, version: str) -> None:
     def add_notice(environment: jinja2.Environment, **_: object) -> jinja2.Environment:
         """Fills the theme's empty block, so that the user needs no override, and one that they have still wins."""
         assert environment.loader
-        source = environment.loader.get_source(environment, "base.html")[0]
-        filled = source.replace("{% block outdated %}{% endblock %}", f"{{% block outdated %}}{NOTICE}{{% endblock %}}")
-        environment.loader = jinja2.ChoiceLoader([jinja2.DictLoader({"base.html": filled}), environment.loader])
+        edits = {
+            "base.html": ("{% block outdated %}", f"{{% block outdated %}}{NOTICE}"),
+            # As the theme has it, this script throws, because the address is relative.
+            "partials/javascripts/outdated.html": ('URL("{{ base_url }}")', 'URL("{{ base_url }}", location)'),
+        }
+        edited = {}
+        for name, (old, new) in edits.items():
+            with contextlib.suppress(jinja2.TemplateNotFound):  # another theme
+                edited[name] = environment.loader.get_source(environment, name)[0].replace(old, new)
+        environment.loader = jinja2.ChoiceLoader([jinja2.DictLoader(edited), environment.loader])
         return environment
 
     config.plugins.events["env"].append(add_notice)

@@ -55,8 +55,11 @@ class Entry:
 
     @cached_property
     def best(self) -> tuple[Variant, Verdict] | None:
-        """The Recommended candidate with the highest lower bound."""
+        """The Recommended candidate with the highest lower bound. In a chain, the last one, against the baseline."""
         recommended = [row for row in self.rows if row[1].status == "recommended" and not row[0].twin]
+        if self.manifest.chain and recommended:
+            variant, verdict = recommended[-1]
+            return variant, verdict.model_copy(update={"speedup": verdict.cumulative or verdict.speedup})
         return max(recommended, key=lambda row: (s.low or s.estimate) if (s := row[1].speedup) else 0, default=None)
 
     def environment(self, variant: str = BASELINE) -> Environment:
@@ -109,11 +112,16 @@ class Stack:
 @dataclass
 class Model:
     name: str
-    entries: list[Entry]
+    entries: list[Entry] = field(default_factory=list)
+    profiles: list[Entry] = field(default_factory=list)
 
     @property
     def address(self) -> str:
         return f"models/{slug(self.name)}/"
+
+    @property
+    def home(self) -> str:
+        return self.address if self.entries else f"{self.address}profile/"
 
     @cached_property
     def stacks(self) -> list[Stack]:
@@ -137,8 +145,13 @@ class Catalogue:
     damaged: list[str]
 
     @property
+    def measured(self) -> list[Model]:
+        """The models that have more than a profile."""
+        return [model for model in self.models if model.entries]
+
+    @property
     def entries(self) -> Iterator[Entry]:
-        return (entry for model in self.models for entry in model.entries)
+        return (entry for model in self.models for entry in (*model.entries, *model.profiles))
 
     def find(self, name: str) -> list[Entry]:
         """The current results of a study or a model."""
@@ -154,6 +167,8 @@ def _load(store: Store) -> Entry:
     known = known and all(check.metric in METRICS for summary in summaries for check in summary.checks)
     belong = all(run.variant in names and run.case in cases for run in result.runs)
     belong = belong and all(quality.variant in names and quality.case in cases for quality in result.quality)
+    belong = belong and all(found.variant in names for found in result.profiles)
+    belong = belong and all(verdict.against in names for verdict in decision.candidates)
     if not (known and belong) or decision.runs != len(result.runs) or [summary.name for summary in summaries] != names:
         raise InputError(
             f"{store.folder}: is damaged (its verdict and its runs do not match); restore it, or measure again"
@@ -195,9 +210,10 @@ def read_catalogue(folders: Iterable[Path], root: Path) -> Catalogue:
                 continue
             first = entries.setdefault(entry.manifest.id, entry)
             first.stores += [] if first is entry else entry.stores
-    by_model: dict[str, list[Entry]] = {}
+    by_model: dict[str, Model] = {}
     for entry in sorted(entries.values(), key=lambda entry: (entry.manifest.created, entry.manifest.id)):
-        by_model.setdefault(entry.manifest.model, []).append(entry)
-    models = [Model(name, by_model[name]) for name in sorted(by_model, key=lambda name: (name.lower(), name))]
+        model = by_model.setdefault(entry.manifest.model, Model(entry.manifest.model))
+        (model.profiles if entry.manifest.origin == "profiled" else model.entries).append(entry)
+    models = [by_model[name] for name in sorted(by_model, key=lambda name: (name.lower(), name))]
     _mark_stale((entry for model in models for entry in model.current), root)
     return Catalogue(models, damaged)

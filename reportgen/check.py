@@ -54,7 +54,7 @@ def _blocks(file: Path, catalogue: Catalogue, fixed: list[str] | None) -> Iterat
 def _absent_facts(entry: Entry) -> list[str]:
     manifest = entry.manifest
     facts: dict[str, object] = {"command": manifest.command, "hardware": manifest.machine.cpu or manifest.machine.gpus}
-    if manifest.origin == "compared":
+    if manifest.origin in ("compared", "profiled"):
         return []
     if manifest.origin == "measured":
         runs = [run for run in entry.result.runs if run.ok and run.purpose == "timed"]
@@ -79,10 +79,15 @@ def _result(entry: Entry) -> Iterator[str]:
     for quality in entry.result.quality:
         for preview in quality.previews:
             if not entry.file(preview.path) and preview.path not in manifest.left_out:
-                yield f"{place}/{preview.path}: is missing; check that git does not ignore it, and keep the result again"
+                yield (
+                    f"{place}/{preview.path}: is missing; check that git does not ignore it, and keep the result again"
+                )
     for path in entry.stale:
         changed = os.path.normpath(Path(manifest.source.folder, path))
-        yield f"{place}: {changed} has changed since commit {manifest.source.commit[:8]} was measured; measure and keep it again"
+        yield (
+            f"{place}: {changed} has changed since commit {manifest.source.commit[:8]} was measured; "
+            "measure and keep it again"
+        )
 
 
 def _defaults(catalogue: Catalogue, options: Options) -> Iterator[str]:
@@ -90,7 +95,10 @@ def _defaults(catalogue: Catalogue, options: Options) -> Iterator[str]:
         place = f"mkdocs.yml: extra.perfledger.defaults.{name}"
         entries = catalogue.find(name)
         if not entries:
-            yield f"{place}: no result is of this study or model; {suggest(name, (e.manifest.name for e in catalogue.entries))}"
+            yield (
+                f"{place}: no result is of this study or model; "
+                f"{suggest(name, (e.manifest.name for e in catalogue.entries))}"
+            )
         measured = False
         for entry in entries:
             run = next(iter(entry.result.runs_of(entry.manifest.baseline.name)), None)
@@ -107,9 +115,15 @@ def _defaults(catalogue: Catalogue, options: Options) -> Iterator[str]:
             measured = measured or not change or bool(verdicts)
             if change and verdicts and all(verdict.status != "recommended" for verdict in verdicts):
                 status, where = wording.STATUS[verdicts[0].status], wording.hardware(entry.manifest.machine)
-                yield f"{place}: {tables.settings_text(change)} is {status} on {where}, not Recommended; change the default"
+                yield (
+                    f"{place}: {tables.settings_text(change)} is {status} on {where}, not Recommended; "
+                    "change the default"
+                )
         if entries and not measured:
-            yield f"{place}: {tables.settings_text(declared)} was never measured, so it is not Recommended; add it as a candidate"
+            yield (
+                f"{place}: {tables.settings_text(declared)} was never measured, so it is not Recommended; "
+                "add it as a candidate"
+            )
 
 
 def check(root: Path, options: Options, fixed: list[str] | None) -> list[str]:

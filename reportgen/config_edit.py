@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, SequenceNode
 
 from harness.records.errors import InputError
 
@@ -17,7 +17,7 @@ Insertion = tuple[int, str]
 
 
 def _child(node: Node | None, name: str) -> Node | None:
-    """The value of a key, in a map or in a list of one-key maps. An entry that is only the name counts as its own value."""
+    """The value of a key, in a map or in a list of one-key maps. An entry that is only the name is its own value."""
     if isinstance(node, SequenceNode):
         found = (item if item.value == name else _child(item, name) for item in node.value)
         return next(filter(None, found), None)
@@ -28,7 +28,7 @@ def _child(node: Node | None, name: str) -> Node | None:
 
 def _end(node: Node) -> int:
     """Just past a node's own text. A block's end mark would include the comments that follow it."""
-    if isinstance(node, ScalarNode) or node.flow_style:
+    if not isinstance(node, CollectionNode) or node.flow_style:
         return int(node.end_mark.index)
     last = node.value[-1]
     if isinstance(last, tuple):
@@ -36,7 +36,7 @@ def _end(node: Node) -> int:
     return _end(last)
 
 
-def _append(text: str, node: Node, entries: list[str]) -> Insertion:
+def _append(text: str, node: CollectionNode, entries: list[str]) -> Insertion:
     """Entries are in flow style, such as `name: {a: b}`, which is valid in every kind of list and map."""
     is_map = isinstance(node, MappingNode)
     entries = [f"{entry}: {{}}" if is_map and ":" not in entry else entry for entry in entries]
@@ -86,7 +86,7 @@ def with_our_lines(path: Path) -> tuple[str, bytes | None]:
         lines = "".join(f"  - {entry}\n" for entry in [*(if_new or []), *entries])
         if node is None:
             tail += f"{key}:\n{lines}"
-        elif isinstance(node, ScalarNode):
+        elif not isinstance(node, CollectionNode):
             if node.value:
                 raise InputError(by_hand)
             name = next(name for name, value in top.value if value is node)
@@ -95,7 +95,7 @@ def with_our_lines(path: Path) -> tuple[str, bytes | None]:
             insertions.append(_append(text, node, entries))
 
     navigator = [] if _child(plugins, "literate-nav") else ["literate-nav"]
-    if scripts:
+    if isinstance(scripts, SequenceNode):
         insertions.append(_append(text, scripts, [script]))
     add("plugins", [*([] if scripts else [f"gen-files: {{scripts: [{script}]}}"]), *navigator], ["search"])
     if isinstance(_child(top, "nav"), SequenceNode):

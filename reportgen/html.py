@@ -1,7 +1,7 @@
 """Tables and text as HTML. Whatever is not already `Markup` is shown as text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup, escape
@@ -66,7 +66,7 @@ class Table:
 
     @classmethod
     def of(
-        cls, rows: Iterable[dict[str, object]], label: str, *, interactive: bool = False, prose: Sequence[str] = ()
+        cls, rows: Iterable[Mapping[str, object]], label: str, *, interactive: bool = False, prose: Sequence[str] = ()
     ) -> "Table":
         """Columns in which no row has anything are left out."""
         listed = list(rows)

@@ -18,7 +18,7 @@ FILES = {
 
 
 def _requirement() -> str:
-    """How CI can install the perfledger that is running now. By its name alone it would find nothing, or a stranger's."""
+    """How CI can install the perfledger that is running now. Its bare name could find a stranger's package."""
     origin = metadata.distribution("perfledger").read_text("direct_url.json") or "{}"
     facts = json.loads(origin)
     if "vcs_info" in facts and facts["url"].startswith("https://") and "@" not in facts["url"]:

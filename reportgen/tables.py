@@ -64,7 +64,7 @@ def reason(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> Marku
         return text(f"Not run here: {variant.not_run}. ") + code(command_for(entry.manifest, variant))
     if (run := failed_run(entry.result, variant.name)) and entry.file(f"logs/{run.stem}.log"):
         return text(first.partition(" (see logs/")[0] + ". ") + link("Log", to(f"{entry.address}logs/{run.stem}.txt"))
-    return text(first)
+    return text(" ".join([first, *verdict.notes]))
 
 
 def acceptance_table(entry: Entry, to: Links) -> Table:
@@ -77,6 +77,7 @@ def acceptance_table(entry: Entry, to: Links) -> Table:
             "Variant": Cell(variant.name, "" if settings == variant.name else settings, href),
             "Status": status_cell(verdict) if verdict else "",
             "Speedup": "not run here" if variant.not_run else speedup_cell(verdict.speedup, href) if verdict else "",
+            "Cumulative": speedup_cell(verdict.cumulative) if verdict else "",
             MEASURES[measure].label: measure_cell(summary, measure),
             "Quality": quality_cell(verdict) if verdict else "",
             "Start-up": measure_cell(summary, "startup_s"),
@@ -86,6 +87,15 @@ def acceptance_table(entry: Entry, to: Links) -> Table:
 
     rows = map(row, entry.manifest.variants, entry.summaries)
     return Table.of(rows, f"Acceptance table of {entry.manifest.name}", interactive=True, prose=["Reason"])
+
+
+def telling_measures(entry: Entry) -> list[str]:
+    """Every run has a request rate and gaps between outputs, which mostly restate its step time."""
+    restating = {"requests_per_s", "gap_p95_s"} - {
+        entry.decision.measure,
+        *entry.manifest.policy.goal.model_dump(exclude_none=True),
+    }
+    return [name for name in MEASURES if name not in restating or not entry.manifest.steps]
 
 
 def measures_table(baseline: Summary, candidate: Summary | None, only: Iterable[str] = MEASURES) -> Table:

@@ -38,6 +38,7 @@ class Project:
         self.folder = folder
         self.folder.mkdir(parents=True, exist_ok=True)
         self.env = {**os.environ, **IDENTITY, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command compiles the package again
 
     def write(self, name, content):
         path = self.folder / name
@@ -151,7 +152,7 @@ def page(browser):
     context = browser.new_context(viewport={"width": 1300, "height": 900})
     page, problems = context.new_page(), []
     page.set_default_timeout(30_000)
-    page.on("pageerror", lambda error: problems.append(error))
+    page.on("pageerror", lambda error: problems.append((page.url, error.stack)))
     page.on("console", lambda message: message.type == "error" and problems.append((message.text, message.location)))
     context.route(
         lambda url: not url.startswith(("http://127.0.0.1", "blob:")),

@@ -16,7 +16,8 @@ def generate(probe, *, cost=1.0, wrong=None):
             probe.frames(picture)
         probe.token(step + (step == 2 and wrong is not None))
 """
-PIXEL = """(canvas, across) => [...canvas.getContext("2d").getImageData(canvas.width * across, canvas.height / 2, 1, 1).data].slice(0, 3)"""
+PIXEL = """(canvas, across) =>
+    [...canvas.getContext("2d").getImageData(canvas.width * across, canvas.height / 2, 1, 1).data].slice(0, 3)"""
 
 
 @pytest.fixture(scope="module")
@@ -89,9 +90,10 @@ def test_the_viewer_shows_the_frame_that_it_names(page, site):
 
     def shows(frame, left, right):
         expect(viewer).to_have_attribute("data-shown", str(frame))
-        assert [canvas.evaluate(PIXEL, across) for across in (0.25, 0.75)] == [
-            pytest.approx(side, abs=5) for side in (left, right)
-        ]
+        for across, expected in ((0.25, left), (0.75, right)):
+            pixel = canvas.evaluate(PIXEL, across)
+            assert round(pixel[0] / 12) == expected[0] / 12  # red tells the frame
+            assert pixel == pytest.approx(expected, abs=10)  # previews are lossy
 
     shows(0, [0, 60, 60], [0, 60, 60])
     for frame in (1, 2, 3):

@@ -131,7 +131,10 @@ def test_killed_at_fifty_random_moments(project):
 
 
 def test_a_full_disk_is_no_fault_of_the_variant_s(project):
-    workload = "import numpy\ndef generate(probe, *, cost=1.0):\n    for step in probe.steps():\n        spend(probe, cost)\n        probe.tensor('x', numpy.ones(10 if cost == 1 else 99_999))\n"
+    workload = (
+        "import numpy\ndef generate(probe, *, cost=1.0):\n    for step in probe.steps():\n        spend(probe, cost)\n"
+        "        probe.tensor('x', numpy.ones(10 if cost == 1 else 99_999))\n"
+    )
     project.study(workload, candidates=[FAST], mode="solo")
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))  # noqa: E731
     harness = project.start("harness", "run", "study.yaml", "--out", "result", preexec_fn=limit)

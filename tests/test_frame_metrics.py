@@ -58,7 +58,7 @@ def test_every_metric_matches_its_definition(height, width, level, spread, float
         "mae": np.abs(c - r).mean(),
         "rmse": np.sqrt(np.square(c - r).mean()),
         "temporal_mae": np.abs(np.diff(c, axis=0) - np.diff(r, axis=0)).mean(),
-        "sharpness": sharp[1] / sharp[0],
+        "sharpness": sharp[1] / sharp[0] if sharp[0] >= 0.25 else 1,
         "high_frequency": high[1] / high[0],
     }
     metrics = pooled(scores)

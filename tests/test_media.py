@@ -106,7 +106,7 @@ def test_previews_keep_their_colours_at_odd_sizes(tmp_path):
     clip = np.broadcast_to(np.uint8([30, 200, 90]), (3, 333, 401, 3))
     [preview] = Studio(tmp_path, ["video"], 8).alone("a", "<b>é%s", clip)
     frames = read(tmp_path / preview.path)
-    assert len(frames) == 3 and frames[1, 150, 200] == pytest.approx([30, 200, 90], abs=2)
+    assert len(frames) == 3 and frames[1, 150, 200].tolist() == pytest.approx([30, 200, 90], abs=2)
     content = (tmp_path / preview.path).read_bytes()
     assert content.index(b"moov") < content.index(b"mdat")
 

@@ -20,7 +20,7 @@ from reportgen.catalogue import read_catalogue
 from reportgen.page import Site
 from reportgen.site import all_pages
 
-NASTY = "=1+<script>alert(1)</script> **b** [l](x.md) {{ 7*7 }} | `c`\n\n# h ../../x %{y}"
+NASTY = "=1+<script>alert(1)</script> **bold** [l](x.md) {{ 7*7 }} | `c`\n\n# h ../../x %{y}"
 
 
 def pages(folder):
@@ -128,9 +128,9 @@ def test_users_text_stays_text(project):
     stored(project.folder / "artifacts", result(candidates, name="second", model=NASTY, number=1))
     project.call("reportgen", "build", "--strict")
     for file in (project.folder / "site").rglob("*.html"):
-        assert not re.search(r"<script>alert|<strong>b</strong>|>l</a>|<code>c</code>|<h1[^>]*>h ", file.read_text()), (
-            file
-        )
+        assert not re.search(
+            r"<script>alert|<strong>bold</strong>|>l</a>|<code>c</code>|<h1[^>]*>h ", file.read_text()
+        ), file
     rows = list(csv.DictReader(io.StringIO((project.folder / "site/results.csv").read_text())))
     assert (rows[1]["variant"], float(rows[1]["speedup"])) == (f"'{NASTY}", 2)
 

@@ -116,7 +116,8 @@ def test_from_init_to_three_versions_in_a_browser(published, page, serve, tmp_pa
     # Both pushes wait for each other, so that they really do race.
     hook = project.write(
         "../remote.git/hooks/pre-receive",
-        '#!/bin/sh\ntouch "came.$$"\nfor i in $(seq 300); do [ "$(ls came.* | wc -l)" -ge 2 ] && exit 0; sleep 0.1; done\n',
+        '#!/bin/sh\ntouch "came.$$"\nfor i in $(seq 300); do [ "$(ls came.* | wc -l)" -ge 2 ] && exit 0; '
+        "sleep 0.1; done\n",
     )
     hook.chmod(0o755)
     racers = [
@@ -135,7 +136,7 @@ def test_from_init_to_three_versions_in_a_browser(published, page, serve, tmp_pa
     page.goto(f"{address}latest/performance/changes/")
     expect(page.locator(".pl-table tbody tr").first).to_have_text("Recommendedfastfaster")
     expect(page.get_by_text("not the latest release")).to_be_hidden()
-    page.locator(".md-version__current").hover()
+    page.locator(".md-version__current").hover(force=True)
     page.locator(".md-version__link", has_text="1.0").click()
     page.wait_for_url(f"{address}1.0/**")
     expect(page.get_by_text("not the latest release")).to_be_visible()

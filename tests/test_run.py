@@ -259,7 +259,10 @@ def test_capacity_is_searched_for(project):
 
 
 def test_a_memory_limit_counts_as_running_out(project):
-    workload = "def generate(probe, *, mb):\n    held = b'x' * mb * 2**20\n    for step in probe.steps():\n        probe.token(step)\n"
+    workload = (
+        "def generate(probe, *, mb):\n    held = b'x' * mb * 2**20\n    for step in probe.steps():\n"
+        "        probe.token(step)\n"
+    )
     project.study(
         workload,
         target="capacity",
@@ -291,7 +294,10 @@ def test_a_study_gets_its_own_compiler_cache(project, cache, found):
 
 
 def test_changed_limits_apply_without_measuring_again(project):
-    workload = "def generate(probe, *, cost=1.0):\n    for step in probe.steps():\n        spend(probe, cost)\n        probe.metric('clip', cost)\n"
+    workload = (
+        "def generate(probe, *, cost=1.0):\n    for step in probe.steps():\n        spend(probe, cost)\n"
+        "        probe.metric('clip', cost)\n"
+    )
     project.study(workload, candidates=FAST, limits={"scores": {"clip": {"min": 0.9}}})
     assert project.run()["fast"]["status"] == "rejected"
     project.study("broken", candidates=FAST, limits={"scores": {"clip": {"min": 0.4}}})

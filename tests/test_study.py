@@ -86,7 +86,10 @@ def test_values_reach_the_workload_as_written(project):
 
 
 def test_variants_and_cases_keep_the_study_s_order(project):
-    more = "  - {name: later, why: An idea.}\n  - set: {denoise_steps: 5, dtype: float32}\ncases:\n  - inputs: {prompt: b}\n  - {name: long, smoke: true}\n"
+    more = (
+        "  - {name: later, why: An idea.}\n  - set: {denoise_steps: 5, dtype: float32}\ncases:\n"
+        "  - inputs: {prompt: b}\n  - {name: long, smoke: true}\n"
+    )
     made = plan(project, STUDY + more)
     assert [(v.name, v.hypothesis) for v in made.variants] == [
         ("baseline", False),

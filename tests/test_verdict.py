@@ -151,7 +151,12 @@ ROWS = {
         "opt-in",
         "fits where",
     ),
-    "fits, unchecked": (side(quality=None), {"baseline": side(**OOM)}, "deferred", "not been compared"),
+    "fits, unchecked": (
+        side(quality=None),
+        {"baseline": side(**OOM)},
+        "deferred",
+        "`golden` outputs or a smaller case",
+    ),
     "straddles": (side(lambda r, s, c: [0.8, 1.0, 0.9, 0.95, 0.85][r]), {}, "deferred", "rounds would settle it"),
     "lowered": (
         side(0.5, variant=terms(lower=Lowering(status="rejected", reason="too complex"))),

@@ -11,11 +11,11 @@ settings:
   reuse: 1
   chunk: 2
   window: 4
-  reset_at: 10
+  reset_at: 7
   seed: 3
 rounds: 5
 warmup: 1
-steps: 11
+steps: 7
 fps: 6
 candidates:
   - name: channels-last
@@ -25,6 +25,7 @@ candidates:
     set: {dtype: bfloat16}
     kind: approximate
     why: Convolutions are bound by compute, and recent CPUs multiply bfloat16 natively.
+    approved: This example accepts any change that stays within the default limits.
   - name: reuse-features
     set: {reuse: 2}
     kind: approximate

@@ -7,10 +7,10 @@ settings:
   dtype: float32
   attention: eager
   cache: none
-  new_tokens: 24
+  new_tokens: 16
 rounds: 5
 warmup: 1
-steps: 4
+steps: 3
 candidates:
   - name: kv-cache
     set: {cache: dynamic}

@@ -29,6 +29,7 @@ def rows(manifest: Manifest, decision: Decision) -> list[dict[str, str]]:
             else wording.speedup(verdict.speedup)
             if verdict
             else "",
+            **({"Cumulative": wording.speedup(verdict.cumulative) if verdict else ""} if manifest.chain else {}),
             MEASURES[decision.measure].label: wording.measure(decision.measure, summary.measures.get(decision.measure)),
             "Quality": headline(verdict.checks) if verdict else "",
             "Start-up": wording.measure("startup_s", summary.measures.get("startup_s")),
@@ -45,6 +46,19 @@ def all_warnings(decision: Decision) -> list[str]:
         for warning in summary.warnings:
             owners.setdefault(warning, []).append(summary.name)
     return [*decision.warnings, *(f"{wording.listing(names, 3)}: {warning}" for warning, names in owners.items())]
+
+
+def interaction_rows(decision: Decision) -> list[dict[str, str]]:
+    return [
+        {
+            "Combination": interaction.name,
+            "Measured": wording.speedup(interaction.measured),
+            "Product of its parts": wording.ratio(interaction.expected.estimate),
+            "Measured over product": wording.speedup(interaction.ratio),
+            "Finding": interaction.finding,
+        }
+        for interaction in decision.interactions
+    ]
 
 
 def markdown_text(text: str) -> str:
@@ -65,7 +79,9 @@ def summary_markdown(manifest: Manifest, decision: Decision) -> str:
         f"{manifest.model} on {wording.hardware(manifest.machine)}; {wording.count(manifest.rounds, 'round')}, "
         f"{manifest.created:%Y-%m-%d}{commit}. Speedups have 95% intervals; quality is at its worst frame."
     )
-    reasons = [f"- **{markdown_text(v.name)}**: {markdown_text(' '.join(v.reasons))}" for v in decision.candidates]
+    reasons = [
+        f"- **{markdown_text(v.name)}**: {markdown_text(' '.join(v.reasons + v.notes))}" for v in decision.candidates
+    ]
     warnings = [f"- Warning: {markdown_text(warning)}" for warning in all_warnings(decision)]
     parts = [
         f"# {markdown_text(manifest.name)}",

@@ -1,8 +1,9 @@
 """Gathers what a result shows about each candidate, and applies the rule."""
 
 import shlex
+from collections.abc import Iterator
 
-from harness.analysis import cautions, trades, wording
+from harness.analysis import campaign, cautions, trades, wording
 from harness.analysis.evidence import quality_checks
 from harness.analysis.gate import gate
 from harness.analysis.measures import largest_fit, mean_stages, steady, summarise
@@ -13,7 +14,7 @@ from harness.records.base import slug
 from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.result import Result
 from harness.records.run import Run
-from harness.records.verdict import Check, Decision, Interval, Summary, Verdict
+from harness.records.verdict import Check, Decision, Interaction, Interval, Summary, Verdict
 
 FAILURES = {"crashed": "crashed", "hung": "hung", "ended-early": "ended early", "out-of-memory": "ran out of memory"}
 
@@ -27,6 +28,12 @@ def decide(result: Result) -> Decision:
     warnings = cautions.for_result(result.runs, manifest.machine.cores)
     if not manifest.complete:
         warnings.append("This result is unfinished. Finish it with `harness run --resume`.")
+    verdicts: list[Verdict] = []
+    kept = baseline
+    for variant, summary in zip(manifest.candidates, summaries, strict=True):
+        verdicts.append(_judge(result, variant, summary, measure, baseline if variant.twin else kept, verdicts))
+        if manifest.chain and verdicts[-1].status in campaign.KEPT:
+            kept = summary
     return Decision(
         id=manifest.id,
         rule_version=RULE_VERSION,
@@ -34,9 +41,25 @@ def decide(result: Result) -> Decision:
         measure=measure,
         baseline=baseline,
         baseline_failed=any(_baseline_failure(result, name) for name in [BASELINE, *(s.name for s in summaries)]),
-        candidates=[_judge(result, v, s, measure) for v, s in zip(manifest.candidates, summaries, strict=True)],
+        candidates=verdicts,
+        interactions=list(_interactions(result, measure)),
+        stop=campaign.stop_advice([v for v in verdicts if v.name != "twin"], manifest.policy.min_speedup)
+        if manifest.chain
+        else "",
         warnings=warnings,
     )
+
+
+def _interactions(result: Result, measure: str) -> Iterator[Interaction]:
+    manifest = result.manifest
+    for group in manifest.groups if any(len(variant.changed) == 2 for variant in manifest.candidates) else []:
+        gains = {
+            name: Comparison(result.runs_of(BASELINE, beside=name), result.runs_of(name), gating_cases(manifest)).gains(
+                measure
+            )
+            for name in group.candidates
+        }
+        yield from campaign.interactions(manifest.candidates, gains)
 
 
 def gating_cases(manifest: Manifest) -> list[str]:
@@ -50,6 +73,8 @@ def counted_runs(result: Result, variant: str) -> list[Run]:
 
 def command_for(manifest: Manifest, variant: Variant) -> str:
     """Measures one candidate against the baseline, from the study's folder."""
+    if manifest.chain:
+        return manifest.command
     only = ["--twin"] if variant.twin else ["--only", variant.name]
     return shlex.join(["harness", "run", manifest.source.study, *only])
 
@@ -151,19 +176,42 @@ def _tight_limits(checks: list[Check]) -> list[str]:
     return sorted(tight)
 
 
-def _judge(result: Result, variant: Variant, summary: Summary, measure: str) -> Verdict:
+def _as_part_of_chain(manifest: Manifest, variant: Variant, earlier: list[Verdict]) -> Variant:
+    """Quality is against the baseline, so after an approximate commit is kept, exact ones carry its error."""
+    kept = {verdict.name for verdict in earlier if verdict.status in campaign.KEPT} & set(variant.contains)
+    if any(other.terms.kind == "approximate" for other in manifest.candidates if other.name in kept):
+        return variant.model_copy(update={"terms": variant.terms.model_copy(update={"kind": "approximate"})})
+    return variant
+
+
+def _foreign_code(runs: list[Run]) -> str:
+    modules = sorted({name for run in runs for name in run.foreign_code})
+    return (
+        f"Code was loaded from outside the revision under test ({wording.listing(modules)}), "
+        "as an editable install would "
+        "have it; put the revision's own first, with a relative path such as `env: {PYTHONPATH: src}`"
+    ) * bool(modules)
+
+
+def _judge(
+    result: Result, variant: Variant, summary: Summary, measure: str, against: Summary, earlier: list[Verdict]
+) -> Verdict:
     manifest, name = result.manifest, variant.name
     cases = gating_cases(manifest)
     own, theirs = counted_runs(result, name), result.runs_of(BASELINE, beside=name)
-    comparison = Comparison(theirs, own, cases)
+    comparison = Comparison(result.runs_of(against.name, beside=name), own, cases)
     shift = comparison.shift(measure)
     speedup = shift.gain if shift else None
     capacity = largest_fit(result.runs_of(name, purpose="capacity"))
-    room = largest_fit(result.runs_of(BASELINE, beside=name, purpose="capacity"))
+    room = largest_fit(result.runs_of(against.name, beside=name, purpose="capacity"))
     if capacity and room:
         speedup = Interval(estimate=capacity / room)
     failed = failed_run(result, name)
-    checks = quality_checks(result, variant) if (own and not failed) or manifest.origin == "compared" else []
+    checks = (
+        quality_checks(result, _as_part_of_chain(manifest, variant, earlier))
+        if (own and not failed) or manifest.origin == "compared"
+        else []
+    )
     fits_alone = bool(own) and any(run.outcome == "out-of-memory" and run.case in cases for run in theirs)
     missing = _missing_timing(manifest, comparison, own)
     if fits_alone and any(check.metric == "outputs" and check.state == "missing" for check in checks):
@@ -185,7 +233,8 @@ def _judge(result: Result, variant: Variant, summary: Summary, measure: str) -> 
         not_run=_not_run(manifest, variant),
         baseline_failure=_baseline_failure(result, name),
         failure=f"It {_describe_failure(failed)}" if failed else "",
-        no_effect=_no_effect(variant, manifest.baseline, own, theirs),
+        no_effect=_foreign_code([*own, *theirs]) or _no_effect(variant, manifest.baseline, own, theirs),
+        mixed=campaign.mixed_classes(variant),
         quality_failures=_messages(manifest, checks, "fail"),
         missing=missing + _messages(manifest, checks, "missing"),
         speedup=speedup,
@@ -194,9 +243,16 @@ def _judge(result: Result, variant: Variant, summary: Summary, measure: str) -> 
         prices=prices,
         side_gains=trades.side_gains(comparison),
         fits_alone=fits_alone,
-        fallback=f"the baseline ({', '.join(undo)})" if undo else "the baseline",
+        fallback=f"the baseline ({', '.join(undo)})"
+        if undo
+        else "the baseline"
+        if against.name == BASELINE
+        else against.name,
     )
     status, reasons = apply_rule(findings, manifest.policy.min_speedup, variant.terms.lower)
+    cumulative = Comparison(theirs, own, cases).shift(measure) if manifest.chain else None
+    gained = bool(speedup and speedup.low is not None and speedup.low > 1)
+    rejected = [verdict.name for verdict in earlier if verdict.status == "rejected"]
     hints = [hint for quality in result.quality_of(name) if quality.frames for hint in quality.frames.hints]
     return Verdict(
         name=name,
@@ -204,6 +260,9 @@ def _judge(result: Result, variant: Variant, summary: Summary, measure: str) -> 
         reasons=reasons,
         speedup=speedup,
         cases={case: s.gain for case in cases if len(cases) > 1 and (s := comparison.shift(measure, case))},
+        against=against.name,
+        cumulative=cumulative.gain if cumulative else None,
+        notes=campaign.notes(variant, summary, against, comparison, gained, rejected),
         gate=gate(findings, manifest.policy.min_speedup),
         prices=prices,
         measures=summary.measures,

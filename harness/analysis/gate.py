@@ -1,4 +1,4 @@
-"""For CI: did a change do harm? This is a lower bar than the verdict's, since most changes are not meant to be faster."""
+"""For CI: did a change do harm? A lower bar than the verdict's, since most changes are not meant to be faster."""
 
 from harness.analysis import wording
 from harness.analysis.rule import Findings

@@ -20,10 +20,10 @@ def _mean(values: Sequence[float]) -> float:
     return fmean(values) if all(map(math.isfinite, values)) else math.nan
 
 
-def _ratio(pairs: Sequence[tuple[float, float]]) -> float:
-    """Candidate over reference. A flat reference has no detail to lose."""
+def _ratio(pairs: Sequence[tuple[float, float]], flat: float) -> float:
+    """Candidate over reference. A reference under `flat` has less detail than rounding makes, and none to lose."""
     reference, candidate = (_mean(side) for side in zip(*pairs, strict=True))
-    return 1.0 if reference < 1e-6 else candidate / reference
+    return 1.0 if reference < flat else candidate / reference
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ METRICS = {
     "mae": Metric("MAE", False, "", lambda s, part: _mean(s.mae[part]), "mae"),
     "rmse": Metric("RMSE", False, "", lambda s, part: math.sqrt(_mean(s.mse[part])), "mse"),
     "temporal_mae": Metric("Temporal MAE", False, "", lambda s, part: _mean(s.temporal_mae[part]), "temporal_mae", 1),
-    "sharpness": Metric("Sharpness", True, "×", lambda s, part: _ratio(s.sharpness[part]), "sharpness"),
+    "sharpness": Metric("Sharpness", True, "×", lambda s, part: _ratio(s.sharpness[part], 0.25), "sharpness"),
     "high_frequency": Metric(
-        "High-frequency energy", True, "×", lambda s, part: _ratio(s.high_frequency[part]), "high_frequency"
+        "High-frequency energy", True, "×", lambda s, part: _ratio(s.high_frequency[part], 0.01), "high_frequency"
     ),
     "lpips": Metric("LPIPS", False, "", lambda s, part: _mean(s.lpips[part]), "lpips"),
     "token_agreement": Metric("Teacher-forced agreement", True, "%"),

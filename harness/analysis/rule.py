@@ -20,6 +20,7 @@ class Findings:
     baseline_failure: str = ""
     failure: str = ""
     no_effect: str = ""
+    mixed: str = ""
     quality_failures: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     speedup: Interval | None = None
@@ -47,6 +48,9 @@ def _findings(found: Findings, bar: float) -> Iterator[tuple[Status, str]]:
         yield "deferred", found.no_effect
     for failure in found.quality_failures:
         yield "rejected", failure
+
+    if found.mixed:
+        yield "rejected", found.mixed
 
     speedup, needed = found.speedup, wording.ratio(bar)
     low, high = (speedup.low, speedup.high) if speedup else (None, None)

@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from harness.analysis import acceptance, wording
+from harness.analysis import acceptance, campaign, wording
 from harness.records.console import print_json
 from harness.records.manifest import Manifest
 from harness.records.verdict import Decision
@@ -89,11 +89,31 @@ def print_table(rows: Sequence[dict[str, str]], title: str = "") -> None:
 
 def print_decision(manifest: Manifest, decision: Decision, folder: Path, as_json: bool, **more: object) -> None:
     if as_json:
-        print_json({"result": str(folder), **decision.model_dump(), **more})
+        document = decision.model_dump()
+        for variant, verdict, entry in zip(
+            manifest.candidates, decision.candidates, document["candidates"], strict=True
+        ):
+            line = campaign.commit_line(manifest, verdict, decision.measure)
+            entry |= {
+                "commit": variant.revision or None,
+                "advice": campaign.ADVICE[verdict.status],
+                "commit_line": line or None,
+            }
+        print_json({"result": str(folder), **document, **more})
         return
     print_table(acceptance.rows(manifest, decision), f"{manifest.name} on {wording.hardware(manifest.machine)}")
     for verdict in decision.candidates:
-        print(f"{verdict.name}: {' '.join(verdict.reasons)}")
+        print(f"{verdict.name}: {' '.join(verdict.reasons + verdict.notes)}")
+        line = campaign.commit_line(manifest, verdict, decision.measure) if verdict.status in campaign.KEPT else ""
+        if manifest.chain:
+            print(f"    Advice: {campaign.ADVICE[verdict.status]}.")
+        if line:
+            print(f"    For the commit message: {line}")
+    if decision.interactions:
+        print()
+        print_table(acceptance.interaction_rows(decision), "Interactions")
+    if decision.stop:
+        print(decision.stop)
     for warning in acceptance.all_warnings(decision):
         print(f"warning: {warning}")
     print(f"\nThe result is in {folder}. Read summary.md there, or see its pages with `mkdocs serve`.")

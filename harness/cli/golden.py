@@ -34,7 +34,7 @@ def golden(
     from harness.records.store import write_atomically
     from harness.study.plan import read_plan
 
-    plan = read_plan(study)
+    plan = read_plan(study, candidates_required=False)
     out = out or study.parent / (plan.study.golden or "golden.json")
     scrub, cases = scrubber(plan), {}
     with tempfile.TemporaryDirectory() as folder, ProgressDisplay() as progress:

@@ -23,6 +23,7 @@ def run(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The result's folder; by default a new one under artifacts/.")
     ] = None,
+    commits: Annotated[str, Option(metavar="A..B", help="A is the baseline, and each later commit a candidate.")] = "",
     only: Annotated[
         list[str] | None, Option(metavar="NAME", help="Measure only this candidate. May be repeated.")
     ] = None,
@@ -48,11 +49,12 @@ def run(
     from harness.quality.golden import read_golden
     from harness.study.plan import read_plan
 
-    plan = read_plan(study)
+    plan = read_plan(study, commits=commits)
     flags = [word for name in only or [] for word in ("--only", name)]
     flags += [
         word for flag, value in (("--rounds", rounds), ("--steps", steps)) if value for word in (flag, str(value))
     ]
+    flags += ["--commits", f"{plan.variants[0].revision[:12]}..{plan.variants[-1].revision[:12]}"] if commits else []
     flags += ["--twin"] * twin + ["--quick"] * quick
     plan = plan.narrowed(only=only or [], twin=twin, rounds=rounds, steps=steps, quick=quick)
     if debug:

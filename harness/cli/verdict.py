@@ -40,7 +40,7 @@ def verdict(
     from harness.cli.display import print_decision
     from harness.measure.conclusion import conclude
     from harness.records.store import Store
-    from harness.study.terms import with_terms_of
+    from harness.study.rejudge import with_terms_of
 
     store = Store.open(result)
     stored = store.load()

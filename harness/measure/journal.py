@@ -43,7 +43,8 @@ class Journal:
         run = Run(
             **key.model_dump(),
             **_nanoseconds(fields),
-            commit=self.manifest.source.commit,
+            commit=next(v.revision for v in self.manifest.variants if v.name == key.variant)
+            or self.manifest.source.commit,
             busy_cores=busy_cores,
             outputs_digest=digest(outputs.model_dump_json(exclude={"pieces"})),
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.measure.process import Launch
+from harness.measure.worktrees import Worktree
 from harness.records.base import slug
 from harness.records.manifest import BASELINE
 from harness.records.run import RunKey
@@ -43,7 +44,11 @@ class Launcher:
         # Every variant stops the clock at a pin that any of them uses, so that all are disturbed alike.
         otherwise = "save" if first and key.variant == BASELINE else "pass"
         named = [] if key.purpose == "capacity" else [pin for other in plan.variants for pin in other.pins]
-        own_folder = [workload.file.parent] if workload.file and not workload.built_in and not workload.module else []
+        folder, file, tree = plan.folder, workload.file, None
+        if variant.revision:
+            tree = Worktree.of(plan.folder, variant.revision, self.work / "revisions")
+            folder, file = tree.place(folder), tree.place(file) if file and not workload.built_in else file
+        own_folder = [file.parent] if file and not workload.built_in and not workload.module else []
         cache = self.warm_cache(key.variant) if study.compiler_cache == "warm" else scratch / "cache"
         python = variant.python or sys.executable
         env = {
@@ -58,22 +63,22 @@ class Launcher:
         return Launch(
             key=key,
             job=Job(
-                file=str(workload.file or ""),
+                file=str(file or ""),
                 module=workload.module,
                 function=workload.function,
-                import_path=[str(folder) for folder in dict.fromkeys([*own_folder, plan.folder])],
+                import_path=[str(entry) for entry in dict.fromkeys([*own_folder, folder])],
                 keywords=keywords,
                 warmup=study.warmup,
-                steps=study.steps,
                 report=str(scratch / "report.json"),
                 blobs=str(self.blobs) if store else "",
                 pin_folder=str(self.work / "pins" / f"{key.group}.{slug(key.case)}"),
                 pins={pin: "load" if pin in variant.pins else otherwise for pin in named},
                 child_memory=workload.command is not None,
-                **job,
+                worktree=[str(tree.top), str(tree.checkout)] if tree else [],
+                **{"steps": study.steps, **job},
             ),
             python=python,
-            folder=plan.folder,
+            folder=folder,
             env=env,
             scratch=scratch,
             timeout_s=study.timeout_s,

@@ -20,7 +20,7 @@ from harness.analysis import wording
 from harness.measure import machine
 from harness.records.errors import JobError
 from harness.records.run import RunKey
-from harness.worker.job import LAUNCHED, STORAGE_FAILED, Job
+from harness.worker.job import LAUNCHED, STORAGE_FAILED, STORAGE_MESSAGE, Job
 
 WORKER = Path(__file__).parents[1] / "worker" / "main.py"
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -142,8 +142,9 @@ class Worker:
         code = int(first_line or -signal.SIGKILL)
         log = _readable(raw_log)
         last_line = log.strip().rpartition("\n")[2][:200]
-        if code == STORAGE_FAILED and "[Errno" in last_line:
-            raise JobError(f"could not store outputs ({last_line}); make room, then add --resume")
+        if code == STORAGE_FAILED and STORAGE_MESSAGE in log:
+            cause = log.partition(STORAGE_MESSAGE)[2].partition("\n")[0]
+            raise JobError(f"could not store outputs ({cause}); make room, then add --resume")
         report_file = Path(self.launch.job.report)
         report = json.loads(report_file.read_text("utf-8")) if code == 0 and report_file.exists() else {}
         run = report.get("run", {})

@@ -78,7 +78,8 @@ def describe_source(plan: Plan) -> Source:
     else:
         files += [file for file in _code_files(folder) if file.suffix not in (".yaml", ".yml")]
         dirty = False
-    content.update(f"{commit}{changes}".encode())
+    content.update(f"{commit}{changes}{[variant.revision for variant in plan.variants]}".encode())
+    measured = plan.variants[-1 if plan.chain else 0].revision
     for file in files:
         content.update(file.read_bytes() if file.is_file() and file != plan.path.resolve() else b"")
     return Source(
@@ -86,7 +87,7 @@ def describe_source(plan: Plan) -> Source:
         dirty=dirty,
         folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
         study=plan.path.name,
-        paths={path: fingerprint(folder, path) for path in _measured_paths(plan)} if commit else {},
+        paths={path: fingerprint(folder, path, measured) for path in _measured_paths(plan)} if commit else {},
         code_digest=content.hexdigest()[:16],
         study_digest=digest(plan.study.model_dump_json() + repr([variant.name for variant in plan.variants])),
     )
@@ -132,6 +133,8 @@ def new_manifest(plan: Plan, command: str) -> Manifest:
         rounds=study.rounds,
         warmup=study.warmup,
         steps=study.steps,
+        chain=plan.chain,
+        report=study.report,
         quick=plan.quick,
         partial=plan.partial,
         compiler_cache=study.compiler_cache,

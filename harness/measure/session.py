@@ -140,6 +140,8 @@ class Session:
     def _go_solo(self, round_: schedule.Round, need: NeedsSolo) -> None:
         self.display.say(f"{need.reason} Measuring solo.")
         manifest = self.journal.manifest
+        if manifest.chain:  # any commit may have to be paired with any earlier one
+            need = NeedsSolo([BASELINE], need.reason)
         groups = schedule.regrouped(manifest.groups, round_.group, need, [v.name for v in manifest.variants])
         members = {(group.name, name) for group in groups for name in (BASELINE, *group.candidates)}
         # Newcomers have no partners in the solo rounds so far, so those are measured again with them.

@@ -27,7 +27,8 @@ class Video:
 
     def __init__(self, path: Path, fps: float) -> None:
         self._container = av.open(f"file:{path}", "w", format="mp4", options={"movflags": "+faststart"})
-        options = {"crf": "19", "preset": "veryfast", "g": "30", "bf": "0"}
+        # By default x264 spends least on a frame that is unlike its neighbours, which is the very one to be inspected.
+        options = {"crf": "20", "preset": "veryfast", "g": "30", "bf": "0", "mbtree": "0"}
         self._stream = self._container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         self._started = False
 

@@ -32,7 +32,7 @@ class Branch:
         return ask_git(self.root, "rev-parse", "--verify", f"refs/heads/{self.name}")
 
     def remote_tip(self, *, required: bool) -> str | None:
-        """Fetches it. Unless it is `required`, a remote that is absent or out of reach counts as having no such branch."""
+        """Fetches it. Unless `required`, a remote that is absent or out of reach counts as having no such branch."""
         try:
             listed = git(self.root, "ls-remote", self.remote, f"refs/heads/{self.name}")
             if listed:
@@ -63,10 +63,10 @@ class Branch:
         return remote, None if self._contains(remote, local) else local
 
     def update(self, apply: Callable[[str, str | None], None], *, push: bool) -> str:
-        """`apply` commits to the draft branch that it is given, and carries over the unpushed local tip, if it gets one.
+        """`apply` commits to the draft branch that it is given, and carries over any unpushed local tip.
 
-        When someone else pushes first, their work is fetched and `apply` runs again on top of it. The local branch moves
-        only on success, so a failed command can simply be repeated.
+        When someone else pushes first, their work is fetched and `apply` runs again on top of it. The local branch
+        moves only on success, so a failed command can simply be repeated.
         """
         if not ask_git(self.root, "config", "user.email"):
             for role in ("AUTHOR", "COMMITTER"):

@@ -26,6 +26,8 @@ def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = 
         draft.save(decision)
         for quality in result.quality:
             draft.save(quality)
+        for profile in result.profiles:
+            draft.save(profile)
         for run in result.runs:
             draft.save(run)
             if (not run.ok or not run.round) and (log := source.log(run)):

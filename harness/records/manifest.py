@@ -1,5 +1,6 @@
 """What was to be measured, and where: `result.json`."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
@@ -12,6 +13,17 @@ BASELINE = "baseline"
 
 Change = Literal["decoder", "cache", "compilation", "cuda-graphs", "attention", "port", "presentation"]
 Mode = Literal["turns", "solo"]
+CLASSES = (
+    "operator-fusion", "cuda-graph-coverage", "communication-compute-overlap", "kv-cache-layout", "kernel-selection",
+    "scheduler-overhead", "compilation", "parallelism", "offload",
+    "feature-caching", "sparse-attention", "quantization", "distillation",
+)  # fmt: skip
+ALWAYS_APPROXIMATE = CLASSES[-4:]
+
+
+def class_named(text: str) -> str:
+    """`KV-cache layout` and `kv_cache_layout` are the same class."""
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower())).replace("quantisation", "quantization")
 
 
 class Requires(Record):
@@ -49,6 +61,14 @@ class Variant(Record):
     python: str = ""
     env: dict[str, str] = Field(default_factory=dict)
     ranks: int = 1
+    revision: str = ""
+    """The commit that it ran from, if not the checkout."""
+    classes: list[str] = Field(default_factory=list)
+    stage: str = ""
+    contains: list[str] = Field(default_factory=list)
+    """In a chain, the earlier commits whose changes are still in this one."""
+    variables: list[str] = Field(default_factory=list)
+    """Environment variables that its revision reads, and the baseline's does not."""
     twin: bool = False
     hypothesis: bool = False
     not_run: str = ""
@@ -93,11 +113,24 @@ class Source(Record):
     study_digest: str = ""
 
 
+class Report(Record):
+    """What the final comparison cannot derive."""
+
+    untested: list[str] = Field(default_factory=list)
+    """Paths that were not tested."""
+    interfaces: list[str] = Field(default_factory=list)
+    """New interfaces or configuration."""
+    variables: list[str] = Field(default_factory=list)
+    """New environment variables."""
+    dependencies: dict[str, str] = Field(default_factory=dict)
+    """For each new dependency, why it is worth having."""
+
+
 class Manifest(Record):
     schema_version: Literal[1] = 1
     id: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=120)]
     created: AwareDatetime
-    origin: Literal["measured", "compared"] = "measured"
+    origin: Literal["measured", "compared", "profiled", "imported"] = "measured"
     name: str
     model: str
     task: str = ""
@@ -107,6 +140,8 @@ class Manifest(Record):
     rounds: int = 1
     warmup: int = 0
     steps: int = 0
+    chain: bool = False
+    """The candidates are successive commits, each timed against the last one kept."""
     quick: bool = False
     partial: bool = False
     """Only some of the study's candidates, or fewer rounds or steps than it asks for."""
@@ -117,6 +152,7 @@ class Manifest(Record):
     command: str = ""
     source: Source = Source()
     policy: Policy = Policy()
+    report: Report = Report()
     cases: Annotated[list[Case], Field(min_length=1)]
     variants: Annotated[list[Variant], Field(min_length=1)]
     """The baseline, then the candidates in the study's order."""

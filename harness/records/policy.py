@@ -61,7 +61,7 @@ class Lowering(Record):
 def default_limits() -> dict[Kind, dict[str, float]]:
     """docs/method.md shows how the sharpness and temporal limits were calibrated."""
     return {
-        "exact": {"psnr_db": 40, "token_agreement": 0.99},
+        "exact": {"psnr_db": 40, "sharpness": 0.7, "token_agreement": 0.99},
         "approximate": {
             "psnr_db": 30,
             "mae": 4,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from harness.records.manifest import Manifest
+from harness.records.profile import Profile
 from harness.records.quality import Quality
 from harness.records.run import Purpose, Run
 
@@ -14,6 +15,7 @@ class Result:
     manifest: Manifest
     runs: list[Run] = field(default_factory=list)
     quality: list[Quality] = field(default_factory=list)
+    profiles: list[Profile] = field(default_factory=list)
 
     @cached_property
     def _runs(self) -> dict[tuple[str, str, Purpose], list[Run]]:

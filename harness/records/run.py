@@ -90,6 +90,8 @@ class Run(RunKey):
     resolved: Settings = Field(default_factory=dict)
     pinned: list[str] = Field(default_factory=list)
     """The pins at which this run was given the baseline's value."""
+    foreign_code: list[str] = Field(default_factory=list)
+    """The project's modules that came from outside the revision under test."""
     outputs_digest: str = ""
     busy_cores: float | None = None
     """Cores that other programs used during this run's round."""

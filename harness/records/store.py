@@ -8,10 +8,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from harness.records.base import Record
+from harness.records.base import Record, slug
 from harness.records.errors import InputError
 from harness.records.manifest import SCHEMA_VERSION, Manifest
 from harness.records.outputs import Outputs
+from harness.records.profile import Profile
 from harness.records.quality import Quality
 from harness.records.result import Result
 from harness.records.run import Run, RunKey
@@ -90,7 +91,12 @@ class Store:
         return self.read(Manifest, MANIFEST)
 
     def load(self) -> Result:
-        return Result(self.manifest(), self.read_all(Run, "runs"), self.read_all(Quality, "quality"))
+        return Result(
+            self.manifest(),
+            self.read_all(Run, "runs"),
+            self.read_all(Quality, "quality"),
+            self.read_all(Profile, "profiles"),
+        )
 
     def decision(self) -> Decision | None:
         """The stored verdict. An unfinished result has none."""
@@ -103,7 +109,7 @@ class Store:
         path = self.file(f"logs/{run.stem}.log")
         return path.read_text("utf-8", errors="replace") if path.is_file() else ""
 
-    def save(self, record: Manifest | Run | Quality | Decision) -> None:
+    def save(self, record: Manifest | Run | Quality | Profile | Decision) -> None:
         match record:
             case Manifest():  # in full, so that a later change of a default cannot change a stored result
                 write_atomically(self.folder / MANIFEST, record.model_dump_json(indent=1) + "\n")
@@ -111,6 +117,8 @@ class Store:
                 write_atomically(self.folder / "verdict.json", record.model_dump_json(indent=1) + "\n")
             case Run():
                 self.save_sparse(f"runs/{record.stem}.json", record)
+            case Profile():
+                self.save_sparse(f"profiles/{slug(record.variant)}.json", record)
             case Quality():
                 self.save_sparse(f"quality/{record.stem}.json", record)
 

@@ -54,8 +54,23 @@ class Verdict(Summary):
     """The one that gave the status comes first."""
     speedup: Interval | None = None
     cases: dict[str, Interval] = Field(default_factory=dict)
+    against: str = "baseline"
+    """What the speedup and status are against. In a chain, the last commit kept."""
+    cumulative: Interval | None = None
+    """In a chain, the speedup against the baseline."""
     gate: Gate
+    notes: list[str] = Field(default_factory=list)
     prices: list[str] = Field(default_factory=list)
+
+
+class Interaction(Record):
+    name: str
+    parts: tuple[str, str]
+    measured: Interval
+    expected: Interval
+    """The product of the parts' gains."""
+    ratio: Interval
+    finding: str = ""
 
 
 class Decision(Record):
@@ -68,4 +83,6 @@ class Decision(Record):
     baseline: Summary
     baseline_failed: bool = False
     candidates: list[Verdict]
+    interactions: list[Interaction] = Field(default_factory=list)
+    stop: str = ""
     warnings: list[str] = Field(default_factory=list)

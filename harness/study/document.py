@@ -62,6 +62,8 @@ class Document:
         if self._budget < 0 or len(place) > MAX_DEPTH:
             raise self.error(place[:2], f"aliases expand past {MAX_VALUES:,} values or {MAX_DEPTH} levels; use fewer")
         match node:
+            case CommentedMap() | CommentedSeq() if node.tag.value:
+                pass
             case dict():
                 return {str(key): self._plain(value, (*place, key)) for key, value in node.items()}
             case list():
@@ -112,10 +114,11 @@ def _without_empty_keys(data: Any, model: type[BaseModel]) -> Any:
         return [_without_empty_keys(item, model) for item in data]
     if not isinstance(data, dict):
         return data
-    kept = {}
+    kept: dict[str, Any] = {}
     for key, value in data.items():
         field = model.model_fields.get(key)
         if field and value is None and field.default is not None:
+            kept |= {key: []} if key == "candidates" else {}
             continue
         inner = _models(field.annotation) if field and typing.get_origin(field.annotation) is not dict else []
         kept[key] = _without_empty_keys(value, inner[0]) if inner else value
@@ -131,7 +134,10 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     given = repr(error["input"])[:60]
     match error["type"]:
         case "extra_forbidden":
-            return f"unknown key '{key}'; {suggest(key, model.model_fields)}"
+            return (
+                f"unknown key '{key}'; "
+                f"{suggest(key, (field.alias or name for name, field in model.model_fields.items()))}"
+            )
         case "missing":
             return f"'{key}' is missing; add it"
         case "literal_error":

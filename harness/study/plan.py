@@ -9,12 +9,14 @@ from pathlib import Path
 
 from harness.records.base import Settings
 from harness.records.errors import InputError, suggest
-from harness.records.manifest import BASELINE, Case, Requires, Variant
+from harness.records.manifest import ALWAYS_APPROXIMATE, BASELINE, CLASSES, Case, Requires, Variant
 from harness.records.privacy import Scrubber
+from harness.study import matrix
+from harness.study.commits import new_variables, read_chain, resolve
 from harness.study.document import Document, Place
 from harness.study.labels import label
 from harness.study.schema import Candidate, Study
-from harness.study.terms import changed_settings, name_of, terms_of
+from harness.study.terms import changed_settings, classes_of, name_of, terms_of
 from harness.study.workload import Workload, find_workload
 
 TWIN = "twin"
@@ -29,6 +31,7 @@ class Plan:
     workload: Workload
     variants: list[Variant]
     cases: list[Case]
+    chain: bool = False
     quick: bool = False
     partial: bool = False
 
@@ -75,11 +78,21 @@ class Plan:
         return dataclasses.replace(self, study=study, variants=variants, quick=quick, partial=partial)
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_required: bool = True) -> Plan:
     """Everything that can be checked without loading a model is checked here."""
     document = Document(path)
     study = document.validate(Study)
-    workload = find_workload(study.workload, document)
+    if candidates_required and not commits and not study.model_fields_set & {"candidates", "matrix"}:
+        raise document.error((), "'candidates' is missing; add some, or use --commits")
+    base, links = read_chain(path.parent, commits) if commits else (revision or study.revision, [])
+    entries: list[tuple[Place, Candidate]] = [
+        *((("candidates", index), candidate) for index, candidate in enumerate(study.candidates)),
+        *((("matrix",), candidate) for candidate in matrix.expand(study, document)),
+    ]
+    if links:
+        entries = [((), link.candidate.model_copy(update={"classes": link.classes})) for link in links]
+    # At another revision the function may take other keywords, and only running it can tell.
+    workload = find_workload(study.workload, document, signature_holds=not base)
     scrub = Scrubber(path.parent, document.data)
     cases = _cases(study, document, scrub)
     settings = dict(study.settings)
@@ -99,10 +112,10 @@ def read_plan(path: Path) -> Plan:
         requires=study.requires,
         python=_interpreter(study.python, ("python",), document),
         env=study.env,
+        revision=_commit(base, ("revision",), document),
     )
     variants = {BASELINE: baseline}
-    for index, candidate in enumerate(study.candidates):
-        place = ("candidates", index)
+    for place, candidate in entries:
         name = name_of(study, candidate, scrub)
         if not name:
             raise document.error(
@@ -110,13 +123,32 @@ def read_plan(path: Path) -> Plan:
             )
         if name in variants or name == TWIN:
             raise document.error((*place, "name"), f"the name '{name}' is taken; give this candidate its own `name`")
-        if not candidate.hypothesis:
-            _check_keywords(candidate.set, (*place, "set"), workload, document)
+        if not candidate.hypothesis and not candidate.revision:
+            _check_keywords(candidate.set, place if place == ("matrix",) else (*place, "set"), workload, document)
+        if place:  # a commit's trailer cannot be corrected, so a wrong one is only noted on its row
+            _check_classes(candidate, (*place, "class"), document)
         if shared := next((key for key in candidate.set for case in cases if key in case.inputs), None):
             raise document.error((*place, "set", shared), f"'{shared}' is also a case's input; set it in one place")
         variants[name] = _variant(name, study, candidate, baseline, place, document)
     _check_study(study, settings, document)
-    return Plan(path, study, workload, list(variants.values()), cases)
+    for link in links:
+        variants[link.candidate.name] = variants[link.candidate.name].model_copy(update={"contains": link.contains})
+    return Plan(path, study, workload, list(variants.values()), cases, chain=bool(links))
+
+
+def _commit(revision: str, place: Place, document: Document) -> str:
+    commit = resolve(document.path.parent, revision) if revision else ""
+    if commit is None:
+        raise document.error(place, f"'{revision}' is no commit of the study's repository; fetch it, or correct it")
+    return commit
+
+
+def _check_classes(candidate: Candidate, place: Place, document: Document) -> None:
+    for name in classes_of(candidate):
+        if name not in CLASSES:
+            raise document.error(place, f"'{name}' is no class of change; {suggest(name, CLASSES)}")
+        if name in ALWAYS_APPROXIMATE and candidate.kind == "exact" and "kind" in candidate.model_fields_set:
+            raise document.error(place, f"{name} is always approximate; remove `kind: exact`")
 
 
 def _variant(
@@ -124,8 +156,13 @@ def _variant(
 ) -> Variant:
     requires = {**study.requires.model_dump(), **candidate.requires.model_dump(exclude_unset=True)}
     requires["packages"] = list(dict.fromkeys(study.requires.packages + candidate.requires.packages))
+    revision = _commit(candidate.revision, (*place, "revision"), document)
     return Variant(
         name=name,
+        revision=revision or baseline.revision,
+        variables=new_variables(document.path.parent, baseline.revision or "HEAD", revision) if revision else [],
+        classes=classes_of(candidate),
+        stage=candidate.stage,
         settings={**baseline.settings, **candidate.set},
         changed=changed_settings(study, candidate),
         terms=terms_of(study, candidate),
@@ -137,7 +174,8 @@ def _variant(
         python=_interpreter(candidate.python, (*place, "python"), document) or baseline.python,
         env={**study.env, **candidate.env},
         # A name and a reason, with nothing to run, can only be an idea.
-        hypothesis=candidate.hypothesis or candidate.model_fields_set - {"name", "kind", "changes"} == {"why"},
+        hypothesis=candidate.hypothesis
+        or candidate.model_fields_set - {"name", "kind", "changes", "classes", "stage"} == {"why"},
     )
 
 

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StrictBool
+from pydantic import BeforeValidator, ConfigDict, Field, StrictBool
 
 from harness.records.base import Record, Settings
-from harness.records.manifest import Change, Requires
+from harness.records.manifest import Change, Report, Requires
 from harness.records.policy import Finite, Goal, Kind, Lowering, Positive, ScoreLimit, Target
 from harness.records.quality import PreviewKind
 
@@ -30,7 +30,7 @@ class Limits(Record):
     temporal_mae: Error | None = None
     """At most, on a 0-255 scale. The default is 4 for approximate changes."""
     sharpness: Error | None = None
-    """At least, as candidate over reference. The default is 0.7 for approximate changes."""
+    """At least, as candidate over reference. The default is 0.7."""
     high_frequency: Error | None = None
     """At least, as candidate over reference."""
     lpips: Error | None = None
@@ -71,7 +71,20 @@ class Capacity(Record):
     """Count a run as out of memory once its resident memory passes this many GiB."""
 
 
+class Matrix(Record):
+    """Any other key is a setting, with the list of its values."""
+
+    model_config = ConfigDict(extra="allow")
+
+    exclude: list[Settings] = Field(default_factory=list)
+    """Combinations to leave out. An entry matches every combination that has all its values."""
+    max: Annotated[Count, Field(le=1000)] = 32
+    """The most candidates that the matrix may add."""
+
+
 class Process(Record):
+    revision: str = ""
+    """A git revision to run, from a temporary copy, in place of the checkout."""
     python: str = ""
     """Another interpreter, or a virtual environment's folder. It does not need perfledger."""
     env: dict[str, Text] = Field(default_factory=dict)
@@ -95,6 +108,10 @@ class Candidate(Process):
     """Names given to `probe.pin` at which this candidate gets the baseline's value."""
     why: Text = ""
     """The hypothesis: why this should help."""
+    stage: Text = ""
+    """The stage that it should shrink. A gain that comes from elsewhere is flagged."""
+    classes: str | list[str] = Field(default_factory=list, alias="class")
+    """Its class of change, from a closed list. A change of two classes is to be split."""
     learned: Text = ""
     """Your reading of the outcome, for the learnings page."""
     approved: Text = ""
@@ -110,8 +127,10 @@ class Candidate(Process):
 class Study(Process):
     workload: str | Command
     """`file.py:function` from the study's folder, `module:function`, `transformers`, `diffusers`, or a command."""
-    candidates: list[Candidate]
-    """The changes to try."""
+    candidates: Annotated[list[Candidate], Field(max_length=1000)] = Field(default_factory=list)
+    """The changes to try. Required, unless `matrix` or `--commits` supplies them."""
+    matrix: Matrix | None = None
+    """Settings to toggle independently. Each combination becomes a candidate."""
     name: Name = ""
     """The file's name if left out."""
     model: Name = ""
@@ -161,3 +180,5 @@ class Study(Process):
     """The pictures to make for each candidate."""
     fps: Annotated[float, Field(ge=0.1, le=240)] | None = None
     """The frame rate of previews. The default is the goal's, or 8."""
+    report: Report = Report()
+    """What the final comparison lists, beyond what it derives."""

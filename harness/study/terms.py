@@ -1,12 +1,9 @@
 """The part of a study that judges candidates, and can change without measuring again."""
 
-from pathlib import Path
-
 from harness.records.base import Settings
-from harness.records.manifest import Manifest
+from harness.records.manifest import ALWAYS_APPROXIMATE, class_named
 from harness.records.policy import Policy, Terms
 from harness.records.privacy import Scrubber
-from harness.study.document import Document
 from harness.study.labels import label
 from harness.study.schema import Candidate, Study
 
@@ -15,10 +12,19 @@ def policy_of(study: Study) -> Policy:
     return Policy(min_speedup=study.min_speedup, goal=study.goal)
 
 
+def classes_of(candidate: Candidate) -> list[str]:
+    listed = candidate.classes.split(",") if isinstance(candidate.classes, str) else candidate.classes
+    return list(dict.fromkeys(map(class_named, listed)))
+
+
+def is_approximate(candidate: Candidate) -> bool:
+    return candidate.kind == "approximate" or any(name in ALWAYS_APPROXIMATE for name in classes_of(candidate))
+
+
 def terms_of(study: Study, candidate: Candidate) -> Terms:
     limits = [entry.limits.model_dump(exclude_unset=True, exclude={"scores"}) for entry in (study, candidate)]
     return Terms(
-        kind=candidate.kind,
+        kind="approximate" if is_approximate(candidate) else "exact",
         approved=candidate.approved,
         limits=limits[0] | limits[1],
         scores=study.limits.scores | candidate.limits.scores,
@@ -35,25 +41,5 @@ def changed_settings(study: Study, candidate: Candidate) -> Settings:
 
 
 def name_of(study: Study, candidate: Candidate, scrub: Scrubber) -> str:
-    others = {**candidate.env, **({"python": candidate.python} if candidate.python else {})}
+    others = {**candidate.env, **{key: value for key in ("python", "revision") if (value := getattr(candidate, key))}}
     return candidate.name or label(scrub({**changed_settings(study, candidate), **others}))
-
-
-def with_terms_of(manifest: Manifest, path: Path) -> Manifest:
-    """A stored result under a study's present thresholds. Candidates are matched by name, or else by their settings."""
-    document = Document(path)
-    study = document.validate(Study)
-    scrub = Scrubber(path.parent, document.data)
-    by_name = {name_of(study, candidate, scrub): candidate for candidate in study.candidates}
-    variants = []
-    for variant in manifest.variants:
-        alike = (
-            c for c in study.candidates if variant.changed and scrub(changed_settings(study, c)) == variant.changed
-        )
-        if candidate := by_name.get(variant.name) or next(alike, None):
-            update = {"terms": terms_of(study, candidate), "why": candidate.why, "learned": candidate.learned}
-        else:
-            shared = terms_of(study, Candidate())
-            update = {"terms": variant.terms.model_copy(update={"limits": shared.limits, "scores": shared.scores})}
-        variants.append(variant.model_copy(update=update))
-    return manifest.model_copy(update={"policy": policy_of(study), "variants": variants})

@@ -1,6 +1,7 @@
 """Finds a study's workload and the keywords that it takes, without importing it."""
 
 import ast
+import dataclasses
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -32,7 +33,16 @@ class Workload:
         return self.file is not None and self.file.parent == WORKLOADS
 
 
-def find_workload(entry: str | Command, document: Document) -> Workload:
+def find_workload(entry: str | Command, document: Document, *, signature_holds: bool = True) -> Workload:
+    workload = _find(entry, document)
+    return (
+        workload
+        if signature_holds or workload.built_in
+        else dataclasses.replace(workload, required=[], open_ended=True)
+    )
+
+
+def _find(entry: str | Command, document: Document) -> Workload:
     if isinstance(entry, Command):
         return _command(entry, document)
     if entry in BUILT_IN:

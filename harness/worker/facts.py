@@ -9,6 +9,7 @@ import platform
 import re
 import sys
 import warnings
+from pathlib import Path
 from typing import Any
 
 VARIABLES = re.compile(
@@ -108,3 +109,43 @@ def _runtime() -> dict[str, str]:
 def environment() -> dict[str, Any]:
     variables = {k: v for k, v in sorted(os.environ.items()) if VARIABLES.fullmatch(k) and not PRIVATE.search(k)}
     return {"python": platform.python_version(), "packages": _packages(), "runtime": _runtime(), "variables": variables}
+
+
+def foreign_code(worktree: Path, checkout: Path, *, by_path: bool) -> list[str]:
+    """The project's modules that were loaded from the checkout, or from an installed copy, and not from the worktree.
+
+    What a child process imports cannot be seen, so `by_path` reports the checkout's folders that it could import from.
+    """
+    ours, prefixes = Path(__file__).resolve().parents[1], [Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()]
+    packages = {
+        init.parent.name
+        for pattern in ("*/__init__.py", "src/*/__init__.py", "python/*/__init__.py")
+        for init in worktree.glob(pattern)
+    }
+
+    def in_checkout(path: Path) -> bool:
+        installed = "site-packages" in path.parts or any(
+            path.is_relative_to(p) for p in prefixes if p.is_relative_to(checkout)
+        )
+        return path.is_relative_to(checkout) and not installed
+
+    found = set()
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        path, top = Path(file).resolve() if isinstance(file, str) else worktree, name.partition(".")[0]
+        if (
+            path.is_relative_to(worktree)
+            or name.startswith(("_perfledger", "__main__"))
+            or top in sys.stdlib_module_names
+        ):
+            continue
+        if in_checkout(path) or top in packages:
+            found.add(top)
+    if by_path:
+        folders = (Path(entry).resolve() for entry in sys.path)
+        found.update(
+            f"./{path.relative_to(checkout)}"
+            for path in folders
+            if in_checkout(path) and not path.is_relative_to(worktree) and path != ours.parent
+        )
+    return sorted(found)

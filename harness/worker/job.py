@@ -7,6 +7,7 @@ from typing import Any
 
 STORAGE_FAILED = 74
 """The exit code for a disk that would not take our own files. That is no fault of the variant's."""
+STORAGE_MESSAGE = "perfledger could not write: "
 LAUNCHED = "PERFLEDGER_LAUNCHED"
 """Holds `time.perf_counter()` at launch. That clock is shared by all processes of a machine."""
 
@@ -34,3 +35,7 @@ class Job:
     child_memory: bool = False
     """The work is done by a child process, whose memory is the one to report."""
     debug: bool = False
+    worktree: list[str] = field(default_factory=list)
+    """For a revision: the top of its copy, and that of the checkout from which no code should load."""
+    trace: str = ""
+    """Where to write a trace. With it, the run is a profile."""

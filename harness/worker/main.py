@@ -25,7 +25,8 @@ if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if entry != str(Path(__file__).resolve().parent)]
 
 from . import facts
-from .job import STORAGE_FAILED, Job
+from .capture import ProfilingProbe
+from .job import STORAGE_FAILED, STORAGE_MESSAGE, Job
 from .probe import Probe
 
 OUT_OF_MEMORY = (
@@ -83,15 +84,19 @@ def main() -> None:
     faulthandler.register(signal.SIGUSR1)  # shows where a hung workload is stuck
     sys.argv = [job.file or job.module]
     warnings = facts.collect_warnings()
-    probe = Probe(job)
+    probe = ProfilingProbe(job) if job.trace else Probe(job)
     run = {**attempt(job, probe), **probe.measurements(), "warnings": [*probe.recorder.warnings, *warnings]}
     if job.describe:
         run["environment"] = facts.environment()
+    if job.worktree:
+        run["foreign_code"] = facts.foreign_code(*map(Path, job.worktree), by_path=job.child_memory)
+    if isinstance(probe, ProfilingProbe):
+        run["profile"] = probe.found
     code = 0
     try:
         Path(job.report).write_text(json.dumps({"run": run, "outputs": probe.recorder.outputs()}), "utf-8")
     except OSError as error:
-        print(error, file=sys.stderr)
+        print(f"\n{STORAGE_MESSAGE}{error}", file=sys.stderr)
         code = STORAGE_FAILED
     sys.stdout.flush()
     sys.stderr.flush()

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .job import STORAGE_FAILED, Job
+from .job import STORAGE_FAILED, STORAGE_MESSAGE, Job
 
 
 def _numpy(value: Any) -> tuple[Any, str]:
@@ -55,7 +55,7 @@ def _write(path: Path, fill: Callable[[BinaryIO], object]) -> None:
         draft.replace(path)
     except OSError as error:
         draft.unlink(missing_ok=True)
-        print(error, file=sys.stderr, flush=True)
+        print(f"\n{STORAGE_MESSAGE}{error}", file=sys.stderr, flush=True)
         os._exit(STORAGE_FAILED)
 
 

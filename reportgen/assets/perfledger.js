@@ -84,6 +84,9 @@
     for (const [selector, action] of Object.entries(enhancers)) {
       for (const target of document.querySelectorAll(selector)) if (!done.has(target)) done.add(target), action(target);
     }
+    // What was added may have pushed the address's anchor away, or the theme may not have scrolled to it yet.
+    const anchor = document.getElementById(location.hash.slice(1));
+    if (anchor && !done.has(anchor)) done.add(anchor), anchor.scrollIntoView();
   }
 
   addEventListener("beforeprint", () => {
@@ -93,6 +96,9 @@
     }
   });
   addEventListener("afterprint", () => document.querySelectorAll(".pl-chart").forEach((target) => (target.hidden = false)));
+  // A copy outside the article outlives instant navigation, so later pages are never laid out without it.
+  document.body.append(element("link", { rel: "stylesheet", href: new URL("perfledger.css", base) }));
+  document.querySelector(".md-search[role=dialog]")?.setAttribute("aria-label", "Search"); // the theme leaves it unnamed
   document.documentElement.classList.add("pl-script");
   window.perfledger = { enhance, element, button };
   enhance();

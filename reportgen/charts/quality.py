@@ -31,7 +31,7 @@ def _worst(verdict: Verdict, metric: str) -> float | None:
 def frontier(entry: Entry) -> Chart | None:
     for metric, title in (("psnr_db", "PSNR at the worst frame (dB)"), ("token_agreement", "Teacher-forced agreement")):  # noqa: B007
         points = [
-            (v, v.speedup.estimate, worst)
+            (v, (v.cumulative or v.speedup).estimate, worst)
             for v in entry.decision.candidates
             if v.speedup and (worst := _worst(v, metric)) is not None
         ]

@@ -52,7 +52,13 @@ def speedups(entry: Entry) -> Chart | None:
             )
     bar = entry.manifest.policy.min_speedup
     layout = {
-        "xaxis": {"title": {"text": "Speedup over the baseline"}, "ticksuffix": "×", "zeroline": False},
+        "xaxis": {
+            "title": {
+                "text": "Speedup over the last commit kept" if entry.manifest.chain else "Speedup over the baseline"
+            },
+            "ticksuffix": "×",
+            "zeroline": False,
+        },
         "yaxis": rows_axis([verdict.name for verdict, _ in measured]),
         "shapes": [rule("x", 1, dash="solid"), rule("x", bar, f" {wording.ratio(bar)} bar")],
         "showlegend": True,

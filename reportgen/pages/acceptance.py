@@ -7,7 +7,7 @@ from reportgen.page import Page, Site
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.models:
+    for model in site.catalogue.measured:
         address = f"{model.address}acceptance/"
         blocks = [(entry, tables.acceptance_table(entry, site.links(address))) for entry in model.current]
         yield site.page(address, "acceptance.md", "Acceptance table", model=model, blocks=blocks)

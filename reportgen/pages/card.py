@@ -35,6 +35,8 @@ def recommended_command(entry: Entry) -> str:
     variant = entry.best[0] if entry.best else manifest.baseline
     if variant.usage:
         return variant.usage
+    if variant.revision and entry.best:
+        return f"git switch --detach {variant.revision[:12]}"
     return tables.in_folder(manifest, command_for(manifest, variant) if entry.best else manifest.command)
 
 
@@ -59,6 +61,7 @@ def _caveats(entry: Entry) -> list[str]:
     approval = f"The output changes, within its limits. Approved: {variant.terms.approved}"
     return [
         *([approval] if variant.terms.kind == "approximate" else []),
+        *(entry.best[1].notes if entry.best else []),
         *(["This is a shortened run of the study."] if manifest.partial else []),
         *(["The repository had uncommitted changes."] if manifest.source.dirty else []),
         *entry.decision.warnings,
@@ -110,7 +113,7 @@ def _notes(model: Model, folder: Path) -> Markup:
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.models:
+    for model in site.catalogue.measured:
         blocks = [_block(entry, site.links(model.address)) for entry in model.current]
         notes = _notes(model, site.options.notes)
         yield site.page(model.address, "card.md", model.name, searchable=True, model=model, blocks=blocks, notes=notes)

@@ -49,7 +49,7 @@ def differences(own: Mapping[str, str], other: Mapping[str, str]) -> list[list[s
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.models:
+    for model in site.catalogue.measured:
         facts = {stack.id: facts_of(stack.entries[-1]) for stack in model.stacks}
         for stack in model.stacks:
             others = [

@@ -19,7 +19,12 @@ MARKS = {
 
 
 def _paired(entry: Entry) -> list[tuple[str, Verdict]]:
-    return [("gain", entry.best[1])] if entry.best else []
+    """A setting that was slower is only a failed idea. A commit that was slower is a regression."""
+    commits = [verdict for variant, verdict in entry.rows if variant.revision != entry.manifest.baseline.revision]
+    gains = [verdict for verdict in commits if verdict.status == "recommended"] or (
+        [entry.best[1]] if entry.best else []
+    )
+    return [*(("gain", v) for v in gains), *(("regression", v) for v in commits if v.gate.outcome == "slower")]
 
 
 def _software_changes(stack: Stack) -> dict[str, str]:
@@ -81,7 +86,10 @@ def _chart(model: Model, measure: str, software: dict[str, str]) -> Chart | None
                     "hoverinfo": "text",
                 }
             )
-    names = [entry.manifest.source.commit[:7] or f"{entry.manifest.created:%Y-%m-%d}" for entry in entries]
+    names = [
+        (entry.manifest.baseline.revision or entry.manifest.source.commit)[:7] or f"{entry.manifest.created:%Y-%m-%d}"
+        for entry in entries
+    ]
     ticks = list(range(0, len(entries), -(-len(entries) // 8)))
     layout = {
         "xaxis": {
@@ -123,7 +131,7 @@ def _row(entry: Entry, software: str, to: Links) -> dict[str, object]:
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.models:
+    for model in site.catalogue.measured:
         address = f"{model.address}history/"
         software = {key: words for stack in model.stacks for key, words in _software_changes(stack).items()}
         measures = dict.fromkeys(

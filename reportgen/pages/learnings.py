@@ -7,7 +7,7 @@ from reportgen.page import Page, Site
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.models:
+    for model in site.catalogue.measured:
         address = f"{model.address}learnings/"
         to = site.links(address)
         latest = {}

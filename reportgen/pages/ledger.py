@@ -3,42 +3,42 @@
 from collections.abc import Iterator
 
 from harness.analysis import wording
+from harness.analysis.campaign import ADVICE
 from harness.records.manifest import Variant
-from harness.records.policy import Status
 from harness.records.verdict import Verdict
 from reportgen import tables
 from reportgen.catalogue import Entry
+from reportgen.charts.waterfall import waterfall
 from reportgen.html import Cell, Table
 from reportgen.page import Links, Page, Site
-
-OUTCOMES: dict[Status, str] = {
-    "recommended": "kept",
-    "opt-in": "kept as an option",
-    "rejected": "reverted",
-    "deferred": "open",
-}
 
 
 def _row(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[str, object]:
     measure, href = entry.decision.measure, to(entry.anchor(variant.name))
-    settings = tables.settings_text(variant.changed)
+    settings = tables.settings_text(variant.changed) or ("" if entry.manifest.chain else variant.revision[:8])
+    before = next(summary for summary in entry.summaries if summary.name == verdict.against)
     return {
         "Change": Cell(variant.name, "" if settings == variant.name else settings, href),
-        "Why": variant.why,
-        "Before": wording.measure(measure, entry.decision.baseline.measures.get(measure)),
+        "Why": Cell(variant.why, ", ".join([*variant.classes, *([f"in {variant.stage}"] if variant.stage else [])])),
+        "Before": wording.measure(measure, before.measures.get(measure)),
         "After": "not run here" if variant.not_run else wording.measure(measure, verdict.measures.get(measure)),
         "Speedup": tables.speedup_cell(verdict.speedup, href),
-        "Outcome": Cell(tables.status_cell(verdict).value, OUTCOMES[verdict.status]),
+        "Cumulative": tables.speedup_cell(verdict.cumulative),
+        "Outcome": Cell(tables.status_cell(verdict).value, ADVICE[verdict.status]),
         "Reason": tables.reason(entry, variant, verdict, to),
     }
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.models:
+    for model in site.catalogue.measured:
         address = f"{model.address}ledger/"
         to = site.links(address)
         blocks = [
-            (entry, Table.of((_row(entry, *row, to) for row in entry.rows), "Changes", prose=["Why", "Reason"]))
+            (
+                entry,
+                Table.of((_row(entry, *row, to) for row in entry.rows), "Changes", prose=["Why", "Reason"]),
+                waterfall(entry),
+            )
             for entry in model.entries
         ]
         yield site.page(address, "ledger.md", "Optimization ledger", model=model, blocks=blocks)

@@ -12,6 +12,7 @@ MODEL_PAGES = {
     "Performance summary": "summary/",
     "Acceptance table": "acceptance/",
     "Optimization ledger": "ledger/",
+    "Final comparison": "final/",
     "Learnings": "learnings/",
     "History": "history/",
 }
@@ -34,7 +35,8 @@ def pages(site: Site) -> Iterator[Page]:
                 None,
             )
         )
-        lines += [item(title, model.address + page, 1) for title, page in MODEL_PAGES.items()]
+        lines += [item(title, model.address + page, 1) for title, page in MODEL_PAGES.items() if model.entries]
+        lines += [item("Profiling report", f"{model.address}profile/", 1)] if model.profiles else []
         for stack in model.stacks[:12]:
             title = "Environment" if len(model.stacks) == 1 else f"Environment: {stack_name(model, stack)}"
             lines.append(item(title, model.environment_address(stack.id), 1))

@@ -54,6 +54,7 @@ def _latest(site: Site, to: Links) -> Table:
     for entry in entries:
         statuses = Counter(wording.STATUS[verdict.status] for verdict in entry.decision.candidates)
         outcome = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
+        outcome = "a profile" if entry.manifest.origin == "profiled" else outcome
         name = Cell(entry.manifest.name, href=to(entry.address))
         rows.append([name, entry.manifest.model, f"{entry.manifest.created:%Y-%m-%d %H:%M}", outcome])
     return Table(["Result", "Model", "Time (UTC)", "Verdicts"], rows, "Latest results", prose=["Verdicts"])
@@ -71,5 +72,4 @@ def pages(site: Site) -> Iterator[Page]:
         latest=_latest(site, to),
         damaged=site.catalogue.damaged,
     )
-    if table:
-        yield Page("results.csv", tables.verdicts_csv(site.catalogue.entries))
+    yield Page("results.csv", tables.verdicts_csv(entry for model in site.catalogue.models for entry in model.entries))

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from harness.analysis import acceptance, wording
+from harness.analysis import acceptance, campaign, wording
 from harness.analysis.decide import command_for, gating_cases
-from harness.analysis.measures import MEASURES
 from harness.analysis.metrics import METRICS
 from harness.records.base import Record
 from harness.records.manifest import BASELINE, Manifest, Variant
@@ -37,15 +36,6 @@ class Raw(Record):
     verdict: Decision
     runs: list[Run]
     quality: list[Quality]
-
-
-def _measures(entry: Entry) -> list[str]:
-    """Every run has a request rate and gaps between outputs, which mostly restate its step time."""
-    restating = {"requests_per_s", "gap_p95_s"} - {
-        entry.decision.measure,
-        *entry.manifest.policy.goal.model_dump(exclude_none=True),
-    }
-    return [name for name in MEASURES if name not in restating or not entry.manifest.steps]
 
 
 def _outputs(entry: Entry, quality: Quality, verdict: Verdict | None, to: Links) -> dict[str, object]:
@@ -96,9 +86,12 @@ def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> d
         "variant": variant,
         "verdict": verdict,
         "settings": tables.settings_text(variant.changed),
-        "measures": tables.measures_table(entry.decision.baseline, verdict, _measures(entry))
+        "measures": tables.measures_table(entry.decision.baseline, verdict, tables.telling_measures(entry))
         if verdict.measures
         else None,
+        "commit_line": campaign.commit_line(entry.manifest, verdict, entry.decision.measure)
+        if verdict.status in campaign.KEPT
+        else "",
         "cases": Table(["Case", "Speedup"], cases, "Speedup by case"),
         "outputs": [_outputs(entry, quality, verdict, to) for quality in entry.result.quality_of(variant.name)],
         "logs": _logs(entry, variant.name),
@@ -117,6 +110,7 @@ def configuration(entry: Entry, variants: list[Variant]) -> list[Table]:
         environment, shared = entry.environment(variant.name), entry.environment()
         asked = {**defaults, **variant.settings, **{f"${name}": value for name, value in variant.env.items()}}
         asked |= {"interpreter": variant.python} if variant.python else {}
+        asked |= {"commit": variant.revision[:12]} if variant.revision else {}
         asked |= {"pins": ", ".join(variant.pins)} if variant.pins else {}
         resolved = resolved | {
             name: version for name, version in environment.packages.items() if shared.packages.get(name) != version
@@ -182,9 +176,10 @@ def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
         entry=entry,
         warnings=acceptance.all_warnings(entry.decision),
         table=tables.acceptance_table(entry, to),
+        interactions=Table.of(acceptance.interaction_rows(entry.decision), "Interactions"),
         speedups=timing.speedups(entry),
         candidates=[_candidate(entry, variant, verdict, to) for variant, verdict in entry.rows],
-        baseline=tables.measures_table(entry.decision.baseline, None, _measures(entry)),
+        baseline=tables.measures_table(entry.decision.baseline, None, tables.telling_measures(entry)),
         baseline_logs=_logs(entry, BASELINE),
         baseline_outputs=[
             _outputs(entry, q, None, to) for q in entry.result.quality_of(BASELINE) if q.reference == "repeat"
@@ -211,6 +206,6 @@ def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.models:
+    for model in site.catalogue.measured:
         for entry in model.entries:
             yield from _pages(site, model, entry)

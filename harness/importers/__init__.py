@@ -1,0 +1,1 @@
+"""Reads the result files of other tools: one module for each format."""

@@ -1,0 +1,57 @@
+"""From the baseline to the final state, one kept change at a time."""
+
+import itertools
+
+from harness.analysis import wording
+from harness.analysis.campaign import KEPT
+from harness.analysis.measures import MEASURES
+from reportgen.catalogue import Entry
+from reportgen.charts.chart import GREY, STATUS_MARKS, Chart, rows_axis, rows_height, time_unit
+from reportgen.html import Table
+
+
+def waterfall(entry: Entry) -> Chart | None:
+    measure = entry.decision.measure
+    start = entry.decision.baseline.measures.get(measure)
+    kept = (
+        [v for v in entry.decision.candidates if v.status in KEPT and measure in v.measures]
+        if entry.manifest.chain
+        else []
+    )
+    if not kept or not start:
+        return None
+    levels = [start, *(verdict.measures[measure] for verdict in kept)]
+    scale, unit = time_unit(start) if MEASURES[measure].unit == "s" else (1, "")
+    names = ["baseline", *(verdict.name for verdict in kept), "final"]
+    better, worse = ({"marker": {"color": STATUS_MARKS[status]["color"]}} for status in ("recommended", "rejected"))
+    rising, falling = (better, worse) if MEASURES[measure].higher_is_better else (worse, better)
+    data = [
+        {
+            "type": "waterfall",
+            "orientation": "h",
+            "y": list(range(len(names))),
+            "measure": ["absolute", *["relative"] * len(kept), "total"],
+            "x": [
+                start * scale,
+                *((after - before) * scale for before, after in itertools.pairwise(levels)),
+                0,
+            ],
+            "increasing": rising,
+            "decreasing": falling,
+            "totals": {"marker": {"color": GREY}},
+            "connector": {"line": {"color": GREY, "width": 1}},
+            "hoverinfo": "final",
+        }
+    ]
+    layout = {
+        "xaxis": {"title": {"text": f"{MEASURES[measure].label} {f'({unit})' if unit else ''}"}},
+        "yaxis": rows_axis(names),
+    }
+    rows = [
+        [name, wording.measure(measure, level), wording.speedup(gain)]
+        for name, level, gain in zip(names, levels, [None, *(v.cumulative for v in kept)], strict=False)
+    ]
+    table = Table(["After", MEASURES[measure].label, "Against the baseline"], rows, "Waterfall")
+    return Chart(
+        "From baseline to final.", "The changes that were kept.", data, layout, table, rows_height(len(names)) - 20
+    )
