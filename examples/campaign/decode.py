@@ -21,10 +21,10 @@ def generate(probe, *, model, new_tokens):
     probe.resolved(prompt=PROMPTS)
     probe.resolved(prompt_tokens=[prompt.input_ids.shape[1] for prompt in prompts])
     for step in probe.steps():
-        ids = prompts[step % len(prompts)].input_ids
+        ids, cache = prompts[step % len(prompts)].input_ids, None
         for position in range(new_tokens):
             with probe.stage("decode" if position else "prefill"):
-                output = network(ids, use_cache=False)
+                output = network(ids, past_key_values=cache, use_cache=True)
                 logits = output.logits[:, -1]
             token = probe.token(logits.argmax(-1, keepdim=True), logits)
-            ids = torch.cat([ids, token], dim=1)
+            ids, cache = token, output.past_key_values
