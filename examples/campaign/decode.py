@@ -14,7 +14,7 @@ PROMPTS = [
 @torch.no_grad()
 def generate(probe, *, model, new_tokens):
     tokenizer = AutoTokenizer.from_pretrained(model)
-    network = AutoModelForCausalLM.from_pretrained(model, dtype=torch.bfloat16, attn_implementation="eager").eval()
+    network = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32, attn_implementation="sdpa").eval()
     chats = [[{"role": "user", "content": prompt}] for prompt in PROMPTS]
     prompts = [tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt") for chat in chats]
     probe.tokenizer(tokenizer)
