@@ -11,7 +11,7 @@ PROMPTS = [
 ]
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def generate(probe, *, model, new_tokens):
     tokenizer = AutoTokenizer.from_pretrained(model)
     network = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32, attn_implementation="sdpa").eval()
