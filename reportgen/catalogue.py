@@ -53,6 +53,11 @@ class Entry:
     def tried(self) -> int:
         return sum(not (variant.twin or variant.hypothesis or variant.not_run) for variant in self.manifest.candidates)
 
+    @property
+    def is_listing(self) -> bool:
+        """Imported benchmarks with no candidate: there are figures to show, and nothing to decide."""
+        return self.manifest.origin == "imported" and not self.manifest.candidates
+
     @cached_property
     def best(self) -> tuple[Variant, Verdict] | None:
         """The Recommended candidate with the highest lower bound. In a chain, the last one, against the baseline."""
@@ -135,6 +140,14 @@ class Model:
     def current(self) -> list[Entry]:
         return [entry for stack in self.stacks for entry in stack.current]
 
+    @property
+    def has_verdicts(self) -> bool:
+        return not all(entry.is_listing for entry in self.entries)
+
+    @cached_property
+    def judged(self) -> list[Entry]:
+        return [entry for entry in self.current if not entry.is_listing]
+
     def environment_address(self, stack_id: str) -> str:
         return f"{self.address}environment-{stack_id}/"
 
@@ -150,12 +163,17 @@ class Catalogue:
         return [model for model in self.models if model.entries]
 
     @property
+    def judged(self) -> list[Model]:
+        return [model for model in self.models if model.has_verdicts]
+
+    @property
     def entries(self) -> Iterator[Entry]:
         return (entry for model in self.models for entry in (*model.entries, *model.profiles))
 
     def find(self, name: str) -> list[Entry]:
-        """The current results of a study or a model."""
-        return [entry for model in self.models for entry in model.current if name in (entry.manifest.name, model.name)]
+        """The current results of a study or a model, those with verdicts first."""
+        found = [entry for model in self.models for entry in model.current if name in (entry.manifest.name, model.name)]
+        return sorted(found, key=lambda entry: entry.is_listing)
 
 
 def _load(store: Store) -> Entry:
@@ -165,6 +183,11 @@ def _load(store: Store) -> Entry:
     names, cases = [variant.name for variant in manifest.variants], {case.name for case in manifest.cases}
     known = {decision.measure, *(name for summary in summaries for name in summary.measures)} <= MEASURES.keys()
     known = known and all(check.metric in METRICS for summary in summaries for check in summary.checks)
+    figures = [
+        *(run.reported.metrics for run in result.runs if run.reported),
+        *(other.metrics for other in manifest.references),
+    ]
+    known = known and all(metrics.keys() <= MEASURES.keys() for metrics in figures)
     belong = all(run.variant in names and run.case in cases for run in result.runs)
     belong = belong and all(quality.variant in names and quality.case in cases for quality in result.quality)
     belong = belong and all(found.variant in names for found in result.profiles)

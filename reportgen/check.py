@@ -73,7 +73,10 @@ def _result(entry: Entry) -> Iterator[str]:
     if not manifest.complete:
         yield f"{place}: is unfinished; finish it with `harness run --resume`, and keep it again"
     if absent := _absent_facts(entry):
-        yield f"{place}: lacks its {wording.listing(absent)}; make it again in a git repository, with those facts"
+        advice = (
+            "import it with --hardware" if manifest.origin == "imported" else "measure it again, in a git repository"
+        )
+        yield f"{place}: lacks its {wording.listing(absent)}; {advice}"
     if manifest.source.dirty:
         yield f"{place}: was measured with uncommitted changes; commit them, and measure again"
     for quality in entry.result.quality:

@@ -117,12 +117,16 @@ def verdicts_csv(entries: Iterable[Entry]) -> str:
         shared = {
             "model": manifest.model,
             "study": manifest.name,
+            "origin": manifest.origin,
             "result": manifest.id,
             "measured": f"{manifest.created:%Y-%m-%dT%H:%M:%SZ}",
             "commit": manifest.source.commit,
             "hardware": wording.hardware(manifest.machine),
         }
-        for variant, summary in zip(manifest.variants, entry.summaries, strict=True):
+        for run in entry.result.runs if entry.is_listing else []:
+            figures = {**run.reported.counts, **run.reported.metrics} if run.reported else {}
+            records.append({name: _inert(value) for name, value in {**shared, "variant": run.case, **figures}.items()})
+        for variant, summary in [] if entry.is_listing else zip(manifest.variants, entry.summaries, strict=True):
             verdict = summary if isinstance(summary, Verdict) else None
             speedup = verdict.speedup if verdict else None
             record = {

@@ -2,7 +2,7 @@
 name: smollm-campaign
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 task: text generation
-description: A hand-written decoding loop, improved one commit at a time.
+description: A plain decoding loop, improved one commit at a time.
 workload: decode.py:generate
 settings:
   new_tokens: 16

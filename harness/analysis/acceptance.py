@@ -8,6 +8,7 @@ from harness.analysis.evidence import headline
 from harness.analysis.measures import MEASURES
 from harness.analysis.metrics import METRICS
 from harness.records.manifest import Manifest
+from harness.records.run import Reported
 from harness.records.verdict import Check, Decision, Summary, Verdict
 
 
@@ -46,6 +47,36 @@ def all_warnings(decision: Decision) -> list[str]:
         for warning in summary.warnings:
             owners.setdefault(warning, []).append(summary.name)
     return [*decision.warnings, *(f"{wording.listing(names, 3)}: {warning}" for warning, names in owners.items())]
+
+
+def reported_rows(benchmarks: Sequence[tuple[str, Reported, str]]) -> list[dict[str, str]]:
+    """For each benchmark, given with its name and error: its counts, and the main measures that any of them has."""
+    known = {name for _, report, _ in benchmarks for name in report.metrics}
+    tails = [name for name in known if name.startswith(("p9", "mean_")) and name.partition("_")[2] in known]
+    shown = [name for name in MEASURES if name in known and name not in tails and name != "duration_s"]
+    counts = [
+        name
+        for name in ("completed", "failed", "samples")
+        if any(
+            name in report.counts or (name == "failed" and "completed" in report.counts) for _, report, _ in benchmarks
+        )
+    ]
+    return [
+        {
+            "Benchmark": name,
+            **{
+                count.capitalize(): f"{report.counts[count]:,}" if count in report.counts else "unknown"
+                for count in counts
+            },
+            **{MEASURES[measure].label: wording.measure(measure, report.metrics.get(measure)) for measure in shown},
+            **(
+                {"Note": error or ("" if report.metrics else "not measured")}
+                if any(e or not r.metrics for _, r, e in benchmarks)
+                else {}
+            ),
+        }
+        for name, report, error in benchmarks
+    ]
 
 
 def interaction_rows(decision: Decision) -> list[dict[str, str]]:

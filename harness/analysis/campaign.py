@@ -47,7 +47,7 @@ def _wrong_stage(variant: Variant, own: Summary, before: Summary) -> Iterator[st
 
 def _break_even(comparison: Comparison) -> Iterator[str]:
     mean = comparison.shift("mean_step_s")
-    if not mean or mean.before <= mean.after:
+    if not mean or mean.before <= mean.after or any(pair.after.reported for pair in comparison.pairs):
         return
     # What each side spends before its steady state, beyond what as many steady steps would take.
     extra = []

@@ -39,6 +39,8 @@ def for_variant(variant: Variant, runs: list[Run]) -> list[str]:
         if name in variant.settings and not same_setting(value, variant.settings[name]):
             asked, got = wording.setting(variant.settings[name]), wording.setting(value)
             warnings.append(f"The study asked for {name}={asked}, and the workload reported {got}.")
+    if failed := sum(run.reported.counts.get("failed", 0) for run in runs if run.reported):
+        warnings.append(f"{wording.count(failed, 'request')} failed. Latencies leave those out.")
     return [*warnings, *dict.fromkeys(warning for run in runs for warning in run.warnings)]
 
 

@@ -8,7 +8,7 @@ from harness.analysis.evidence import quality_checks
 from harness.analysis.gate import gate
 from harness.analysis.measures import largest_fit, mean_stages, steady, summarise
 from harness.analysis.metrics import METRICS
-from harness.analysis.pairing import Comparison, gated_measure
+from harness.analysis.pairing import Comparison, UnpairedComparison, gated_measure
 from harness.analysis.rule import MIN_ROUNDS, RULE_VERSION, Findings, apply_rule
 from harness.records.base import slug
 from harness.records.manifest import BASELINE, Manifest, Variant
@@ -23,7 +23,9 @@ def decide(result: Result) -> Decision:
     manifest = result.manifest
     baseline = _summarise(result, manifest.baseline)
     summaries = [_summarise(result, variant) for variant in manifest.candidates]
-    known = next((summary.measures for summary in [baseline, *summaries] if summary.measures), {})
+    known = set(next((summary.measures for summary in [baseline, *summaries] if summary.measures), {}))
+    if reported := [set(run.reported.metrics) for run in result.runs if run.reported and run.reported.metrics]:
+        known = set.intersection(*reported) or set.union(*reported)
     measure = gated_measure(manifest.target, known)
     warnings = cautions.for_result(result.runs, manifest.machine.cores)
     if not manifest.complete:
@@ -40,7 +42,8 @@ def decide(result: Result) -> Decision:
         runs=len(result.runs),
         measure=measure,
         baseline=baseline,
-        baseline_failed=any(_baseline_failure(result, name) for name in [BASELINE, *(s.name for s in summaries)]),
+        baseline_failed=bool(summaries or manifest.origin != "imported")
+        and any(_baseline_failure(result, name) for name in [BASELINE, *(s.name for s in summaries)]),
         candidates=verdicts,
         interactions=list(_interactions(result, measure)),
         stop=campaign.stop_advice([v for v in verdicts if v.name != "twin"], manifest.policy.min_speedup)
@@ -90,6 +93,8 @@ def failed_run(result: Result, variant: str) -> Run | None:
 def _summarise(result: Result, variant: Variant) -> Summary:
     runs = counted_runs(result, variant.name)
     measures = summarise(runs, result.manifest.policy.goal.fps)
+    if result.manifest.origin == "imported" and not result.manifest.candidates and len(result.manifest.cases) > 1:
+        runs, measures = [], {}  # different benchmarks, which must not be averaged
     warnings = cautions.for_variant(variant, result.runs_of(variant.name))
     search = result.runs_of(variant.name, purpose="capacity")
     if (capacity := largest_fit(search)) is not None:
@@ -101,6 +106,8 @@ def _summarise(result: Result, variant: Variant) -> Summary:
 
 def _describe_failure(run: Run) -> str:
     where = f"at size {run.size}" if run.purpose == "capacity" else f"in round {run.round + 1}"
+    if run.reported:
+        return f"failed in {run.reported.file}: {run.error}"
     return f"{FAILURES[run.outcome]} {where}: {run.error.rstrip('.')} (see logs/{run.stem}.log)"
 
 
@@ -147,10 +154,17 @@ def _missing_timing(manifest: Manifest, comparison: Comparison, own: list[Run]) 
         missing.append("A quick run never recommends; run the study without --quick")
     elif len({run.round for run in own}) < MIN_ROUNDS or 0 < rounds < MIN_ROUNDS:
         have = rounds or len({run.round for run in own})
-        missing.append(f"Only {wording.count(have, 'round')} ran; a verdict needs at least {MIN_ROUNDS}")
+        few = (
+            f"One side has only {wording.count(have, 'file')}"
+            if manifest.origin == "imported"
+            else f"Only {wording.count(have, 'round')} ran"
+        )
+        missing.append(f"{few}; a verdict needs at least {MIN_ROUNDS}")
     if unequal := comparison.unequal_work():
         missing.append(f"The amounts of work are unequal ({unequal}); make both sides produce the same number")
-    if any(not pair.steps for pair in comparison.pairs) or any(not steady(run) for run in own):
+    if manifest.origin != "imported" and (
+        any(not pair.steps for pair in comparison.pairs) or any(not steady(run) for run in own)
+    ):
         missing.append("No measured step came after the cache was full; raise `steps`")
     return missing
 
@@ -199,7 +213,8 @@ def _judge(
     manifest, name = result.manifest, variant.name
     cases = gating_cases(manifest)
     own, theirs = counted_runs(result, name), result.runs_of(BASELINE, beside=name)
-    comparison = Comparison(result.runs_of(against.name, beside=name), own, cases)
+    compare = UnpairedComparison if manifest.origin == "imported" else Comparison
+    comparison = compare(result.runs_of(against.name, beside=name), own, cases)
     shift = comparison.shift(measure)
     speedup = shift.gain if shift else None
     capacity = largest_fit(result.runs_of(name, purpose="capacity"))
@@ -224,6 +239,7 @@ def _judge(
     mean = comparison.shift("mean_step_s")
     prices = [
         *trades.measured_prices(comparison, measure, cases),
+        *trades.more_failures(theirs, own),
         *trades.declared_prices(variant, manifest.baseline),
         *(trades.missed_goals(manifest, own, capacity) if own else []),
     ]

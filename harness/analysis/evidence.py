@@ -25,7 +25,10 @@ def quality_checks(result: Result, variant: Variant) -> list[Check]:
         checker = Checker(case, variant.terms, manifest.policy)
         if not (quality := own.get(case.name)):
             if not case.smoke:
-                checks.append(checker.missing("outputs", "Its outputs have not been compared with a reference"))
+                advice = "; attach a result of `harness compare` with --quality" * (manifest.origin == "imported")
+                checks.append(
+                    checker.missing("outputs", f"Its outputs have not been compared with a reference{advice}")
+                )
             continue
         found = checker.checks(quality)
         for floor in floors:

@@ -43,6 +43,26 @@ MEASURES = {
     "gpu_reserved_bytes": Measure("Peak GPU memory reserved", "bytes"),
     "gpu_load_bytes": Measure("Peak GPU memory while loading", "bytes"),
     "gpu_utilization": Measure("GPU utilization", "share", True),
+    "input_tokens_per_s": Measure("Input tokens per second", "/s", True),
+    "total_tokens_per_s": Measure("Input plus output tokens per second", "/s", True),
+    "samples_per_s": Measure("Samples per second", "/s", True),
+    "cpu_s": Measure("CPU time", "s"),
+    "duration_s": Measure("Duration", "s"),
+}
+FAMILIES = {"step": "step", "request": "request latency", "ttft": "TTFT", "tpot": "TPOT", "itl": "inter-token latency"}
+"""Times that come as a distribution. TPOT is one mean for each request; inter-token latency pools single gaps."""
+STATISTICS = {"median": 0.5, "mean": None, "p90": 0.9, "p95": 0.95, "p99": 0.99}
+
+
+def statistic_of(family: str, statistic: str) -> str:
+    return f"{family}_s" if statistic == "median" else f"{statistic}_{family}_s"
+
+
+MEASURES |= {
+    statistic_of(family, statistic): Measure(f"{statistic.replace('me', 'Me')} {words}", "s")
+    for family, words in FAMILIES.items()
+    for statistic in STATISTICS
+    if statistic_of(family, statistic) not in MEASURES
 }
 
 
@@ -76,6 +96,8 @@ def _gaps(run: Run, steps: dict[int, Step]) -> list[tuple[float, int]]:
 
 def measures_of(run: Run, steps: dict[int, Step], fps: float | None = None) -> dict[str, float]:
     """Every measure that a run has, over the given steps. Unknown ones are left out, never zero."""
+    if run.reported:  # the tool's own figures; ours would only describe the client that ran it
+        return run.reported.metrics
     values: dict[str, float | None] = {
         "startup_s": run.startup_s,
         "first_output_s": run.first_output_s,
@@ -129,7 +151,11 @@ def summarise(runs: Iterable[Run], fps: float | None = None) -> dict[str, float]
 
 def mean_stages(runs: Iterable[Run]) -> dict[str, float]:
     """Mean seconds a step in each outermost stage, so that they add up. `a/b` is stage b inside stage a."""
-    steps = [step for run in runs for step in steady(run).values()]
+    steps = [
+        step
+        for run in runs
+        for step in ([Step(seconds=0, stages_s=run.reported.stages_s)] if run.reported else steady(run).values())
+    ]
     totals: dict[str, float] = defaultdict(float)
     for step in steps:
         for name, seconds in step.stages_s.items():

@@ -39,6 +39,17 @@ def paired(ratios: Sequence[float]) -> Interval | None:
     return _around(statistics.fmean(logs), _t(len(logs) - 1) * math.sqrt(_variance(logs) / len(logs)), len(logs))
 
 
+def unpaired(top: Sequence[float], bottom: Sequence[float]) -> Interval:
+    """The ratio of two geometric means, with Welch's 95% interval on the logarithms."""
+    sides = [[math.log(value) for value in side] for side in (top, bottom)]
+    centre, rounds = statistics.fmean(sides[0]) - statistics.fmean(sides[1]), min(map(len, sides))
+    if rounds < 2:
+        return Interval(estimate=math.exp(centre))
+    errors = [_variance(side) / len(side) for side in sides]
+    spread = sum(error**2 / (len(side) - 1) for error, side in zip(errors, sides, strict=True))
+    return _around(centre, _t(sum(errors) ** 2 / spread) * math.sqrt(sum(errors)) if spread else 0, rounds)
+
+
 def rounds_to_settle(speedup: Interval, bar: float, most: int = 100) -> int | None:
     """About how many rounds would put the whole interval on one side of the bar, if estimate and spread held."""
     if speedup.low is None:

@@ -9,7 +9,7 @@ from harness.records.run import Run
 MARGIN = 1.10
 MEMORY = ("rss_bytes", "load_rss_bytes", "gpu_allocated_bytes")
 SIDE_GAINS = ("startup_s", "first_output_s", *MEMORY)
-PRICES = (*SIDE_GAINS, "p90_step_s", "ttft_s", "queue_latency_s", "mean_step_s")
+PRICES = (*SIDE_GAINS, "p90_step_s", "ttft_s", "queue_latency_s", "mean_step_s", "p90_request_s", "p90_tpot_s")
 
 
 def _large(shift: Shift) -> bool:
@@ -49,6 +49,24 @@ def measured_prices(comparison: Comparison, measure: str, cases: list[str]) -> l
         if (shift := comparison.shift(measure, case)) and proven_worse(shift):
             prices.append(f"case {case} is slower, at {wording.speedup(shift.gain)}")
     return prices
+
+
+def more_failures(before: list[Run], after: list[Run]) -> list[str]:
+    """Where a file does not count its failures, fewer completed requests give them away."""
+
+    def mean(runs: list[Run], name: str) -> float | None:
+        counts = [run.reported.counts[name] for run in runs if run.reported and name in run.reported.counts]
+        return sum(counts) / len(counts) if counts else None
+
+    failed, completed = ([mean(runs, name) for runs in (before, after)] for name in ("failed", "completed"))
+    if failed[1] and failed[1] > (failed[0] or 0):
+        return [
+            f"it fails more requests ({failed[1]:.3g} a run, against "
+            f"{'none known' if failed[0] is None else f'{failed[0]:.3g}'})"
+        ]
+    if failed[1] is None and completed[0] and completed[1] and completed[1] < completed[0]:
+        return [f"it completes fewer requests ({completed[1]:.4g} a run, against {completed[0]:.4g})"]
+    return []
 
 
 def declared_prices(variant: Variant, baseline: Variant) -> list[str]:

@@ -106,3 +106,9 @@ def needs(requires: Requires) -> list[str]:
         *([f"{requires.gpu_memory_gb:g} GiB of GPU memory"] if requires.gpu_memory_gb else []),
         *([f"{requires.memory_gb:g} GiB of memory"] if requires.memory_gb else []),
     ]
+
+
+def about_equal(a: object, b: object, tolerance: float) -> bool:
+    if isinstance(a, int | float) and isinstance(b, int | float):
+        return math.isclose(a, b, rel_tol=tolerance)
+    return str(a).lower() == str(b).lower()

@@ -1,11 +1,14 @@
 """The runs of a result that is being measured. Each is on disk before the next begins."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from harness.importers.reading import read_file
 from harness.measure.nvml import GpuMonitor
 from harness.measure.process import Ending
 from harness.records.base import digest
+from harness.records.errors import InputError
 from harness.records.manifest import Manifest
 from harness.records.outputs import Outputs
 from harness.records.privacy import Scrubber
@@ -17,8 +20,8 @@ FREE_TEXT = ("error", "defaults", "resolved", "warnings", "environment")
 
 
 class Journal:
-    def __init__(self, store: Store, scrub: Scrubber) -> None:
-        self.store, self._scrub = store, scrub
+    def __init__(self, store: Store, scrub: Scrubber, result_name: str = "") -> None:
+        self.store, self._scrub, self._result_name = store, scrub, result_name
         self.manifest = store.manifest()
         self.runs = {run.stem: run for run in store.read_all(Run, "runs")}
 
@@ -38,6 +41,8 @@ class Journal:
         fields["gpus"] = [
             (monitor.complete(gpu, span) if monitor else gpu).model_copy(update={"uuid": ""}) for gpu in gpus
         ]
+        if (reported := ending.launch.scratch / "reported").exists() and ending.outcome == "ok":
+            fields |= _imported(reported, self._result_name)
         fields |= self._scrub({name: fields[name] for name in FREE_TEXT if name in fields})
         outputs = Outputs(**ending.outputs)
         run = Run(
@@ -58,6 +63,17 @@ class Journal:
     def discard(self, void: Callable[[Run], bool]) -> None:
         for run in [run for run in self.runs.values() if void(run)]:
             self.store.discard(self.runs.pop(run.stem))
+
+
+def _imported(path: Path, name: str) -> dict[str, Any]:
+    """The file's last benchmark, since some tools append to the file that they find."""
+    try:
+        file = read_file(path)
+    except InputError as error:
+        return {"outcome": "crashed", "error": str(error).replace(str(path), name)}
+    found = file.benchmarks[-1]
+    reported = file.reported(found).model_copy(update={"file": Path(name).name})
+    return {"reported": reported, **({"outcome": "crashed", "error": found.error} if found.error else {})}
 
 
 def _nanoseconds(fields: dict[str, Any]) -> dict[str, Any]:

@@ -135,6 +135,7 @@ def new_manifest(plan: Plan, command: str) -> Manifest:
         steps=study.steps,
         chain=plan.chain,
         report=study.report,
+        references=plan.references,
         quick=plan.quick,
         partial=plan.partial,
         compiler_cache=study.compiler_cache,

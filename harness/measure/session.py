@@ -51,7 +51,11 @@ def exclusive(store: Store) -> Iterator[None]:
 class Session:
     def __init__(self, plan: Plan, store: Store, display: Display) -> None:
         self.plan, self.store, self.display = plan, store, display
-        self.journal = Journal(store, provenance.scrubber(plan, store.folder))
+        self.journal = Journal(
+            store,
+            provenance.scrubber(plan, store.folder),
+            plan.workload.command.result if plan.workload.command else "",
+        )
         self.launcher = Launcher(plan, store.folder)
         self.scoring = Scoring(plan, self.journal, self.launcher)
         self._first_round = next((round_.number for round_ in schedule.pending_rounds(self.journal.result)), 0)

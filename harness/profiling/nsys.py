@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from harness.importers.base import SECONDS
 from harness.importers.sheet import read_sheet, read_text
 from harness.profiling.events import Events
 from harness.profiling.timeline import MOST_OPERATORS, summarise
@@ -10,7 +11,7 @@ from harness.records.errors import InputError
 from harness.records.profile import Cost, Timeline
 
 COLUMN = re.compile(r"(total time|start|duration|instances|name|operation)\s*(?:\((\w+)\))?")
-UNITS = {"ns": 1e-9, "nsec": 1e-9, "us": 1e-6, "μs": 1e-6, "usec": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1}
+UNITS = {**SECONDS, "nsec": 1e-9, "usec": 1e-6}
 
 
 def read_nsys(path: Path) -> Timeline:

@@ -126,6 +126,18 @@ class Report(Record):
     """For each new dependency, why it is worth having."""
 
 
+class External(Record):
+    """Someone else's figures, to set a result beside."""
+
+    name: str
+    source: str
+    note: str = ""
+    imported: bool = False
+    """Otherwise they were typed in, and are unverified."""
+    metrics: dict[str, float]
+    conditions: Settings = Field(default_factory=dict)
+
+
 class Manifest(Record):
     schema_version: Literal[1] = 1
     id: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=120)]
@@ -153,6 +165,7 @@ class Manifest(Record):
     source: Source = Source()
     policy: Policy = Policy()
     report: Report = Report()
+    references: list[External] = Field(default_factory=list)
     cases: Annotated[list[Case], Field(min_length=1)]
     variants: Annotated[list[Variant], Field(min_length=1)]
     """The baseline, then the candidates in the study's order."""

@@ -53,6 +53,19 @@ class Environment(Record):
     variables: dict[str, str] = Field(default_factory=dict)
 
 
+class Reported(Record):
+    """Another tool's figures, in our vocabulary and base units."""
+
+    producer: str
+    file: str
+    sha256: str
+    settings: Settings = Field(default_factory=dict)
+    metrics: dict[str, Seconds] = Field(default_factory=dict)
+    counts: dict[str, int] = Field(default_factory=dict)
+    samples_s: dict[str, list[Seconds]] = Field(default_factory=dict)
+    stages_s: dict[str, Seconds] = Field(default_factory=dict)
+
+
 class RunKey(Record):
     variant: str
     case: str
@@ -92,6 +105,7 @@ class Run(RunKey):
     """The pins at which this run was given the baseline's value."""
     foreign_code: list[str] = Field(default_factory=list)
     """The project's modules that came from outside the revision under test."""
+    reported: Reported | None = None
     outputs_digest: str = ""
     busy_cores: float | None = None
     """Cores that other programs used during this run's round."""

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from harness.records.base import Settings
 from harness.records.errors import InputError, suggest
-from harness.records.manifest import ALWAYS_APPROXIMATE, BASELINE, CLASSES, Case, Requires, Variant
+from harness.records.manifest import ALWAYS_APPROXIMATE, BASELINE, CLASSES, Case, External, Requires, Variant
 from harness.records.privacy import Scrubber
 from harness.study import matrix
 from harness.study.commits import new_variables, read_chain, resolve
 from harness.study.document import Document, Place
 from harness.study.labels import label
+from harness.study.references import read_references
 from harness.study.schema import Candidate, Study
 from harness.study.terms import changed_settings, classes_of, name_of, terms_of
 from harness.study.workload import Workload, find_workload
@@ -31,6 +32,7 @@ class Plan:
     workload: Workload
     variants: list[Variant]
     cases: list[Case]
+    references: list[External]
     chain: bool = False
     quick: bool = False
     partial: bool = False
@@ -93,6 +95,11 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
         entries = [((), link.candidate.model_copy(update={"classes": link.classes})) for link in links]
     # At another revision the function may take other keywords, and only running it can tell.
     workload = find_workload(study.workload, document, signature_holds=not base)
+    if workload.command and workload.command.result:  # such a command does its own warm-up and repeats
+        once = {"warmup": 0, "steps": 1, "mode": "solo"}
+        study = study.model_copy(
+            update={key: value for key, value in once.items() if key not in study.model_fields_set}
+        )
     scrub = Scrubber(path.parent, document.data)
     cases = _cases(study, document, scrub)
     settings = dict(study.settings)
@@ -133,7 +140,7 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
     _check_study(study, settings, document)
     for link in links:
         variants[link.candidate.name] = variants[link.candidate.name].model_copy(update={"contains": link.contains})
-    return Plan(path, study, workload, list(variants.values()), cases, chain=bool(links))
+    return Plan(path, study, workload, list(variants.values()), cases, read_references(study, document), bool(links))
 
 
 def _commit(revision: str, place: Place, document: Document) -> str:

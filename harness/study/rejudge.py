@@ -6,6 +6,7 @@ from harness.records.manifest import Manifest
 from harness.records.privacy import Scrubber
 from harness.study import matrix
 from harness.study.document import Document
+from harness.study.references import read_references
 from harness.study.schema import Candidate, Study
 from harness.study.terms import changed_settings, name_of, policy_of, terms_of
 
@@ -26,4 +27,11 @@ def with_terms_of(manifest: Manifest, path: Path) -> Manifest:
             shared = terms_of(study, Candidate())
             update = {"terms": variant.terms.model_copy(update={"limits": shared.limits, "scores": shared.scores})}
         variants.append(variant.model_copy(update=update))
-    return manifest.model_copy(update={"policy": policy_of(study), "report": study.report, "variants": variants})
+    return manifest.model_copy(
+        update={
+            "policy": policy_of(study),
+            "report": study.report,
+            "references": read_references(study, document),
+            "variants": variants,
+        }
+    )

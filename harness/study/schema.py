@@ -51,6 +51,36 @@ class Command(Record):
     and `{out}` for an empty folder."""
     outputs: list[str] = Field(default_factory=list)
     """Files that the command writes, to be compared. They may use the same placeholders."""
+    result: str = ""
+    """A result file that the command writes, in a format that `harness import` reads. Its figures are then the run's,
+    and by default a run is one execution, solo."""
+
+
+class Reference(Record):
+    name: Text
+    """Such as vLLM."""
+    file: str = ""
+    """A result file, in a format that `harness import` reads."""
+    benchmark: str = ""
+    """Which of the file's benchmarks, if it has several."""
+    metrics: dict[str, Positive] = Field(default_factory=dict)
+    """Typed figures, by measure, in seconds, bytes and rates per second. Pages call them unverified."""
+    source: Text = ""
+    """Where typed figures come from."""
+    note: Text = ""
+    """Anything else that makes the comparison less than like for like."""
+    model: Text = ""
+    """Where the file does not say."""
+    hardware: Text = ""
+    """Where the file does not say."""
+    input_tokens: Count | None = None
+    """For one request."""
+    output_tokens: Count | None = None
+    """For one request."""
+    concurrency: Count | None = None
+    """Requests at a time."""
+    request_rate: Positive | None = None
+    """Requests sent per second."""
 
 
 class CaseEntry(Record):
@@ -182,3 +212,5 @@ class Study(Process):
     """The frame rate of previews. The default is the goal's, or 8."""
     report: Report = Report()
     """What the final comparison lists, beyond what it derives."""
+    references: list[Reference] = Field(default_factory=list)
+    """Other engines' figures. Pages show how much of the gap to each has closed."""

@@ -115,7 +115,7 @@ def _command(entry: Command, document: Document) -> Workload:
         raise document.error((*PLACE, "command"), f"the command cannot be split ({error}); check its quotes") from None
     if not words:
         raise document.error((*PLACE, "command"), "the command is empty; name a program")
-    names = re.findall(r"(?<![{$])\{([A-Za-z_]\w*)\}", " ".join([*words, *entry.outputs]))
+    names = re.findall(r"(?<![{$])\{([A-Za-z_]\w*)\}", " ".join([*words, *entry.outputs, entry.result]))
     keywords = [name for name in dict.fromkeys(names) if name not in ("out", "step")]
     command = entry.model_copy(update={"command": words})
     return Workload(shlex.join(words), "run", WORKLOADS / "command.py", "", keywords, keywords, False, command)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -26,13 +27,15 @@ def _version(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_mtime_ns, path.stat().st_ino) if path.is_file() else None
 
 
-def run(probe: Any, *, command: list[str], outputs: list[str], scratch: str, settings: dict[str, Any]) -> None:
+def run(
+    probe: Any, *, command: list[str], outputs: list[str], result: str, scratch: str, settings: dict[str, Any]
+) -> None:
     for step in probe.steps():
         out = Path(scratch, f"step{step}")
         out.mkdir()
         values = {**settings, "step": step, "out": str(out)}
         words = [_fill(word, values) for word in command]
-        files = {name: Path(_fill(name, values)) for name in outputs}
+        files = {name: Path(_fill(name, values)) for name in filter(None, [*outputs, result])}
         before = {name: _version(path) for name, path in files.items()}
         code = subprocess.run(words, check=False).returncode
         if code:
@@ -41,4 +44,7 @@ def run(probe: Any, *, command: list[str], outputs: list[str], scratch: str, set
         for name, path in files.items():
             if _version(path) in (None, before[name]):  # a file left by another variant must not pass for this one's
                 raise RuntimeError(f"{words[0]} did not write {name}")
-            probe.file(name.removeprefix("{out}/"), path)
+            if name == result:
+                shutil.copyfile(path, Path(scratch, "reported"))
+            else:
+                probe.file(name.removeprefix("{out}/"), path)

@@ -73,7 +73,8 @@ def speedups(entry: Entry) -> Chart | None:
 
 def _runs_by_variant(entry: Entry, case: str) -> list[tuple[int, str, list[Run]]]:
     listed = [
-        [run for run in counted_runs(entry.result, s.name) if run.case == case and run.steps] for s in entry.summaries
+        [run for run in counted_runs(entry.result, s.name) if run.case == case and run.steps and not run.reported]
+        for s in entry.summaries
     ]
     return [(index, runs[0].variant, runs) for index, runs in enumerate(listed) if runs]
 
@@ -187,11 +188,20 @@ def steps(entry: Entry, case: str) -> Chart | None:
 
 
 def distribution(entry: Entry, case: str) -> Chart | None:
+    series = [
+        (index, name, [step.seconds for run in runs for step in steady(run).values()])
+        for index, name, runs in _runs_by_variant(entry, case)
+    ]
+    return boxes(series, f"Latency distribution{_in_case(entry, case)}.", "Steady steps of all rounds.")
+
+
+def boxes(series: list[tuple[int, str, list[float]]], title: str, caption: str) -> Chart | None:
+    """Each series has the number of its colour, its name and its times."""
     shares = {"Least": 0, "p25": 0.25, "Median": 0.5, "p75": 0.75, "p90": 0.9, "p99": 0.99, "Most": 1}
     spreads = [
         (index, name, {key: percentile(times, share) for key, share in shares.items()}, len(times))
-        for index, name, runs in _runs_by_variant(entry, case)
-        if (times := sorted(step.seconds for run in runs for step in steady(run).values()))
+        for index, name, values in series
+        if (times := sorted(values))
     ]
     if not spreads:
         return None
@@ -211,16 +221,14 @@ def distribution(entry: Entry, case: str) -> Chart | None:
         for row, (index, name, spread, _) in enumerate(spreads)
     ]
     layout = {
-        "xaxis": {"title": {"text": f"Step time ({unit})"}, "rangemode": "tozero"},
+        "xaxis": {"title": {"text": f"Time ({unit})"}, "rangemode": "tozero"},
         "yaxis": rows_axis([name for _, name, _, _ in spreads]),
         "showlegend": False,
     }
     rows = [[name, f"{count:,}", *map(wording.seconds, spread.values())] for _, name, spread, count in spreads]
-    table = Table(["Variant", "Steps", *shares], rows, "Step time percentiles")
-    caption = "Steady steps of all rounds. Boxes are quartiles; whiskers reach the extremes."
-    return Chart(
-        f"Latency distribution{_in_case(entry, case)}.", caption, data, layout, table, rows_height(len(rows)) - 20
-    )
+    table = Table(["Of", "Samples", *shares], rows, "Percentiles")
+    caption += " Boxes are quartiles; whiskers reach the extremes."
+    return Chart(title, caption, data, layout, table, rows_height(len(rows)) - 20)
 
 
 def _bars(series: dict[str, list[float]], scale: float, unit: str) -> list[Json]:
@@ -244,7 +252,7 @@ def stages(entry: Entry) -> Chart | None:
         return None
     names = list(dict.fromkeys(name for summary in staged for name in summary.stages_s))[:24]
     series = {name: [summary.stages_s.get(name, 0.0) for summary in staged] for name in names}
-    totals = [summary.measures.get("mean_step_s", 0) for summary in staged]
+    totals = [summary.measures.get("mean_step_s", sum(summary.stages_s.values())) for summary in staged]
     rest = [max(total - sum(parts), 0.0) for total, *parts in zip(totals, *series.values(), strict=True)]
     if max(rest) > 0.01 * max(totals):
         series.setdefault("other", rest)

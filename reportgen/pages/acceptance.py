@@ -7,8 +7,8 @@ from reportgen.page import Page, Site
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.measured:
+    for model in site.catalogue.judged:
         address = f"{model.address}acceptance/"
-        blocks = [(entry, tables.acceptance_table(entry, site.links(address))) for entry in model.current]
+        blocks = [(entry, tables.acceptance_table(entry, site.links(address))) for entry in model.judged]
         yield site.page(address, "acceptance.md", "Acceptance table", model=model, blocks=blocks)
-        yield Page(f"{address}acceptance.csv", tables.verdicts_csv(model.current))
+        yield Page(f"{address}acceptance.csv", tables.verdicts_csv(model.judged))

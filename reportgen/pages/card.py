@@ -9,9 +9,9 @@ from markupsafe import Markup
 from harness.analysis import acceptance, wording
 from harness.analysis.decide import command_for
 from harness.records.errors import InputError
-from reportgen import tables
+from reportgen import external, tables
 from reportgen.catalogue import Entry, Model
-from reportgen.charts import timing
+from reportgen.charts import serving, timing
 from reportgen.html import Cell, Table
 from reportgen.page import Links, Page, Site
 
@@ -33,6 +33,8 @@ HEADLINE_MEASURES = (
 def recommended_command(entry: Entry) -> str:
     manifest = entry.manifest
     variant = entry.best[0] if entry.best else manifest.baseline
+    if manifest.origin != "measured":
+        return manifest.command
     if variant.usage:
         return variant.usage
     if variant.revision and entry.best:
@@ -97,6 +99,7 @@ def _block(entry: Entry, to: Links) -> dict[str, object]:
         "caveats": _caveats(entry),
         "opt_ins": Table.of(opt_ins, "Opt-in settings", prose=["The trade"]),
         "numbers": tables.measures_table(entry.decision.baseline, verdict, HEADLINE_MEASURES),
+        "gap": external.gap_to_references(entry),
         "chart": timing.speedups(entry),
     }
 
@@ -114,6 +117,17 @@ def _notes(model: Model, folder: Path) -> Markup:
 
 def pages(site: Site) -> Iterator[Page]:
     for model in site.catalogue.measured:
-        blocks = [_block(entry, site.links(model.address)) for entry in model.current]
+        blocks = [_block(entry, site.links(model.address)) for entry in model.judged]
+        imports = [(entry, external.benchmarks_table(entry)) for entry in model.current if entry.is_listing]
         notes = _notes(model, site.options.notes)
-        yield site.page(model.address, "card.md", model.name, searchable=True, model=model, blocks=blocks, notes=notes)
+        yield site.page(
+            model.address,
+            "card.md",
+            model.name,
+            searchable=True,
+            model=model,
+            blocks=blocks,
+            notes=notes,
+            imports=imports,
+            sweeps=serving.sweeps(model),
+        )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness.analysis import acceptance, bottlenecks, wording
 from harness.records.manifest import Variant
-from reportgen import tables
+from reportgen import external, tables
 from reportgen.catalogue import Entry, Model
 from reportgen.charts.waterfall import waterfall
 from reportgen.html import Table
@@ -68,6 +68,7 @@ def _block(model: Model, entry: Entry) -> dict[str, object]:
         "variant": variant,
         "verdict": verdict,
         "measures": tables.measures_table(entry.decision.baseline, verdict, tables.telling_measures(entry)),
+        "gap": external.gap_to_references(entry),
         "waterfall": waterfall(entry),
         "configuration": configuration(entry, [entry.manifest.baseline, *([variant] if verdict else [])]),
         "checks": Table.of(checks, "Quality checks"),
@@ -78,6 +79,6 @@ def _block(model: Model, entry: Entry) -> dict[str, object]:
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.measured:
-        blocks = [_block(model, entry) for entry in model.current]
+    for model in site.catalogue.judged:
+        blocks = [_block(model, entry) for entry in model.judged]
         yield site.page(f"{model.address}final/", "final.md", "Final comparison", model=model, blocks=blocks)

@@ -7,11 +7,11 @@ from reportgen.page import Page, Site
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.measured:
+    for model in site.catalogue.judged:
         address = f"{model.address}learnings/"
         to = site.links(address)
         latest = {}
-        for entry in [*model.entries, *model.current]:  # a current result has the last word
+        for entry in [*model.entries, *model.judged]:  # a current result has the last word
             for variant, verdict in entry.rows:
                 if not variant.twin:
                     latest[entry.stack_id, entry.manifest.name, variant.name] = (entry, variant, verdict)

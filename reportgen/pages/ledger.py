@@ -30,7 +30,7 @@ def _row(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[st
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.measured:
+    for model in site.catalogue.judged:
         address = f"{model.address}ledger/"
         to = site.links(address)
         blocks = [

@@ -35,7 +35,11 @@ def pages(site: Site) -> Iterator[Page]:
                 None,
             )
         )
-        lines += [item(title, model.address + page, 1) for title, page in MODEL_PAGES.items() if model.entries]
+        lines += [
+            item(title, model.address + page, 1)
+            for title, page in MODEL_PAGES.items()
+            if model.has_verdicts or (model.entries and page in ("", "history/"))
+        ]
         lines += [item("Profiling report", f"{model.address}profile/", 1)] if model.profiles else []
         for stack in model.stacks[:12]:
             title = "Environment" if len(model.stacks) == 1 else f"Environment: {stack_name(model, stack)}"

@@ -13,7 +13,7 @@ from reportgen.page import Links, Page, Site
 def overview_table(site: Site, to: Links) -> Table:
     rows: list[dict[str, object]] = []
     for model in site.catalogue.models:
-        for entry in model.current:
+        for entry in model.judged:
             manifest, measure = entry.manifest, entry.decision.measure
             variant, verdict = entry.best or (None, None)
             opt_ins = sum(verdict.status == "opt-in" for verdict in entry.decision.candidates)
@@ -41,10 +41,38 @@ def overview_table(site: Site, to: Links) -> Table:
                     ),
                     "Quality": tables.quality_cell(verdict) if verdict else wording.UNKNOWN,
                     "Measured": tables.when_cell(entry, to),
-                    "Note": "code changed since" if entry.stale else "" if manifest.complete else "unfinished",
+                    "Note": "code changed since"
+                    if entry.stale
+                    else "unfinished"
+                    if not manifest.complete
+                    else manifest.origin * (manifest.origin != "measured"),
                 }
             )
     return Table.of(rows, "Models", interactive=True)
+
+
+def _imports(site: Site, to: Links) -> Table:
+    rows = []
+    for model in site.catalogue.models:
+        if entries := [entry for entry in model.current if entry.is_listing]:
+            reports = [run.reported for entry in entries for run in entry.result.runs if run.reported]
+            rates = [report.metrics["tokens_per_s"] for report in reports if "tokens_per_s" in report.metrics]
+            failed = [report.counts["failed"] for report in reports if "failed" in report.counts]
+            rows.append(
+                {
+                    "Model": Cell(model.name, href=to(model.address)),
+                    "Measured with": wording.listing(sorted({entry.manifest.workload for entry in entries})),
+                    "Hardware": wording.listing(
+                        sorted({wording.hardware(entry.manifest.machine) for entry in entries}), 3
+                    ),
+                    "Benchmarks": Cell(len(reports), order=len(reports)),
+                    "Failed requests": Cell(sum(failed), order=sum(failed)) if failed else wording.UNKNOWN,
+                    "Most output tokens": Cell(wording.measure("tokens_per_s", max(rates)), order=max(rates))
+                    if rates
+                    else wording.UNKNOWN,
+                }
+            )
+    return Table.of(rows, "Imported benchmarks", interactive=True)
 
 
 def _latest(site: Site, to: Links) -> Table:
@@ -54,7 +82,7 @@ def _latest(site: Site, to: Links) -> Table:
     for entry in entries:
         statuses = Counter(wording.STATUS[verdict.status] for verdict in entry.decision.candidates)
         outcome = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-        outcome = "a profile" if entry.manifest.origin == "profiled" else outcome
+        outcome = outcome or entry.manifest.origin
         name = Cell(entry.manifest.name, href=to(entry.address))
         rows.append([name, entry.manifest.model, f"{entry.manifest.created:%Y-%m-%d %H:%M}", outcome])
     return Table(["Result", "Model", "Time (UTC)", "Verdicts"], rows, "Latest results", prose=["Verdicts"])
@@ -69,6 +97,7 @@ def pages(site: Site) -> Iterator[Page]:
         "Performance",
         searchable=True,
         table=table,
+        imports=_imports(site, to),
         latest=_latest(site, to),
         damaged=site.catalogue.damaged,
     )

@@ -11,10 +11,10 @@ from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.quality import Quality
 from harness.records.run import Run
 from harness.records.verdict import Decision, Verdict
-from reportgen import tables
+from reportgen import external, tables
 from reportgen.catalogue import Entry, Model
 from reportgen.charts import quality as quality_charts
-from reportgen.charts import timing
+from reportgen.charts import serving, timing
 from reportgen.html import Cell, Table
 from reportgen.page import Links, Page, Site
 
@@ -68,7 +68,9 @@ def _outputs(entry: Entry, quality: Quality, verdict: Verdict | None, to: Links)
 
 
 def _failures(entry: Entry, name: str) -> list[tuple[Run, str]]:
-    runs = [run for run in entry.result.runs if run.variant == name and not run.ok]
+    runs = [
+        run for run in entry.result.runs if run.variant == name and not run.ok and entry.manifest.origin != "imported"
+    ]
     return [(run, next(filter(None, (store.log(run) for store in entry.stores)), "")) for run in runs]
 
 
@@ -144,6 +146,20 @@ def configuration(entry: Entry, variants: list[Variant]) -> list[Table]:
     return [Table.of(rows, "The baseline's settings"), Table.of(changes, "The candidates' settings")]
 
 
+def _files(entry: Entry) -> Iterator[dict[str, object]]:
+    for run in entry.result.runs:
+        if report := run.reported:
+            file = Cell(report.file, f"SHA-256 {report.sha256[:16]}")
+            stages = ", ".join(f"{name} {wording.seconds(seconds)}" for name, seconds in report.stages_s.items())
+            yield {
+                "File": file,
+                "Benchmark": run.case * (run.case != "default"),
+                "Producer": report.producer,
+                "Stages": stages,
+                "Settings": tables.settings_text(report.settings),
+            }
+
+
 def _search(entry: Entry) -> Table:
     tried: dict[str, dict[int, bool]] = {}
     for run in entry.result.runs:
@@ -165,7 +181,7 @@ def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
     inputs = [
         [Cell(case.name, "smoke" * case.smoke), tables.settings_text(case.inputs)]
         for case in manifest.cases
-        if case.inputs
+        if case.inputs and not entry.is_listing
     ]
     yield site.page(
         address,
@@ -175,7 +191,9 @@ def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
         model=model,
         entry=entry,
         warnings=acceptance.all_warnings(entry.decision),
-        table=tables.acceptance_table(entry, to),
+        table=None if entry.is_listing else tables.acceptance_table(entry, to),
+        benchmarks=external.benchmarks_table(entry),
+        files=Table.of(_files(entry), "Imported files", prose=["Settings"]),
         interactions=Table.of(acceptance.interaction_rows(entry.decision), "Interactions"),
         speedups=timing.speedups(entry),
         candidates=[_candidate(entry, variant, verdict, to) for variant, verdict in entry.rows],
@@ -184,7 +202,9 @@ def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
         baseline_outputs=[
             _outputs(entry, q, None, to) for q in entry.result.quality_of(BASELINE) if q.reference == "repeat"
         ],
-        charts=[chart for chart in (*charts, timing.stages(entry), timing.memory(entry)) if chart],
+        charts=[
+            chart for chart in (*charts, *serving.samples(entry), timing.stages(entry), timing.memory(entry)) if chart
+        ],
         search=_search(entry),
         configuration=[
             *configuration(entry, manifest.variants),

@@ -62,7 +62,7 @@ def _block(entry: Entry, to: Links) -> dict[str, object]:
 
 
 def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.measured:
+    for model in site.catalogue.judged:
         address = f"{model.address}summary/"
-        blocks = [_block(entry, site.links(address)) for entry in model.current]
+        blocks = [_block(entry, site.links(address)) for entry in model.judged]
         yield site.page(address, "summary.md", "Performance summary", model=model, blocks=blocks)

@@ -1,0 +1,125 @@
+"""An importer is a module with `FORMAT`, `TITLE` and `read(source)`, which gives None for another format's file."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from statistics import fmean
+from typing import Any
+
+from harness.analysis.measures import STATISTICS, statistic_of
+from harness.analysis.stats import percentile
+from harness.records.base import Settings
+from harness.records.errors import InputError
+from harness.records.manifest import Gpu, Machine
+
+SECONDS = {"ns": 1e-9, "us": 1e-6, "μs": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "secs": 1, "seconds": 1}
+SECONDS |= {"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3}
+BYTES = {"bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+
+
+@dataclass
+class Benchmark:
+    """In our vocabulary and in base units. What a file does not say stays None or absent, and is never zero."""
+
+    name: str = ""
+    model: str = ""
+    machine: Machine = field(default_factory=Machine)
+    version: str = ""
+    commit: str = ""
+    settings: Settings = field(default_factory=dict)
+    """Of these, `input_tokens`, `output_tokens`, `concurrency` and `request_rate` say how much work was asked for."""
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    counts: dict[str, float | None] = field(default_factory=dict)
+    samples: dict[str, list[float]] = field(default_factory=dict)
+    stages_s: dict[str, float] = field(default_factory=dict)
+    error: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    def add_samples(self, family: str, values: Sequence[float]) -> None:
+        """Keeps raw times, and derives from them the statistics that the file does not give."""
+        if values:
+            self.samples[family], ordered = list(values), sorted(values)
+            for statistic, share in STATISTICS.items():
+                if self.metrics.get(name := statistic_of(family, statistic)) is None:
+                    self.metrics[name] = fmean(values) if share is None else percentile(ordered, share)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    text: str
+    unit: str = ""
+    """For a table's times, where its headers give none."""
+    column: str = ""
+
+    @cached_property
+    def documents(self) -> list[Any]:
+        """The JSON values in the file, one after another, with keys in lower case. Empty if it is not JSON."""
+        decoder = json.JSONDecoder(object_pairs_hook=lambda pairs: {key.lower(): value for key, value in pairs})
+        space, documents, at = re.compile(r"\s*"), list[Any](), 0
+        if not re.match(r'\s*(\{|\[\s*([\[\]{"\d]|$))', self.text):
+            return []
+        try:
+            while (found := space.match(self.text, at)) and found.end() < len(self.text):
+                document, at = decoder.raw_decode(self.text, found.end())
+                documents.append(document)
+        except json.JSONDecodeError as error:
+            cut = "\n" not in self.text[error.pos :].strip()
+            advice = "it looks cut short, so export it again" if cut else "correct it, or export it again"
+            raise InputError(f"{self.path}:{error.lineno}: is not valid JSON ({error.msg}); {advice}") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{self.path}: is nested too deeply, or has an absurd number; export it again") from None
+        return documents
+
+    @cached_property
+    def objects(self) -> list[dict[str, Any]]:
+        """The objects of a JSON file, an array of them, or JSON Lines."""
+        items = (
+            item for document in self.documents for item in (document if isinstance(document, list) else [document])
+        )
+        return [item for item in items if isinstance(item, dict)]
+
+    def having(self, *keys: str) -> list[dict[str, Any]] | None:
+        """All the objects, if the first has these keys."""
+        return self.objects if self.objects and all(key in self.objects[0] for key in keys) else None
+
+
+def number(value: object, scale: float = 1) -> float | None:
+    """A measurement, or None for anything else: null, NaN, infinity, text."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e30:
+        return None
+    return value * scale
+
+
+def numbers(values: Iterable[object] | None, scale: float = 1) -> list[float]:
+    return [found for value in values or [] if (found := number(value, scale)) is not None]
+
+
+def picked(facts: Mapping[str, Any], *names: str) -> Settings:
+    """Facts are copied by name, never whole: files hold keys, hosts and paths too."""
+    values = {name: facts.get(name) for name in names}
+    return {
+        name: str(value) if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in values.items()
+        if isinstance(value, str | int | float) and value != ""
+    }
+
+
+def model_name(value: object) -> str:
+    """A hub's name stays whole. Of a path, only the last part says anything."""
+    name = str(value or "").replace("\\", "/").rstrip("/")
+    if name.count("/") > 1 or name.startswith(("/", ".", "~")):  # a hub's cache spells org/name as models--org--name
+        return PurePosixPath(name.partition("/snapshots/")[0]).name.removeprefix("models--").replace("--", "/", 1)
+    return name
+
+
+def machine_of(cpu: object = "", cores: object = 0, gpus: Iterable[object] = ()) -> Machine:
+    return Machine(
+        cpu=" ".join(str(cpu or "").split()),
+        cores=int(number(cores) or 0),
+        gpus=[Gpu(name=str(g).strip()) for g in gpus if g],
+    )

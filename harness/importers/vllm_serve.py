@@ -1,0 +1,23 @@
+"""`vllm bench serve`, and the older `benchmark_serving.py`."""
+
+from harness.importers.base import Benchmark, Source, machine_of, model_name, picked
+from harness.importers.serving import serving_run
+
+FORMAT, TITLE = "vllm-serve", "vLLM serve"
+NOT_METADATA = ("date", "model_id", "model", "tokenizer_id", "request_rate", "gpu", "endpoint_type", "backend")
+
+
+def read(source: Source) -> list[Benchmark] | None:
+    if not (runs := source.having("completed", "total_input_tokens", "request_throughput")):
+        return None
+    benchmarks = []
+    for run in runs:
+        found = serving_run(run)
+        found.model, found.machine = model_name(run.get("model_id")), machine_of(run.get("gpu"))  # free text
+        # --metadata pairs become keys with text values. `backend` is the client's protocol, and no engine.
+        metadata = [key for key, value in run.items() if isinstance(value, str) and key not in NOT_METADATA]
+        found.settings |= picked(
+            run, *(key for key in metadata if not any(w in key for w in ("host", "url", "key"))), "burstiness"
+        )
+        benchmarks.append(found)
+    return benchmarks
