@@ -29,6 +29,8 @@ def main(name, path):
         tokenizer = AutoTokenizer.from_pretrained(name)
         tokenizer.save_pretrained(folder)
         writer.add_token_list(tokenizer.convert_ids_to_tokens(list(range(config.vocab_size))))
+        kinds = [gguf.TokenType.NORMAL, gguf.TokenType.CONTROL]
+        writer.add_token_types([kinds[token in tokenizer.added_tokens_decoder] for token in range(config.vocab_size)])
         gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for key, weight in model.named_parameters():
