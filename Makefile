@@ -17,7 +17,7 @@ demo: .venv/examples.installed
 test: lint .cache/node_modules/axe-core
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 -m "$(MARKS)"
+	$(BIN)/pytest -n 2 --dist loadgroup -m "$(MARKS)"
 	$(BIN)/reportgen check
 	$(BIN)/mkdocs build --strict --quiet
 

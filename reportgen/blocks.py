@@ -70,7 +70,7 @@ def find_blocks(markdown: str, path: Path | str, catalogue: Catalogue) -> Iterat
         if kind not in KINDS:
             raise InputError(f"{place}: there is no block '{kind}'; {suggest(kind, KINDS)}")
         if kind == "headline" and not name:
-            text = _headline([entry for model in catalogue.models for entry in model.current if entry.tried])
+            text = _headline([entry for model in catalogue.models for entry in model.judged if entry.best])
         else:
             text = KINDS[kind](find_entry(catalogue, name, place))
         yield Block(place, kind, (opening.end(), closing.start()), f"\n\n{text}\n\n".replace("\n", newline))

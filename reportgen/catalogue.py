@@ -146,7 +146,9 @@ class Model:
 
     @cached_property
     def judged(self) -> list[Entry]:
-        return [entry for entry in self.current if not entry.is_listing]
+        """Those that recommend something come first, and those that could not run last."""
+        entries = [entry for entry in self.current if not entry.is_listing]
+        return sorted(entries, key=lambda entry: (not entry.best, bool(entry.manifest.baseline.not_run)))
 
     def environment_address(self, stack_id: str) -> str:
         return f"{self.address}environment-{stack_id}/"

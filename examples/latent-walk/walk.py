@@ -6,11 +6,9 @@ before it, which steadies the picture.
 
 import math
 from collections import deque
-from pathlib import Path
 
 import torch
 from diffusers import DDIMScheduler, UNet2DModel
-from huggingface_hub import try_to_load_from_cache
 
 FRAMES_PER_LEG = 24
 
@@ -76,7 +74,6 @@ def generate(
         channels_last=not unet.conv_in.weight.is_contiguous(),
         denoise_steps=len(scheduler.timesteps),
         scheduler=type(scheduler).__name__,
-        weights=weights_revision(model),
         shape=[chunk, 32, 32, 3],
     )
 
@@ -99,8 +96,3 @@ def generate(
                 cache.append(image)
         probe.frames(torch.stack(video), range=(-1, 1), layout="TCHW")
         frame += chunk
-
-
-def weights_revision(model: str) -> str:
-    config = try_to_load_from_cache(model, "config.json")
-    return Path(config).parent.name if config else model

@@ -5,7 +5,8 @@ from statistics import fmean, median
 from harness.analysis import stats, wording
 from harness.analysis.measures import steady
 from harness.analysis.pairing import PER_STEP
-from harness.records.manifest import Variant
+from harness.records.manifest import BASELINE, Variant
+from harness.records.result import Result
 from harness.records.run import Run
 
 TREND = 1.10
@@ -39,9 +40,27 @@ def for_variant(variant: Variant, runs: list[Run]) -> list[str]:
         if name in variant.settings and not same_setting(value, variant.settings[name]):
             asked, got = wording.setting(variant.settings[name]), wording.setting(value)
             warnings.append(f"The study asked for {name}={asked}, and the workload reported {got}.")
+    gpus = [gpu for run in runs for gpu in run.gpus]
+    if others := max((gpu.other_processes for gpu in gpus), default=0):
+        warnings.append(f"Another process used the GPU (up to {others} at once). Times and free memory may be off.")
+    if causes := sorted({cause for gpu in gpus for cause in gpu.throttled}):
+        warnings.append(f"The GPU's clocks were held down by {wording.listing(causes)} during measured steps.")
     if failed := sum(run.reported.counts.get("failed", 0) for run in runs if run.reported):
         warnings.append(f"{wording.count(failed, 'request')} failed. Latencies leave those out.")
     return [*warnings, *dict.fromkeys(warning for run in runs for warning in run.warnings)]
+
+
+def attention_kernels(result: Result, variant: str) -> str:
+    """Empty if that is not known."""
+    run = next((run for run in result.runs_of(variant, purpose="kernels") if run.ok), None)
+    return (", ".join(run.kernels) or "no fused kernel") if run else ""
+
+
+def for_attention(result: Result, variant: Variant) -> list[str]:
+    own = attention_kernels(result, variant.name)
+    if variant.changes == "attention" and "::" in own and own == attention_kernels(result, BASELINE):
+        return [f"It changes attention, yet called the same kernels as the baseline: {own}."]
+    return ["Attention ran on PyTorch's unfused math fallback."] * ("attention_math" in own)
 
 
 def for_result(runs: list[Run], cores: int) -> list[str]:

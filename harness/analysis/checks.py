@@ -51,6 +51,9 @@ class Checker:
             yield self.finding("file", "" if equal else f"The output file {name} differs", part=name)
         if quality.presentation is not None:
             yield self._faults("presentation", quality.presentation, "Presentation is incomplete or out of order")
+        if quality.disagreements is not None:
+            differ = wording.listing(quality.disagreements, 3)
+            yield self.finding("ranks", differ and f"The ranks disagree: {differ}")
         if quality.replay:
             yield self._replay(quality.replay, quality.repeatable)
         if quality.lacks:

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from harness.analysis import campaign, cautions, trades, wording
+from harness.analysis import campaign, cautions, ranks, trades, wording
 from harness.analysis.evidence import quality_checks
 from harness.analysis.gate import gate
 from harness.analysis.measures import largest_fit, mean_stages, steady, summarise
@@ -28,6 +28,10 @@ def decide(result: Result) -> Decision:
         known = set.intersection(*reported) or set.union(*reported)
     measure = gated_measure(manifest.target, known)
     warnings = cautions.for_result(result.runs, manifest.machine.cores)
+    if len(machines := sorted({wording.hardware(group.machine) for group in manifest.groups})) > 1:
+        warnings.append(
+            f"Its parts ran on unlike machines ({'; '.join(machines)}). Compare their ratios, not their times."
+        )
     if not manifest.complete:
         warnings.append("This result is unfinished. Finish it with `harness run --resume`.")
     verdicts: list[Verdict] = []
@@ -95,7 +99,7 @@ def _summarise(result: Result, variant: Variant) -> Summary:
     measures = summarise(runs, result.manifest.policy.goal.fps)
     if result.manifest.origin == "imported" and not result.manifest.candidates and len(result.manifest.cases) > 1:
         runs, measures = [], {}  # different benchmarks, which must not be averaged
-    warnings = cautions.for_variant(variant, result.runs_of(variant.name))
+    warnings = cautions.for_variant(variant, result.runs_of(variant.name)) + cautions.for_attention(result, variant)
     search = result.runs_of(variant.name, purpose="capacity")
     if (capacity := largest_fit(search)) is not None:
         measures["capacity"] = capacity
@@ -240,6 +244,7 @@ def _judge(
     prices = [
         *trades.measured_prices(comparison, measure, cases),
         *trades.more_failures(theirs, own),
+        *([] if variant.requires.gpus else trades.more_gpus(theirs, own)),
         *trades.declared_prices(variant, manifest.baseline),
         *(trades.missed_goals(manifest, own, capacity) if own else []),
     ]
@@ -267,6 +272,7 @@ def _judge(
     )
     status, reasons = apply_rule(findings, manifest.policy.min_speedup, variant.terms.lower)
     cumulative = Comparison(theirs, own, cases).shift(measure) if manifest.chain else None
+    scaling = ranks.scaling(speedup, manifest.baseline, variant)
     gained = bool(speedup and speedup.low is not None and speedup.low > 1)
     rejected = [verdict.name for verdict in earlier if verdict.status == "rejected"]
     hints = [hint for quality in result.quality_of(name) if quality.frames for hint in quality.frames.hints]
@@ -278,7 +284,8 @@ def _judge(
         cases={case: s.gain for case in cases if len(cases) > 1 and (s := comparison.shift(measure, case))},
         against=against.name,
         cumulative=cumulative.gain if cumulative else None,
-        notes=campaign.notes(variant, summary, against, comparison, gained, rejected),
+        scaling=scaling,
+        notes=campaign.notes(variant, summary, against, comparison, gained, rejected) + ranks.notes(variant, scaling),
         gate=gate(findings, manifest.policy.min_speedup),
         prices=prices,
         measures=summary.measures,

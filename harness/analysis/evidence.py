@@ -58,7 +58,7 @@ def _beside(check: Check, own: Check | None, floor: Quality) -> Check:
     if own.state == "fail" and check.state in ("pass", "fail") and check.metric != "integrity":
         lead = "misses its reference" if golden else "differs from itself by more than the limit"
         advice = "record the golden outputs again" if golden else "seed the workload, or loosen the limit"
-        if check.metric in ("reset", "presentation", "score"):
+        if check.metric in ("reset", "presentation", "score", "ranks"):
             lead, advice = "fails this check too", "fix the baseline first"
         update |= {"state": "missing", "message": f"The baseline {lead} ({wording.in_sentence(own.message)}); {advice}"}
     elif (

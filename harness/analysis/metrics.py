@@ -76,6 +76,7 @@ METRICS = {
     "integrity": Metric("No NaN or blank frames", True),
     "presentation": Metric("Presentation order", True),
     "reset": Metric("Reset replay", True, " dB"),
+    "ranks": Metric("Agreement between ranks", True),
     "file": Metric("Equal bytes", True),
     "outputs": Metric("Outputs", True),
 }

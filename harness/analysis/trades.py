@@ -69,6 +69,11 @@ def more_failures(before: list[Run], after: list[Run]) -> list[str]:
     return []
 
 
+def more_gpus(before: list[Run], after: list[Run]) -> list[str]:
+    theirs, own = (max((len(run.gpus) for run in runs if run.ok), default=0) for runs in (before, after))
+    return [f"it uses {own} GPUs, against {theirs}"] if own > theirs > 0 else []
+
+
 def declared_prices(variant: Variant, baseline: Variant) -> list[str]:
     terms = variant.terms
     extra = [need for need in wording.needs(variant.requires) if need not in wording.needs(baseline.requires)]

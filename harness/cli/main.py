@@ -1,6 +1,6 @@
 """The commands of `harness`. Each imports what it needs when it runs, so that `--help` answers at once."""
 
-from harness.cli import compare, golden, import_, keep, profile, run, verdict
+from harness.cli import cluster, compare, golden, import_, keep, profile, run, verdict
 from harness.records.console import new_app, run_app
 
 app = new_app("Measure a baseline and its candidates, and decide on each.")
@@ -11,6 +11,9 @@ app.command("import")(import_.import_)
 app.command()(profile.profile)
 app.command()(golden.golden)
 app.command()(keep.keep)
+app.command()(cluster.status)
+app.command()(cluster.collect)
+app.command()(cluster.cancel)
 
 
 def main() -> None:

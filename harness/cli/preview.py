@@ -1,6 +1,5 @@
 """Ways to try a study without measuring it: `--dry-run` and `--debug`."""
 
-import json
 import signal
 import subprocess
 import tempfile
@@ -16,13 +15,16 @@ from harness.records.run import RunKey
 from harness.study.plan import Plan
 
 
-def print_plan(manifest: Manifest, as_json: bool) -> None:
-    group = manifest.groups[0]
-    runs = (len(group.candidates) + 1) * sum(1 if case.smoke else manifest.rounds for case in manifest.cases)
-    runs = 0 if manifest.baseline.not_run else runs
+def print_plan(manifest: Manifest, shares: list[list[str]], as_json: bool) -> None:
+    """`shares` are the candidates of each job, on a cluster."""
+    together = shares or [group.candidates for group in manifest.groups if not manifest.baseline.not_run]
+    runs = sum(len(names) + 1 for names in together) * sum(
+        1 if case.smoke else manifest.rounds for case in manifest.cases
+    )
+    modes = [] if shares else [group.mode for group in manifest.groups]
     if as_json:
         plan = manifest.model_dump(include={"name", "rounds", "warmup", "steps", "cases", "variants"})
-        return print_json({**plan, "mode": group.mode, "runs": runs})
+        return print_json({**plan, "mode": modes[0] if modes else None, "jobs": shares, "runs": runs})
     rows = [
         {
             "Variant": variant.name,
@@ -40,7 +42,8 @@ def print_plan(manifest: Manifest, as_json: bool) -> None:
     print(f"Cases: {', '.join(case.name + ' (smoke)' * case.smoke for case in manifest.cases)}")
     print(
         f"{wording.count(runs, 'run')} over {wording.count(manifest.rounds, 'round')}, each of {manifest.warmup} "
-        f"warm-up and {manifest.steps} measured steps. Target: {manifest.target}. Mode: {group.mode}."
+        f"warm-up and {manifest.steps} measured steps. Target: {manifest.target}.",
+        f"Slurm jobs: {len(shares)}." if shares else f"Mode: {wording.listing(modes)}.",
     )
 
 
@@ -51,12 +54,8 @@ def debug(plan: Plan, name: str, as_json: bool) -> int:
         launch = Launcher(plan, Path(folder)).launch(key, debug=True)
         worker = subprocess.Popen(launch.command(), cwd=launch.folder, env=launch.env, stdout=2 if as_json else None)
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the debugger
-        report = Path(launch.job.report)
-        run: dict[str, Any] = (
-            json.loads(report.read_text("utf-8"))["run"]
-            if worker.wait() == 0 and report.exists()
-            else {"outcome": "crashed"}
-        )
+        run: dict[str, Any] = launch.reports()[0].get("run", {}) if worker.wait() == 0 else {}
+    run = run or {"outcome": "crashed"}
     steps = run.get("steps", [])
     if as_json:
         print_json({"name": name, "outcome": run.get("outcome", "ok"), "steps": steps})

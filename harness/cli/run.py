@@ -1,9 +1,11 @@
 """`harness run`."""
 
+import re
 import shlex
 import signal
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from harness.records.manifest import Manifest
     from harness.records.store import Store
 
+Launcher = StrEnum("Launcher", "local slurm")
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="The study's YAML file.", show_default=False)]
 
 
@@ -40,11 +43,20 @@ def run(
     resume: Annotated[
         bool, Option("--resume", help="Finish the result in --out, or else the study's latest unfinished one.")
     ] = False,
+    launcher: Annotated[Launcher, Option(help="Measure here, or in jobs on a cluster.")] = Launcher.local,
+    detach: Annotated[bool, Option("--detach", help="Slurm: submit the jobs, and return at once.")] = False,
+    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Slurm: how many jobs share the candidates.")] = None,
+    partition: Annotated[str | None, Option(metavar="NAME", help="Slurm: the partition.")] = None,
+    gpus: Annotated[int | None, Option(min=0, metavar="N", help="Slurm: GPUs for each job.")] = None,
+    time_min: Annotated[int | None, Option(min=3, metavar="N", help="Slurm: minutes for each job.")] = None,
+    sbatch: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Slurm: any other option. May be repeated.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Measure a study's baseline and candidates, and decide on each."""
-    from harness.cli import display, preview
-    from harness.measure import provenance
+    from harness.cli import cluster, display, preview
+    from harness.measure import parts, provenance, slurm
     from harness.measure.session import Session
     from harness.quality.golden import read_golden
     from harness.study.plan import read_plan
@@ -54,17 +66,35 @@ def run(
     flags += [
         word for flag, value in (("--rounds", rounds), ("--steps", steps)) if value for word in (flag, str(value))
     ]
-    flags += ["--commits", f"{plan.variants[0].revision[:12]}..{plan.variants[-1].revision[:12]}"] if commits else []
-    flags += ["--twin"] * twin + ["--quick"] * quick
-    plan = plan.narrowed(only=only or [], twin=twin, rounds=rounds, steps=steps, quick=quick)
+    commits = commits and f"{plan.variants[0].revision[:12]}..{plan.variants[-1].revision[:12]}"
+    flags += ["--commits", commits] * bool(commits) + ["--twin"] * twin + ["--quick"] * quick
+    narrowing: dict[str, Any] = {"only": only or [], "twin": twin, "rounds": rounds, "steps": steps, "quick": quick}
+    plan = plan.narrowed(**narrowing)
+    given = {"jobs": jobs, "partition": partition, "gpus": gpus, "time_min": time_min}
+    given = {name: value for name, value in given.items() if value is not None}
+    on_cluster = launcher == Launcher.slurm
+    if (given or sbatch or detach) and not on_cluster:
+        raise InputError("Slurm's flags need a cluster; add --launcher slurm")
     if debug:
         raise typer.Exit(preview.debug(plan, debug, as_json))
     if plan.study.golden:
         read_golden(study.parent / plan.study.golden)
+    flags += ["--launcher", "slurm"] * on_cluster
     manifest = provenance.new_manifest(plan, shlex.join(["harness", "run", study.name, *flags]))
+    options = plan.study.slurm.model_copy(update={**given, "options": plan.study.slurm.options | _pairs(sbatch or [])})
+    shares = parts.share_out(plan, options.jobs) if on_cluster else []
     if dry_run:
-        return preview.print_plan(manifest, as_json)
+        return preview.print_plan(parts.unplaced(manifest) if on_cluster else manifest, shares, as_json)
+    if on_cluster:
+        slurm.require_slurm()
+        manifest = parts.unplaced(manifest)
     store = _store_to_resume(manifest, out) if resume else _new_store(manifest, out)
+    if on_cluster:
+        spread = parts.Parts(store)
+        if not spread.folder.exists():
+            spread.save(parts.Order(study=study.resolve(), commits=commits, narrowing=narrowing, shares=shares))
+        slurm.submit(spread, options)
+        return cluster.status(store.folder, as_json) if detach else cluster.collect(store.folder, as_json)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with display.ProgressDisplay() as progress:
@@ -74,6 +104,15 @@ def run(
         raise JobError(f"interrupted, with the finished rounds stored; go on with: {again}") from None
     display.print_decision(store.manifest(), decision, store.folder, as_json)
     raise typer.Exit(decision.baseline_failed)
+
+
+def _pairs(entries: list[str]) -> dict[str, str | bool]:
+    pairs: dict[str, str | bool] = {}
+    for entry in entries:
+        if not (found := re.fullmatch(r"-*([a-z][a-z_-]*)(?:=(.*))?", entry)):
+            raise InputError(f"--sbatch {entry}: is no option of sbatch; write it as --sbatch account=NAME")
+        pairs[found[1]] = {None: True, "true": True, "false": False}.get(found[2], found[2])
+    return pairs
 
 
 def _new_store(manifest: "Manifest", out: Path | None) -> "Store":
@@ -106,5 +145,8 @@ def _store_to_resume(manifest: "Manifest", out: Path | None) -> "Store":
             f"{manifest.source.study}: artifacts/ has no unfinished result of this study; name one with --out"
         )
     store = Store(out or max(unfinished)[1])
-    check_unchanged(store.manifest(), manifest, store.folder)
+    stored, on_cluster = store.manifest(), manifest.command.endswith("--launcher slurm")
+    if on_cluster != stored.command.endswith("--launcher slurm"):
+        raise InputError(f"{store.folder}: was begun with `{stored.command}`; resume it with the same launcher")
+    check_unchanged(stored, manifest.source, None if on_cluster else manifest.machine, store.folder)
     return store

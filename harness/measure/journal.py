@@ -1,5 +1,6 @@
 """The runs of a result that is being measured. Each is on disk before the next begins."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,8 @@ class Journal:
 
     def add(self, ending: Ending, monitor: GpuMonitor | None = None, busy_cores: float | None = None) -> Run:
         key, fields = ending.launch.key, dict(ending.run)
+        if ending.outcome == "crashed":  # if we are all being stopped, our own signal comes before this is stored
+            time.sleep(0.3)
         span = fields.pop("span", (0, 0))
         gpus = [GpuUse(**gpu) for gpu in fields.get("gpus", [])]
         fields["gpus"] = [

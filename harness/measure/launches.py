@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from harness.measure import machine
 from harness.measure.process import Launch
 from harness.measure.worktrees import Worktree
 from harness.records.base import slug
@@ -17,6 +18,10 @@ from harness.worker.job import Job
 
 CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "NUMBA_CACHE_DIR")
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
+"""So that a workload written for several ranks runs unchanged as one."""
 
 
 class Launcher:
@@ -51,12 +56,15 @@ class Launcher:
         own_folder = [file.parent] if file and not workload.built_in and not workload.module else []
         cache = self.warm_cache(key.variant) if study.compiler_cache == "warm" else scratch / "cache"
         python = variant.python or sys.executable
+        # torchrun would give each rank one thread, and leave a single process all the cores.
+        threads = study.threads or (max(machine.physical_cores() // variant.ranks, 1) if study.distributed else None)
         env = {
             **os.environ,
             "PATH": os.pathsep.join([str(Path(python).parent), os.environ.get("PATH", os.defpath)]),
             "PYTHONUNBUFFERED": "1",
             **{name: str(cache / name.lower()) for name in CACHES},
-            **dict.fromkeys(THREADS if study.threads else (), str(study.threads)),
+            **dict.fromkeys(THREADS if threads else (), str(threads)),
+            **(ONE_RANK if study.distributed and variant.ranks == 1 else {}),
             **variant.env,
         }
         limit_gb = study.capacity.memory_gb if study.capacity else None
@@ -68,14 +76,14 @@ class Launcher:
                 function=workload.function,
                 import_path=[str(entry) for entry in dict.fromkeys([*own_folder, folder])],
                 keywords=keywords,
-                warmup=study.warmup,
-                report=str(scratch / "report.json"),
+                ranks=variant.ranks,
+                report=str(scratch / "report"),
                 blobs=str(self.blobs) if store else "",
                 pin_folder=str(self.work / "pins" / f"{key.group}.{slug(key.case)}"),
                 pins={pin: "load" if pin in variant.pins else otherwise for pin in named},
                 child_memory=workload.command is not None,
                 worktree=[str(tree.top), str(tree.checkout)] if tree else [],
-                **{"steps": study.steps, **job},
+                **{"warmup": study.warmup, "steps": study.steps, **job},
             ),
             python=python,
             folder=folder,

@@ -28,6 +28,11 @@ def _cpus() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
 
 
+def physical_cores() -> int:
+    """As many as PyTorch would take threads."""
+    return min(len(_cpus()), psutil.cpu_count(logical=False) or len(_cpus()))
+
+
 def _cpu_name() -> str:
     if sys.platform == "darwin":
         return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()

@@ -10,12 +10,19 @@ from functools import cache
 from statistics import fmean
 from typing import Any
 
+import psutil
 import pynvml
 
 from harness.records.manifest import Gpu
 from harness.records.run import GpuUse
 
 SAMPLE_S = 0.2
+RELEASE_S = 10
+THROTTLES = {
+    "power": pynvml.nvmlClocksEventReasonSwPowerCap | pynvml.nvmlClocksEventReasonHwPowerBrakeSlowdown,
+    "heat": pynvml.nvmlClocksEventReasonSwThermalSlowdown | pynvml.nvmlClocksEventReasonHwThermalSlowdown,
+}
+"""The other reasons, such as being idle, slow no work down."""
 
 
 @cache
@@ -49,18 +56,36 @@ def inventory() -> tuple[list[Gpu], str]:
     return gpus, pynvml.nvmlSystemGetDriverVersion() if gpus else ""
 
 
+def _processes(handle: Any) -> set[int]:
+    try:
+        return {process.pid for process in pynvml.nvmlDeviceGetComputeRunningProcesses(handle)}
+    except pynvml.NVMLError:
+        return set()
+
+
+def _is_stranger(pid: int) -> bool:
+    """In a container NVML gives the host's ids, which mean nothing here. Such a process is taken for ours."""
+    try:
+        return psutil.Process() not in psutil.Process(pid).parents()
+    except psutil.Error:
+        return False
+
+
 @dataclass(frozen=True)
 class Sample:
     at: float
     utilization: float
     clock_mhz: float
+    events: int
+    others: int
 
 
 class GpuMonitor:
-    """Samples every GPU from a thread of the harness, for as long as a `with` block lasts."""
+    """Samples every GPU from a thread of the harness. Workers start and end within its `with` block."""
 
     def __init__(self) -> None:
         self._samples: dict[str, list[Sample]] = defaultdict(list)
+        self._before = {uuid: _processes(handle) for uuid, handle in _handles().items()}
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
@@ -70,7 +95,17 @@ class GpuMonitor:
         return self
 
     def __exit__(self, *_: object) -> None:
+        """The driver takes a moment to free what a killed process held, and the next run may need it all."""
         self._done.set()
+        deadline = time.monotonic() + RELEASE_S
+        while time.monotonic() < deadline and any(self._split(uuid)[0] for uuid in _handles()):
+            time.sleep(0.05)
+
+    def _split(self, uuid: str) -> tuple[set[int], set[int]]:
+        """The processes on a device: ours, and others'."""
+        present = _processes(_handles()[uuid])
+        others = {pid for pid in present if pid in self._before[uuid] or _is_stranger(pid)}
+        return present - others, others
 
     def _watch(self) -> None:
         while not self._done.wait(SAMPLE_S):
@@ -78,12 +113,13 @@ class GpuMonitor:
                 with contextlib.suppress(pynvml.NVMLError):
                     utilization = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu / 100
                     clock_mhz = pynvml.nvmlDeviceGetClockInfo(handle, pynvml.NVML_CLOCK_SM)
-                    self._samples[uuid].append(Sample(time.perf_counter(), utilization, clock_mhz))
+                    events, others = pynvml.nvmlDeviceGetCurrentClocksEventReasons(handle), len(self._split(uuid)[1])
+                    self._samples[uuid].append(Sample(time.perf_counter(), utilization, clock_mhz, events, others))
 
     def complete(self, gpu: GpuUse, span: tuple[float, float]) -> GpuUse:
         """Adds what was sampled during a run's measured steps."""
         samples = [sample for sample in self._samples.get(gpu.uuid, []) if span[0] <= sample.at <= span[1]]
-        if not samples:
-            return gpu
-        means = {name: fmean(getattr(sample, name) for sample in samples) for name in ("utilization", "clock_mhz")}
-        return gpu.model_copy(update=means)
+        means = {name: fmean(getattr(s, name) for s in samples) for name in ("utilization", "clock_mhz") if samples}
+        throttled = [why for why, bits in THROTTLES.items() if any(sample.events & bits for sample in samples)]
+        others = max([len(self._before.get(gpu.uuid, ())), *(sample.others for sample in samples)])
+        return gpu.model_copy(update={**means, "throttled": throttled, "other_processes": others})

@@ -17,7 +17,7 @@ from typing import Any
 import psutil
 
 from harness.analysis import wording
-from harness.measure import machine
+from harness.measure import machine, ranks
 from harness.records.errors import JobError
 from harness.records.run import RunKey
 from harness.worker.job import LAUNCHED, STORAGE_FAILED, STORAGE_MESSAGE, Job
@@ -43,7 +43,22 @@ class Launch:
         """Writes the job, and returns the command that runs it."""
         path = self.scratch / "job.json"
         path.write_text(json.dumps(dataclasses.asdict(dataclasses.replace(self.job, **changes))), "utf-8")
-        return [self.python, str(WORKER), str(path)]
+        torchrun = [
+            "-m",
+            "torch.distributed.run",
+            "--standalone",
+            "--local-addr=127.0.0.1",
+            f"--nproc-per-node={self.job.ranks}",
+        ]
+        return [self.python, *(torchrun if self.job.ranks > 1 else []), str(WORKER), str(path)]
+
+    def reports(self) -> list[dict[str, Any]]:
+        """What each rank wrote. Empty for one that did not get that far."""
+        found: list[dict[str, Any]] = [{} for _ in range(self.job.ranks)]
+        for rank, report in enumerate(found):
+            with contextlib.suppress(FileNotFoundError, ValueError):
+                report.update(json.loads(Path(f"{self.job.report}{rank}").read_text("utf-8")))
+        return found
 
 
 @dataclass(frozen=True)
@@ -68,9 +83,11 @@ class Worker:
         self._used_s = 0.0
         self._oom_kills = machine.oom_kills()
         self._channel, theirs = socket.socketpair()
+        log = str(launch.scratch / "log") if launch.job.ranks > 1 else ""
         with theirs:
             order = {
-                "command": launch.command(channel=theirs.fileno() if takes_turns else None),
+                "command": launch.command(channel=theirs.fileno() if takes_turns else None, log=log),
+                "rank_logs": [f"{log}{rank}" for rank in range(launch.job.ranks) if log],
                 "folder": str(launch.folder),
                 "env": launch.env,
                 "launched": LAUNCHED,
@@ -138,15 +155,20 @@ class Worker:
         return "out-of-memory", f"it passed the limit of {wording.size(self.launch.memory_limit_bytes or 0)}"
 
     def _end(self, outcome: str = "", error: str = "") -> None:
-        first_line, _, raw_log = self.close(hung=outcome == "hung").partition(b"\n")
-        code = int(first_line or -signal.SIGKILL)
-        log = _readable(raw_log)
+        code, raw_logs = json.loads(self.close(hung=outcome == "hung") or f'[{-signal.SIGKILL}, [""]]')
+        log, *rank_logs = map(_readable, raw_logs)
+        reports = self.launch.reports()
+        report, whose = (reports[0] if code == 0 else {}), ""
+        if rank_logs and not outcome and all(each and "outcome" not in each["run"] for each in reports):
+            report, log = ranks.merged(reports), ranks.joined(rank_logs, 0)
+        elif rank_logs:
+            rank, code = ranks.first_to_fail(reports, log, rank_logs, code, hung=bool(outcome))
+            report, whose = ({}, "") if rank is None else (reports[rank], f"on rank {rank}, ")
+            log = log if rank is None and not any(rank_logs) else ranks.joined(rank_logs, rank or 0)
         last_line = log.strip().rpartition("\n")[2][:200]
         if code == STORAGE_FAILED and STORAGE_MESSAGE in log:
             cause = log.partition(STORAGE_MESSAGE)[2].partition("\n")[0]
             raise JobError(f"could not store outputs ({cause}); make room, then add --resume")
-        report_file = Path(self.launch.job.report)
-        report = json.loads(report_file.read_text("utf-8")) if code == 0 and report_file.exists() else {}
         run = report.get("run", {})
         peak = max(run.get("rss_bytes", 0), run.get("load_rss_bytes", 0))
         if self.launch.memory_limit_bytes and peak > self.launch.memory_limit_bytes:
@@ -157,6 +179,8 @@ class Worker:
             run |= {"outcome": outcome, "error": error}
         if "killed by SIGKILL" in run.get("error", "") and machine.oom_kills() > self._oom_kills:
             run |= {"outcome": "out-of-memory", "error": "the kernel killed it for want of memory"}
+        if whose:
+            run["error"] = whose + run["error"]
         self.ending = Ending(self.launch, run, report.get("outputs", {}), log)
 
 
@@ -168,7 +192,7 @@ def _sudden_end(code: int, last_line: str) -> tuple[str, str]:
     return "crashed", f"it exited with code {code}" + (f" after printing: {last_line}" if last_line else "")
 
 
-def _readable(log: bytes) -> str:
+def _readable(log: str) -> str:
     """As a terminal would leave it: without colours, and with only the last state of a progress bar."""
-    lines = (line.rstrip("\r").rpartition("\r")[2] for line in log.decode(errors="replace").split("\n"))
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n"))
     return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|[\0-\x08\x0b-\x1f]", "", "\n".join(lines))

@@ -66,6 +66,12 @@ def profile_study(
             )
             events = read_trace(trace) if trace.exists() else None
             summary = timeline.summarise(events) if events else None
+            notes = (
+                []
+                if summary
+                else ["The workload ran no PyTorch operator in its own process, so only its stages are timed."]
+            )
+            notes += [f"The timeline and the roofline are those of rank 0, of {len(run.ranks)}."] * bool(run.ranks)
             profile = Profile(
                 variant=name,
                 step_s=fmean(times),
@@ -76,9 +82,7 @@ def profile_study(
                 ],
                 layers=timeline.layers(events, found["likes"], summary.device == "gpu") if events and summary else [],
                 peaks=Peaks(**found["peaks"]) if "peaks" in found else None,
-                notes=[]
-                if summary
-                else ["The workload ran no PyTorch operator in its own process, so only its stages are timed."],
+                notes=notes,
             )
             profiles.append(_save(store, profile, scrub))
     finally:

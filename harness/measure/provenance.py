@@ -10,10 +10,12 @@ from pathlib import Path
 
 from harness.analysis import wording
 from harness.measure import machine, requirements
+from harness.measure.rounds import NeedsSolo
+from harness.measure.schedule import regrouped
 from harness.records.base import Settings, digest, slug
 from harness.records.errors import InputError
 from harness.records.git import ask_git, fingerprint
-from harness.records.manifest import Case, Group, Manifest, Source, Variant
+from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Source, Variant
 from harness.records.privacy import Scrubber
 from harness.study.plan import Plan
 from harness.study.terms import policy_of
@@ -89,26 +91,28 @@ def describe_source(plan: Plan) -> Source:
         study=plan.path.name,
         paths={path: fingerprint(folder, path, measured) for path in _measured_paths(plan)} if commit else {},
         code_digest=content.hexdigest()[:16],
-        study_digest=digest(plan.study.model_dump_json() + repr([variant.name for variant in plan.variants])),
+        study_digest=digest(
+            plan.study.model_dump_json(exclude={"slurm"}) + repr([variant.name for variant in plan.variants])
+        ),
     )
 
 
-def _groups(plan: Plan, variants: list[Variant]) -> list[Group]:
+def _groups(plan: Plan, variants: list[Variant], here: Machine, prefix: str) -> list[Group]:
     study = plan.study
-    names = [variant.name for variant in variants[1:] if not variant.not_run and not variant.hypothesis]
-    here = machine.describe()
-    if study.mode != "auto":
-        return [
-            Group(name=study.mode, mode=study.mode, reason="The study asks for it.", candidates=names, machine=here)
-        ]
-    if study.target in ("cadence", "capacity"):
-        return [
-            Group(name="solo", mode="solo", reason=f"The target is {study.target}.", candidates=names, machine=here)
-        ]
-    return [Group(name="turns", mode="turns", candidates=names, machine=here)]
+    running = [variant for variant in variants[1:] if not variant.not_run and not variant.hypothesis]
+    names = [variant.name for variant in running]
+    mode = "turns" if study.mode == "auto" else study.mode
+    reason = "" if study.mode == "auto" else "The study asks for it."
+    group = Group(name=prefix + mode, mode=mode, reason=reason, candidates=names, machine=here)
+    if study.mode == "auto" and study.target in ("cadence", "capacity"):
+        return regrouped([group], group, NeedsSolo([BASELINE], f"The target is {study.target}."), names)
+    if mode == "turns" and (several := [variant.name for variant in (variants[0], *running) if variant.ranks > 1]):
+        return regrouped([group], group, NeedsSolo(several, "Several ranks cannot take turns."), names)
+    return [group]
 
 
-def new_manifest(plan: Plan, command: str) -> Manifest:
+def new_manifest(plan: Plan, command: str, prefix: str = "") -> Manifest:
+    """`prefix` starts the names of its groups, so that the parts of one result can be merged."""
     study, scrub, created, here = plan.study, scrubber(plan), now(), machine.describe()
     baseline_lacks = requirements.unmet(plan.variants[0], here)
     variants = [
@@ -146,19 +150,20 @@ def new_manifest(plan: Plan, command: str) -> Manifest:
         policy=policy_of(study),
         cases=[Case(name=case.name, inputs=scrub(case.inputs), smoke=case.smoke) for case in plan.cases],
         variants=variants,
-        groups=_groups(plan, variants),
+        groups=_groups(plan, variants, here, prefix),
     )
 
 
-def check_unchanged(stored: Manifest, fresh: Manifest, folder: Path) -> None:
+def check_unchanged(stored: Manifest, source: Source, here: Machine | None, folder: Path) -> None:
     """Rounds from different code, studies or machines must not end up in one interval."""
+    machines = [
+        m.model_copy(update={"memory_bytes": round(m.memory_bytes / 2**30)})
+        for m in (stored.machine, here or stored.machine)
+    ]
     differences = {
-        "the study or its flags": (stored.source.study_digest, fresh.source.study_digest),
-        "the code": (stored.source.code_digest, fresh.source.code_digest),
-        "the machine": tuple(
-            m.machine.model_copy(update={"memory_bytes": round(m.machine.memory_bytes / 2**30)})
-            for m in (stored, fresh)
-        ),
+        "the study or its flags": (stored.source.study_digest, source.study_digest),
+        "the code": (stored.source.code_digest, source.code_digest),
+        "the machine": machines,
     }
     for what, (before, after) in differences.items():
         if before != after:

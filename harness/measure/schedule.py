@@ -26,7 +26,11 @@ class Round:
 
 def baseline_failed(result: Result) -> bool:
     gating = gating_cases(result.manifest)
-    runs = (run for run in result.runs if run.variant == BASELINE and run.case in gating and run.purpose != "forced")
+    runs = (
+        run
+        for run in result.runs
+        if run.variant == BASELINE and run.case in gating and run.purpose in ("timed", "capacity")
+    )
     return bool(result.manifest.baseline.not_run) or any(run.outcome not in ("ok", "out-of-memory") for run in runs)
 
 
@@ -67,7 +71,11 @@ def regrouped(groups: list[Group], group: Group, need: NeedsSolo, order: list[st
     moving = {*group.candidates, *(solo.candidates if solo else [])} - set(staying)
     reason = f"{solo.reason} {need.reason}" if solo else need.reason
     solo = Group(
-        name="solo", mode="solo", reason=reason, candidates=[n for n in order if n in moving], machine=group.machine
+        name=group.name.replace("turns", "solo"),
+        mode="solo",
+        reason=reason,
+        candidates=[n for n in order if n in moving],
+        machine=group.machine,
     )
     return [group.model_copy(update={"candidates": staying}), solo] if staying else [solo]
 

@@ -167,6 +167,7 @@ class Scoring:
             frames=entry.frames,
             replay=own.replay(),
             presentation=self._presentation(run, made) if shown else None,
+            disagreements=self._disagreements(run),
             repeatable=entry.repeatable,
         )
         if not reference:
@@ -184,10 +185,19 @@ class Scoring:
             }
         )
 
+    def _rounds(self, first: Run) -> list[Run]:
+        return [run for run in self.journal.result.runs_of(first.variant) if run.ok and run.case == first.case]
+
+    def _disagreements(self, first: Run) -> list[str] | None:
+        return (
+            None
+            if first.disagreements is None
+            else max((run.disagreements or [] for run in self._rounds(first)), key=len)
+        )
+
     def _presentation(self, first: Run, made: int) -> list[Fault]:
         """Dropping frames depends on timing, so every round is checked."""
-        runs = [run for run in self.journal.result.runs_of(first.variant) if run.ok and run.case == first.case]
-        orders = ([shown.frame for shown in run.presented if shown.frame is not None] for run in runs)
+        orders = ([shown.frame for shown in run.presented if shown.frame is not None] for run in self._rounds(first))
         return max((order_faults(order, made) for order in orders), key=len)
 
     def _tokens(self, entry: Entry, reference: Produced, progress: Progress) -> TokenScores:

@@ -66,6 +66,7 @@ class Session:
             if not self.journal.manifest.complete:
                 try:
                     self.measure()
+                    self._find_kernels()
                     self.display.begin("Comparing outputs", 0, 0)
                     self.scoring.score(self.display)
                 finally:
@@ -111,19 +112,33 @@ class Session:
             for key in map(round_.key, round_.variants)
         ]
         caches = {name: self._cached_files(name) for name in round_.variants}
-        with GpuMonitor() as monitor:
-            if round_.group.mode == "turns":
+        if round_.group.mode == "turns":
+            with GpuMonitor() as monitor:
                 meter = LoadMeter()
                 endings = take_turns(launches, self.display, insist=self.plan.study.mode == "turns")
-                self._save(endings, monitor, meter, caches)
-                return
-            for index, launch in enumerate(launches[::-1] if round_.number % 2 else launches):
-                self.display(index / len(launches), launch.key.variant)
+            return self._save(endings, monitor, meter, caches)
+        for index, launch in enumerate(launches[::-1] if round_.number % 2 else launches):
+            self.display(index / len(launches), launch.key.variant)
+            with GpuMonitor() as monitor:
                 meter = LoadMeter()
                 ending = run_alone(launch, self.display)
-                self._save([ending], monitor, meter, caches)
-                if baseline_broke(ending):
-                    return
+            self._save([ending], monitor, meter, caches)
+            if baseline_broke(ending):
+                return
+
+    def _find_kernels(self) -> None:
+        """Where it matters: on a GPU, and for a change of attention. It takes a profiler, and so a run of its own."""
+        attention = [variant.name for variant in self.plan.variants if variant.changes == "attention"]
+        wanted = {*attention, *([BASELINE] if attention else [])}
+        firsts = {run.variant: run for run in reversed(self.journal.runs.values()) if run.ok and run.environment}
+        for name, run in firsts.items():
+            key = RunKey(
+                variant=name, case=run.case, group=self.journal.manifest.group_of(name).name, purpose="kernels"
+            )
+            uses_torch = run.environment and run.environment.runtime
+            if uses_torch and (run.gpus or name in wanted) and key.stem not in self.journal.runs:
+                self.display.begin(f"Finding the attention kernels of {name}", 0, 0)
+                self.journal.add(run_alone(self.launcher.launch(key, warmup=0, steps=1, kernels=True), self.display))
 
     def _cached_files(self, variant: str) -> int:
         return sum(len(files) for _, _, files in os.walk(self.launcher.warm_cache(variant)))
@@ -149,7 +164,7 @@ class Session:
         groups = schedule.regrouped(manifest.groups, round_.group, need, [v.name for v in manifest.variants])
         members = {(group.name, name) for group in groups for name in (BASELINE, *group.candidates)}
         # Newcomers have no partners in the solo rounds so far, so those are measured again with them.
-        self.journal.discard(lambda run: (run.group, run.variant) not in members or run.group == "solo")
+        self.journal.discard(lambda run: (run.group, run.variant) not in members or run.group == groups[-1].name)
         self.journal.revise(groups=groups)
 
     def _check_same_software(self, round_: schedule.Round) -> None:

@@ -1,7 +1,8 @@
 """Stands between the harness and one worker, so that nothing the worker starts can outlive either of them.
 
 It reads one line of JSON that says what to start. When the worker ends, or standard input closes (as it does when the
-harness is killed), it kills every descendant. Then it prints the exit code on one line, and the worker's log.
+harness is killed), it kills every descendant. Then it prints, as JSON, the exit code and the logs: the worker's, then
+each rank's.
 """
 
 import contextlib
@@ -33,15 +34,19 @@ class Log:
         self.size += len(block)
         return bool(block)
 
-    def drain(self, for_s: float) -> None:
-        deadline = time.monotonic() + for_s
-        while (left := deadline - time.monotonic()) > 0 and select.select([self.descriptor], [], [], left)[0]:
-            if not self.read():
-                return
-
-    def content(self) -> bytes:
+    def content(self) -> str:
         cut = self.size - len(self.head) - len(self.tail)
-        return self.head + (f"\n[{cut:,} bytes of output left out]\n".encode() if cut else b"") + self.tail
+        gap = f"\n[{cut:,} bytes of output left out]\n".encode() if cut else b""
+        return (self.head + gap + self.tail).decode(errors="replace")
+
+
+def drain(logs: list[Log], quiet_s: float) -> None:
+    """Reads until nothing has come for a while, or for a second."""
+    watched, deadline = {log.descriptor: log for log in logs}, time.monotonic() + 1
+    while watched and time.monotonic() < deadline and (ready := select.select(list(watched), [], [], quiet_s)[0]):
+        for descriptor in ready:
+            if not watched[descriptor].read():
+                del watched[descriptor]
 
 
 def kill_all(worker: subprocess.Popen[bytes]) -> None:
@@ -66,6 +71,9 @@ def main() -> None:
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     order = json.loads(sys.stdin.buffer.readline())
+    for path in order["rank_logs"]:
+        os.mkfifo(path)
+    logs = [Log(os.open(path, os.O_RDWR)) for path in order["rank_logs"]]
     worker = subprocess.Popen(
         order["command"],
         cwd=order["folder"],
@@ -77,25 +85,27 @@ def main() -> None:
         start_new_session=True,
     )
     assert worker.stdout
-    log = Log(worker.stdout.fileno())
-    watched = [0, wake, log.descriptor]
+    logs.insert(0, Log(worker.stdout.fileno()))
+    watched = [0, wake, *(log.descriptor for log in logs)]
     while worker.poll() is None:
         ready = select.select(watched, [], [])[0]
-        if log.descriptor in ready and not log.read():
-            watched.remove(log.descriptor)
+        for log in logs:
+            if log.descriptor in ready and not log.read():
+                watched.remove(log.descriptor)
         if wake in ready and signal.SIGTERM in os.read(wake, 64):
             break
         if 0 in ready:
-            if os.read(0, 64):  # the worker hangs: have it print its stack
-                worker.send_signal(signal.SIGUSR1)
-                log.drain(0.3)
+            if os.read(0, 64):  # the workload hangs: have it print its stack
+                with contextlib.suppress(psutil.Error):
+                    for process in psutil.Process(worker.pid).children() if logs[1:] else [worker]:
+                        process.send_signal(signal.SIGUSR1)
+                drain(logs, 0.3)
             break
     kill_all(worker)
-    log.drain(1)
+    drain(logs, 0)
     os.close(order["channel"])
     with contextlib.suppress(BrokenPipeError):
-        sys.stdout.buffer.write(b"%d\n%s" % (worker.returncode, log.content()))
-        sys.stdout.flush()
+        print(json.dumps([worker.returncode, [log.content() for log in logs]]), flush=True)
 
 
 if __name__ == "__main__":

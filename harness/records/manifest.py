@@ -60,7 +60,7 @@ class Variant(Record):
     requires: Requires = Requires()
     python: str = ""
     env: dict[str, str] = Field(default_factory=dict)
-    ranks: int = 1
+    ranks: Annotated[int, Field(ge=1)] = 1
     revision: str = ""
     """The commit that it ran from, if not the checkout."""
     classes: list[str] = Field(default_factory=list)

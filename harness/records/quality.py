@@ -116,6 +116,8 @@ class Quality(Record):
     """The user's own scores: the reference's, then this variant's."""
     replay: Replay | None = None
     presentation: list[Fault] | None = None
+    disagreements: list[str] | None = None
+    """Between ranks, in any round."""
     lacks: list[str] = Field(default_factory=list)
     """Outputs that the reference has and this variant has not."""
     repeatable: bool = True

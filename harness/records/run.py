@@ -1,4 +1,4 @@
-"""The raw measurements of one process: `runs/*.json`."""
+"""The raw measurements of one run: `runs/*.json`."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ from pydantic import Field
 from harness.records.base import Record, Seconds, Settings, slug
 
 Outcome = Literal["ok", "crashed", "hung", "ended-early", "out-of-memory"]
-Purpose = Literal["timed", "forced", "capacity"]
+Purpose = Literal["timed", "forced", "capacity", "kernels"]
 
 
 class Step(Record):
@@ -42,6 +42,19 @@ class GpuUse(Record):
     utilization: float | None = None
     """Mean share of the time in which a kernel ran, from 0 to 1."""
     clock_mhz: float | None = None
+    throttled: list[str] = Field(default_factory=list)
+    """Why its clocks were held down, if they were."""
+    other_processes: int = 0
+
+
+class Rank(Record):
+    """One of a run's processes."""
+
+    steps_s: list[Seconds]
+    stages_s: dict[str, Seconds] = Field(default_factory=dict)
+    """The mean over the steady steps."""
+    rss_bytes: int | None = None
+    gpu_allocated_bytes: int | None = None
 
 
 class Environment(Record):
@@ -78,7 +91,7 @@ class RunKey(Record):
     @property
     def stem(self) -> str:
         """Names this run's record, log and outputs."""
-        last = {"timed": f"round{self.round + 1}", "forced": "forced", "capacity": f"size{self.size}"}[self.purpose]
+        last = {"timed": f"round{self.round + 1}", "capacity": f"size{self.size}"}.get(self.purpose, self.purpose)
         return f"{slug(self.variant)}.{slug(self.case)}.{slug(self.group)}.{last}"
 
 
@@ -98,6 +111,12 @@ class Run(RunKey):
     rss_bytes: int | None = None
     """The peak over the measured steps."""
     gpus: list[GpuUse] = Field(default_factory=list)
+    ranks: list[Rank] = Field(default_factory=list)
+    """With several, a step is its slowest rank's, and resident memory is their sum."""
+    disagreements: list[str] | None = None
+    """Outputs in which ranks differ. None if no output came from more than one."""
+    kernels: list[str] = Field(default_factory=list)
+    """The attention operators that were called, in a run made to find that out."""
     defaults: Settings = Field(default_factory=dict)
     """The workload's own defaults, for settings that the study left out."""
     resolved: Settings = Field(default_factory=dict)

@@ -58,6 +58,8 @@ class Verdict(Summary):
     """What the speedup and status are against. In a chain, the last commit kept."""
     cumulative: Interval | None = None
     """In a chain, the speedup against the baseline."""
+    scaling: Interval | None = None
+    """With another number of ranks than the baseline: the speedup, over the ratio of those numbers."""
     gate: Gate
     notes: list[str] = Field(default_factory=list)
     prices: list[str] = Field(default_factory=list)

@@ -119,6 +119,7 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
         requires=study.requires,
         python=_interpreter(study.python, ("python",), document),
         env=study.env,
+        ranks=study.ranks,
         revision=_commit(base, ("revision",), document),
     )
     variants = {BASELINE: baseline}
@@ -138,6 +139,8 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
             raise document.error((*place, "set", shared), f"'{shared}' is also a case's input; set it in one place")
         variants[name] = _variant(name, study, candidate, baseline, place, document)
     _check_study(study, settings, document)
+    if study.distributed and (workload.command or study.mode == "turns"):
+        raise document.error(("ranks",), "ranks need a Python workload and solo mode; remove `ranks`, or change that")
     for link in links:
         variants[link.candidate.name] = variants[link.candidate.name].model_copy(update={"contains": link.contains})
     return Plan(path, study, workload, list(variants.values()), cases, read_references(study, document), bool(links))
@@ -180,6 +183,7 @@ def _variant(
         requires=Requires(**requires),
         python=_interpreter(candidate.python, (*place, "python"), document) or baseline.python,
         env={**study.env, **candidate.env},
+        ranks=candidate.ranks if "ranks" in candidate.model_fields_set else study.ranks,
         # A name and a reason, with nothing to run, can only be an idea.
         hypothesis=candidate.hypothesis
         or candidate.model_fields_set - {"name", "kind", "changes", "classes", "stage"} == {"why"},

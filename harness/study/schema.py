@@ -112,6 +112,21 @@ class Matrix(Record):
     """The most candidates that the matrix may add."""
 
 
+class Slurm(Record):
+    jobs: Count | None = None
+    """How many jobs share the candidates. The default is one for every five."""
+    partition: Text = ""
+    """By default the cluster's."""
+    gpus: Annotated[int, Field(ge=0, strict=True)] = 0
+    """For each job."""
+    time_min: Annotated[Count, Field(ge=3)] = 60
+    """For each job. One that runs out of time is queued again, up to 10 times, and goes on where it was."""
+    setup: list[str] = Field(default_factory=list)
+    """Shell lines to run first, such as `module load cuda`."""
+    options: dict[Annotated[str, Field(pattern=r"^[a-z][a-z_-]*$")], StrictBool | Text] = Field(default_factory=dict)
+    """Any other options of `sbatch`, such as `account` or `constraint`. `exclusive` is on unless set to false."""
+
+
 class Process(Record):
     revision: str = ""
     """A git revision to run, from a temporary copy, in place of the checkout."""
@@ -119,6 +134,8 @@ class Process(Record):
     """Another interpreter, or a virtual environment's folder. It does not need perfledger."""
     env: dict[str, Text] = Field(default_factory=dict)
     """Environment variables to set."""
+    ranks: Annotated[Count, Field(le=256)] = 1
+    """Processes on one machine. More than one launches through torchrun."""
     requires: Requires = Requires()
     """What a machine must have. Where it has not, the row reads "not run here"."""
     limits: Limits = Limits()
@@ -195,11 +212,14 @@ class Study(Process):
     mode: Literal["auto", "turns", "solo"] = "auto"
     """Whether variants take turns or run one at a time. `auto` goes by the target, memory and what they do."""
     threads: Count | None = None
-    """Threads for OpenMP, MKL and OpenBLAS."""
+    """Threads for OpenMP, MKL and OpenBLAS, in each process. In a study with ranks, the default shares the cores
+    evenly among a run's ranks."""
     compiler_cache: Literal["cold", "warm"] = "cold"
     """`cold` gives every run an empty cache for Inductor, Triton, CUDA and Numba; `warm` primes one per variant."""
     capacity: Capacity | None = None
     """The search that `target: capacity` makes."""
+    slurm: Slurm = Slurm()
+    """For `--launcher slurm`."""
     golden: str = ""
     """A file of stored or upstream outputs to compare with, in place of the baseline's."""
     lpips: StrictBool | str = False
@@ -214,3 +234,7 @@ class Study(Process):
     """What the final comparison lists, beyond what it derives."""
     references: list[Reference] = Field(default_factory=list)
     """Other engines' figures. Pages show how much of the gap to each has closed."""
+
+    @property
+    def distributed(self) -> bool:
+        return any(entry.ranks > 1 for entry in (self, *self.candidates))

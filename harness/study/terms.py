@@ -42,4 +42,7 @@ def changed_settings(study: Study, candidate: Candidate) -> Settings:
 
 def name_of(study: Study, candidate: Candidate, scrub: Scrubber) -> str:
     others = {**candidate.env, **{key: value for key in ("python", "revision") if (value := getattr(candidate, key))}}
-    return candidate.name or label(scrub({**changed_settings(study, candidate), **others}))
+    own_ranks = "ranks" in candidate.model_fields_set and candidate.ranks != study.ranks
+    return candidate.name or label(
+        scrub({**changed_settings(study, candidate), **others, **({"ranks": candidate.ranks} if own_ranks else {})})
+    )

@@ -1,9 +1,10 @@
-"""A probe that also profiles. Of a run's last two steps, one is traced and the other has its work counted."""
+"""Probes that also profile, for runs whose times are not used."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -104,6 +105,8 @@ def _peaks(torch: Any, device: Any, dtype: Any, wait: Any) -> dict[str, Any]:
 
 
 class ProfilingProbe(Probe):
+    """Of a run's last two steps, one is traced and the other has its work counted."""
+
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._mark: Any = contextlib.nullcontext
@@ -190,3 +193,16 @@ class ProfilingProbe(Probe):
             self._add_work("", (0, 0))
         _, device, dtype = traffic.heaviest
         self.found["peaks"] = _peaks(torch, device, dtype, self._devices.wait)
+
+
+class KernelProbe(Probe):
+    """Notes the attention operators that are really dispatched. A backend that was asked for may not be the one."""
+
+    def steps(self) -> Iterator[int]:
+        import torch
+
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+            yield from super().steps()
+        names = {event.name() for event in profiler.profiler.kineto_results.events()}
+        fused = (name for name in names if re.search(r"::.*(attention|attn|flash|fmha)", name, re.IGNORECASE))
+        self._facts["kernels"] = sorted(set(fused) - {"aten::scaled_dot_product_attention"})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
 import os
@@ -71,6 +72,28 @@ def compiled_graphs() -> int:
     return dynamo.counters["stats"]["unique_graphs"] if dynamo else 0
 
 
+def checkpoint(keywords: dict[str, Any]) -> dict[str, str]:
+    """The revision of a model that the workload took from the Hugging Face hub."""
+    hub, model = sys.modules.get("huggingface_hub"), keywords.get("model")
+    if hub is None or not isinstance(model, str):
+        return {}
+    for name in () if Path(model).exists() else ("config.json", "model_index.json"):
+        with contextlib.suppress(ValueError):  # it is no name of the hub's
+            if isinstance(file := hub.try_to_load_from_cache(model, name, revision=keywords.get("revision")), str):
+                return {"weights": Path(file).parent.name}
+    return {"weights": model}
+
+
+def compiler_warnings() -> list[str]:
+    """Where compiled code fell back to Python, or CUDA graphs to plain launches."""
+    dynamo = sys.modules.get("torch._dynamo.utils")
+    if dynamo is None:
+        return []
+    breaks, skips = dynamo.counters["graph_break"], dynamo.counters["inductor"]["cudagraph_skips"]
+    found = [f"Graph break in torch.compile: {reason.strip().splitlines()[0][:200]}" for reason in breaks if reason]
+    return found[:5] + [f"CUDA graphs were skipped for {skips} of the compiled graphs."] * bool(skips)
+
+
 def _packages() -> dict[str, str]:
     from importlib import metadata
 
@@ -89,6 +112,9 @@ def _runtime() -> dict[str, str]:
     if torch is None or not hasattr(torch, "backends"):
         return {}
     facts = {"threads": torch.get_num_threads(), "cpu_kernels": torch.backends.cpu.get_cpu_capability()}
+    if graphs := compiled_graphs():
+        breaks = sys.modules["torch._dynamo.utils"].counters["graph_break"]
+        facts |= {"compiled_graphs": graphs, "graph_breaks": sum(breaks.values())}
     if torch.cuda.is_initialized():
         backends = torch.backends
         facts |= {

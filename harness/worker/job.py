@@ -37,5 +37,11 @@ class Job:
     debug: bool = False
     worktree: list[str] = field(default_factory=list)
     """For a revision: the top of its copy, and that of the checkout from which no code should load."""
+    ranks: int = 1
+    """With several, each adds its number to the names of `report` and `log`."""
+    log: str = ""
+    """A pipe for each rank's output, so that theirs do not mix."""
+    kernels: bool = False
+    """The run is only to find which attention kernels are called."""
     trace: str = ""
     """Where to write a trace. With it, the run is a profile."""

@@ -10,6 +10,7 @@ import json
 import os
 import signal
 import sys
+import time
 import traceback
 import types
 from collections.abc import Callable
@@ -25,7 +26,7 @@ if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if entry != str(Path(__file__).resolve().parent)]
 
 from . import facts
-from .capture import ProfilingProbe
+from .capture import KernelProbe, ProfilingProbe
 from .job import STORAGE_FAILED, STORAGE_MESSAGE, Job
 from .probe import Probe
 
@@ -80,21 +81,30 @@ def attempt(job: Job, probe: Probe) -> dict[str, Any]:
 
 def main() -> None:
     job = Job(**json.loads(Path(sys.argv[1]).read_text("utf-8")))
+    rank = int(os.environ["RANK"]) if job.ranks > 1 else 0
+    if job.log:
+        pipe = os.open(f"{job.log}{rank}", os.O_WRONLY)
+        for stream in (1, 2):
+            os.dup2(pipe, stream)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # shows where a hung workload is stuck
     sys.argv = [job.file or job.module]
     warnings = facts.collect_warnings()
-    probe = ProfilingProbe(job) if job.trace else Probe(job)
-    run = {**attempt(job, probe), **probe.measurements(), "warnings": [*probe.recorder.warnings, *warnings]}
+    probe = KernelProbe(job) if job.kernels else ProfilingProbe(job) if job.trace and not rank else Probe(job)
+    run = {**attempt(job, probe), **probe.measurements()}
+    ended = time.perf_counter()
+    run["resolved"] = facts.checkpoint(job.keywords) | run["resolved"]
+    run["warnings"] = [*probe.recorder.warnings, *facts.compiler_warnings(), *warnings]
     if job.describe:
         run["environment"] = facts.environment()
     if job.worktree:
         run["foreign_code"] = facts.foreign_code(*map(Path, job.worktree), by_path=job.child_memory)
     if isinstance(probe, ProfilingProbe):
         run["profile"] = probe.found
-    code = 0
+    code = int("outcome" in run and job.ranks > 1)  # so that torchrun stops the other ranks
     try:
-        Path(job.report).write_text(json.dumps({"run": run, "outputs": probe.recorder.outputs()}), "utf-8")
+        report = {"run": run, "outputs": probe.recorder.outputs(), "ended": ended}
+        Path(f"{job.report}{rank}").write_text(json.dumps(report), "utf-8")
     except OSError as error:
         print(f"\n{STORAGE_MESSAGE}{error}", file=sys.stderr)
         code = STORAGE_FAILED

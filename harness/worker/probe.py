@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +20,13 @@ from .stages import Stage, Stages
 from .turns import Turns
 
 T = TypeVar("T")
+
+
+def _wait_for_ranks() -> None:
+    """Or one rank's step would include the time in which another was still storing its outputs."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_initialized():
+        distributed.barrier()
 
 
 class Probe:
@@ -59,6 +67,8 @@ class Probe:
                 measured_from = clock.read()
             if index == until and self._turns:
                 until = self._wait_for_turn(self._turns)
+            if job.ranks > 1:
+                _wait_for_ranks()
             graphs = facts.compiled_graphs()
             self._index, self._began, self._step = index, now, {}
             self._stages.clear()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any
 
 PROMPTS = [
@@ -34,11 +35,15 @@ def generate(
     attention: str | None = None,
     cache: str = "dynamic",
     compile: bool | str = False,
+    sdpa_kernel: str | None = None,
+    offload: bool = False,
 ) -> None:
     """Decodes exactly `new_tokens` tokens, past any end-of-text token, so that all variants do the same work.
 
     `prompt` may be a list, which the steps go through in turn. `attention` is transformers' `attn_implementation`.
     `cache` is `dynamic`, `static` or `none`. `compile` is true or a `torch.compile` mode, and applies to decoding.
+    `sdpa_kernel` allows only one of PyTorch's: `flash_attention`, `efficient_attention`, `cudnn_attention` or `math`.
+    `offload` keeps the weights on the host, and moves each layer to the device for its turn; it needs accelerate.
     """
     import inspect
 
@@ -52,7 +57,14 @@ def generate(
     network = transformers.AutoModelForCausalLM.from_pretrained(
         model, revision=revision, dtype=getattr(torch, dtype), attn_implementation=attention
     )
-    network = network.to(device).eval()
+    if offload:
+        import accelerate
+
+        accelerate.cpu_offload(network, execution_device=torch.device(device))
+    else:
+        network.to(device)
+    kernels = torch.nn.attention
+    allowed = kernels.sdpa_kernel(getattr(kernels.SDPBackend, sdpa_kernel.upper())) if sdpa_kernel else nullcontext()
     texts = [prompt] if isinstance(prompt, str) else prompt or PROMPTS
     prompts = [_encode(tokenizer, text, batch_size).to(device) for text in texts]
     decode = torch.compile(network, mode=None if compile is True else compile) if compile else network
@@ -65,12 +77,11 @@ def generate(
     probe.resolved(
         dtype=network.dtype,
         attention=network.config._attn_implementation,
-        weights=getattr(network.config, "_commit_hash", None) or model,
         prompt=prompt or PROMPTS,
         prompt_tokens=[ids.shape[1] for ids in prompts],
     )
 
-    with torch.no_grad():
+    with torch.no_grad(), allowed:
         for step in probe.steps():
             ids, state = prompts[step % len(prompts)], static
             if static is not None:

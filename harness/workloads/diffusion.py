@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-from pathlib import Path
 from typing import Any
 
 
@@ -19,13 +18,6 @@ def _time_as_stage(probe: Any, owner: Any, method: str, stage: str, pin: str = "
             return original(*args, **kwargs)
 
     setattr(owner, method, timed)
-
-
-def _revision(model: str, revision: str | None) -> str:
-    from huggingface_hub import try_to_load_from_cache
-
-    index = None if Path(model).is_dir() else try_to_load_from_cache(model, "model_index.json", revision=revision)
-    return Path(index).parent.name if isinstance(index, str) else model
 
 
 def generate(
@@ -105,7 +97,6 @@ def generate(
         **{name: defaults[name].default for name in given.keys() - call.keys() if name in defaults},
         dtype=denoisers[0].dtype if denoisers else pipeline.dtype,
         scheduler=type(pipeline.scheduler).__name__,
-        weights=_revision(model, revision),
         decode=type(parts["vae"]).__name__ if "vae" in parts else "none",
         pipeline=type(pipeline).__name__,
     )

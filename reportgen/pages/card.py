@@ -33,6 +33,8 @@ HEADLINE_MEASURES = (
 def recommended_command(entry: Entry) -> str:
     manifest = entry.manifest
     variant = entry.best[0] if entry.best else manifest.baseline
+    if manifest.baseline.not_run:
+        return tables.in_folder(manifest, manifest.command)
     if manifest.origin != "measured":
         return manifest.command
     if variant.usage:
@@ -48,13 +50,11 @@ def required_hardware(entry: Entry) -> str:
     gpu = max(summary.measures.get(name, 0) for name in ("gpu_reserved_bytes", "gpu_load_bytes"))
     peaks = [f"{wording.size(size)} of {kind}" for size, kind in ((gpu, "GPU memory"), (host, "memory")) if size]
     needs = wording.needs(variant.requires)
-    return " ".join(
-        [
-            *([f"Needs {wording.listing(needs)}."] if needs else []),
-            f"Measured on {wording.hardware(entry.manifest.machine)}"
-            + (f", using up to {wording.listing(peaks)}." if peaks else "."),
-        ]
+    machine = entry.manifest.group_of(variant.name).machine
+    measured = f"Measured on {wording.hardware(machine)}" + (
+        f", using up to {wording.listing(peaks)}." if peaks else "."
     )
+    return " ".join([f"Needs {wording.listing(needs)}."] * bool(needs) + [measured] * (not variant.not_run))
 
 
 def _caveats(entry: Entry) -> list[str]:

@@ -80,5 +80,5 @@ def _block(model: Model, entry: Entry) -> dict[str, object]:
 
 def pages(site: Site) -> Iterator[Page]:
     for model in site.catalogue.judged:
-        blocks = [_block(model, entry) for entry in model.judged]
+        blocks = [_block(model, entry) for entry in model.judged if not entry.manifest.baseline.not_run]
         yield site.page(f"{model.address}final/", "final.md", "Final comparison", model=model, blocks=blocks)

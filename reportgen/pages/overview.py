@@ -6,8 +6,20 @@ from collections.abc import Iterator
 from harness.analysis import wording
 from harness.analysis.measures import MEASURES
 from reportgen import tables
+from reportgen.catalogue import Entry
 from reportgen.html import Cell, Table
 from reportgen.page import Links, Page, Site
+
+
+def _note(entry: Entry) -> str:
+    manifest = entry.manifest
+    notes = {
+        "not run here": manifest.baseline.not_run,
+        "code changed since": entry.stale,
+        "unfinished": not manifest.complete,
+        manifest.origin: manifest.origin != "measured",
+    }
+    return next((note for note, holds in notes.items() if holds), "")
 
 
 def overview_table(site: Site, to: Links) -> Table:
@@ -41,11 +53,7 @@ def overview_table(site: Site, to: Links) -> Table:
                     ),
                     "Quality": tables.quality_cell(verdict) if verdict else wording.UNKNOWN,
                     "Measured": tables.when_cell(entry, to),
-                    "Note": "code changed since"
-                    if entry.stale
-                    else "unfinished"
-                    if not manifest.complete
-                    else manifest.origin * (manifest.origin != "measured"),
+                    "Note": _note(entry),
                 }
             )
     return Table.of(rows, "Models", interactive=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from harness.analysis import acceptance, campaign, wording
+from harness.analysis import acceptance, campaign, cautions, wording
 from harness.analysis.decide import command_for, gating_cases
 from harness.analysis.metrics import METRICS
 from harness.records.base import Record
@@ -11,7 +11,7 @@ from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.quality import Quality
 from harness.records.run import Run
 from harness.records.verdict import Decision, Verdict
-from reportgen import external, tables
+from reportgen import devices, external, tables
 from reportgen.catalogue import Entry, Model
 from reportgen.charts import quality as quality_charts
 from reportgen.charts import serving, timing
@@ -117,6 +117,9 @@ def configuration(entry: Entry, variants: list[Variant]) -> list[Table]:
         resolved = resolved | {
             name: version for name, version in environment.packages.items() if shared.packages.get(name) != version
         }
+        asked |= {"ranks": variant.ranks} if any(other.ranks > 1 for other in variants) else {}
+        kernels = cautions.attention_kernels(entry.result, variant.name)
+        resolved |= {"attention kernels": kernels} if kernels else {}
         resolved |= {"python": environment.python} if environment.python not in ("", shared.python) else {}
         resolved |= {name: value for name, value in environment.runtime.items() if shared.runtime.get(name) != value}
         return {
@@ -206,6 +209,9 @@ def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
             chart for chart in (*charts, *serving.samples(entry), timing.stages(entry), timing.memory(entry)) if chart
         ],
         search=_search(entry),
+        devices=list(
+            filter(None, (table(entry) for table in (devices.scaling_table, devices.ranks_table, devices.gpus_table)))
+        ),
         configuration=[
             *configuration(entry, manifest.variants),
             Table(["Case", "Inputs"], inputs, "Cases", prose=["Inputs"]),

@@ -21,6 +21,8 @@ SECTIONS = {
 
 def bottleneck(entry: Entry) -> str:
     summary = entry.best[1] if entry.best else entry.decision.baseline
+    if not summary.measures:
+        return "Nothing was timed."
     if not summary.stages_s:
         return "The workload marks no stages, so this is not known. Wrap its parts in probe.stage."
     name, seconds = max(summary.stages_s.items(), key=lambda stage: stage[1])

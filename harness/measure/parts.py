@@ -1,0 +1,109 @@
+"""One result, measured in parts on several machines. Each part runs the baseline too, so no ratio spans two."""
+
+import dataclasses
+import math
+import shutil
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from harness.measure import provenance
+from harness.measure.conclusion import conclude
+from harness.measure.session import Display, Session
+from harness.records.base import Record
+from harness.records.errors import InputError
+from harness.records.manifest import BASELINE, Group, Manifest
+from harness.records.store import MANIFEST, Store, create_store
+from harness.records.verdict import Decision
+from harness.study.plan import Plan, read_plan
+
+CANDIDATES_IN_A_PART = 5
+
+
+class Order(Record):
+    """All that another machine needs to make the same plan, and which share of it each part takes."""
+
+    study: Path
+    commits: str
+    narrowing: dict[str, Any]
+    shares: list[list[str]]
+    job_ids: dict[int, str] = Field(default_factory=dict)
+
+
+def share_out(plan: Plan, parts: int | None) -> list[list[str]]:
+    """A chain stays whole, since any commit may be timed against any earlier one."""
+    names = [variant.name for variant in plan.variants[1:] if not variant.hypothesis]
+    count = 1 if plan.chain else max(min(parts or math.ceil(len(names) / CANDIDATES_IN_A_PART), len(names)), 1)
+    return [names[len(names) * part // count : len(names) * (part + 1) // count] for part in range(count)]
+
+
+def unplaced(manifest: Manifest) -> Manifest:
+    """Without what was found out about the machine that submits, which measures nothing."""
+    variants = [variant.model_copy(update={"not_run": ""}) for variant in manifest.variants]
+    return manifest.model_copy(
+        update={"variants": variants, "groups": [Group(name="solo", mode="solo", candidates=[])]}
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Parts:
+    whole: Store
+
+    @property
+    def folder(self) -> Path:
+        """It holds paths and host names, so it is hidden from git, from `harness keep` and from the site."""
+        return self.whole.folder / ".parts"
+
+    def order(self) -> Order:
+        if not (self.folder / "order.json").exists():
+            raise InputError(f"{self.whole.folder}: has no jobs; name a result of `harness run --launcher slurm`")
+        return self.whole.read(Order, ".parts/order.json")
+
+    def save(self, order: Order) -> None:
+        self.whole.save_sparse(".parts/order.json", order)
+        (self.folder / ".gitignore").write_text("*\n")
+
+    def store(self, part: int) -> Store:
+        return Store(self.folder / f"part{part + 1}")
+
+    def finished(self, part: int) -> bool:
+        return (self.store(part).folder / "verdict.json").exists()
+
+    def rounds_begun(self, part: int) -> int:
+        return len({path.suffixes[-2] for path in self.store(part).folder.glob("runs/[!.]*.round*.json")})
+
+    def measure(self, part: int, display: Display) -> None:
+        """Safe to repeat: it goes on from the rounds that are stored."""
+        order, store, whole = self.order(), self.store(part), self.whole.manifest()
+        plan = read_plan(order.study, commits=order.commits).narrowed(**order.narrowing)
+        provenance.check_unchanged(whole, provenance.describe_source(plan), None, self.whole.folder)
+        own = {BASELINE, *order.shares[part]}
+        plan = dataclasses.replace(plan, variants=[variant for variant in plan.variants if variant.name in own])
+        manifest = provenance.new_manifest(plan, whole.command, prefix=f"{store.folder.name}-")
+        if (store.folder / MANIFEST).exists():
+            provenance.check_unchanged(store.manifest(), manifest.source, manifest.machine, store.folder)
+        else:
+            create_store(manifest, store.folder)
+        Session(plan, store, display).run()
+
+    def merge(self, unfinished: dict[int, str]) -> Decision:
+        """`unfinished` says what became of each part that is not done. Its rounds so far wait for `--resume`."""
+        manifest, shares = self.whole.manifest(), self.order().shares
+        variants, groups = {variant.name: variant for variant in manifest.variants}, list[Group]()
+        for part, share in enumerate(shares):
+            if part in unfinished:
+                variants |= {name: variants[name].model_copy(update={"not_run": unfinished[part]}) for name in share}
+                continue
+            own = self.store(part).manifest()
+            variants |= {variant.name: variant for variant in own.candidates}
+            groups += [] if own.baseline.not_run else own.groups
+            for folder in self.store(part).folder.glob("[!.]*/"):
+                shutil.copytree(folder, self.whole.folder / folder.name, dirs_exist_ok=True)
+        lacking = "" if groups else next((v.not_run for v in variants.values() if v.not_run), "no job ran it")
+        variants[BASELINE] = manifest.baseline.model_copy(update={"not_run": lacking})
+        update = {"variants": list(variants.values()), "groups": groups or manifest.groups, "complete": True}
+        self.whole.save(manifest.model_copy(update=update))
+        for part in set(range(len(shares))) - unfinished.keys():
+            shutil.rmtree(self.store(part).folder / "outputs", ignore_errors=True)  # the bulk, now copied
+        return conclude(self.whole)

@@ -1,0 +1,180 @@
+"""The GPU logic, against a fake device that queues work. No figure from it is ever published."""
+
+import os
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import pynvml
+import pytest
+from made_up import result, side, stored
+
+from harness.analysis.decide import decide
+from harness.measure import nvml
+from harness.records.run import GpuUse
+from harness.worker.job import Job
+from harness.worker.probe import Probe
+
+
+class FakeCuda:
+    """Launching returns at once. Each device finishes its work later, and only waiting moves the host's clock."""
+
+    def __init__(self):
+        self.now, self.done_at, self.peaks, self.waits, self.capturing = 0.0, {0: 0.0, 2: 0.0}, {0: 9, 2: 7}, 0, False
+
+    def launch(self, seconds, device=0):
+        assert not self.capturing
+        self.done_at[device] = max(self.done_at[device], self.now) + seconds
+
+    def synchronize(self, device):
+        assert not self.capturing, "a wait would break the capture"
+        self.now, self.waits = max(self.now, self.done_at[device]), self.waits + 1
+
+    def Event(self, enable_timing):
+        assert enable_timing and not self.capturing
+        event = SimpleNamespace(elapsed_time=lambda later: (later.at - event.at) * 1000)
+        event.record = lambda: setattr(event, "at", max(self.done_at[0], self.now))
+        return event
+
+    def is_initialized(self):
+        return True
+
+    def is_current_stream_capturing(self):
+        return self.capturing
+
+    def device_count(self):
+        return 3
+
+    def max_memory_allocated(self, device):
+        return self.peaks[device]
+
+    def max_memory_reserved(self, device):
+        return 2 * self.peaks[device]
+
+    def reset_peak_memory_stats(self, device):
+        self.peaks[device] = 1
+
+    def get_device_properties(self, device):
+        return SimpleNamespace(name="Fake", uuid=f"u{device}")
+
+
+@pytest.fixture
+def cuda(monkeypatch):
+    cuda = FakeCuda()
+    in_use = SimpleNamespace(_cuda_hasPrimaryContext=cuda.done_at.__contains__)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, _C=in_use))
+    return cuda
+
+
+def test_time_waits_for_every_device_and_stages_never_do(cuda):
+    probe = Probe(Job(warmup=1, steps=1), lambda: cuda.now)
+    cuda.launch(50)
+    for _ in probe.steps():
+        waits = cuda.waits
+        for name, seconds in (("denoise", 3), ("decode", 1)):
+            with probe.stage(name):
+                cuda.launch(seconds)
+        cuda.launch(6, device=2)
+        cuda.capturing = True
+        with probe.stage("capture"):
+            probe.metric("score", 1)
+        cuda.capturing = False
+        assert cuda.waits == waits
+    run = probe.measurements()
+    assert (run["startup_s"], run["steps"][1]["seconds"]) == (50, 6)
+    assert run["steps"][1]["stages_s"] == {"denoise": 3, "decode": 1, "capture": 0}
+    peaks = [
+        (gpu["uuid"], gpu["load_allocated_bytes"], gpu["allocated_bytes"], gpu["reserved_bytes"]) for gpu in run["gpus"]
+    ]
+    assert peaks == [("GPU-u0", 9, 1, 2), ("GPU-u2", 7, 1, 2)]
+
+
+def test_nvml_is_read_by_uuid_and_its_findings_reach_the_page(monkeypatch, project):
+    ours = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    present, events = (
+        {"a": [], "b": []},
+        {"a": pynvml.nvmlClocksEventReasonGpuIdle, "b": pynvml.nvmlClocksEventReasonSwPowerCap},
+    )
+    monkeypatch.setattr(nvml, "_handles", lambda: {"GPU-b": "b", "GPU-a": "a"})
+    monkeypatch.setattr(nvml, "SAMPLE_S", 0.001)
+    monkeypatch.setattr(
+        pynvml, "nvmlDeviceGetUtilizationRates", lambda gpu: SimpleNamespace(gpu={"a": 10, "b": 90}[gpu])
+    )
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetClockInfo", lambda *_: 1500)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetCurrentClocksEventReasons", events.get)
+    monkeypatch.setattr(
+        pynvml, "nvmlDeviceGetComputeRunningProcesses", lambda gpu: [SimpleNamespace(pid=pid) for pid in present[gpu]]
+    )
+    monitor, slept, sleep = nvml.GpuMonitor(), [], time.sleep
+    present.update(a=[ours.pid], b=[ours.pid, os.getppid()])
+    with monitor:
+        while not monitor._samples["GPU-a"]:
+            sleep(0.001)
+        monkeypatch.setattr(
+            nvml, "time", SimpleNamespace(**{**vars(time), "sleep": lambda _: slept.append(present.update(a=[], b=[]))})
+        )
+    ours.communicate(b"\n")
+    assert len(slept) == 1, "it waits until the worker's memory is free"
+    quiet, shared = (
+        monitor.complete(GpuUse(name="Fake", uuid=uuid), (0, time.perf_counter())) for uuid in ("GPU-a", "GPU-b")
+    )
+    assert (quiet.utilization, quiet.throttled, quiet.other_processes) == (pytest.approx(0.1), [], 0)
+    assert (shared.utilization, shared.throttled, shared.other_processes) == (pytest.approx(0.9), ["power"], 1)
+    stored(project.folder / "artifacts", result({"fast": side(0.5, gpus=[shared])}))
+    project.call("reportgen", "build", "--strict")
+    page = next(project.folder.glob("site/results/*/index.html")).read_text()
+    assert "Another process used the GPU" in page and "held down by power" in page and "1,500 MHz" in page
+
+
+def test_more_gpus_are_a_price():
+    gpu = GpuUse(name="Fake")
+    [verdict] = decide(result({"wide": side(0.5, gpus=[gpu, gpu])}, side(gpus=[gpu]))).candidates
+    assert verdict.status == "opt-in" and "uses 2 GPUs, against 1" in verdict.reasons[0]
+
+
+ATTENTION = """
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+def attend(x):
+    torch._dynamo.graph_break()
+    return torch.nn.functional.scaled_dot_product_attention(x, x, x)
+def generate(probe, *, kernel="FLASH_ATTENTION", compile=False):
+    run = torch.compile(attend, backend="eager") if compile else attend
+    with sdpa_kernel(getattr(SDPBackend, kernel)):
+        for step in probe.steps():
+            probe.tensor("out", run(torch.ones(1, 2, 8, 8)))
+"""
+
+
+def test_the_attention_kernel_that_ran_and_graph_breaks_are_recorded(project):
+    sets = {"math": {"kernel": "MATH"}, "same": {"compile": True}}
+    project.study(
+        ATTENTION, candidates=[{"name": name, "set": own, "changes": "attention"} for name, own in sets.items()]
+    )
+    warnings = {name: " ".join(verdict["warnings"]) for name, verdict in project.run("--quick").items()}
+    assert "math fallback" in warnings["math"] and "Graph break" not in warnings["math"]
+    assert "same kernels as the baseline: aten::_scaled_dot_product_flash_attention" in warnings["same"]
+    assert "Graph break in torch.compile" in warnings["same"]
+
+
+@pytest.mark.gpu
+def test_on_a_real_gpu_running_out_of_memory_is_a_row_and_costs_no_other(project):
+    if not nvml.inventory()[0]:
+        pytest.skip("not run here: needs a CUDA device")
+    work = """
+    import torch
+    def generate(probe, *, share=0.6):
+        held = torch.empty(int(torch.cuda.mem_get_info()[1] * share), dtype=torch.uint8, device="cuda")
+        for step in probe.steps():
+            with probe.stage("fill"):
+                held.fill_(1)
+            probe.tensor("head", held[:4])
+    """
+    project.study(work, candidates=[{"set": {"share": 2}}, {"set": {"share": 0.55}}])
+    too_big, fits = project.run("--quick").values()
+    assert "ran out of memory" in too_big["reasons"][0]
+    assert (
+        fits["measures"]["gpu_allocated_bytes"] > 2**28
+        and 0 < fits["stages_s"]["fill"] <= fits["measures"]["mean_step_s"]
+    )
