@@ -18,7 +18,7 @@ import torch
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torchmetrics.functional.image import structural_similarity_index_measure
 
-from harness.quality import kernels
+from harness.quality import ssim
 from harness.quality.frames import score_clips
 from harness.quality.media import read_frames
 from harness.quality.perceptual import Lpips
@@ -57,7 +57,6 @@ def as_tensor(frame):
 def pixel_metrics(reference):
     candidate = noisy(reference, 0)
     a, b = reference[0], candidate[0]
-    rows = [[frame.reshape(len(frame), -1) for frame in clip] for clip in (reference, candidate)]
     options = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 255, "channel_axis": 2}
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         ms = race(
@@ -68,8 +67,8 @@ def pixel_metrics(reference):
                     lambda: structural_similarity_index_measure(as_tensor(a), as_tensor(b), data_range=255),
                     1,
                 ),
-                "our SSIM, one thread": (lambda: list(map(kernels.ssim, *rows)), len(reference)),
-                "our SSIM": (lambda: list(pool.map(kernels.ssim, *rows)), len(reference)),
+                "our SSIM, one thread": (lambda: list(map(ssim.score, reference, candidate)), len(reference)),
+                "our SSIM": (lambda: list(pool.map(ssim.score, reference, candidate)), len(reference)),
                 "all our pixel metrics": (lambda: score_clips(reference, [candidate]), len(reference)),
             }
         )

@@ -85,7 +85,7 @@ def _add_pages(editor: Any, request: Request) -> None:
         file = files.get_file_from_path(path)
         if isinstance(page.content, Path):  # copied once, straight to the site
             file.abs_src_path = str(page.content)
-        if not page.in_navigation:
+        if path.endswith(".md") and not page.label:
             file.inclusion = InclusionLevel.NOT_IN_NAV
 
 

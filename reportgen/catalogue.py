@@ -150,6 +150,10 @@ class Model:
         entries = [entry for entry in self.current if not entry.is_listing]
         return sorted(entries, key=lambda entry: (not entry.best, bool(entry.manifest.baseline.not_run)))
 
+    def stack_name(self, stack: Stack) -> str:
+        shared = sum(other.hardware == stack.hardware for other in self.stacks) > 1
+        return f"{stack.hardware}; {stack.entries[-1].manifest.name}" if shared else stack.hardware
+
     def environment_address(self, stack_id: str) -> str:
         return f"{self.address}environment-{stack_id}/"
 

@@ -104,7 +104,7 @@ def check(
 @app.command()
 def deploy(
     version: Annotated[str, Argument(metavar="VERSION", help="Such as 1.2 or dev.")],
-    alias: Annotated[str | None, Argument(metavar="[ALIAS]", help="Such as latest. It moves to this version.")] = None,
+    alias: Annotated[str | None, Argument(metavar="ALIAS", help="Such as latest. It moves to this version.")] = None,
     push: Push = False,
     artifacts: Annotated[bool, Option("--artifacts", help="Publish the fresh results in artifacts/ too.")] = False,
     branch: SiteBranch = "gh-pages",
@@ -124,7 +124,7 @@ def deploy(
 
 @app.command()
 def prune(
-    versions: Annotated[list[str] | None, Argument(metavar="[VERSION]...", help="Versions to remove.")] = None,
+    versions: Annotated[list[str] | None, Argument(metavar="VERSION", help="Versions to remove.")] = None,
     keep: Annotated[
         int | None, Option(min=1, metavar="N", help="Remove all releases but the newest N and those with an alias.")
     ] = None,

@@ -9,6 +9,7 @@ from reportgen.builder import STARTER, find_config
 from reportgen.config_edit import with_our_lines
 
 FILES = {
+    "studies/study.schema.json": "study.schema.json",
     "studies/starter/study.yaml": "study.yaml",
     "studies/starter/workload.py": "workload.py",
     ".github/workflows/perf-pull-request.yml": "perf-pull-request.yml",

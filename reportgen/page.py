@@ -25,7 +25,8 @@ class Page:
     path: str
     content: str | Path
     """Text, or a file to publish as it is."""
-    in_navigation: bool = True
+    label: str = ""
+    """Its name in the navigation, if it is listed there."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Site:
         template: str,
         title: str,
         *,
+        label: str = "",
         listed: bool = True,
         searchable: bool = False,
         **values: object,
@@ -110,4 +112,6 @@ class Site:
         header += [] if searchable else ["search: {exclude: true}"]
         header += ["hide: [toc]" if listed else "hide: [navigation]"]
         body = self.render(template, to=self.links(address), title=title, **values)
-        return Page(f"{address}index.md", "\n".join(["---", *header, "---", "", body, ""]), listed)
+        return Page(
+            f"{address}index.md", "\n".join(["---", *header, "---", "", body, ""]), (label or title) if listed else ""
+        )

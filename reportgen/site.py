@@ -1,49 +1,37 @@
 """Every file of the generated section."""
 
+import importlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import plotly
 
+from reportgen.navigation import navigation
 from reportgen.page import Page, Site
-from reportgen.pages import (
-    acceptance,
-    card,
-    changes,
-    environment,
-    final,
-    history,
-    learnings,
-    ledger,
-    navigation,
-    overview,
-    profile,
-    result,
-    summary,
-)
 
-PAGE_MODULES = [
-    overview,
-    changes,
-    card,
-    summary,
-    acceptance,
-    ledger,
-    final,
-    profile,
-    learnings,
-    history,
-    environment,
-    result,
-    navigation,
+PAGES = [
+    "overview",
+    "changes",
+    "card",
+    "summary",
+    "acceptance",
+    "ledger",
+    "final",
+    "profile",
+    "learnings",
+    "history",
+    "environment",
+    "result",
 ]
+"""Modules of `reportgen.pages`, in the order of the navigation."""
 ASSETS = Path(__file__).with_name("assets")
 
 
 def all_pages(site: Site) -> Iterator[Page]:
     """The same records give the same bytes."""
-    for module in PAGE_MODULES:
-        yield from module.pages(site)
+    pages = [page for name in PAGES for page in importlib.import_module(f"reportgen.pages.{name}").pages(site)]
+    yield from pages
+    yield navigation(site.catalogue.models, pages)
     for asset in sorted(ASSETS.iterdir()):
         yield Page(f"assets/{asset.name}", asset)
     if site.catalogue.models:

@@ -16,7 +16,7 @@ def frames(mse=0.5, count=6, **changes):
     series = {
         "mse": [mse] * count,
         "mae": [mse**0.5 / 2] * count,
-        "ssim": [0.99] * count,
+        "scored": {"ssim": [0.99] * count},
         "temporal_mae": [0.1] * (count - 1),
     }
     return FrameScores(count=count, reference_count=count, height=16, width=16, **series | changes)

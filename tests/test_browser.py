@@ -6,12 +6,12 @@ from reportgen.builder import STARTER
 
 WORKLOAD = """
 import numpy as np
-def generate(probe, *, cost=1.0, wrong=None):
+def generate(probe, *, cost=1.0, wrong=None):  # wrong in green: Chromium's conversion caps blue's gain
     for step in probe.steps():
         with probe.stage("denoise"):
             spend(probe, cost)
         for frame in range(4 * step, 4 * step + 4):
-            picture = np.full((1, 33, 35, 3), (frame * 12, 60, 200 if frame == wrong else 60), "uint8")
+            picture = np.full((1, 33, 35, 3), (frame * 12, 85 if frame == wrong else 60, 60), "uint8")
             picture[:, :4, ::2] = 255
             probe.frames(picture)
         probe.token(step + (step == 2 and wrong is not None))
@@ -100,8 +100,8 @@ def test_the_viewer_shows_the_frame_that_it_names(page, site):
         canvas.press("ArrowRight")
         shows(frame, [frame * 12, 60, 60], [frame * 12, 60, 60])
     viewer.get_by_role("button", name="Worst frame").click()
-    shows(9, [108, 60, 60], [108, 60, 200])
-    for mode, left, right in (("Wipe", [108, 60, 60], [108, 60, 200]), ("Difference", [0, 0, 255], [0, 0, 255])):
+    shows(9, [108, 60, 60], [108, 85, 60])
+    for mode, left, right in (("Wipe", [108, 60, 60], [108, 85, 60]), ("Difference", [0, 200, 0], [0, 200, 0])):
         viewer.get_by_role("button", name=mode).click()
         expect(viewer.get_by_role("button", name=mode)).to_have_attribute("aria-pressed", "true")
         shows(9, left, right)

@@ -35,7 +35,7 @@ def test_real_clips_match_scikit_image(clips):
     for reference, candidate in ((a, b), (big[:1], big[1:])):
         [scores] = score_clips(reference, [candidate])
         assert pooled(scores)["psnr_db"] == pytest.approx(peak_signal_noise_ratio(reference, candidate), abs=1e-4)
-        assert scores.ssim == pytest.approx(list(map(their_ssim, reference, candidate)), abs=1e-5)
+        assert scores.scored["ssim"] == pytest.approx(list(map(their_ssim, reference, candidate)), abs=1e-5)
         assert not scores.faults or len(reference) == 1
 
 

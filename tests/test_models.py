@@ -13,7 +13,7 @@ from harness.study.plan import read_plan
     "study", sorted(ROOT.glob("examples/*/*.yaml")), ids=lambda path: f"{path.parent.name}/{path.name}"
 )
 def test_example_is_a_valid_study(study):
-    assert read_plan(study).cases
+    assert read_plan(study, candidates_required=False).cases
 
 
 @pytest.mark.weights

@@ -6,7 +6,7 @@ permissions:
   contents: read
 
 env:
-  STUDY: examples/smollm/study.yaml
+  STUDY: examples/latent-walk/study.yaml
 
 jobs:
   measure:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../reportgen/starter/study.schema.json
 # The candidates are the commits that changed decode.py: see docs/campaign.md.
 name: smollm-campaign
 model: HuggingFaceTB/SmolLM2-135M-Instruct

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../reportgen/starter/study.schema.json
 name: smollm-gpu
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 task: text generation

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../reportgen/starter/study.schema.json
 name: latent-walk
 model: google/ddpm-cifar10-32
 task: video generation

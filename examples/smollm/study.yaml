@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../reportgen/starter/study.schema.json
 name: smollm-decode
 model: HuggingFaceTB/SmolLM2-135M-Instruct  # any causal language model's name works here
 task: text generation

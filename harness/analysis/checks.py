@@ -108,7 +108,7 @@ class Checker:
                         drift = f"{metric.label} drifts past its limit at frame {frame - worst + first}"
                         check = check.model_copy(update={"message": drift})
                     yield check
-        if scores.mse and not scores.ssim and self.limits.get("ssim") is not None:
+        if scores.mse and "ssim" not in scores.scored and self.limits.get("ssim") is not None:
             yield self.missing("ssim", "SSIM needs frames of 11×11 pixels or more; enlarge them, or set `ssim: null`")
 
     def _tokens(self, scores: TokenScores) -> Iterator[Check]:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from harness.analysis import wording
 from harness.analysis.checks import Checker
-from harness.analysis.metrics import METRICS
+from harness.analysis.metrics import METRICS, SCORED
 from harness.records.manifest import BASELINE, Variant
 from harness.records.quality import Quality
 from harness.records.result import Result
 from harness.records.run import Run
 from harness.records.verdict import Check
 
-CLOSENESS = {"psnr_db", "ssim", "mae", "rmse", "lpips", "token_agreement", "tensor_error", "score", "file"}
+CLOSENESS = {"psnr_db", *SCORED, "mae", "rmse", "lpips", "token_agreement", "tensor_error", "score", "file"}
 """At least one of these must be held to a limit, or nothing has shown that the output is still good."""
 
 

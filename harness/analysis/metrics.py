@@ -34,7 +34,11 @@ class Metric:
     pool: Callable[[FrameScores, slice], float] | None = None
     """For a frame metric, its value over a range of frames."""
     field: str = ""
+    """Where its values are stored. A name that is no field of the record is a module of `harness.quality`."""
     first_frame: int = 0
+
+    def count(self, scores: FrameScores) -> int:
+        return len(scores.scored.get(self.field) or getattr(scores, self.field, ()))
 
     def text(self, value: float | None) -> str:
         if value is None:
@@ -54,12 +58,17 @@ class Metric:
     def per_frame(self, scores: FrameScores) -> list[float]:
         """Starts at `first_frame`. Empty if not measured."""
         pool = self.pool
-        return [pool(scores, slice(i, i + 1)) for i in range(len(getattr(scores, self.field)))] if pool else []
+        return [pool(scores, slice(i, i + 1)) for i in range(self.count(scores))] if pool else []
+
+
+def _scored(module: str, label: str, *, higher_is_better: bool) -> Metric:
+    """The mean of what a module's `score(reference, candidate)` gives for each frame."""
+    return Metric(label, higher_is_better, "", lambda s, part: _mean(s.scored[module][part]), module)
 
 
 METRICS = {
     "psnr_db": Metric("PSNR", True, " dB", lambda s, part: psnr_db(_mean(s.mse[part])), "mse"),
-    "ssim": Metric("SSIM", True, "", lambda s, part: _mean(s.ssim[part]), "ssim"),
+    "ssim": _scored("ssim", "SSIM", higher_is_better=True),
     "mae": Metric("MAE", False, "", lambda s, part: _mean(s.mae[part]), "mae"),
     "rmse": Metric("RMSE", False, "", lambda s, part: math.sqrt(_mean(s.mse[part])), "mse"),
     "temporal_mae": Metric("Temporal MAE", False, "", lambda s, part: _mean(s.temporal_mae[part]), "temporal_mae", 1),
@@ -81,8 +90,9 @@ METRICS = {
     "outputs": Metric("Outputs", True),
 }
 FRAME_METRICS = {name: metric for name, metric in METRICS.items() if metric.pool}
+SCORED = [name for name, metric in FRAME_METRICS.items() if metric.field not in FrameScores.model_fields]
 
 
 def pooled(scores: FrameScores) -> dict[str, float]:
     """Each frame metric that was measured, over the whole clip. Errors are pooled before a logarithm is taken."""
-    return {name: m.pool(scores, slice(None)) for name, m in METRICS.items() if m.pool and getattr(scores, m.field)}
+    return {name: m.pool(scores, slice(None)) for name, m in METRICS.items() if m.pool and m.count(scores)}

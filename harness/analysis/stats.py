@@ -4,8 +4,6 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from scipy.special import stdtrit
-
 from harness.records.verdict import Interval
 
 
@@ -18,6 +16,8 @@ def percentile(values: Sequence[float], share: float) -> float:
 
 
 def _t(freedom: float) -> float:
+    from scipy.special import stdtrit  # slow to import, and most commands need no interval
+
     return float(stdtrit(freedom, 0.975))
 
 

@@ -23,7 +23,7 @@ Target = StrEnum("Target", "latency throughput")
 def import_(
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="Result files, or folders of them. With --baseline, the candidate's."),
+        Argument(metavar="FILE", help="Result files, or folders of them. With --baseline, the candidate's."),
     ],
     baseline: Annotated[
         list[Path] | None,
@@ -32,14 +32,18 @@ def import_(
     quality: Annotated[
         Path | None, Option(metavar="RESULT", help="Quality evidence for the verdict, from `harness compare --out`.")
     ] = None,
-    target: Annotated[Target, Option(help="What the verdict's speedup is a ratio of.")] = Target.latency,
+    target: Annotated[
+        Target, Option(metavar="latency|throughput", help="What the verdict's speedup is a ratio of.")
+    ] = Target.latency,
     model: Annotated[str, Option(metavar="NAME", help="The model, where the file lacks it.")] = "",
     hardware: Annotated[str, Option(metavar="TEXT", help="The hardware, such as '2 x H100'.")] = "",
     commit: Annotated[str, Option("--commit", metavar="COMMIT", help="The commit that was measured.")] = "",
     label: Annotated[
         str, Option(metavar="NAME", help="A name for the result or, with --baseline, for the candidate.")
     ] = "",
-    unit: Annotated[Unit | None, Option(help="For a table's times, where the headers give none.")] = None,
+    unit: Annotated[
+        Unit | None, Option(metavar="s|ms|us|ns", help="For a table's times, where the headers give none.")
+    ] = None,
     column: Annotated[str, Option(metavar="NAME", help="The column of a table that holds the step times.")] = "",
     out: Annotated[
         Path | None,

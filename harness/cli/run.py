@@ -43,7 +43,9 @@ def run(
     resume: Annotated[
         bool, Option("--resume", help="Finish the result in --out, or else the study's latest unfinished one.")
     ] = False,
-    launcher: Annotated[Launcher, Option(help="Measure here, or in jobs on a cluster.")] = Launcher.local,
+    launcher: Annotated[
+        Launcher, Option(metavar="local|slurm", help="Measure here, or in jobs on a cluster.")
+    ] = Launcher.local,
     detach: Annotated[bool, Option("--detach", help="Slurm: submit the jobs, and return at once.")] = False,
     jobs: Annotated[int | None, Option(min=1, metavar="N", help="Slurm: how many jobs share the candidates.")] = None,
     partition: Annotated[str | None, Option(metavar="NAME", help="Slurm: the partition.")] = None,

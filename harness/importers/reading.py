@@ -1,24 +1,12 @@
 """Recognises a file's format from its content, and reads it."""
 
 import hashlib
+import importlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.analysis import wording
-from harness.importers import (
-    aiperf,
-    google_benchmark,
-    hyperfine,
-    llama_bench,
-    optimum,
-    pytest_benchmark,
-    sglang,
-    table,
-    vllm_latency,
-    vllm_serve,
-    vllm_throughput,
-)
 from harness.importers.base import Benchmark, Source
 from harness.importers.sheet import read_text
 from harness.records.errors import InputError
@@ -26,19 +14,19 @@ from harness.records.privacy import Scrubber
 from harness.records.run import Reported
 
 IMPORTERS = [
-    sglang,
-    vllm_serve,
-    vllm_latency,
-    vllm_throughput,
-    aiperf,
-    pytest_benchmark,
-    google_benchmark,
-    hyperfine,
-    llama_bench,
-    optimum,
-    table,
+    "sglang",
+    "vllm_serve",
+    "vllm_latency",
+    "vllm_throughput",
+    "aiperf",
+    "pytest_benchmark",
+    "google_benchmark",
+    "hyperfine",
+    "llama_bench",
+    "optimum",
+    "table",
 ]
-"""In order: SGLang's keys include vLLM's, and a table is the last resort."""
+"""Modules of this package, in order: SGLang's keys include vLLM's, and a table is the last resort."""
 OTHER_FILES = {
     r'"traceEvents"': "a profiler trace; read it with `harness profile`",
     r"(?im)^.*(Total Time \(\w+\).*Instances|Start \(\w+\).*Duration \(\w+\))": (
@@ -106,8 +94,9 @@ def read_file(path: Path, *, unit: str = "", column: str = "") -> Imported:
     if path.suffix.lower() == ".gz":
         raise InputError(f"{path}: is compressed; if it is a trace, read it with `harness profile`, or else unpack it")
     source, scrub = Source(path, read_text(path), unit, column), Scrubber()
-    for importer in IMPORTERS:
-        if importer is table and not column:
+    for module in IMPORTERS:
+        importer = importlib.import_module(f"harness.importers.{module}")
+        if module == "table" and not column:
             for pattern, kind in OTHER_FILES.items():
                 if re.search(pattern, source.text[:4000]):
                     raise InputError(f"{path}: is {kind}")

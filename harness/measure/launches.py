@@ -11,6 +11,7 @@ from harness.measure import machine
 from harness.measure.process import Launch
 from harness.measure.worktrees import Worktree
 from harness.records.base import slug
+from harness.records.errors import JobError
 from harness.records.manifest import BASELINE
 from harness.records.run import RunKey
 from harness.study.plan import Plan
@@ -26,6 +27,8 @@ ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "1
 
 class Launcher:
     def __init__(self, plan: Plan, folder: Path) -> None:
+        if os.name != "posix":
+            raise JobError("measuring needs Linux or macOS; on Windows, run this command in WSL")
         self.plan = plan
         self.work = folder.resolve() / ".work"
         """Pins, compiler caches and each run's scratch files. It goes when the result is complete."""

@@ -1,7 +1,6 @@
 """Carries one result from its manifest to its verdict, from wherever it had got to."""
 
 import contextlib
-import fcntl
 import os
 from collections.abc import Iterator
 from typing import Protocol
@@ -35,6 +34,8 @@ class Display(Protocol):
 
 @contextlib.contextmanager
 def exclusive(store: Store) -> Iterator[None]:
+    import fcntl  # Windows lacks it, and can still read traces
+
     descriptor = os.open(store.folder, os.O_RDONLY)
     try:
         try:

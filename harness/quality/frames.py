@@ -1,5 +1,6 @@
 """Scores every frame of several candidates against one reference, in one pass and in constant memory."""
 
+import importlib
 import itertools
 import math
 import os
@@ -11,11 +12,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from harness.analysis.metrics import SCORED
 from harness.quality import hints, kernels
 from harness.quality.matching import match_frames
 from harness.quality.media import Frame
 from harness.quality.order import order_faults
 from harness.records.quality import Fault, FrameScores
+
+SCORERS = {name: importlib.import_module(f"harness.quality.{name}").score for name in SCORED}
 
 
 class Perceptual(Protocol):
@@ -44,7 +48,7 @@ class Errors(NamedTuple):
     mse: float
     mae: float
     temporal_mae: float
-    ssim: float | None
+    scored: dict[str, float | None]
 
 
 Moment = tuple[Frame | None, ...]
@@ -61,11 +65,8 @@ def _errors(reference: Frame, candidate: Frame, before: tuple[Frame | None, Fram
     frames = [reference, candidate, *(earlier if len(earlier) == 2 else (reference, candidate))]
     if len({frame.dtype for frame in frames}) > 1:
         frames = [frame.astype(np.float32, copy=False) for frame in frames]
-    rows = [_rows(frame) for frame in frames]
-    mse, mae, temporal_mae = kernels.errors(*rows)
-    if min(reference.shape[:2]) < kernels.TAPS:
-        return Errors(mse, mae, temporal_mae, None)
-    return Errors(mse, mae, temporal_mae, 1.0 if mse == 0 else kernels.ssim(rows[0], rows[1]))
+    scored = {name: score(frames[0], frames[1]) for name, score in SCORERS.items()}
+    return Errors(*kernels.errors(*map(_rows, frames)), scored)
 
 
 def _score_moment(now: Moment, before: Moment) -> Scored:
@@ -115,7 +116,7 @@ class Track:
             )
             return list(zip(*sides, strict=True))
 
-        ssim = [errors.ssim for errors in self.errors if errors.ssim is not None]
+        scored = {name: [v for errors in self.errors if (v := errors.scored[name]) is not None] for name in SCORERS}
         return FrameScores(
             count=len(self.details),
             reference_count=len(reference.details),
@@ -123,7 +124,7 @@ class Track:
             width=size[1],
             mse=short(errors.mse for errors in self.errors),
             mae=short(errors.mae for errors in self.errors),
-            ssim=short(ssim) if len(ssim) == len(self.errors) else [],
+            scored={name: short(values) for name, values in scored.items() if len(values) == len(self.errors)},
             temporal_mae=short(errors.temporal_mae for errors in self.errors[1:]),
             sharpness=both("sharpness"),
             high_frequency=both("high_frequency"),

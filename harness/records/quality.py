@@ -25,7 +25,8 @@ class FrameScores(Record):
     width: int = 0
     mse: list[Number] = Field(default_factory=list)
     mae: list[Number] = Field(default_factory=list)
-    ssim: list[Number] = Field(default_factory=list)
+    scored: dict[str, list[Number]] = Field(default_factory=dict)
+    """Metrics that need only one pair of frames, such as `ssim`."""
     temporal_mae: list[Number] = Field(default_factory=list)
     """Starts at the second frame."""
     sharpness: list[tuple[Number, Number]] = Field(default_factory=list)

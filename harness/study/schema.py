@@ -1,9 +1,10 @@
 """The keys of a study file. Their docstrings are the reference, in the manual and in editors."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, StrictBool
+from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, create_model
 
+from harness.analysis.metrics import SCORED
 from harness.records.base import Record, Settings
 from harness.records.manifest import Change, Report, Requires
 from harness.records.policy import Finite, Goal, Kind, Lowering, Positive, ScoreLimit, Target
@@ -43,6 +44,11 @@ class Limits(Record):
     """At most. For exact changes the default follows the tensor's type."""
     scores: dict[str, ScoreLimit] = Field(default_factory=dict)
     """Limits on your own scores, by the name given to `probe.metric`."""
+
+
+if not TYPE_CHECKING:  # a new metric takes a limit without being listed above
+    _unlisted = {name: (Finite | None, None) for name in SCORED if name not in Limits.model_fields}
+    Limits = create_model("Limits", __base__=Limits, __doc__=Limits.__doc__, __module__=__name__, **_unlisted)
 
 
 class Command(Record):

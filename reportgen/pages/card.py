@@ -124,6 +124,7 @@ def pages(site: Site) -> Iterator[Page]:
             model.address,
             "card.md",
             model.name,
+            label="Model card",
             searchable=True,
             model=model,
             blocks=blocks,

@@ -61,6 +61,7 @@ def pages(site: Site) -> Iterator[Page]:
                 model.environment_address(stack.id),
                 "environment.md",
                 "Environment",
+                label=f"Environment: {model.stack_name(stack)}" if len(model.stacks) > 1 else "",
                 listed=stack in model.stacks[:12],
                 model=model,
                 entry=stack.entries[-1],

@@ -54,7 +54,7 @@ def _chart(model: Model, measure: str, software: dict[str, str]) -> Chart | None
                 {
                     "type": "scatter",
                     "mode": "lines+markers",
-                    "name": label(stack_name(model, stack), 48),
+                    "name": label(model.stack_name(stack), 48),
                     "marker": {"color": colour(index + 1)},
                     "x": own,
                     "y": [values[at] * scale for at in own],
@@ -107,11 +107,6 @@ def _chart(model: Model, measure: str, software: dict[str, str]) -> Chart | None
     ]
     table = Table(["Commit", "Stack", MEASURES[measure].label], rows, MEASURES[measure].label)
     return Chart(f"{MEASURES[measure].label}.", "The baseline of each result.", data, layout, table, 280)
-
-
-def stack_name(model: Model, stack: Stack) -> str:
-    shared = sum(other.hardware == stack.hardware for other in model.stacks) > 1
-    return f"{stack.hardware}; {stack.entries[-1].manifest.name}" if shared else stack.hardware
 
 
 def _row(entry: Entry, software: str, to: Links) -> dict[str, object]:

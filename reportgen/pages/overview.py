@@ -103,6 +103,7 @@ def pages(site: Site) -> Iterator[Page]:
         "",
         "overview.md",
         "Performance",
+        label="Overview",
         searchable=True,
         table=table,
         imports=_imports(site, to),

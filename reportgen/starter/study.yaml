@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../study.schema.json
 # A study that runs anywhere, in seconds. Replace its workload with your own.
 name: starter
 model: starter
