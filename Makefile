@@ -6,7 +6,7 @@ export DISABLE_MKDOCS_2_WARNING := true
 # Which tests run. Those that download models run in CI: make test MARKS=
 MARKS ?= not weights
 
-.PHONY: demo test serve lint
+.PHONY: demo test serve lint reference
 
 demo: .venv/examples.installed
 	$(BIN)/harness run examples/latent-walk/study.yaml --rounds 3 --steps 4 --only channels-last --only bf16
@@ -27,6 +27,9 @@ lint: .venv/dev.installed
 
 serve: .venv/base.installed
 	$(BIN)/mkdocs serve
+
+reference: .venv/base.installed
+	$(BIN)/python docs/.reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -19,7 +19,7 @@ theme:
 plugins:
   - search
   - gen-files:
-      scripts: [docs/.gen_pages.py]
+      scripts: [docs/.gen_pages.py, docs/.reference.py]
   - literate-nav
 markdown_extensions:
   - admonition
@@ -34,4 +34,24 @@ validation:
 watch: [artifacts]
 nav:
   - Home: index.md
+  - Manual:
+      - Getting started: start.md
+      - Guides:
+          - studies.md
+          - quality.md
+          - campaign.md
+          - import.md
+          - site.md
+          - publish.md
+          - gpu.md
+      - Reference:
+          - reference/commands.md
+          - reference/study.md
+          - reference/probe.md
+          - reference/format.md
+          - reference/limits.md
+      - Background:
+          - method.md
+          - benchmarks.md
+          - architecture.md
   - Results: performance/

@@ -1,12 +1,16 @@
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
+from conftest import ROOT
 from made_up import result, side
 
 from harness.analysis.decide import decide
 from harness.records.errors import InputError
 from harness.records.run import Step
 from harness.study.plan import read_plan
+from harness.worker.facts import foreign_code
 
 WORKLOAD = """
 from model import attention, mlp, output
@@ -183,3 +187,11 @@ def test_a_matrix_names_combinations_that_degrade(project):
 def test_mistakes(project, keys, words):
     with pytest.raises(InputError, match=words):
         read_plan(project.study(FEATURES, settings=dict.fromkeys("abc", False), **keys))
+
+
+def test_the_worker_s_own_modules_are_not_foreign_under_any_name(monkeypatch, tmp_path):
+    files = {"__mp_main__": ROOT / "harness/worker/main.py", "walk": ROOT / "examples/latent-walk/walk.py"}
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "modules", {name: SimpleNamespace(__file__=str(file)) for name, file in files.items()})
+        found = foreign_code(tmp_path, ROOT.resolve(), by_path=False)
+    assert found == ["walk"]

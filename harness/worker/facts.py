@@ -161,7 +161,7 @@ def foreign_code(worktree: Path, checkout: Path, *, by_path: bool) -> list[str]:
         path, top = Path(file).resolve() if isinstance(file, str) else worktree, name.partition(".")[0]
         if (
             path.is_relative_to(worktree)
-            or name.startswith(("_perfledger", "__main__"))
+            or path.parent in (ours / "worker", ours / "workloads")
             or top in sys.stdlib_module_names
         ):
             continue
