@@ -1,0 +1,118 @@
+"""Mutates valid inputs of our parsers. Anything but a result or a one-line InputError is a fault. Not part of CI."""
+
+import argparse
+import json
+import random
+import re
+import shutil
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+from conftest import ROOT
+from test_import import OWN
+
+from harness.analysis import profile_rows
+from harness.analysis.decide import decide
+from harness.importers.reading import read_file
+from harness.importers.results import Facts, results_of
+from harness.measure.profiler import profile_trace
+from harness.records.errors import InputError
+from harness.records.store import find_results
+from harness.study.plan import read_plan
+from reportgen.catalogue import read_catalogue
+from reportgen.config_edit import with_our_lines
+from reportgen.options import Options
+from reportgen.page import Site
+from reportgen.site import all_pages
+
+VALUES = ["null", "0", "-1", "1e999", "1e300", "1e-320", "true", '""', '"x"', '"nan"', "[]", "{}", "[[]]", "9" * 30]
+PIECES = [*VALUES, *"\n\r\t ,;:#'\"[]{}&*!|-\0é\ufeff", "\\ud800", "\\0"]
+TRACE = [
+    {"ph": "X", "cat": category, "name": name, "ts": 10 * at, "dur": 7, "pid": 1, "tid": at % 2}
+    for at, (category, name) in enumerate(
+        [("cpu_op", "aten::mm"), ("cuda_runtime", "cudaLaunchKernel"), ("kernel", "gemm"), ("kernel", "ncclAllReduce")]
+    )
+]
+
+
+def mutate(text, chance):
+    for _ in range(chance.choice([1, 1, 2, 4])):
+        start = chance.randrange(len(text) + 1)
+        end = start + chance.choice([0, 1, 2, 8, 40])
+        piece = chance.choice([*PIECES, text[chance.randrange(len(text) + 1) :][:30]])
+        values = list(re.finditer(r'(?<=[:,\[]) ?("[^"]*"(?!:)|[\w.-]+|\[[^\[\]]*\])', text))
+        if values and chance.random() < 0.7:  # a whole value, so that the syntax survives
+            (start, end), piece = chance.choice(values).span(1), chance.choice(VALUES)
+        text = text[:start] + piece + text[end:]
+    return text
+
+
+def build_pages(path):
+    folder = next(parent for parent in path.parents if (parent / "result.json").exists())
+    site = Site(read_catalogue([folder], folder), Options.read({}, folder / "mkdocs.yml"))
+    return list(all_pages(site))
+
+
+def targets(folder):
+    def written(texts, suffix):
+        for number, text in enumerate(texts):
+            path = folder / f"{len(list(folder.iterdir()))}-{number}{suffix}"
+            path.write_text(text if isinstance(text, str) else json.dumps(text))
+            yield path
+
+    examples, formats = (shutil.copytree(ROOT / name, folder / name) for name in ("examples", "tests/formats"))
+    tables = ["Title\nstep;phase;step_ms;decode (ms)\n0;warmup;9,5;1\n1;steady;1.204,5;2\n", "name,ttft_ms\na,1\nb,2\n"]
+    reports = ["Start (ns),Duration (ns),Name\n1,5,a\n9,2,b\n", "Total Time (ns),Instances,Name\n50,2,a\n"]
+    return {
+        "study": (list(examples.glob("*/study.yaml")), lambda path: read_plan(path, candidates_required=False)),
+        "import": (
+            list(written([*(content for content, _ in OWN.values()), *tables], ".txt")),
+            lambda path: [decide(result) for result in results_of(read_file(path), Facts())],
+        ),
+        "trace": (
+            [*written([{"traceEvents": TRACE}], ".json"), *written(reports, ".csv")],
+            lambda path: profile_rows.bottleneck_rows(profile_trace(path, None, "")[1][0]),
+        ),
+        "mkdocs": (list(written(["site_name: a\nplugins: [search]\nnav:\n- a.md\nwatch:\n"], ".yml")), with_our_lines),
+        "result": ([file for result in find_results(formats) for file in result.rglob("*.json")], build_pages),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parsers", nargs="*", help="by default all")
+    parser.add_argument("--seconds", type=float, default=60, help="for each parser")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments, faults = parser.parse_args(), set()
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (files, read) in targets(Path(folder)).items():
+            if arguments.parsers and name not in arguments.parsers:
+                continue
+            chance, deadline, tries = random.Random(arguments.seed), time.monotonic() + arguments.seconds, 0
+            while time.monotonic() < deadline:
+                tries += 1
+                path = chance.choice(sorted(files))
+                original = path.read_text("utf-8")
+                path.write_text(text := mutate(original, chance), "utf-8")
+                try:
+                    read(path)
+                except InputError:
+                    pass
+                except Exception as error:
+                    ours = [
+                        frame for frame in traceback.extract_tb(error.__traceback__) if ".venv" not in frame.filename
+                    ]
+                    if (place := f"{ours[-1].filename}:{ours[-1].lineno}") not in faults:
+                        faults.add(place)
+                        at = next((i for i, (a, b) in enumerate(zip(original, text, strict=False)) if a != b), 0)
+                        print(f"{place}: {error!r:.120}\n  {path.name}: {text[max(at - 40, 0) : at + 40]!r}")
+                path.write_text(original, "utf-8")
+            print(f"{name}: {tries:,} inputs", flush=True)
+    sys.exit(bool(faults))
+
+
+if __name__ == "__main__":
+    main()
