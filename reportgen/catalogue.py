@@ -49,6 +49,13 @@ class Entry:
     def summaries(self) -> list[Summary]:
         return [self.decision.baseline, *self.decision.candidates]
 
+    def against(self, verdict: Verdict) -> Summary:
+        return next(summary for summary in self.summaries if summary.name == verdict.against)
+
+    def settings_of(self, variant: Variant) -> dict[str, object]:
+        """With the workload's own defaults."""
+        return {**next((run.defaults for run in self.result.runs_of(variant.name)), {}), **variant.settings}
+
     @property
     def tried(self) -> int:
         return sum(not (variant.twin or variant.hypothesis or variant.not_run) for variant in self.manifest.candidates)

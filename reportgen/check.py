@@ -78,7 +78,7 @@ def _result(entry: Entry) -> Iterator[str]:
         )
         yield f"{place}: lacks its {wording.listing(absent)}; {advice}"
     if manifest.source.dirty:
-        yield f"{place}: was measured with uncommitted changes; commit them, and measure again"
+        yield f"{place}: was measured with uncommitted changes; commit them, measure again, and remove this result"
     for quality in entry.result.quality:
         for preview in quality.previews:
             if not entry.file(preview.path) and preview.path not in manifest.left_out:

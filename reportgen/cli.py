@@ -112,6 +112,7 @@ def deploy(
     as_json: Json = False,
 ) -> None:
     """Build the site and publish it as one version."""
+    from harness.analysis import wording
     from harness.records.branch import Branch
     from harness.records.store import project_root
     from reportgen.builder import read_request
@@ -119,6 +120,10 @@ def deploy(
 
     request = read_request(project_root())
     sizes = deploy(request, Branch(request.root, branch, remote), version, alias, push=push, artifacts=artifacts)
+    assert request.site
+    if not as_json:
+        shown = wording.count(len(list(request.site.catalogue.entries)), "result")
+        print(f"{version} shows {shown}." + " Those in artifacts/ need `harness keep` first." * (not artifacts))
     _print_sizes(sizes, request.options.budget_mb, push, as_json)
 
 

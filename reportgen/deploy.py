@@ -100,7 +100,11 @@ def deploy(
                 f"'{name}' cannot name a version; use letters, digits, dots and dashes, such as 1.2 or dev"
             )
     options = request.options
-    request.previous = _previous(branch, branch.newest(branch.remote_tip(required=push))[0], version, options.section)
+    published = branch.newest(branch.remote_tip(required=push))[0]
+    for name, aliases in _versions(branch, published).items():
+        if version in aliases:
+            raise InputError(f"'{version}' is an alias of version {name}; put the version first, and then the alias")
+    request.previous = _previous(branch, published, version, options.section)
     history = Branch(branch.root, options.results_branch, branch.remote)
     with contextlib.ExitStack() as stack:
         measured = [

@@ -52,6 +52,7 @@ def init(root: Path) -> tuple[list[str], list[str]]:
             wanted["mkdocs.yml"] = wanted["mkdocs.yml"].replace(
                 "nav:\n  - Home: index.md\n  - Performance: performance/\n", ""
             )
+        wanted[".gitignore"] = "/site/\n"
         if not (root / docs / "README.md").exists():
             wanted[f"{docs}/index.md"] = "# Performance\n\nSee [the results](performance/index.md).\n"
     written = [path for path in wanted if not (root / path).exists()]

@@ -11,7 +11,7 @@ from harness.analysis.decide import command_for, failed_run
 from harness.analysis.evidence import headline
 from harness.analysis.measures import MEASURES
 from harness.analysis.rule import RANK
-from harness.records.manifest import Manifest, Variant
+from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.verdict import Interval, Summary, Verdict
 from reportgen.catalogue import Entry
 from reportgen.html import Cell, Table, badge, code, link, text
@@ -106,7 +106,7 @@ def measures_table(baseline: Summary, candidate: Summary | None, only: Iterable[
         for name in only
         if any(name in side.measures for side in sides)
     ]
-    return Table(["Measure", "Baseline", *(side.name for side in sides[1:])], rows, "Measures")
+    return Table(["Measure", *("Baseline" if s.name == BASELINE else s.name for s in sides)], rows, "Measures")
 
 
 def verdicts_csv(entries: Iterable[Entry]) -> str:

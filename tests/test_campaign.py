@@ -195,3 +195,14 @@ def test_the_worker_s_own_modules_are_not_foreign_under_any_name(monkeypatch, tm
         patch.setattr(sys, "modules", {name: SimpleNamespace(__file__=str(file)) for name, file in files.items()})
         found = foreign_code(tmp_path, ROOT.resolve(), by_path=False)
     assert found == ["walk"]
+
+
+def test_a_revert_is_to_be_kept(repository):
+    project = repository
+    slower = change(project, "mlp", "COST = 3", "Regression\n\nStage: mpl")
+    project.git("revert", "--no-edit", "HEAD")
+    regression, revert = project.run("--commits", "base..HEAD").values()
+    assert (regression["advice"], revert["advice"]) == ("revert", "keep, as a revert")
+    assert "no stage 'mpl'" in regression["notes"][0] and revert["notes"] == ["It goes back to the code of baseline."]
+    assert not project.decision["stop"]
+    assert read_plan(project.folder / "study.yaml", commits="base..HEAD").variant(slower[:8]).revision == slower

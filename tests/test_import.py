@@ -279,6 +279,9 @@ def test_imported_runs_get_verdicts(project):
     found = {side: verdict(side, "--baseline", "old", "--quality", "same") for side in ("new", "flaky", "other")}
     assert [status for status, _, _ in found.values()] == ["recommended", "opt-in", "deferred"]
     assert "fails more requests" in found["flaky"][1] and "concurrency is 4" in found["other"][1]
+    project.write("larger.json", json.dumps({**serve(30), "model_id": "org/larger"}))
+    assert "different models" in project.refuses("harness", "import", "larger.json", "--baseline", "old")
+    assert len(project.json("harness", "keep", "artifacts")["results"]) == 5
     assert "no independent run" in project.refuses("harness", "import", "old/0.json", "--baseline", "old")
     project.call("reportgen", "build", "--strict")
 

@@ -163,6 +163,7 @@ def test_failures_publish_nothing_and_can_be_repeated(published):
     assert list(on_remote(project)) == ["1.1", "1.0", "0.9"]
     project.call("reportgen", "prune", "--keep", "1", "--push")
     assert list(on_remote(project)) == ["1.1", "1.0"]
+    assert "is an alias of version 1.0" in project.refuses("reportgen", "deploy", "latest")
     assert "cannot name a version" in project.refuses("reportgen", "deploy", "feature/x")
 
 

@@ -54,6 +54,7 @@ def test_frames(project):
     cache = {"changes": "cache", "kind": "approximate", "approved": "yes"}
     candidates = [
         candidate("pinned", {"random": True}, changes="decoder", pins=["latents"]),
+        candidate("same latents", changes="decoder", pins=["latents"]),
         candidate("unpinned", {"random": True}),
         candidate("misnamed pin", changes="decoder", pins=["latent"]),
         candidate("clean", **cache),
@@ -64,7 +65,10 @@ def test_frames(project):
         candidate("skips", {"skip": 5}, changes="presentation"),
     ]
     project.study(VIDEO, candidates=candidates, steps=4, mode="solo", previews=[])
-    found = outcomes(project.run())
+    verdicts = project.run()
+    found = outcomes(verdicts)
+    assert "differs from the baseline's" in " ".join(verdicts["pinned"]["warnings"])
+    assert "pin" not in " ".join(verdicts["same latents"]["warnings"])
     expected = {
         "pinned": ("recommended", ""),
         "unpinned": ("rejected", "PSNR"),

@@ -79,7 +79,7 @@ def _of_stages(profile: Profile, step_s: float) -> Iterator[Bottleneck]:
     advice = {
         "compute": "Beyond that, only fewer or cheaper operations help: a lower precision, caching, fewer steps.",
         "memory": "Beyond that, only fewer bytes help: a smaller type, fusion, a larger batch.",
-        "overhead": "Its operators are too small to fill the device: try less work, batching, compilation or graphs.",
+        "overhead": "Look for small operators, slow kernels or time between them; try batching, compilation or graphs.",
     }
     for stage in profile.stages:
         takes = f"It takes {stage.seconds / step_s:.0%} of a step"

@@ -21,13 +21,18 @@ ADVICE: dict[Status, str] = {
 }
 
 
+def advice(variant: Variant, verdict: Verdict) -> str:
+    """A revert gains nothing over the commit that it goes back to, and is right all the same."""
+    return "keep, as a revert" if verdict.against in variant.restores else ADVICE[verdict.status]
+
+
 def mixed_classes(variant: Variant) -> str:
     if len(variant.classes) < 2:
         return ""
     return f"It mixes {wording.listing(variant.classes)}, so no gain can be credited to either; revert it and split it"
 
 
-def _wrong_stage(variant: Variant, own: Summary, before: Summary) -> Iterator[str]:
+def _wrong_stage(variant: Variant, own: Summary, before: Summary, gained: bool) -> Iterator[str]:
     saved = {name: seconds - own.stages_s.get(name, 0) for name, seconds in before.stages_s.items()}
     total_s = before.measures.get("mean_step_s", 0) - own.measures.get("mean_step_s", 0)
     if variant.stage not in saved:
@@ -35,7 +40,7 @@ def _wrong_stage(variant: Variant, own: Summary, before: Summary) -> Iterator[st
             f"The workload has no stage '{variant.stage}' to check the prediction against; "
             f"{suggest(variant.stage, saved)}"
         )
-    elif total_s > 0 and saved[variant.stage] < total_s / 2:
+    elif gained and total_s > 0 and saved[variant.stage] < total_s / 2:
         most = max(saved, key=saved.__getitem__)
         source = f"from {most}" if saved[most] >= total_s / 2 else "from elsewhere"
         share = max(saved[variant.stage], 0) / total_s
@@ -72,13 +77,14 @@ def notes(
 ) -> list[str]:
     still = [name for name in variant.contains if name in rejected]
     return [
+        *([f"It goes back to the code of {before.name}."] if before.name in variant.restores else []),
         *([f"It still contains the rejected {wording.listing(still)}."] if still else []),
         *(
             f"'{name}' is no class of change; {suggest(name, CLASSES)}"
             for name in variant.classes
             if name not in CLASSES
         ),
-        *(_wrong_stage(variant, own, before) if variant.stage and gained else []),
+        *(_wrong_stage(variant, own, before, gained) if variant.stage and own.measures and before.measures else []),
         *(_break_even(comparison) if gained else []),
     ]
 

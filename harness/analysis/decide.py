@@ -40,6 +40,7 @@ def decide(result: Result) -> Decision:
         verdicts.append(_judge(result, variant, summary, measure, baseline if variant.twin else kept, verdicts))
         if manifest.chain and verdicts[-1].status in campaign.KEPT:
             kept = summary
+    tried = [v for made, v in zip(manifest.candidates, verdicts, strict=True) if not made.twin and not made.restores]
     return Decision(
         id=manifest.id,
         rule_version=RULE_VERSION,
@@ -50,7 +51,7 @@ def decide(result: Result) -> Decision:
         and any(_baseline_failure(result, name) for name in [BASELINE, *(s.name for s in summaries)]),
         candidates=verdicts,
         interactions=list(_interactions(result, measure)),
-        stop=campaign.stop_advice([v for v in verdicts if v.name != "twin"], manifest.policy.min_speedup)
+        stop=campaign.stop_advice(tried, manifest.policy.min_speedup)
         if manifest.chain
         else "",
         warnings=warnings,

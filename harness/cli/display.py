@@ -96,17 +96,17 @@ def print_decision(manifest: Manifest, decision: Decision, folder: Path, as_json
             line = campaign.commit_line(manifest, verdict, decision.measure)
             entry |= {
                 "commit": variant.revision or None,
-                "advice": campaign.ADVICE[verdict.status],
+                "advice": campaign.advice(variant, verdict),
                 "commit_line": line or None,
             }
         print_json({"result": str(folder), **document, **more})
         return
     print_table(acceptance.rows(manifest, decision), f"{manifest.name} on {wording.hardware(manifest.machine)}")
-    for verdict in decision.candidates:
+    for variant, verdict in zip(manifest.candidates, decision.candidates, strict=True):
         print(f"{verdict.name}: {' '.join(verdict.reasons + verdict.notes)}")
         line = campaign.commit_line(manifest, verdict, decision.measure) if verdict.status in campaign.KEPT else ""
         if manifest.chain:
-            print(f"    Advice: {campaign.ADVICE[verdict.status]}.")
+            print(f"    Advice: {campaign.advice(variant, verdict)}.")
         if line:
             print(f"    For the commit message: {line}")
     if decision.interactions:
@@ -116,4 +116,6 @@ def print_decision(manifest: Manifest, decision: Decision, folder: Path, as_json
         print(decision.stop)
     for warning in acceptance.all_warnings(decision):
         print(f"warning: {warning}")
+    if manifest.source.dirty:
+        print("warning: The repository had uncommitted changes. Commit them before a run that you will publish.")
     print(f"\nThe result is in {folder}. Read summary.md there, or see its pages with `mkdocs serve`.")

@@ -35,8 +35,8 @@ def import_(
     target: Annotated[
         Target, Option(metavar="latency|throughput", help="What the verdict's speedup is a ratio of.")
     ] = Target.latency,
-    model: Annotated[str, Option(metavar="NAME", help="The model, where the file lacks it.")] = "",
-    hardware: Annotated[str, Option(metavar="TEXT", help="The hardware, such as '2 x H100'.")] = "",
+    model: Annotated[str, Option(metavar="NAME", help="The model, in place of what the file says.")] = "",
+    hardware: Annotated[str, Option(metavar="TEXT", help="The hardware, such as '2 x H100', in place of what the file says.")] = "",
     commit: Annotated[str, Option("--commit", metavar="COMMIT", help="The commit that was measured.")] = "",
     label: Annotated[
         str, Option(metavar="NAME", help="A name for the result or, with --baseline, for the candidate.")
@@ -114,6 +114,9 @@ def import_(
         print_json({"format": ", ".join(formats), "runs": runs, "files": listed, "declined": declined})
     elif reports:
         print(f"Imported {len(reports)} of {len(paths)}. See the pages with `reportgen build` or `mkdocs serve`.")
+        if not model and not all(run["model"] for report in reports for run in report["runs"]):
+            print("A file that names no model gets a page of its own. To choose its page, import it with --model.")
+        print("To publish them, copy them into git with `harness keep`.")
     # A folder may well hold other files. One that was named outright has to be read.
     named = {str(path) for path in files if not path.is_dir()}
     raise Exit(2 if not reports or not named <= {report["file"] for report in reports} else 0)

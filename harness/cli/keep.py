@@ -3,19 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from harness.cli.verdict import ResultFolder
 from harness.records.console import Json, Push, Remote, print_json
 from harness.records.errors import InputError
 
 
 def keep(
-    result: ResultFolder,
+    results: Annotated[list[Path], Argument(metavar="RESULT", help="Results, or folders of them.")],
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The folder of kept results; by default docs/results/.")
     ] = None,
-    budget_mb: Annotated[float, Option(min=0, metavar="MB", help="Room for this result's videos and pictures.")] = 1.5,
+    budget_mb: Annotated[float, Option(min=0, metavar="MB", help="Room for each result's videos and pictures.")] = 1.5,
     base_url: Annotated[
         str,
         Option(
@@ -30,35 +29,50 @@ def keep(
     remote: Remote = "origin",
     as_json: Json = False,
 ) -> None:
-    """Copy a result, compacted, to docs/results/, where git tracks it."""
+    """Copy results, compacted, to docs/results/, where git tracks it."""
+    import functools
     import re
 
     from harness.analysis import wording
     from harness.records import keep
     from harness.records.branch import Branch
-    from harness.records.store import Store, project_root
+    from harness.records.store import Store, find_results, project_root
 
-    source = Store.open(result)
+    sources = [Store.open(folder) for path in results for folder in find_results(path) or [path]]
     if base_url and not re.fullmatch(r"https?://\S+", base_url):
         raise InputError(f"--base-url {base_url}: is not a web address; start it with https://")
+    if base_url and len(sources) > 1:
+        raise InputError("--base-url is the address of one result's folder; keep one result at a time with it")
     if (push and not branch) or (out and branch):
         raise InputError("--push needs --branch, and --out cannot go with it; use --branch perfledger-results --push")
-    report: dict[str, Any] = {}
+    reports: dict[Path, dict[str, Any]] = {}
 
-    def copy(folder: Path) -> None:
+    def copy(source: Store, folder: Path) -> None:
         kept = keep.keep(source, folder, budget_mb * 1e6, base_url.rstrip("/"))
-        place = f"{branch}:{kept.folder.name}" if branch else str(kept.folder)
-        report.update(result=place, size_bytes=keep.folder_bytes(kept.folder), left_out=kept.manifest().left_out)
+        reports[source.folder] = {
+            "result": f"{branch}:{kept.folder.name}" if branch else str(kept.folder),
+            "size_bytes": keep.folder_bytes(kept.folder),
+            "left_out": kept.manifest().left_out,
+            "dirty": kept.manifest().source.dirty,
+        }
 
     if branch:
         history = Branch(project_root(), branch, remote)
-        history.update(
-            lambda draft, unpushed: history.add_folder(draft, source.manifest().id, copy, unpushed), push=push
-        )
+
+        def add(draft: str, unpushed: str | None) -> None:
+            for source in sources:
+                history.add_folder(draft, source.manifest().id, functools.partial(copy, source), unpushed)
+
+        history.update(add, push=push)
     else:
-        copy(out or project_root() / "docs" / "results")
+        for source in sources:
+            copy(source, out or project_root() / "docs" / "results")
     if as_json:
-        return print_json(report)
-    print(f"Kept in {report['result']} ({wording.size(report['size_bytes'])}), without its raw outputs.")
-    if report["left_out"]:
-        print(f"Left out, to stay within --budget-mb {budget_mb:g}:", *report["left_out"], sep="\n  ")
+        each = list(reports.values())
+        return print_json({**(each[0] if len(each) == 1 else {}), "results": each})
+    for report in reports.values():
+        print(f"Kept in {report['result']} ({wording.size(report['size_bytes'])}), without its raw outputs.")
+        if report["left_out"]:
+            print(f"Left out, to stay within --budget-mb {budget_mb:g}:", *report["left_out"], sep="\n  ")
+        if report["dirty"]:
+            print("It was measured with uncommitted changes, so `reportgen check` will fail on it.")

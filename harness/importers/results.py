@@ -72,6 +72,12 @@ def _result(sides: dict[str, list[Item]], facts: Facts, name: str, words: list[s
             f"{file.path}: the files come from different hardware; "
             "compare runs of one machine, or name it with --hardware"
         )
+    models = sorted({found.model for items in sides.values() for _, found in items if found.model})
+    if not facts.model and len(models) > 1:
+        raise InputError(
+            f"{file.path}: the files are of different models ({wording.listing(models)}); "
+            "if one is a variant of the other, give them one name with --model"
+        )
     identity = [[(file.sha256, found.name) for file, found in items] for items in sides.values()]
     scrub = Scrubber()
     manifest = Manifest(
@@ -148,7 +154,7 @@ def comparison_of(baseline: list[Imported], candidate: list[Imported], facts: Fa
     result = _result(
         sides,
         facts,
-        f"{name} against {baseline[0].path.stem}",
+        f"{name} against {baseline[0].path.stem if len(baseline) == 1 else BASELINE}",
         words,
         compared.manifest.variants[-1].terms if compared else Terms(),
     )

@@ -3,9 +3,10 @@
 from pathlib import Path
 from statistics import fmean
 
+from harness.analysis import cautions
 from harness.analysis.decide import gating_cases
 from harness.analysis.measures import mean_stages, steady
-from harness.measure import provenance
+from harness.measure import machine, provenance
 from harness.measure.conclusion import conclude
 from harness.measure.journal import Journal
 from harness.measure.launches import Launcher
@@ -52,10 +53,11 @@ def profile_study(
             trace = (store.folder / "traces" / f"{slug(name)}.json.gz").resolve()
             key = RunKey(variant=name, case=[*gating_cases(manifest), plan.cases[0].name][0], group=group.name)
             steps = max(plan.study.steps, CAPTURED_STEPS + 1)
+            meter = machine.LoadMeter()
             ending = run_alone(launcher.launch(key, describe=True, trace=str(trace), steps=steps), display)
             found = ending.run.pop("profile", {})
             ending.run["steps"] = ending.run.get("steps", [])[:-CAPTURED_STEPS]
-            run = journal.add(ending)
+            run = journal.add(ending, busy_cores=meter.busy_cores())
             if not run.ok:
                 raise JobError(f"{plan.path}: {name} failed ({run.error}); see {store.folder}/logs/{run.stem}.log")
             if not (times := [step.seconds for step in steady(run).values()]):
@@ -72,6 +74,7 @@ def profile_study(
                 else ["The workload ran no PyTorch operator in its own process, so only its stages are timed."]
             )
             notes += [f"The timeline and the roofline are those of rank 0, of {len(run.ranks)}."] * bool(run.ranks)
+            notes += cautions.for_result([run], manifest.machine.cores)
             profile = Profile(
                 variant=name,
                 step_s=fmean(times),

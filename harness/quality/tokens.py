@@ -50,7 +50,8 @@ def score_tokens(reference: Outputs, free: Outputs, forced: Outputs | None, note
             got=got.get(wrong[0]),
             margin=margins[sequence] if margins else None,
         )
-        if chosen == got and len(wrong) > 1:
+        # Forcing shows only where a token follows the forced one.
+        if chosen == got and {(s, q, at + 1) for s, q, at in wrong} & set(wrong):
             note = "forcing changed nothing, so check that the workload feeds back what probe.token returns"
     pieces = {**reference.pieces, **free.pieces}
     start = max(position - SHOWN // 2, 0) if position >= SHOWN else 0

@@ -67,6 +67,8 @@ class Variant(Record):
     stage: str = ""
     contains: list[str] = Field(default_factory=list)
     """In a chain, the earlier commits whose changes are still in this one."""
+    restores: list[str] = Field(default_factory=list)
+    """In a chain, the earlier variants whose files it brings back exactly."""
     variables: list[str] = Field(default_factory=list)
     """Environment variables that its revision reads, and the baseline's does not."""
     twin: bool = False

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.records.errors import InputError
 from harness.records.git import ask_git, git
-from harness.records.manifest import class_named
+from harness.records.manifest import BASELINE, class_named
 from harness.study.schema import Candidate
 
 MOST_COMMITS = 100
@@ -20,6 +20,8 @@ class Link:
     classes: list[str]
     contains: list[str]
     """The earlier commits of the chain whose changes are still in this one."""
+    restores: list[str]
+    """The earlier variants whose files this commit brings back exactly, as a revert does."""
 
 
 def resolve(folder: Path, revision: str) -> str | None:
@@ -67,7 +69,8 @@ def read_chain(folder: Path, span: str) -> tuple[str, list[Link]]:
     changes = [
         _changed_lines(folder, before, commit) for before, commit in zip([base, *commits], commits, strict=False)
     ]
-    for commit in commits:
+    trees = git(folder, "rev-parse", *(f"{commit}^{{tree}}" for commit in (base, *commits))).split()
+    for commit, parent_tree, tree in zip(commits, trees, trees[1:], strict=False):
         subject, _, body = git(folder, "show", "-s", "--format=%s%n%b", commit).partition("\n")
         trailers: dict[str, list[str]] = {}
         for key, value in re.findall(r"^(\w+):[ \t]*(.+(?:\n[ \t]+.+)*)", body, re.MULTILINE):
@@ -91,7 +94,9 @@ def read_chain(folder: Path, span: str) -> tuple[str, list[Link]]:
         contains = [
             link.candidate.name for link, then, own in earlier if _survives(own, _changed_lines(folder, then, commit))
         ]
-        links.append(Link(candidate, list(dict.fromkeys(classes)), contains))
+        names = [BASELINE, *(link.candidate.name for link in links)]
+        restores = [name for name, then in zip(names, trees, strict=False) if then == tree != parent_tree]
+        links.append(Link(candidate, list(dict.fromkeys(classes)), contains, restores))
     return base, links
 
 

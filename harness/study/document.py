@@ -142,6 +142,8 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
             return f"'{key}' is missing; add it"
         case "literal_error":
             choices = error.get("ctx", {})["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+            if isinstance(error["input"], list):
+                return f"'{key}' takes one value, not a list; choose from {', '.join(choices)}"
             return f"'{key}' cannot be {given}; {suggest(error['input'], choices)}"
         case "model_type" | "dict_type":
             return f"'{key}' has {given} where keys are expected; write `key: value`, with a space after the colon"

@@ -47,7 +47,7 @@ class Plan:
 
     def variant(self, name: str) -> Variant:
         for variant in self.variants:
-            if variant.name == name:
+            if variant.name == name or (self.chain and len(name) >= 7 and variant.revision.startswith(name)):
                 return variant
         raise InputError(f"{self.path}: no variant is named '{name}'; {suggest(name, (v.name for v in self.variants))}")
 
@@ -142,7 +142,7 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
     if study.distributed and (workload.command or study.mode == "turns"):
         raise document.error(("ranks",), "ranks need a Python workload and solo mode; remove `ranks`, or change that")
     for link in links:
-        variants[link.candidate.name] = variants[link.candidate.name].model_copy(update={"contains": link.contains})
+        variants[link.candidate.name] = variants[link.candidate.name].model_copy(update={"contains": link.contains, "restores": link.restores})
     return Plan(path, study, workload, list(variants.values()), cases, read_references(study, document), bool(links))
 
 

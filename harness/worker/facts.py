@@ -41,7 +41,7 @@ def collect_warnings() -> list[str]:
     seen: list[str] = []
 
     def note(text: str) -> None:
-        text = " ".join(text.split())[:300]
+        text = " ".join(re.sub(r"\x1b\[[\d;]*m", "", text).split())[:300]
         if len(seen) < MOST_WARNINGS and text not in seen and "deprecated" not in text:
             seen.append(text)
 

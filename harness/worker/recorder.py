@@ -46,6 +46,16 @@ def _like(original: Any, ids: list[int]) -> Any:
     return fill(original)
 
 
+def _same(own: Any, pinned: Any) -> bool:
+    """False only where arrays are seen to differ."""
+    if isinstance(own, dict) and isinstance(pinned, dict):
+        own, pinned = list(own.values()), list(pinned.values())
+    if isinstance(own, (list, tuple)) and isinstance(pinned, (list, tuple)):
+        return len(own) == len(pinned) and all(map(_same, own, pinned))
+    arrays = hasattr(own, "dtype") and hasattr(pinned, "dtype")
+    return not arrays or bool(_numpy(own)[0].tobytes() == _numpy(pinned)[0].tobytes())
+
+
 def _write(path: Path, fill: Callable[[BinaryIO], object]) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     try:
@@ -74,6 +84,10 @@ class Recorder:
         self.resets: list[dict[str, Any]] = []
         self.tokenizer: Any = None
         self.warnings: list[str] = []
+
+    def _warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
 
     def _blob(self, name: str, fill: Callable[[BinaryIO], object]) -> str:
         if self._job.blobs and not (path := Path(self._job.blobs, name)).exists():
@@ -114,8 +128,8 @@ class Recorder:
             )
         if span is not None and (dtype != "uint8" or tuple(span) != (0, 255)):
             array = (array.astype("float32") - float(span[0])) * (255 / float(span[1] - span[0]))
-            if array.size and (array.min() < -127 or array.max() > 382) and not self.warnings:
-                self.warnings.append(f"Frames reach far outside the stated range {tuple(span)}. Check `range=`.")
+            if array.size and (array.min() < -127 or array.max() > 382):
+                self._warn(f"Frames reach far outside the stated range {tuple(span)}. Check `range=`.")
         if len(array):
             self._frames.append(self._array(array, dtype))
         self.frame_count += len(array)
@@ -158,6 +172,11 @@ class Recorder:
             self.pinned[name] = self.pinned.get(name, True) and path.exists()
             if path.exists():
                 pinned = pickle.loads(path.read_bytes())
+                if not _same(value, pinned):
+                    self._warn(
+                        f"Its own value at the pin '{name}' differs from the baseline's, and quality covers only what "
+                        "follows the pin. If it changes anything earlier, measure it without the pin too."
+                    )
                 return pinned.to(value.device) if hasattr(pinned, "detach") and hasattr(value, "detach") else pinned
         return value
 

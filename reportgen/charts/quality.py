@@ -101,7 +101,7 @@ def frontier(entry: Entry) -> Chart | None:
 
 def per_frame(scores: FrameScores, limit: float | None) -> Chart | None:
     series = {name: values for name, metric in FRAME_METRICS.items() if (values := metric.per_frame(scores))}
-    if not series:
+    if "psnr_db" not in series:
         return None
     psnr = [0.0 if math.isnan(value) else min(value, TOP_DB) for value in series["psnr_db"]]
     shown = extremes(psnr)

@@ -74,7 +74,7 @@ def _caveats(entry: Entry) -> list[str]:
 def _block(entry: Entry, to: Links) -> dict[str, object]:
     variant, verdict = entry.best or (entry.manifest.baseline, None)
     summary = verdict or entry.decision.baseline
-    before = entry.manifest.baseline.settings
+    before = entry.settings_of(entry.manifest.baseline)
     opt_ins: list[dict[str, object]] = [
         {
             "Opt-in": Cell(other.name, tables.settings_text(other.changed), to(entry.anchor(other.name))),

@@ -65,6 +65,7 @@ def pages(site: Site) -> Iterator[Page]:
         earlier = before.pop(headline.key, None)
         rows = differences(earlier.facts, headline.facts) if earlier else []
         blocks.append((entry, headline, earlier, Table(["What", version, "Now"], rows, "Changes")))
+    blocks.sort(key=lambda block: bool(block[2]) and not block[3].rows)  # the unchanged go last
     yield site.page(
         "changes/", "changes.md", f"Changes since {version}", version=version, blocks=blocks, gone=list(before.values())
     )

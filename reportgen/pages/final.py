@@ -16,17 +16,14 @@ from reportgen.pages.summary import bottleneck
 def _lists(entry: Entry, optimized: Variant) -> dict[str, list[str]]:
     manifest, baseline = entry.manifest, entry.manifest.baseline
 
-    def known(variant: Variant) -> dict[str, object]:
-        return {**next((run.defaults for run in entry.result.runs_of(variant.name)), {}), **variant.settings}
-
     untested = [
         *(f"{variant.name}: not run here, as {variant.not_run}" for variant in manifest.candidates if variant.not_run),
         *(f"{variant.name}: only a hypothesis" for variant in manifest.candidates if variant.hypothesis),
         *(f"Case {case.name}: a smoke case, not held to the quality limits" for case in manifest.cases if case.smoke),
     ]
-    before = known(baseline)
+    before = entry.settings_of(baseline)
     settings = [
-        f"The setting {name}={wording.setting(value)}" for name, value in known(optimized).items() if name not in before
+        f"The setting {name}={wording.setting(value)}" for name, value in entry.settings_of(optimized).items() if name not in before
     ]
     variables = [
         *optimized.variables,

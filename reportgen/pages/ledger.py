@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.analysis import wording
-from harness.analysis.campaign import ADVICE
+from harness.analysis.campaign import advice
 from harness.records.manifest import Variant
 from harness.records.verdict import Verdict
 from reportgen import tables
@@ -16,7 +16,7 @@ from reportgen.page import Links, Page, Site
 def _row(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[str, object]:
     measure, href = entry.decision.measure, to(entry.anchor(variant.name))
     settings = tables.settings_text(variant.changed) or ("" if entry.manifest.chain else variant.revision[:8])
-    before = next(summary for summary in entry.summaries if summary.name == verdict.against)
+    before = entry.against(verdict)
     return {
         "Change": Cell(variant.name, "" if settings == variant.name else settings, href),
         "Why": Cell(variant.why, ", ".join([*variant.classes, *([f"in {variant.stage}"] if variant.stage else [])])),
@@ -24,7 +24,7 @@ def _row(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[st
         "After": "not run here" if variant.not_run else wording.measure(measure, verdict.measures.get(measure)),
         "Speedup": tables.speedup_cell(verdict.speedup, href),
         "Cumulative": tables.speedup_cell(verdict.cumulative),
-        "Outcome": Cell(tables.status_cell(verdict).value, ADVICE[verdict.status]),
+        "Outcome": Cell(tables.status_cell(verdict).value, advice(variant, verdict)),
         "Reason": tables.reason(entry, variant, verdict, to),
     }
 

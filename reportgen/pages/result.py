@@ -88,7 +88,7 @@ def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> d
         "variant": variant,
         "verdict": verdict,
         "settings": tables.settings_text(variant.changed),
-        "measures": tables.measures_table(entry.decision.baseline, verdict, tables.telling_measures(entry))
+        "measures": tables.measures_table(entry.against(verdict), verdict, tables.telling_measures(entry))
         if verdict.measures
         else None,
         "commit_line": campaign.commit_line(entry.manifest, verdict, entry.decision.measure)

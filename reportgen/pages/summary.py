@@ -28,7 +28,7 @@ def bottleneck(entry: Entry) -> str:
     name, seconds = max(summary.stages_s.items(), key=lambda stage: stage[1])
     share = seconds / max(summary.measures.get("mean_step_s", 0), sum(summary.stages_s.values()), 1e-12)
     subject = f"With {summary.name}" if entry.best else "In the baseline"
-    return f"{subject}, the stage {name} takes {wording.seconds(seconds)}, or {share:.0%} of a step."
+    return f"{subject}, the stage {name} takes {wording.seconds(seconds)} on average, or {share:.0%} of a step."
 
 
 def _evidence(entry: Entry, verdict: Verdict, to: Links) -> dict[str, object]:
