@@ -51,9 +51,7 @@ def decide(result: Result) -> Decision:
         and any(_baseline_failure(result, name) for name in [BASELINE, *(s.name for s in summaries)]),
         candidates=verdicts,
         interactions=list(_interactions(result, measure)),
-        stop=campaign.stop_advice(tried, manifest.policy.min_speedup)
-        if manifest.chain
-        else "",
+        stop=campaign.stop_advice(tried, manifest.policy.min_speedup) if manifest.chain else "",
         warnings=warnings,
     )
 

@@ -36,7 +36,9 @@ def import_(
         Target, Option(metavar="latency|throughput", help="What the verdict's speedup is a ratio of.")
     ] = Target.latency,
     model: Annotated[str, Option(metavar="NAME", help="The model, in place of what the file says.")] = "",
-    hardware: Annotated[str, Option(metavar="TEXT", help="The hardware, such as '2 x H100', in place of what the file says.")] = "",
+    hardware: Annotated[
+        str, Option(metavar="TEXT", help="The hardware, such as '2 x H100', in place of what the file says.")
+    ] = "",
     commit: Annotated[str, Option("--commit", metavar="COMMIT", help="The commit that was measured.")] = "",
     label: Annotated[
         str, Option(metavar="NAME", help="A name for the result or, with --baseline, for the candidate.")

@@ -23,7 +23,8 @@ GATES = {
 def verdict(
     result: ResultFolder,
     study: Annotated[
-        Path | None, Option(metavar="FILE", help="Apply this study's limits, goals and approvals. Other edits need a new run.")
+        Path | None,
+        Option(metavar="FILE", help="Apply this study's limits, goals and approvals. Other edits need a new run."),
     ] = None,
     save: Annotated[
         bool, Option("--save", help="Store the new limits and verdict, so that the site shows them.")

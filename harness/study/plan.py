@@ -142,7 +142,9 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
     if study.distributed and (workload.command or study.mode == "turns"):
         raise document.error(("ranks",), "ranks need a Python workload and solo mode; remove `ranks`, or change that")
     for link in links:
-        variants[link.candidate.name] = variants[link.candidate.name].model_copy(update={"contains": link.contains, "restores": link.restores})
+        variants[link.candidate.name] = variants[link.candidate.name].model_copy(
+            update={"contains": link.contains, "restores": link.restores}
+        )
     return Plan(path, study, workload, list(variants.values()), cases, read_references(study, document), bool(links))
 
 

@@ -23,7 +23,9 @@ def _lists(entry: Entry, optimized: Variant) -> dict[str, list[str]]:
     ]
     before = entry.settings_of(baseline)
     settings = [
-        f"The setting {name}={wording.setting(value)}" for name, value in entry.settings_of(optimized).items() if name not in before
+        f"The setting {name}={wording.setting(value)}"
+        for name, value in entry.settings_of(optimized).items()
+        if name not in before
     ]
     variables = [
         *optimized.variables,
