@@ -31,3 +31,8 @@ candidates:
     set: {cache: dynamic, dtype: bfloat16}
     kind: approximate
     why: Decoding reads every weight for each token, so half the bytes should take less time.
+references:
+  - name: llama.cpp
+    file: llama-bench.json
+    model: HuggingFaceTB/SmolLM2-135M-Instruct
+    note: The same float32 weights. It times decoding alone, with a float16 KV cache.
