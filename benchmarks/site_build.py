@@ -1,5 +1,6 @@
 """Build time and size for 100 and 1,000 made-up results, beside plain MkDocs building the same pages from disk."""
 
+import gzip
 import random
 import re
 import subprocess
@@ -43,13 +44,15 @@ def measure(count, folder):
     size = folder_bytes(ours / "site")
     card = next(ours.glob("site/performance/models/*/index.html"))
     assets = re.findall(r'<(?:script src|link rel="(?:stylesheet|icon)" href)="([^"]+)"', card.read_text())
-    card_bytes = card.stat().st_size + sum((card.parent / asset).stat().st_size for asset in assets)
-    search = sum(
-        path.stat().st_size
+    files = [path.read_bytes() for path in (card, *(card.parent / asset for asset in assets))]
+    search = [
+        path.read_bytes()
         for path in [*ours.glob("site/search/*.json"), *ours.glob("site/assets/javascripts/workers/*.js")]
-    )
+    ]
     print(f"{count} results: {ours_s:.1f} s, {ours_s / plain_s:.2f}x plain MkDocs; {size / 1e6:.0f} MB")
-    print(f"  a model card with its styles and scripts: {card_bytes / 1e3:.0f} kB; search: {search / 1e3:.0f} kB more")
+    for name, parts in (("a model card with its styles and scripts", files), ("search", search)):
+        sent, raw = sum(len(gzip.compress(part)) for part in parts), sum(map(len, parts))
+        print(f"  {name}: {sent / 1e3:.0f} kB with gzip, {raw / 1e3:.0f} kB without")
     return ours_s, size
 
 

@@ -22,6 +22,7 @@ candidates:
   - name: channels-last
     set: {channels_last: true}
     why: Convolutions dominate a step, and in this layout their inputs need no reordering.
+    learned: The output is the same, but this CPU gains little or nothing. The layout is worth trying again on others.
   - name: bf16
     set: {dtype: bfloat16}
     kind: approximate
@@ -32,14 +33,17 @@ candidates:
     kind: approximate
     changes: cache
     why: Deep features change slowly, so every second denoising step can skip the inner blocks.
+    learned: The gain is real, but with so few denoising steps the features are too old, and frames lose their detail.
   - name: half-steps
     set: {denoise_steps: 5}
     kind: approximate
     why: Time is proportional to the number of denoising steps.
+    learned: The fastest candidate is also the blurriest. Sharpness shows that more clearly than PSNR does.
   - name: keep-cache
     set: {clear_on_reset: false}
     changes: cache
     why: Keeping the rolling cache through a reset would save filling it again.
+    learned: The old scene bleeds into the new one. The score over the whole clip passes, and hides it.
   - name: cuda
     set: {device: cuda}
     requires: {cuda: true}

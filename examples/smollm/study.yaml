@@ -16,6 +16,7 @@ candidates:
   - name: kv-cache
     set: {cache: dynamic}
     why: Without a cache, every token runs the whole sequence through the model again.
+    learned: Nearly all of the exact gain is here. The fused kernel and the static cache add nothing that stands out from noise.
   - name: sdpa
     set: {attention: sdpa}
     changes: attention
@@ -31,6 +32,7 @@ candidates:
     set: {cache: dynamic, dtype: bfloat16}
     kind: approximate
     why: Decoding reads every weight for each token, so half the bytes should take less time.
+    learned: These short answers agree, but the longer ones of smollm-campaign do not. So it stays unapproved.
 references:
   - name: llama.cpp
     file: llama-bench.json

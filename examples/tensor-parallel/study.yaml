@@ -12,3 +12,4 @@ candidates:
     ranks: 2
     class: parallelism
     why: Each rank reads half of the feed-forward weights, which are most of the model.
+    learned: Both ranks share the same cores and memory, so splitting adds communication and no capacity.
