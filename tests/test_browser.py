@@ -39,9 +39,10 @@ def site(tmp_path_factory, serve, browser):
     )
     project.write("mkdocs.yml", f"{config}site_url: {address}\n")
     project.write("docs/.gen_pages.py", (STARTER / "gen_pages.py").read_text())
-    project.write("docs/index.md", "# Home")
+    project.write("docs/index.md", "# perfledger\n\n<!-- perfledger show: overview -->\n")
     project.call("reportgen", "build", "--strict", "--site-dir", folder / "www/docs/v1")
     return {
+        "home": address,
         "overview": f"{address}performance/",
         "model": f"{address}performance/models/demo/",
         "result": f"{address}performance/results/{project.decision['id']}/",
@@ -69,6 +70,11 @@ def test_from_the_overview_to_evidence_with_one_copy_of_plotly(page, site):
     assert page.evaluate("window.stayed") and len([url for url in requests if "plotly" in url]) == 1
     expect(page.locator(".pl-command").first.get_by_role("button")).to_have_count(1)
     expect(page.locator(".pl-text mark")).to_have_text([" 2", " 3"])
+
+
+def test_a_table_works_in_a_page_of_ones_own_whatever_its_headings(page, site):
+    page.goto(site["home"])
+    expect(page.locator(".pl-table").get_by_role("button", name="Speedup")).to_be_visible()
 
 
 def test_sorting_and_filtering(page, site):

@@ -6,9 +6,10 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.analysis import stats
+from harness.analysis import gap, stats
 from harness.importers.reading import read_file
 from harness.records.errors import InputError
+from harness.records.manifest import External
 from harness.records.store import Store
 
 
@@ -321,3 +322,12 @@ def test_a_command_s_result_file_gets_rounds_and_a_gap_to_references(project):
             "model larger there, model here",
         ):
             assert words in card
+
+
+def test_the_same_processor_is_not_called_other_hardware(tmp_path):
+    file = tmp_path / "bench.json"
+    file.write_text(json.dumps([{"cpu_info": "MKL, AMD EPYC", "n_prompt": 0, "n_gen": 8, "avg_ts": 5}]))
+    cpu = read_file(file).benchmarks[0].machine.cpu
+    theirs = External(name="llama.cpp", source="a file", metrics={}, conditions={"hardware": cpu})
+    assert gap.differences({"hardware": "AMD EPYC, 2 cores"}, theirs) == ["core count not known on both sides"]
+    assert gap.differences({"hardware": "Xeon, 2 cores"}, theirs) == ["hardware AMD EPYC there, Xeon, 2 cores here"]

@@ -74,7 +74,7 @@ def test_every_row_stays_with_its_log_or_command(tmp_path):
     assert "It crashed in round 1: boom. Log" in table and "not run here" in table and "--only gpu" in table
     assert made["results/study-0/logs/broken.default.turns.round1.txt"] == "the traceback"
     assert "It was the copies." in reading(made, "learnings/index.md")
-    assert "the stage denoise takes 400 ms, or 80% of a step" in reading(made, "summary/index.md")
+    assert "the stage denoise takes 400 ms on average, or 80% of a step" in reading(made, "summary/index.md")
 
 
 def test_stacks_and_software_changes_are_told_apart(tmp_path):

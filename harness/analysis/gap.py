@@ -1,5 +1,6 @@
 """How far a result is from external references, metric by metric."""
 
+import re
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -82,6 +83,8 @@ def differences(ours: Settings, reference: External) -> list[str]:
             continue
         if here is None or there is None:
             unknown.append(words)
+        elif name == "hardware" and here != there and re.sub(r", \d+ cores?$", "", str(here)) == there:
+            unknown.append("core count")
         elif not wording.about_equal(here, there, 0.1 * name.endswith("tokens")):
             found.append(f"{words} {there} there, {here} here")
     return [*found, *([f"{wording.listing(unknown)} not known on both sides"] if unknown else [])]

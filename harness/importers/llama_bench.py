@@ -8,6 +8,8 @@ from harness.importers.sheet import read_sheet
 
 FORMAT, TITLE = "llama-bench", "llama-bench"
 NUMBERS = ("n_prompt", "n_gen", "n_depth", "avg_ns", "avg_ts")
+# llama.cpp lists its BLAS library as a device, before the processor.
+BLAS = re.compile(r"^(Accelerate|MKL|BLIS|NVPL|OpenBLAS|BLAS), ")
 NOT_SETTINGS = (
     "build_",
     "cpu_info",
@@ -52,7 +54,7 @@ def _test(row: dict[str, Any]) -> Benchmark:
         name=name + f" at depth {depth}" * bool(depth),
         model=file or str(row.get("model_type", "")),
         version=f"llama.cpp build {row.get('build_number', '?')}",
-        machine=machine_of(row.get("cpu_info"), gpus=str(row.get("gpu_info") or "").split(",")),
+        machine=machine_of(BLAS.sub("", str(row.get("cpu_info") or "")), gpus=str(row.get("gpu_info") or "").split(",")),
         settings={**lengths, **picked(row, *(key for key in row if not key.startswith(NOT_SETTINGS)))},
         metrics={rate: number(row["avg_ts"]), "mean_step_s": number(row.get("avg_ns"), 1e-9)},
     )

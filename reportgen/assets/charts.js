@@ -37,5 +37,5 @@
   new MutationObserver(() => document.querySelectorAll(".pl-chart:not(:empty)").forEach(draw)).observe(document.body, {
     attributeFilter: ["data-md-color-scheme"],
   });
-  window.perfledger.draw = draw;
+  window.$perfledger.draw = draw;
 })();

@@ -1,7 +1,8 @@
 // Enhances the generated pages. They are complete without it.
 // With instant navigation this file runs again on every page, so it defines itself once and then only enhances.
+// Every element id is also a property of `window`. No heading gets an id with a dollar sign.
 (() => {
-  if (window.perfledger) return window.perfledger.enhance();
+  if (window.$perfledger) return window.$perfledger.enhance();
   const base = new URL(".", document.currentScript.src);
   const loading = {};
 
@@ -68,8 +69,8 @@
     );
     observer.observe(target);
   };
-  const chart = (target) => Promise.all([load("plotly.min.js"), load("charts.js")]).then(() => window.perfledger.draw(target));
-  const viewer = (target) => load("viewer.js").then(() => window.perfledger.view(target));
+  const chart = (target) => Promise.all([load("plotly.min.js"), load("charts.js")]).then(() => window.$perfledger.draw(target));
+  const viewer = (target) => load("viewer.js").then(() => window.$perfledger.view(target));
 
   const enhancers = {
     ".pl-command": copyable,
@@ -91,7 +92,7 @@
 
   addEventListener("beforeprint", () => {
     for (const target of document.querySelectorAll(".pl-chart:empty")) {
-      if (window.Plotly && window.perfledger.draw) window.perfledger.draw(target);
+      if (window.Plotly && window.$perfledger.draw) window.$perfledger.draw(target);
       else (target.hidden = true), (target.parentElement.querySelector("details").open = true);
     }
   });
@@ -100,6 +101,6 @@
   document.body.append(element("link", { rel: "stylesheet", href: new URL("perfledger.css", base) }));
   document.querySelector(".md-search[role=dialog]")?.setAttribute("aria-label", "Search"); // the theme leaves it unnamed
   document.documentElement.classList.add("pl-script");
-  window.perfledger = { enhance, element, button };
+  window.$perfledger = { enhance, element, button };
   enhance();
 })();

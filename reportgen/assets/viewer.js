@@ -1,6 +1,6 @@
 // The comparison viewer. Both sides come from one side-by-side video, so they cannot drift apart.
 (() => {
-  const { element, button } = window.perfledger;
+  const { element, button } = window.$perfledger;
 
   // Seeking needs range requests, which simple servers lack. A blob can always be sought in.
   async function open(url) {
@@ -127,5 +127,5 @@
     seek(Number(root.dataset.wanted ?? 0));
   }
 
-  window.perfledger.view = view;
+  window.$perfledger.view = view;
 })();
