@@ -16,6 +16,7 @@ theme:
       scheme: slate
       primary: black
       toggle: {icon: material/weather-sunny, name: Switch to light mode}
+extra_css: [manual.css]
 plugins:
   - search
   - gen-files:

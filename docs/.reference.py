@@ -14,7 +14,7 @@ from harness.records.profile import Profile
 from harness.records.quality import Quality
 from harness.records.run import Run
 from harness.records.verdict import Decision
-from harness.study.schema import Study
+from harness.study.schema import Process, Study
 from harness.worker.probe import Probe
 from harness.workloads import causal_lm, diffusion
 from reportgen.cli import app as reportgen
@@ -86,9 +86,11 @@ def keys(schema):
             return ""
         return f"`{', '.join(value) if isinstance(value, list) else value}`"
 
+    # Keys that a study shares with its candidates are inherited, and would come first.
+    fields = sorted(schema["properties"].items(), key=lambda item: item[0] in Process.model_fields)
     rows = [
         [f"`{name}`", kind(field), default(name, field.get("default")), prose(field.get("description"))]
-        for name, field in schema["properties"].items()
+        for name, field in fields
     ]
     return table(["Key", "Value", "Default", "Meaning"], rows)
 

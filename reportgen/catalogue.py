@@ -106,6 +106,11 @@ class Stack:
     def hardware(self) -> str:
         return wording.hardware(self.entries[0].manifest.machine)
 
+    @property
+    def latest(self) -> Entry:
+        """What describes the stack. A study that could not run here knows nothing of its software."""
+        return max(reversed(self.entries), key=lambda entry: bool(entry.decision.baseline.measures))
+
     @cached_property
     def current(self) -> list[Entry]:
         """For each study, its newest full result; failing that, its newest. A quick look must not unseat a verdict."""
@@ -141,7 +146,7 @@ class Model:
         stacks: dict[str, list[Entry]] = {}
         for entry in self.entries:
             stacks.setdefault(entry.stack_id, []).append(entry)
-        return sorted(map(Stack, stacks.values()), key=lambda stack: stack.entries[-1].manifest.created, reverse=True)
+        return sorted(map(Stack, stacks.values()), key=lambda stack: stack.latest.manifest.created, reverse=True)
 
     @cached_property
     def current(self) -> list[Entry]:
@@ -159,7 +164,7 @@ class Model:
 
     def stack_name(self, stack: Stack) -> str:
         shared = sum(other.hardware == stack.hardware for other in self.stacks) > 1
-        return f"{stack.hardware}; {stack.entries[-1].manifest.name}" if shared else stack.hardware
+        return f"{stack.hardware}; {stack.latest.manifest.name}" if shared else stack.hardware
 
     def environment_address(self, stack_id: str) -> str:
         return f"{self.address}environment-{stack_id}/"

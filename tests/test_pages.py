@@ -87,6 +87,14 @@ def test_stacks_and_software_changes_are_told_apart(tmp_path):
     assert len(environments) == 2 and "CPU Other CPU Test CPU torch 2.0 2.1" in environments[0]
 
 
+def test_a_study_that_could_not_run_does_not_describe_its_stack(tmp_path):
+    stored(tmp_path / "artifacts", result({}))
+    stored(tmp_path / "artifacts", result({}, side(variant={"not_run": "it needs a GPU"}), number=1, name="gpu"))
+    made = pages(tmp_path)
+    [environment] = [reading(made, re.escape(path)) for path in made if "environment" in path]
+    assert "torch 2.0" in environment
+
+
 def test_figures_are_valid_plotly_and_each_has_a_table(tmp_path):
     stored(tmp_path / "artifacts", typical())
     text = "".join(content for content in pages(tmp_path).values() if isinstance(content, str))

@@ -44,6 +44,17 @@ def event(category, name, start, length):
     return {"ph": "X", "cat": category, "name": name, "ts": start, "dur": length, "pid": 0, "tid": 1}
 
 
+def test_the_probes_own_time_is_no_gap_and_no_cause_of_one(tmp_path):
+    events = [
+        event("cpu_op", "aten::argmax", 0, 100),
+        event("user_annotation", "perfledger:untimed", 110, 500),
+        event("cpu_op", "aten::mm", 650, 100),
+    ]
+    (tmp_path / "t.json").write_text(json.dumps({"traceEvents": events}))
+    gaps = [(round(bubble.seconds * 1e6), bubble.after) for bubble in timeline(tmp_path / "t.json").bubbles]
+    assert gaps == [(40, "aten::argmax"), (10, "aten::argmax")]
+
+
 def test_a_trace_worked_out_by_hand(project):
     events = [
         event("kernel", "gemm", 0, 100),

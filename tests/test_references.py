@@ -147,3 +147,11 @@ def test_tensors_have_tolerances_by_type(project):
         "recommended",
         "rejected",
     ]
+
+
+def test_a_workload_that_ignores_the_forced_token_is_told(project):
+    workload = TEXT.replace("token = probe.token(", "token = chosen; probe.token(")
+    project.study(workload, candidates=[candidate("slips", {"slip": [1, 10]})])
+    assert project.run()["slips"]["status"] not in ("recommended", "opt-in")
+    [quality] = Store(project.result).load().quality_of("slips")
+    assert "feeds back what probe.token returns" in quality.tokens.note

@@ -53,8 +53,10 @@ def _test(row: dict[str, Any]) -> Benchmark:
     found = Benchmark(
         name=name + f" at depth {depth}" * bool(depth),
         model=file or str(row.get("model_type", "")),
-        version=f"llama.cpp build {row.get('build_number', '?')}",
-        machine=machine_of(BLAS.sub("", str(row.get("cpu_info") or "")), gpus=str(row.get("gpu_info") or "").split(",")),
+        version=f"build {row.get('build_number', '?')}",
+        machine=machine_of(
+            BLAS.sub("", str(row.get("cpu_info") or "")), gpus=str(row.get("gpu_info") or "").split(",")
+        ),
         settings={**lengths, **picked(row, *(key for key in row if not key.startswith(NOT_SETTINGS)))},
         metrics={rate: number(row["avg_ts"]), "mean_step_s": number(row.get("avg_ns"), 1e-9)},
     )

@@ -48,20 +48,19 @@ def _joined(*parts: Spans) -> Spans:
     return Spans(start, length, name, thread).where(np.argsort(start, kind="stable"))
 
 
-def _bubbles(work: Spans, host: Spans, names: list[str]) -> list[Bubble]:
-    starts, ends = work.union()
+def _bubbles(work: Spans, with_ours: Spans, host: Spans, names: list[str]) -> list[Bubble]:
+    starts, ends = with_ours.union()
     gaps, work_end, host_end, bubbles = starts[1:] - ends[:-1], work.end, host.end, []
     for index in np.argsort(-gaps, kind="stable")[:MOST_BUBBLES]:
         opens, closes = ends[index], starts[index + 1]
         # Of the host's calls that fill most of the gap, the shortest is the most specific.
         during = np.flatnonzero(np.minimum(host_end, closes) - np.maximum(host.start, opens) > gaps[index] / 2)
         doing = names[host.name[during[host.length[during].argmin()]]] if len(during) else ""
-        after = names[work.name[np.flatnonzero(work_end == opens)[0]]]
         bubbles.append(
             Bubble(
                 start_s=(opens - starts[0]) / 1e6,
                 seconds=gaps[index] / 1e6,
-                after=after.removeprefix("perfledger:"),
+                after=names[work.name[np.where(work_end <= opens, work_end, -np.inf).argmax()]],
                 host=doing.removeprefix("perfledger:"),
             )
         )
@@ -116,7 +115,7 @@ def summarise(events: Events) -> Timeline | None:
         syncs=_costs(runtime.where(_named(runtime, names, SYNC)), names),
         communication_s=work.where(talking).covered() / 1e6,
         exposed_communication_s=max(busy_us - work.where(~talking).covered(), 0) / 1e6,
-        bubbles=_bubbles(with_ours, host, names),
+        bubbles=_bubbles(work, with_ours, host, names),
         busy_shares=_busy_shares(work),
     )
 

@@ -16,7 +16,7 @@
         font,
         paper_bgcolor: "rgba(0,0,0,0)",
         plot_bgcolor: "rgba(0,0,0,0)",
-        margin: { l: 10, r: 24, t: 12, b: 10 },
+        margin: { l: 10, r: 24, t: 18, b: 10 },
         xaxis: axis(layout.xaxis),
         yaxis: axis(layout.yaxis),
         legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", ...layout.legend },

@@ -83,13 +83,13 @@ def time_unit(seconds: float) -> tuple[float, str]:
     return (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
 
 
-def rule(axis: str, at: float, name: str = "", dash: str = "dash") -> Json:
+def rule(axis: str, at: float, name: str = "", dash: str = "dash", **placing: str) -> Json:
     """A labelled line across the plot."""
     other = "y" if axis == "x" else "x"
     shape = {"type": "line", f"{axis}0": at, f"{axis}1": at, f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
     words = {"text": name, "textposition": "end", "textangle": 0, "font": {"size": 11}}
     words |= {"xanchor": "left", "yanchor": "top"} if axis == "x" else {"xanchor": "right", "yanchor": "bottom"}
-    return {**shape, "line": {"color": GREY, "width": 1, "dash": dash}, **({"label": words} if name else {})}
+    return {**shape, "line": {"color": GREY, "width": 1, "dash": dash}, **({"label": words | placing} if name else {})}
 
 
 def extremes(values: Sequence[float], most: int = MOST_POINTS) -> list[int]:

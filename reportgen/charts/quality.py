@@ -116,8 +116,11 @@ def per_frame(scores: FrameScores, limit: float | None) -> Chart | None:
             "hovertemplate": "frame %{x}: %{y:.1f} dB<extra></extra>",
         }
     ]
-    shapes = [rule("x", reset - 0.5, " reset", "dot") for reset in scores.resets[:20]]
-    shapes += [rule("x", scores.window - 0.5, " window", "dot")] if scores.window else []
+    marks = [
+        *((reset, " reset") for reset in scores.resets[:20]),
+        *([(scores.window, " window")] if scores.window else []),
+    ]
+    shapes = [rule("x", frame - 0.5, name, "dot", yanchor="bottom") for frame, name in marks]
     shapes += [] if limit is None else [rule("y", min(limit, TOP_DB), "limit")]
     layout = {
         "xaxis": {"title": {"text": "Frame"}, "zeroline": False, "showgrid": False},

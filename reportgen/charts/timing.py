@@ -51,6 +51,7 @@ def speedups(entry: Entry) -> Chart | None:
                 }
             )
     bar = entry.manifest.policy.min_speedup
+    side = "left" if any((speedup.high or speedup.estimate) > bar * 1.1 for _, speedup in measured) else "right"
     layout = {
         "xaxis": {
             "title": {
@@ -60,7 +61,7 @@ def speedups(entry: Entry) -> Chart | None:
             "zeroline": False,
         },
         "yaxis": rows_axis([verdict.name for verdict, _ in measured]),
-        "shapes": [rule("x", 1, dash="solid"), rule("x", bar, f" {wording.ratio(bar)} bar")],
+        "shapes": [rule("x", 1, dash="solid"), rule("x", bar, f" {wording.ratio(bar)} bar ", xanchor=side)],
         "showlegend": True,
     }
     rows_ = [[v.name, wording.STATUS[v.status], wording.ratio(s.estimate), wording.bounds(s)] for v, s in measured]

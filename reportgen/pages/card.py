@@ -9,6 +9,7 @@ from markupsafe import Markup
 from harness.analysis import acceptance, wording
 from harness.analysis.decide import command_for
 from harness.records.errors import InputError
+from harness.records.verdict import Verdict
 from reportgen import external, tables
 from reportgen.catalogue import Entry, Model
 from reportgen.charts import serving, timing
@@ -71,6 +72,13 @@ def _caveats(entry: Entry) -> list[str]:
     ]
 
 
+def _quality_tile(verdict: Verdict) -> dict[str, object]:
+    cell = tables.quality_cell(verdict)
+    figure = re.fullmatch(r"(.+?) (\S+(?: dB)?)", str(cell.value)) if cell.note else None
+    metric, value = figure.groups() if figure else ("", cell.value)
+    return {"metric": metric and f"Quality: {metric}", "value": value, "limit": cell.note}
+
+
 def _block(entry: Entry, to: Links) -> dict[str, object]:
     variant, verdict = entry.best or (entry.manifest.baseline, None)
     summary = verdict or entry.decision.baseline
@@ -91,7 +99,7 @@ def _block(entry: Entry, to: Links) -> dict[str, object]:
         "verdict": verdict,
         "summary": summary,
         "memory": acceptance.memory_measure(summary),
-        "quality": verdict and tables.quality_cell(verdict),
+        "quality": verdict and _quality_tile(verdict),
         "settings": tables.settings_text(variant.changed),
         "fallback": tables.settings_text({name: before[name] for name in variant.changed if name in before}),
         "command": recommended_command(entry),

@@ -50,7 +50,7 @@ def differences(own: Mapping[str, str], other: Mapping[str, str]) -> list[list[s
 
 def pages(site: Site) -> Iterator[Page]:
     for model in site.catalogue.measured:
-        facts = {stack.id: facts_of(stack.entries[-1]) for stack in model.stacks}
+        facts = {stack.id: facts_of(stack.latest) for stack in model.stacks}
         for stack in model.stacks:
             others = [
                 (other, Table(["Fact", "Here", "There"], differences(facts[stack.id], facts[other.id]), "Differences"))
@@ -64,7 +64,7 @@ def pages(site: Site) -> Iterator[Page]:
                 label=f"Environment: {model.stack_name(stack)}" if len(model.stacks) > 1 else "",
                 listed=stack in model.stacks[:12],
                 model=model,
-                entry=stack.entries[-1],
-                sections=_sections(stack.entries[-1]),
+                entry=stack.latest,
+                sections=_sections(stack.latest),
                 others=others,
             )

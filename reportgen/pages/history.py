@@ -58,7 +58,8 @@ def _chart(model: Model, measure: str, software: dict[str, str]) -> Chart | None
                     "marker": {"color": colour(index + 1)},
                     "x": own,
                     "y": [values[at] * scale for at in own],
-                    "hovertemplate": f"%{{y:.3~r}} {unit}",
+                    "hovertext": [label(entries[at].manifest.name) for at in own],
+                    "hovertemplate": f"%{{hovertext}}: %{{y:.3~r}} {unit}<extra></extra>",
                 }
             )
     marks = [
@@ -102,11 +103,13 @@ def _chart(model: Model, measure: str, software: dict[str, str]) -> Chart | None
         "showlegend": True,
     }
     rows = [
-        [name, wording.hardware(e.manifest.machine), wording.measure(measure, v)]
+        [name, e.manifest.name, wording.hardware(e.manifest.machine), wording.measure(measure, v)]
         for name, e, v in zip(names, entries, values, strict=True)
     ]
-    table = Table(["Commit", "Stack", MEASURES[measure].label], rows, MEASURES[measure].label)
-    return Chart(f"{MEASURES[measure].label}.", "The baseline of each result.", data, layout, table, 280)
+    table = Table(["Commit", "Study", "Stack", MEASURES[measure].label], rows, MEASURES[measure].label)
+    paired = any(kind != "software changed" for kind, *_ in marks)
+    caption = "The baseline of each result." + " A triangle is a candidate measured beside it." * paired
+    return Chart(f"{MEASURES[measure].label}.", caption, data, layout, table, 280)
 
 
 def _row(entry: Entry, software: str, to: Links) -> dict[str, object]:
