@@ -202,6 +202,7 @@ def test_each_format_is_recognised_from_its_content(tmp_path, name):
         "sep=;\nstep;latency [ms]\n0;12,5\n1;1.500,5\n2;14\n",
         'step,"latency, ms"\n0,"12,5"\n1,"1500,5"\n2,14\n',
         "step\tlatency_s\n0\t0.0125\n1\t1.5005\n2\t1.4e-2\n",
+        "phase,step_ms\nWarm up,90\nwarm_up,80\nwarm-up,70\nrun,12.5\nrun,1500.5\nrun,14\n",
         "Time (µs)\n12500\n1 500 500\n14000",
     ],
 )
@@ -220,12 +221,14 @@ def test_a_table_as_people_save_it(tmp_path, text):
         ("step,time_ms\n0,1,5\n", "t:2: has 3 cells"),
         ("step,a_ms,b_ms\n0,1,2\n", "--column"),
         ("step,time_ms\n", "no measurements"),
+        (json.dumps({key: str(value) for key, value in serve().items()}), "no measurements"),
+        ('{"results": [{"command": "x", "mean": "1", "times": ["1"], "exit_codes": ["0"]}]}', "no measurements"),
         (json.dumps(serve())[:-9], "cut short"),
         (json.dumps(serve()) + '\n{"completed": 1', "t:2: "),
         ("[" * 100_000, "nested too deeply"),
         ("a,b\n1,2\n".encode("utf-16").decode("latin-1"), "UTF-8"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_the_cause_is_named(tmp_path, text, words):
     (tmp_path / "t").write_text(text, "latin-1")

@@ -1,6 +1,7 @@
 """Every row of the verdict table, from records."""
 
 import pytest
+from conftest import ROOT
 from made_up import frames, result, side
 
 from harness.analysis.decide import decide
@@ -214,3 +215,9 @@ def test_warnings():
     assert "recompiled in measured step 4" in decision.candidates[1].warnings[0]
     assert decision.candidates[2].warnings == ["The PSNR limit of 40.0 dB is tighter than the baseline's own 38.6 dB."]
     assert "other programs used up to" in decide(result({"a": trending}, side(busy_cores=1.5))).warnings[0]
+
+
+def test_a_terminal_without_unicode_still_gets_the_verdict(project):
+    project.env["PYTHONIOENCODING"] = "ascii"
+    stored = ROOT / "tests/formats/v1/fixture-20261226-014448-d27c"
+    assert "Recommended" in project.call("harness", "verdict", stored).stdout

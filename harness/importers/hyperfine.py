@@ -17,7 +17,7 @@ def read(source: Source) -> list[Benchmark] | None:
     benchmarks = []
     for result in results:
         times, codes, parameters = result.get("times") or [], result.get("exit_codes"), result.get("parameters") or {}
-        failed = None if codes is None else sum(code != 0 for code in codes)  # null: killed by a signal
+        failed = None if codes is None else sum(code is None or int(code) != 0 for code in codes)  # null: a signal
         found = Benchmark(name=result["command"], settings=picked(parameters, *parameters))
         found.counts = {"completed": len(times) - (failed or 0) if times else None, "failed": failed}
         if failed:  # its own statistics count the failures, which are often the fastest

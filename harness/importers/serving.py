@@ -31,7 +31,7 @@ def serving_run(run: dict[str, Any]) -> Benchmark:
         "request_rate",
     )
     found = Benchmark(settings={**load, **lengths}, counts={"completed": completed, "failed": failed, **totals})
-    if not completed:
+    if completed == 0:
         found.error = f"all {failed:.0f} requests failed" if failed else "no request completed"
         return found
     found.metrics = {ours: number(run[theirs]) for theirs, ours in RATES.items() if theirs in run}

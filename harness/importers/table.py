@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from statistics import fmean, median
 from typing import Any
 
@@ -110,7 +111,7 @@ def read(source: Source) -> list[Benchmark] | None:
     steady = [
         row
         for row in rows
-        if not any(cell.lower().replace("-", "") in ("warmup", "true", "yes", "1") for cell in cells(row, "phase"))
+        if not any(re.sub("[-_ ]", "", cell.lower()) in ("warmup", "true", "yes", "1") for cell in cells(row, "phase"))
     ]
     groups: dict[tuple[str, ...], list[Row]] = {}
     for row in steady:

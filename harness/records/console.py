@@ -1,6 +1,7 @@
 """How both commands meet the terminal: one JSON document or plain text, and expected errors as one line."""
 
 import errno
+import io
 import json
 import math
 import sys
@@ -57,6 +58,8 @@ def print_json(document: object) -> None:
 
 
 def run_app(app: Callable[[], object]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no "→"
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except (JobError, OSError) as error:

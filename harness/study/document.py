@@ -1,6 +1,7 @@
 """A YAML file as plain data that remembers its line numbers."""
 
 import datetime
+import re
 import types
 import typing
 import warnings
@@ -49,7 +50,7 @@ class Document:
                 advice = "indent with spaces"
             elif "depth" in problem:
                 problem, advice = f"is nested over {MAX_DEPTH} levels deep", "flatten it"
-            raise InputError(f"{path}:{mark.line + 1 if mark else 1}: {problem}; {advice}") from None
+            raise self._refusal(mark.line + 1 if mark else 1, f"{problem}; {advice}") from None
         except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
             raise InputError(
                 f"{path}: is not valid YAML ({' '.join(str(error).split())}); save it as UTF-8 text"
@@ -89,7 +90,14 @@ class Document:
         return line + 1
 
     def error(self, place: Place, message: str) -> InputError:
-        return InputError(f"{self.path}:{self.line(place)}: {message}")
+        return self._refusal(self.line(place), message)
+
+    def _refusal(self, line: int, message: str) -> InputError:
+        """Text copied from a web page has spaces that YAML reads as letters. It notices up to a line away."""
+        for number, text in enumerate(self.path.read_bytes().splitlines(), 1):
+            if abs(number - line) <= 1 and re.match(rb" *(-|(- )?[\w-]+:)?\xc2\xa0", text):
+                return InputError(f"{self.path}:{number}: has a no-break space; retype the spaces in this line")
+        return InputError(f"{self.path}:{line}: {message}")
 
     def validate(self, model: type[M]) -> M:
         if not isinstance(self.data, dict):
