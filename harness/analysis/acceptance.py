@@ -61,6 +61,7 @@ def reported_rows(benchmarks: Sequence[tuple[str, Reported, str]]) -> list[dict[
             name in report.counts or (name == "failed" and "completed" in report.counts) for _, report, _ in benchmarks
         )
     ]
+    noted = any(error or not report.metrics for _, report, error in benchmarks)
     return [
         {
             "Benchmark": name,
@@ -69,11 +70,7 @@ def reported_rows(benchmarks: Sequence[tuple[str, Reported, str]]) -> list[dict[
                 for count in counts
             },
             **{MEASURES[measure].label: wording.measure(measure, report.metrics.get(measure)) for measure in shown},
-            **(
-                {"Note": error or ("" if report.metrics else "not measured")}
-                if any(e or not r.metrics for _, r, e in benchmarks)
-                else {}
-            ),
+            **({"Note": error or ("" if report.metrics else "not measured")} if noted else {}),
         }
         for name, report, error in benchmarks
     ]
