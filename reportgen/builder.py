@@ -21,7 +21,11 @@ from reportgen.site import all_pages
 
 log = logging.getLogger("mkdocs.plugins.perfledger")
 STARTER = Path(__file__).with_name("starter")
-NOTICE = """This is not the latest release. <a href="{{ base_url }}/../"><strong>Go to the latest.</strong></a>"""
+NOTICE = """This is not the latest release. <a href="{{ base_url }}/../"><strong>Go to the latest.</strong></a>
+<script>fetch("{{ base_url }}/../versions.json").then(reply => reply.json()).then(versions => {
+  if (!versions.some(version => version.aliases.length)) document.querySelector("[data-md-component=outdated]").remove()
+})</script>"""
+"""Until a version has an alias, none is the latest, and the notice would only lead back to its own page."""
 CONFIG_NAMES = ("mkdocs.yml", "mkdocs.yaml")
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.analysis import wording
+from harness.analysis.campaign import KEPT
 from harness.analysis.decide import decide
 from harness.analysis.measures import MEASURES
 from harness.analysis.metrics import METRICS
@@ -229,9 +230,13 @@ def _mark_stale(entries: Iterable[Entry], root: Path) -> None:
         source = entry.manifest.source
         folder = Path(top or "", source.folder).resolve()
         if folder.is_relative_to(Path(top or "").resolve()):
+            # After a chain, the advice is to go back to the last commit kept, and that is measured code too.
+            kept = [entry.manifest.baseline, *(variant for variant, verdict in entry.rows if verdict.status in KEPT)][
+                -1
+            ]
             for path, then in source.paths.items():
                 try:
-                    changed = not folder.is_dir() or fingerprint(folder, path) != then
+                    changed = not folder.is_dir() or fingerprint(folder, path) not in (then, kept.paths.get(path))
                 except JobError:  # a path outside this repository
                     changed = False
                 entry.stale += [path] * changed

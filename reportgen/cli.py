@@ -116,14 +116,18 @@ def deploy(
     from harness.records.branch import Branch
     from harness.records.store import project_root
     from reportgen.builder import read_request
+    from reportgen.catalogue import read_catalogue
     from reportgen.deploy import deploy
 
     request = read_request(project_root())
+    fresh = request.options.artifacts
     sizes = deploy(request, Branch(request.root, branch, remote), version, alias, push=push, artifacts=artifacts)
     assert request.site
     if not as_json:
-        shown = wording.count(len(list(request.site.catalogue.entries)), "result")
-        print(f"{version} shows {shown}." + " Those in artifacts/ need `harness keep` first." * (not artifacts))
+        shown = {entry.manifest.id for entry in request.site.catalogue.entries}
+        print(f"{version} shows {wording.count(len(shown), 'result')}.")
+        if unkept := {entry.manifest.id for entry in read_catalogue(fresh, request.root).entries} - shown:
+            print(f"It leaves out {len(unkept)} in artifacts/. To publish one, `harness keep` it first.")
     _print_sizes(sizes, request.options.budget_mb, push, as_json)
 
 

@@ -33,6 +33,11 @@ def code(value: object) -> Markup:
     return Markup(f"<code>{text(value)}</code>")
 
 
+def sentence(value: str) -> Markup:
+    """Text in which `this` is set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", text(value)))
+
+
 def badge(status: Status) -> Markup:
     """A sign and a word as well as a colour."""
     sign = f'<span aria-hidden="true">{SIGNS[status]}</span>'

@@ -77,7 +77,7 @@ class Site:
             auto_reload=False,
         )
         environment.globals.update(words=wording, badge=html.badge, headline=headline, MEASURES=MEASURES)
-        environment.filters.update(heading=_heading, slug=slug)
+        environment.filters.update(heading=_heading, slug=slug, sentence=html.sentence)
         return environment
 
     def render(self, template: str, **values: object) -> str:

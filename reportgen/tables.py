@@ -1,6 +1,5 @@
 """Cells and tables that several pages share."""
 
-import shlex
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
@@ -14,14 +13,8 @@ from harness.analysis.rule import RANK
 from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.verdict import Interval, Summary, Verdict
 from reportgen.catalogue import Entry
-from reportgen.html import Cell, Table, badge, code, link, text
+from reportgen.html import Cell, Table, badge, code, link, sentence, text
 from reportgen.page import Links
-
-
-def in_folder(manifest: Manifest, command: str) -> str:
-    """A command as it is typed at the top of the repository."""
-    folder = manifest.source.folder
-    return command if folder == "." else f"cd {shlex.quote(folder)}\n{command}"
 
 
 def settings_text(settings: Mapping[str, object]) -> str:
@@ -64,7 +57,7 @@ def reason(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> Marku
         return text(f"Not run here: {variant.not_run}. ") + code(command_for(entry.manifest, variant))
     if (run := failed_run(entry.result, variant.name)) and entry.file(f"logs/{run.stem}.log"):
         return text(first.partition(" (see logs/")[0] + ". ") + link("Log", to(f"{entry.address}logs/{run.stem}.txt"))
-    return text(" ".join([first, *verdict.notes]))
+    return sentence(" ".join([first, *verdict.notes]))
 
 
 def acceptance_table(entry: Entry, to: Links) -> Table:

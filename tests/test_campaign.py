@@ -206,3 +206,16 @@ def test_a_revert_is_to_be_kept(repository):
     assert "no stage 'mpl'" in regression["notes"][0] and revert["notes"] == ["It goes back to the code of baseline."]
     assert not project.decision["stop"]
     assert read_plan(project.folder / "study.yaml", commits="base..HEAD").variant(slower[:8]).revision == slower
+
+
+def test_going_back_to_the_last_commit_kept_leaves_a_result_fresh(repository):
+    project = repository
+    project.write("study.yaml", (project.folder / "study.yaml").read_text() + "paths: [src]\n")
+    project.commit()
+    change(project, "attention", "COST = 1", "Gain")
+    change(project, "mlp", "COST = 3", "Regression")
+    project.run("--commits", "HEAD~2..HEAD")
+    project.call("harness", "keep", project.result)
+    for cost, stale in ((3, 0), (2, 0), (1, 1)):
+        change(project, "mlp", f"COST = {cost}", "Change")
+        assert len(project.json("reportgen", "check", code=stale)["problems"]) == stale

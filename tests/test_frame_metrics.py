@@ -133,6 +133,15 @@ def test_slips_are_recognised(clips, slip, words):
     assert words in score_clips(clip[:-1], [slip(clip)])[0].hints[0]
 
 
+def test_a_damaged_patch_that_passes_the_limits_is_pointed_out(clip):
+    noisy = shifted(clip, np.random.default_rng(0).choice([-1, 0, 0, 0, 0, 0, 0, 0, 0, 1], clip.shape))
+    damaged, side = noisy.copy(), int((clip[0, ..., 0].size / 1000) ** 0.5)
+    damaged[[9, 17], :side, :side] ^= 128
+    assert failures(clip, damaged, "approximate") == []
+    clean, patched = score_clips(clip, [noisy, damaged])
+    assert clean.hints == [] and "Frames 9 and 17 are far worse" in patched.hints[0]
+
+
 def test_lpips_matches_its_package(shared, clips):
     import lpips
     import safetensors.torch

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from harness.analysis import gap, stats
 from harness.importers.reading import read_file
+from harness.importers.results import Facts, results_of
 from harness.records.errors import InputError
 from harness.records.manifest import External
 from harness.records.store import Store
@@ -285,6 +287,8 @@ def test_imported_runs_get_verdicts(project):
     assert "fails more requests" in found["flaky"][1] and "concurrency is 4" in found["other"][1]
     project.write("larger.json", json.dumps({**serve(30), "model_id": "org/larger"}))
     assert "different models" in project.refuses("harness", "import", "larger.json", "--baseline", "old")
+    sweep = project.refuses("harness", "import", "new/0.json", "other/1.json", "--baseline", "old")
+    assert "is no repeat of new/0.json, as its concurrency is 4" in sweep
     assert len(project.json("harness", "keep", "artifacts")["results"]) == 5
     assert "no independent run" in project.refuses("harness", "import", "old/0.json", "--baseline", "old")
     project.call("reportgen", "build", "--strict")
@@ -334,3 +338,20 @@ def test_the_same_processor_is_not_called_other_hardware(tmp_path):
     theirs = External(name="llama.cpp", source="a file", metrics={}, conditions={"hardware": cpu})
     assert gap.differences({"hardware": "AMD EPYC, 2 cores"}, theirs) == ["core count not known on both sides"]
     assert gap.differences({"hardware": "Xeon, 2 cores"}, theirs) == ["hardware AMD EPYC there, Xeon, 2 cores here"]
+
+
+@pytest.mark.parametrize("date", ["20250511-230243", "2025-05-11 23:02:43", "2025-05-12T01:02:43+02:00"])
+def test_a_result_has_its_file_s_date(tmp_path, date):
+    (tmp_path / "x").write_text(json.dumps(serve(date=date)))
+    [result] = results_of(read_file(tmp_path / "x"), Facts())
+    assert result.manifest.created.isoformat() == "2025-05-11T23:02:43+00:00"
+
+
+def test_a_corrected_import_names_what_it_corrects(project):
+    project.write("run.json", json.dumps(serve(gpu="L40S")))
+    first = project.call("harness", "import", "run.json", "--hardware", "H100")
+    assert "replaces its own word for it, L40S" in first.stderr
+    [wrong] = project.folder.glob("artifacts/*/")
+    assert f"delete artifacts/{wrong.name}" in project.call("harness", "import", "run.json").stderr
+    shutil.rmtree(wrong)
+    assert project.call("harness", "import", "run.json").stderr == ""

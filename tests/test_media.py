@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from harness.quality.compare import compare_files
+from harness.quality.frames import score_clips
 from harness.quality.media import read_frames
 from harness.quality.previews import Studio
 from harness.records.errors import InputError
@@ -124,3 +125,13 @@ def test_the_command_prints_strict_json_and_stores_a_result(project):
     )
     assert len(list(project.folder.glob("artifacts/c/media/*"))) == 5
     assert project.json("reportgen", "build", "--strict")["results"] == 1
+
+
+def test_the_contact_sheet_has_the_worst_frame(tmp_path):
+    reference = np.zeros((30, 16, 16, 3), np.uint8)
+    damaged = reference.copy()
+    damaged[9, ..., 1] = 255
+    [scores] = score_clips(reference, [damaged])
+    [sheet] = Studio(tmp_path, ["contact-sheet"], 8).compared("a", ("a", "b"), reference, damaged, scores)
+    pixels = np.asarray(Image.open(tmp_path / sheet.path), int)
+    assert (pixels[..., 1] - pixels[..., 0] > 200).mean() > 0.03

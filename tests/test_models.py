@@ -113,4 +113,6 @@ def test_the_video_example_s_cache_leak_is_caught(project):
         "study.yaml", json.dumps({**study, "settings": {"denoise_steps": 3, "reset_at": 3}, "candidates": [leaking]})
     )
     [verdict] = project.run("--quick").values()
-    assert verdict["status"] == "rejected" and "State leaks through the reset: frame 6" in " ".join(verdict["reasons"])
+    assert verdict["status"] == "rejected" and "State may leak through the reset: frame 6" in " ".join(
+        verdict["reasons"]
+    )

@@ -2,15 +2,19 @@ import json
 import shutil
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 from conftest import ROOT, Project
-from made_up import result, side, stored
+from made_up import frames, result, side, stored
 from playwright.sync_api import expect
 from ruamel.yaml import YAML
 
 from harness.analysis.decide import decide
+from harness.records.keep import keep
 from harness.records.manifest import Source
+from harness.records.quality import Preview, PreviewKind
+from harness.records.store import write_atomically
 from reportgen.config_edit import with_our_lines
 
 VIDEO = """
@@ -269,3 +273,28 @@ def test_an_installed_package_does_its_job_without_the_measure_extra(project, tm
     project.call("harness", "run", "studies/starter/study.yaml", "--quick")
     assert project.json("reportgen", "build", "--strict")["results"] == 1
     assert "measure extra" in project.refuses("harness", "compare", "a.png", "b.png", code=1)
+
+
+def test_a_small_budget_goes_to_the_pictures_that_show_something(tmp_path):
+    def shown(name, mse):
+        previews = [Preview(kind=kind, path=f"media/{name}.{kind}", size_bytes=10) for kind in get_args(PreviewKind)]
+        return {"frames": frames(mse), "previews": previews}
+
+    sides = {"same": (0.5, 0), "broken": (0.5, 900), "lossy": (0.5, 2)}
+    store = stored(tmp_path, result({name: side(s, quality=shown(name, mse)) for name, (s, mse) in sides.items()}))
+    for preview in (preview for quality in store.load().quality for preview in quality.previews):
+        write_atomically(store.file(preview.path), bytes(10))
+    kept = keep(store, tmp_path / "kept", 30)
+    assert {file.name for file in kept.folder.glob("media/*")} == {
+        "lossy.worst-frames",
+        "lossy.side-by-side",
+        "broken.worst-frames",
+    }
+
+
+def test_no_version_is_called_outdated_before_there_is_a_latest(published, page, serve, tmp_path):
+    published.call("reportgen", "deploy", "dev", "--push")
+    published.git("clone", "-b", "gh-pages", tmp_path / "remote.git", tmp_path / "www")
+    page.goto(f"{serve(tmp_path / 'www')}/dev/")
+    expect(page.locator(".md-version__current")).to_have_text("dev")
+    expect(page.get_by_text("not the latest release")).to_have_count(0)

@@ -74,7 +74,7 @@ def test_frames(project):
         "unpinned": ("rejected", "PSNR"),
         "misnamed pin": ("deferred", "'latent' was never used"),
         "clean": ("recommended", ""),
-        "leaks": ("rejected", "State leaks through the reset: frame 6"),
+        "leaks": ("rejected", "State may leak through the reset: frame 6"),
         "drifts": ("rejected", "PSNR after the window is 22.1 dB at frame 4"),
         "flaky": ("rejected", "18.6 dB"),
         "shows all": ("recommended", ""),

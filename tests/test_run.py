@@ -300,6 +300,7 @@ def test_changed_limits_apply_without_measuring_again(project):
     )
     project.study(workload, candidates=FAST, limits={"scores": {"clip": {"min": 0.9}}})
     assert project.run()["fast"]["status"] == "rejected"
+    kept = project.json("harness", "keep", project.result)["result"]
     project.study("broken", candidates=FAST, limits={"scores": {"clip": {"min": 0.4}}})
 
     def status(*flags):
@@ -311,3 +312,12 @@ def test_changed_limits_apply_without_measuring_again(project):
         "recommended",
         "recommended",
     ]
+    assert json.loads((project.folder / kept / "verdict.json").read_text())["candidates"][0]["status"] == "recommended"
+
+
+def test_a_usage_names_the_changed_settings_that_it_has_no_place_for(project):
+    workload = "def generate(probe, *, cost=1.0, size=1):\n    for step in probe.steps():\n        pass\n"
+    project.study(workload, candidates=FAST, settings={"size": 2}, usage="serve --size {size}", rounds=1)
+    project.run()
+    usages = [variant["usage"] for variant in json.loads((project.result / "result.json").read_text())["variants"]]
+    assert usages == ["serve --size 2", "serve --size 2\n# Also set cost=0.5"]

@@ -1,6 +1,8 @@
 """The acceptance table as text, for the terminal, `summary.md` and generated blocks."""
 
 import re
+import shlex
+import textwrap
 from collections.abc import Sequence
 
 from harness.analysis import wording
@@ -53,7 +55,8 @@ def reported_rows(benchmarks: Sequence[tuple[str, Reported, str]]) -> list[dict[
     """For each benchmark, given with its name and error: its counts, and the main measures that any of them has."""
     known = {name for _, report, _ in benchmarks for name in report.metrics}
     tails = [name for name in known if name.startswith(("p9", "mean_")) and name.partition("_")[2] in known]
-    shown = [name for name in MEASURES if name in known and name not in tails and name != "duration_s"]
+    hidden = {*tails, "duration_s"} - {"p99_ttft_s", "p99_tpot_s"}
+    shown = [name for name in MEASURES if name in known and name not in hidden]
     counts = [
         name
         for name in ("completed", "failed", "samples")
@@ -100,13 +103,20 @@ def markdown_table(table: Sequence[dict[str, str]]) -> str:
     return "\n".join(f"| {' | '.join(map(markdown_text, cells))} |" for cells in lines)
 
 
+def in_folder(manifest: Manifest, command: str) -> str:
+    """A command as it is typed at the top of the repository."""
+    folder = manifest.source.folder
+    return command if folder == "." else f"cd {shlex.quote(folder)}\n{command}"
+
+
 def summary_markdown(manifest: Manifest, decision: Decision) -> str:
     source = manifest.source
     commit = f", commit {source.commit[:10]}{' with uncommitted changes' * source.dirty}" if source.commit else ""
     facts = (
         f"{manifest.model} on {wording.hardware(manifest.machine)}; {wording.count(manifest.rounds, 'round')}, "
-        f"{manifest.created:%Y-%m-%d}{commit}. Speedups have 95% intervals; quality is at its worst frame."
+        f"{manifest.created:%Y-%m-%d}{commit}."
     )
+    facts += " Speedups have 95% intervals, and quality is at its worst." * bool(decision.candidates)
     reasons = [
         f"- **{markdown_text(v.name)}**: {markdown_text(' '.join(v.reasons + v.notes))}" for v in decision.candidates
     ]
@@ -116,7 +126,7 @@ def summary_markdown(manifest: Manifest, decision: Decision) -> str:
         markdown_text(facts),
         markdown_table(rows(manifest, decision)),
         "\n".join(reasons + warnings),
-        "    " + " ".join(manifest.command.splitlines()),
+        textwrap.indent("\n".join(in_folder(manifest, manifest.command).splitlines()), "    "),
     ]
     return "\n\n".join(parts) + "\n"
 

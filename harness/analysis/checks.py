@@ -55,7 +55,7 @@ class Checker:
             differ = wording.listing(quality.disagreements, 3)
             yield self.finding("ranks", differ and f"The ranks disagree: {differ}")
         if quality.replay:
-            yield self._replay(quality.replay, quality.repeatable)
+            yield self._replay(quality.replay, quality.repeatable, quality.frames.resets if quality.frames else [])
         if quality.lacks:
             yield self.missing("outputs", f"It gave no {wording.listing(quality.lacks)}; emit what the baseline does")
 
@@ -159,12 +159,14 @@ class Checker:
         shown = self.finding("score", "", gates=False, part=name, value=mean)
         return max(checks, key=lambda check: bool(check.message), default=shown)
 
-    def _replay(self, replay: Replay, repeatable: bool) -> Check:
+    def _replay(self, replay: Replay, repeatable: bool, resets: list[int]) -> Check:
         if not replay.compared:
             return self.missing("reset", "No output follows probe.mark('reset'); replay the first inputs after it")
         limit = EQUAL_REPLAY_DB if repeatable else self.noisy_replay_db
         failure = replay.mismatch
         if not replay.psnr_db >= limit:
             failure = f"frame {replay.frame} is {METRICS['reset'].text(replay.psnr_db)} from a fresh start's"
-        failure = failure and f"State leaks through the reset: {failure}"
+            since = [replay.frame - start for start in resets if replay.frame is not None and start <= replay.frame]
+            failure += f" frame {min(since)}" if since else ""
+        failure = failure and f"State may leak through the reset: {failure}"
         return self.finding("reset", failure, value=replay.psnr_db, worst=replay.psnr_db, frame=replay.frame)

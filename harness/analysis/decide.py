@@ -164,7 +164,7 @@ def _missing_timing(manifest: Manifest, comparison: Comparison, own: list[Run]) 
         )
         missing.append(f"{few}; a verdict needs at least {MIN_ROUNDS}")
     if unequal := comparison.unequal_work():
-        missing.append(f"The amounts of work are unequal ({unequal}); make both sides produce the same number")
+        missing.append(f"The amounts of work are unequal ({unequal}); give both sides the same work")
     if manifest.origin != "imported" and (
         any(not pair.steps for pair in comparison.pairs) or any(not steady(run) for run in own)
     ):

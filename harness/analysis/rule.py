@@ -69,7 +69,7 @@ def _findings(found: Findings, bar: float) -> Iterator[tuple[Status, str]]:
 
     price = f", but {wording.listing(found.prices)}" if found.prices else ""
     if fast and not price:
-        yield "recommended", f"The {gain} clears the {needed} bar at no price; the fallback is {found.fallback}"
+        yield "recommended", f"The {gain} clears the {needed} bar at no proven price; the fallback is {found.fallback}"
     if fast and price:
         yield "opt-in", f"The {gain} clears the {needed} bar{price}"
     if found.side_gains:
@@ -87,7 +87,10 @@ def apply_rule(found: Findings, bar: float, lower: Lowering | None = None) -> tu
     rows = list(_findings(found, bar)) or [("deferred", "No speedup could be measured")]
     status = rows[0][0]
     if status != "recommended":  # the reason for a status that was not given must not read as if it had been
-        rows = [(row, reason.partition(" at no price")[0] if row == "recommended" else reason) for row, reason in rows]
+        rows = [
+            (row, reason.partition(" at no proven price")[0] if row == "recommended" else reason)
+            for row, reason in rows
+        ]
     reasons = [reason for _, reason in rows]
     if lower and RANK.index(lower.status) < RANK.index(status):
         status = lower.status

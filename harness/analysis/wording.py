@@ -63,7 +63,7 @@ def in_sentence(label: str) -> str:
 
 
 def ratio(value: float) -> str:
-    return f"{value:.2f}×" if 0.1 <= value < 10 else f"{digits(value, 2)}×"
+    return f"{value:.2f}×" if 0.1 <= value < 10 else f"{digits(value, 2 if value < 1 else 3)}×"
 
 
 def bounds(interval: Interval) -> str:

@@ -1,6 +1,7 @@
 """`harness import`."""
 
 import sys
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +13,7 @@ from harness.records.errors import InputError
 
 if TYPE_CHECKING:
     from harness.importers.reading import Imported
+    from harness.importers.results import Facts
     from harness.records.result import Result
     from harness.records.store import Store
 
@@ -58,7 +60,7 @@ def import_(
     from harness.cli.display import print_decision
     from harness.importers import results
     from harness.importers.reading import read_file
-    from harness.records.store import Store
+    from harness.records.store import Store, kept_folder, project_root
 
     given = {
         "--model": model,
@@ -94,6 +96,7 @@ def import_(
     one = len(files) == 1 and not files[0].is_dir()
     reports: list[dict[str, Any]] = []
     declined = []
+    earlier = results.stored_files([project_root() / "artifacts", kept_folder()])
     for path in paths:
         try:
             file = read_file(path, **options)
@@ -106,6 +109,10 @@ def import_(
             print(f"declined: {error}", file=sys.stderr)
             continue
         folders = [str(store.folder) for store, _ in stored]
+        ids = {result.manifest.id for result in made}
+        others = [folder for folder in earlier.get(file.sha256, ()) if Store(folder).manifest().id not in ids]
+        for warning in _warnings(file, facts, others):
+            print(f"warning: {path}: {warning}", file=sys.stderr)
         reports.append({"file": str(path), "format": file.format, "results": folders, "runs": _entries(file)})
         if not as_json:
             _print(file, folders, new=any(new for _, new in stored), in_full=one)
@@ -161,6 +168,17 @@ def _store(result: "Result", out: Path | None, *, alone: bool) -> tuple["Store",
         store.save(quality)
     conclude(store)
     return store, True
+
+
+def _warnings(file: "Imported", facts: "Facts", others: list[Path]) -> Iterator[str]:
+    from harness.analysis import wording
+
+    named = {wording.hardware(found.machine) for found in file.benchmarks if found.machine.cpu or found.machine.gpus}
+    if facts.hardware and (replaced := sorted(named - {facts.hardware})):
+        yield f"--hardware replaces its own word for it, {'; '.join(replaced)}"
+    if others:
+        where = wording.listing(sorted(map(str, others)))
+        yield f"is also stored with other flags; if this import corrects that one, delete {where}"
 
 
 def _entries(file: "Imported") -> list[dict[str, Any]]:

@@ -36,7 +36,7 @@ def keep(
     from harness.analysis import wording
     from harness.records import keep
     from harness.records.branch import Branch
-    from harness.records.store import Store, find_results, project_root
+    from harness.records.store import Store, find_results, kept_folder, project_root
 
     sources = [Store.open(folder) for path in results for folder in find_results(path) or [path]]
     if base_url and not re.fullmatch(r"https?://\S+", base_url):
@@ -66,7 +66,7 @@ def keep(
         history.update(add, push=push)
     else:
         for source in sources:
-            copy(source, out or project_root() / "docs" / "results")
+            copy(source, out or kept_folder())
     if as_json:
         each = list(reports.values())
         return print_json({**(each[0] if len(each) == 1 else {}), "results": each})

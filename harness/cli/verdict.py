@@ -40,7 +40,7 @@ def verdict(
     from harness.analysis.decide import decide
     from harness.cli.display import print_decision
     from harness.measure.conclusion import conclude
-    from harness.records.store import Store
+    from harness.records.store import Store, kept_folder
     from harness.study.rejudge import with_terms_of
 
     store = Store.open(result)
@@ -51,6 +51,10 @@ def verdict(
         if not stored.manifest.complete:
             raise InputError(f"{result}: is unfinished; finish it with `harness run STUDY --resume`")
         store.save(stored.manifest)
+        kept = Store(kept_folder() / stored.manifest.id)  # the site prefers this copy
+        if kept.folder.is_dir():
+            kept.save(with_terms_of(kept.manifest(), study) if study else kept.manifest())
+            conclude(kept)
     decision = conclude(store) if save else decide(stored)
     if not gate:
         print_decision(stored.manifest, decision, store.folder, as_json)

@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import Any
 
 from harness.analysis.measures import STATISTICS, statistic_of
-from harness.importers.base import SECONDS, Benchmark, Source, model_name, number, picked
+from harness.importers.base import SECONDS, Benchmark, Source, model_name, moment, number, picked
 
 FORMAT, TITLE = "aiperf", "AIPerf"
 FAMILIES = {
@@ -44,6 +44,7 @@ def _summary(run: dict[str, Any], blocks: dict[str, Any]) -> Benchmark:
     found = Benchmark(
         model=model_name(models[0] if isinstance(models, list) and models else models),
         version=str(run.get("aiperf_version") or ""),
+        when=moment(run.get("start_time")),
         settings={
             **picked(load, "concurrency", "request_rate"),
             **{ours: round(v) for theirs, ours in LENGTHS.items() if (v := scalar(theirs))},

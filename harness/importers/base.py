@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from statistics import fmean
@@ -30,6 +31,7 @@ class Benchmark:
     machine: Machine = field(default_factory=Machine)
     version: str = ""
     commit: str = ""
+    when: datetime | None = None
     settings: Settings = field(default_factory=dict)
     """Of these, `input_tokens`, `output_tokens`, `concurrency` and `request_rate` say how much work was asked for."""
     metrics: dict[str, float | None] = field(default_factory=dict)
@@ -97,6 +99,15 @@ def number(value: object, scale: float = 1) -> float | None:
 
 def numbers(values: Iterable[object] | None, scale: float = 1) -> list[float]:
     return [found for value in values or [] if (found := number(value, scale)) is not None]
+
+
+def moment(value: object) -> datetime | None:
+    """A time without a zone is taken as UTC."""
+    try:
+        found = datetime.fromisoformat(str(value))
+        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
 
 
 def picked(facts: Mapping[str, Any], *names: str) -> Settings:

@@ -3,7 +3,7 @@
 from statistics import median
 from typing import Any
 
-from harness.importers.base import SECONDS, Benchmark, Source, machine_of, number
+from harness.importers.base import SECONDS, Benchmark, Source, machine_of, moment, number
 
 FORMAT, TITLE = "google-benchmark", "Google Benchmark"
 
@@ -29,6 +29,7 @@ def _benchmark(name: str, rows: list[dict[str, Any]], context: dict[str, Any]) -
     found = Benchmark(
         name=name, machine=machine_of(cores=context.get("num_cpus")), version=str(context.get("library_version", ""))
     )
+    found.when = moment(context.get("date"))
     bad = [row for row in rows if row.get("error_occurred") or row.get("skipped")]
     good = [row for row in rows if row not in bad and row.get("run_type") != "aggregate"]
     found.add_samples("step", _times(good))

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from harness.importers.base import Benchmark, Source, machine_of, model_name, number, numbers, picked
+from harness.importers.base import Benchmark, Source, machine_of, model_name, moment, number, numbers, picked
 from harness.importers.sheet import read_sheet
 
 FORMAT, TITLE = "llama-bench", "llama-bench"
@@ -54,6 +54,7 @@ def _test(row: dict[str, Any]) -> Benchmark:
         name=name + f" at depth {depth}" * bool(depth),
         model=file or str(row.get("model_type", "")),
         version=f"build {row.get('build_number', '?')}",
+        when=moment(row.get("test_time")),
         machine=machine_of(
             BLAS.sub("", str(row.get("cpu_info") or "")), gpus=str(row.get("gpu_info") or "").split(",")
         ),

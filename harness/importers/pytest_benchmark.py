@@ -1,6 +1,6 @@
 """pytest-benchmark: seconds for one iteration."""
 
-from harness.importers.base import Benchmark, Source, machine_of, number, numbers
+from harness.importers.base import Benchmark, Source, machine_of, moment, number, numbers
 
 FORMAT, TITLE = "pytest-benchmark", "pytest-benchmark"
 
@@ -18,6 +18,7 @@ def read(source: Source) -> list[Benchmark] | None:
                 name=test["name"] if names.count(test["name"]) == 1 else test["fullname"],
                 machine=machine_of(cpu.get("brand_raw") or cpu.get("brand"), cpu.get("count")),
                 version=str(run.get("version") or ""),
+                when=moment(run.get("datetime")),
                 commit="" if commit in ("unversioned", "unknown") else commit,
                 metrics={"step_s": number(stats["median"]), "mean_step_s": number(stats.get("mean"))},
                 counts={"samples": number(stats.get("rounds"))},

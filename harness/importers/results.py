@@ -1,5 +1,6 @@
 """Turns imported files into ordinary results."""
 
+import contextlib
 import shlex
 import shutil
 from collections import Counter
@@ -20,7 +21,7 @@ from harness.records.privacy import Scrubber
 from harness.records.quality import Quality
 from harness.records.result import Result
 from harness.records.run import Run
-from harness.records.store import Store
+from harness.records.store import Store, find_results
 
 Item = tuple[Imported, Benchmark]
 GROUP = "files"
@@ -82,7 +83,9 @@ def _result(sides: dict[str, list[Item]], facts: Facts, name: str, words: list[s
     scrub = Scrubber()
     manifest = Manifest(
         id=f"{file.format}-{digest(repr([identity, facts.flags, first.model, wording.hardware(first.machine)]))[:12]}",
-        created=datetime.now(UTC),
+        created=max(
+            (found.when for items in sides.values() for _, found in items if found.when), default=datetime.now(UTC)
+        ),
         origin="imported",
         name=scrub(name),
         model=facts.model or first.model or file.title,
@@ -126,6 +129,20 @@ def results_of(file: Imported, facts: Facts) -> list[Result]:
     ]
 
 
+def _refuse_a_sweep(items: list[Item]) -> None:
+    """Runs under different loads are no repeats, and their spread is no noise."""
+    firsts: dict[str, Item] = {}
+    for file, found in items:
+        other, first = (file, found) if found.error else firsts.setdefault(found.name, (file, found))
+        for name in CONDITIONS:
+            own, theirs = found.settings.get(name), first.settings.get(name)
+            if not wording.about_equal(own, theirs, 0.25 * name.endswith("tokens")):
+                raise InputError(
+                    f"{file.path}: is no repeat of {other.path}, as its {name} is {own} and not {theirs}; "
+                    "compare one load at a time"
+                )
+
+
 def comparison_of(baseline: list[Imported], candidate: list[Imported], facts: Facts, evidence: Store | None) -> Result:
     """Each file is an independent run. `evidence` is a result of `harness compare`."""
     seen: dict[str, Path] = {}
@@ -144,6 +161,8 @@ def comparison_of(baseline: list[Imported], candidate: list[Imported], facts: Fa
         variant: [(file, found) for file in files for found in file.benchmarks]
         for variant, files in ((BASELINE, baseline), (name, candidate))
     }
+    for items in sides.values():
+        _refuse_a_sweep(items)
     words = [
         *(file.path.name for file in candidate),
         *(word for file in baseline for word in ("--baseline", file.path.name)),
@@ -173,3 +192,15 @@ def copy_previews(evidence: Store, store: Store, result: Result) -> None:
         if evidence.file(preview.path).is_file():
             store.file(preview.path).parent.mkdir(exist_ok=True)
             shutil.copyfile(evidence.file(preview.path), store.file(preview.path))
+
+
+def stored_files(folders: Sequence[Path]) -> dict[str, set[Path]]:
+    """Where each file, by its hash, is already stored on its own."""
+    stored: dict[str, set[Path]] = {}
+    for path in (path for folder in folders for path in find_results(folder)):
+        with contextlib.suppress(InputError):  # a damaged result is for `reportgen check` to name
+            store = Store(path)
+            if (manifest := store.manifest()).origin == "imported" and not manifest.candidates:
+                for run in store.read_all(Run, "runs"):
+                    stored.setdefault(run.reported.sha256 if run.reported else "", set()).add(path)
+    return stored

@@ -1,6 +1,6 @@
 """`vllm bench serve`, and the older `benchmark_serving.py`."""
 
-from harness.importers.base import Benchmark, Source, machine_of, model_name, picked
+from harness.importers.base import Benchmark, Source, machine_of, model_name, moment, picked
 from harness.importers.serving import serving_run
 
 FORMAT, TITLE = "vllm-serve", "vLLM serve"
@@ -14,6 +14,7 @@ def read(source: Source) -> list[Benchmark] | None:
     for run in runs:
         found = serving_run(run)
         found.model, found.machine = model_name(run.get("model_id")), machine_of(run.get("gpu"))  # free text
+        found.when = moment(run.get("date"))
         # --metadata pairs become keys with text values. `backend` is the client's protocol, and no engine.
         metadata = [key for key, value in run.items() if isinstance(value, str) and key not in NOT_METADATA]
         found.settings |= picked(

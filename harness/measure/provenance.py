@@ -46,19 +46,24 @@ def _code_files(folder: Path) -> list[Path]:
     return found
 
 
-def _measured_paths(plan: Plan) -> list[str]:
+def _fingerprints(plan: Plan, revision: str) -> dict[str, str]:
     file = plan.workload.file
     own = [os.path.relpath(file, plan.folder)] if file and not plan.workload.built_in else []
     top = Path(ask_git(plan.folder, "rev-parse", "--show-toplevel") or plan.folder)
-    return [path for path in plan.study.paths or own if (plan.folder / path).resolve().is_relative_to(top)]
+    inside = [path for path in plan.study.paths or own if (plan.folder / path).resolve().is_relative_to(top)]
+    return {path: fingerprint(plan.folder, path, revision) for path in inside}
 
 
-def _usage(plan: Plan, settings: Settings) -> str:
+def _usage(plan: Plan, settings: Settings, changed: Settings) -> str:
     def value(match: re.Match[str]) -> str:
         return shlex.quote(wording.setting(settings[match[1]])) if match[1] in settings else match[0]
 
     if plan.study.usage:
-        return re.sub(r"\{(\w+)\}", value, plan.study.usage.strip())
+        absent = [
+            f"{name}={wording.setting(v)}" for name, v in changed.items() if f"{{{name}}}" not in plan.study.usage
+        ]
+        reminder = f"\n# Also set {' '.join(', '.join(absent).split())}" if absent else ""
+        return re.sub(r"\{(\w+)\}", value, plan.study.usage.strip()) + reminder
     words = plan.workload.command.command if plan.workload.command else []
     filled = {"out": ".", "step": 0, **settings}
     return shlex.join(re.sub(r"\{(\w+)\}", lambda m: wording.setting(filled.get(m[1], m[0])), word) for word in words)
@@ -89,7 +94,7 @@ def describe_source(plan: Plan) -> Source:
         dirty=dirty,
         folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
         study=plan.path.name,
-        paths={path: fingerprint(folder, path, measured) for path in _measured_paths(plan)} if commit else {},
+        paths=_fingerprints(plan, measured) if commit else {},
         code_digest=content.hexdigest()[:16],
         study_digest=digest(
             plan.study.model_dump_json(exclude={"slurm"}) + repr([variant.name for variant in plan.variants])
@@ -119,7 +124,8 @@ def new_manifest(plan: Plan, command: str, prefix: str = "") -> Manifest:
         variant.model_copy(
             update={
                 **scrub(variant.model_dump(include={"settings", "changed", "env", "python"})),
-                "usage": scrub(_usage(plan, scrub(plan.keywords(variant, plan.cases[0])))),
+                "usage": scrub(_usage(plan, scrub(plan.keywords(variant, plan.cases[0])), scrub(variant.changed))),
+                "paths": _fingerprints(plan, variant.revision) if plan.chain else {},
                 "not_run": "" if variant.hypothesis else baseline_lacks or requirements.unmet(variant, here),
             }
         )

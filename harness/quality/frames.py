@@ -131,7 +131,7 @@ class Track:
             lpips=short(self.lpips) if len(self.lpips) == len(self.errors) else [],
             lpips_note=note,
             faults=self.faults(reference),
-            hints=hints.explain(self.samples),
+            hints=hints.explain(self.samples) or hints.outliers([errors.mse for errors in self.errors]),
         )
 
 

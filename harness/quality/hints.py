@@ -1,14 +1,17 @@
-"""Recognises low scores that come from a slip in handling frames, and not from the model."""
+"""What scores do not say: a slip in handling frames that explains a low one, or damage that a passing one hides."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from harness.analysis import wording
 from harness.quality.media import Frame
 
 FRAMES = 32
 LOW_MSE = 10
 """About 38 dB."""
+OUTLIER = 30
+"""Times the usual squared error: about 15 dB."""
 
 
 def sample(frame: Frame) -> Frame:
@@ -44,3 +47,14 @@ def explain(samples: Sequence[tuple[Frame, Frame]]) -> list[str]:
                 "Check 0-1 against 0-255 or -1 to 1, and limited against full range."
             ]
     return []
+
+
+def outliers(mse: Sequence[float]) -> list[str]:
+    """Metrics average over a frame, so a small damaged patch can pass. It still sets its frame apart from the rest."""
+    if len(mse) < 4 or not np.isfinite(mse).all():
+        return []
+    usual = max(float(np.quantile(mse, 0.75, method="lower")), 1 / OUTLIER)  # an error of one level is invisible
+    if not (frames := [str(index) for index, error in enumerate(mse) if error > OUTLIER * usual]):
+        return []
+    subject = f"Frames {wording.listing(frames)} are" if len(frames) > 1 else f"Frame {frames[0]} is"
+    return [f"{subject} far worse than the rest. Damage to a small patch can pass the limits, so look at the pictures."]

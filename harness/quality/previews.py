@@ -96,6 +96,8 @@ class Studio:
             range(len(scores.mse)), key=lambda i: -math.inf if math.isnan(scores.mse[i]) else -scores.mse[i]
         )
         worst = [index for index in ranked[:WORST_FRAMES] if scores.mse[index] != 0]
+        if worst:  # or a sheet of a damaged clip could look perfect
+            spread[min(range(len(spread)), key=lambda i: abs(spread[i] - worst[0]))] = worst[0]
         held = {}
         with contextlib.ExitStack() as stack:
             videos = {

@@ -24,7 +24,9 @@ class Branch:
 
     def __post_init__(self) -> None:
         if ask_git(self.root, "rev-parse", "--verify", "HEAD") is None:
-            raise InputError(f"{self.root.resolve()}: is not a git repository with a commit; run `git init` and commit")
+            raise InputError(
+                f"{self.root.resolve()}: has no git commit; make one, after `git init` if it is not a repository"
+            )
         if self.remote.startswith("-") or ask_git(self.root, "check-ref-format", "--branch", self.name) is None:
             raise InputError(f"'{self.name}' on '{self.remote}' cannot be a branch; choose another name")
 

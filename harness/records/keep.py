@@ -5,11 +5,27 @@ import tempfile
 from pathlib import Path
 
 from harness.records.errors import InputError
-from harness.records.quality import PreviewKind
+from harness.records.quality import Preview, PreviewKind, Quality
 from harness.records.store import Store, write_atomically
+from harness.records.verdict import Decision
 
 LOG_CHARACTERS = 16_000
-USEFULNESS: list[PreviewKind] = ["side-by-side", "difference", "worst-frames", "contact-sheet", "video"]
+USEFULNESS: list[PreviewKind] = ["worst-frames", "side-by-side", "difference", "contact-sheet", "video"]
+INVISIBLE_MSE = 0.25
+"""Half a level."""
+
+
+def _by_usefulness(qualities: list[Quality], decision: Decision) -> list[Preview]:
+    """First the main evidence for what is Recommended. Last, clips that look just like their reference."""
+    recommended = {verdict.name for verdict in decision.candidates if verdict.status == "recommended"}
+
+    def order(quality: Quality, preview: Preview) -> tuple[bool, bool, int]:
+        scores, rank = quality.frames, USEFULNESS.index(preview.kind)
+        alike = not scores or (not scores.faults and all(error < INVISIBLE_MSE for error in scores.mse))
+        return alike, not (quality.variant in recommended and rank < 2), rank
+
+    pairs = ((quality, preview) for quality in qualities for preview in quality.previews)
+    return [preview for _, preview in sorted(pairs, key=lambda pair: order(*pair))]
 
 
 def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = "") -> Store:
@@ -36,8 +52,7 @@ def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = 
         if (summary := source.file("summary.md")).is_file():
             shutil.copyfile(summary, draft.folder / "summary.md")
         left_out = []
-        previews = [preview for quality in result.quality for preview in quality.previews]
-        for preview in sorted(previews, key=lambda preview: USEFULNESS.index(preview.kind)):
+        for preview in _by_usefulness(result.quality, decision):
             file = source.file(preview.path)
             if file.is_file() and file.stat().st_size <= budget_bytes:
                 budget_bytes -= file.stat().st_size

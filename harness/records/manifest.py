@@ -69,6 +69,8 @@ class Variant(Record):
     """In a chain, the earlier commits whose changes are still in this one."""
     restores: list[str] = Field(default_factory=list)
     """In a chain, the earlier variants whose files it brings back exactly."""
+    paths: dict[str, str] = Field(default_factory=dict)
+    """In a chain, the fingerprint of each measured path at this commit."""
     variables: list[str] = Field(default_factory=list)
     """Environment variables that its revision reads, and the baseline's does not."""
     twin: bool = False

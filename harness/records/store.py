@@ -149,6 +149,10 @@ def project_root() -> Path:
     return Path(os.path.relpath(next(marked, here)))
 
 
+def kept_folder() -> Path:
+    return project_root() / "docs" / "results"
+
+
 def create_store(manifest: Manifest, folder: Path | None, advice: str = "choose another --out") -> Store:
     """Starts a result, by default in a new folder under `artifacts/`. It never writes over anything."""
     folder = folder or project_root() / "artifacts" / manifest.id

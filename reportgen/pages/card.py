@@ -35,14 +35,14 @@ def recommended_command(entry: Entry) -> str:
     manifest = entry.manifest
     variant = entry.best[0] if entry.best else manifest.baseline
     if manifest.baseline.not_run:
-        return tables.in_folder(manifest, manifest.command)
+        return acceptance.in_folder(manifest, manifest.command)
     if manifest.origin != "measured":
         return manifest.command
     if variant.usage:
         return variant.usage
     if variant.revision and entry.best:
         return f"git switch --detach {variant.revision[:12]}"
-    return tables.in_folder(manifest, command_for(manifest, variant) if entry.best else manifest.command)
+    return acceptance.in_folder(manifest, command_for(manifest, variant) if entry.best else manifest.command)
 
 
 def required_hardware(entry: Entry) -> str:

@@ -75,7 +75,7 @@ def _imports(site: Site, to: Links) -> Table:
                     ),
                     "Benchmarks": Cell(len(reports), order=len(reports)),
                     "Failed requests": Cell(sum(failed), order=sum(failed)) if failed else wording.UNKNOWN,
-                    "Most output tokens": Cell(wording.measure("tokens_per_s", max(rates)), order=max(rates))
+                    "Best output throughput": Cell(wording.measure("tokens_per_s", max(rates)), order=max(rates))
                     if rates
                     else wording.UNKNOWN,
                 }

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.analysis import bottlenecks, profile_rows, wording
+from harness.analysis import acceptance, bottlenecks, profile_rows, wording
 from harness.records.profile import Profile
-from reportgen import tables
 from reportgen.catalogue import Entry
 from reportgen.charts import profile as charts
 from reportgen.html import Table
@@ -47,8 +46,10 @@ def _block(entry: Entry, profile: Profile) -> dict[str, object]:
             prose=["After", "The host was in"],
         ),
         "layers": charts.layers(profile),
-        "operators": Table(["Operator", "Calls", "Own time", "Share"], operators, "Operators", prose=["Operator"]),
-        "command": tables.in_folder(entry.manifest, entry.manifest.command),
+        "operators": Table(
+            ["Operator", "Calls", "Own time", "Of operator time"], operators, "Operators", prose=["Operator"]
+        ),
+        "command": acceptance.in_folder(entry.manifest, entry.manifest.command),
     }
 
 

@@ -49,12 +49,14 @@ def _outputs(entry: Entry, quality: Quality, verdict: Verdict | None, to: Links)
         if preview.kind in here or base
     }
     checks = [check for check in verdict.checks if check.case == quality.case] if verdict else []
+    free = [check for check in checks if check.state == "shown" and check.limit is None and quality.frames]
     limit = next((check.limit for check in checks if check.metric == "psnr_db"), None)
     psnr = METRICS["psnr_db"].per_frame(quality.frames) if quality.frames else []
     return {
         "quality": quality,
         "smoke": quality.case not in gating_cases(entry.manifest),
-        "checks": Table.of(({**acceptance.check_row(check)} for check in checks), "Quality checks"),
+        "checks": Table.of((acceptance.check_row(check) for check in checks if check not in free), "Quality checks"),
+        "free": Table.of(map(acceptance.check_row, free), "Metrics without a limit"),
         "notes": [check.message for check in checks if check.state == "shown" and check.message],
         "links": links,
         "absent": [
@@ -97,7 +99,7 @@ def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> d
         "cases": Table(["Case", "Speedup"], cases, "Speedup by case"),
         "outputs": [_outputs(entry, quality, verdict, to) for quality in entry.result.quality_of(variant.name)],
         "logs": _logs(entry, variant.name),
-        "command": tables.in_folder(entry.manifest, command_for(entry.manifest, variant))
+        "command": acceptance.in_folder(entry.manifest, command_for(entry.manifest, variant))
         if entry.manifest.origin == "measured" and not variant.hypothesis
         else "",
     }
@@ -216,7 +218,7 @@ def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
             *configuration(entry, manifest.variants),
             Table(["Case", "Inputs"], inputs, "Cases", prose=["Inputs"]),
         ],
-        command=tables.in_folder(manifest, manifest.command),
+        command=acceptance.in_folder(manifest, manifest.command),
     )
     raw = Raw.model_construct(
         manifest=manifest, verdict=entry.decision, runs=entry.result.runs, quality=entry.result.quality
