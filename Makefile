@@ -9,7 +9,7 @@ MARKS ?= not weights
 .PHONY: demo test serve lint reference
 
 demo: .venv/examples.installed
-	$(BIN)/harness run examples/latent-walk/study.yaml --rounds 3 --steps 4 --only channels-last --only reuse-features
+	$(BIN)/harness run examples/latent-walk/study.yaml --rounds 3 --steps 4 --only reuse-features --only reuse-late
 	$(BIN)/harness run examples/smollm/study.yaml --rounds 3 --steps 2 --only kv-cache --only sdpa
 	$(BIN)/reportgen build
 	@echo "Or run 'make serve', and open Results."

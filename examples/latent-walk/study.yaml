@@ -10,6 +10,7 @@ settings:
   channels_last: false
   denoise_steps: 10
   reuse: 1
+  reuse_from: 0
   chunk: 2
   window: 4
   reset_at: 7
@@ -18,6 +19,7 @@ rounds: 5
 warmup: 1
 steps: 7
 fps: 6
+timeout_s: 180
 candidates:
   - name: channels-last
     set: {channels_last: true}
@@ -28,12 +30,19 @@ candidates:
     kind: approximate
     why: Convolutions are bound by compute, and recent CPUs multiply bfloat16 natively.
     approved: This example accepts any change that stays within the default limits.
+    learned: It needs native bfloat16. On a CPU without that, convolutions are so slow that the run times out.
   - name: reuse-features
     set: {reuse: 2}
     kind: approximate
     changes: cache
     why: Deep features change slowly, so every second denoising step can skip the inner blocks.
     learned: The gain is real, but with so few denoising steps the features are too old, and frames lose their detail.
+  - name: reuse-late
+    set: {reuse: 2, reuse_from: 5}
+    kind: approximate
+    changes: cache
+    why: Early denoising steps settle the picture, so old features should do less harm in the late ones.
+    approved: This example accepts any change that stays within the default limits.
   - name: half-steps
     set: {denoise_steps: 5}
     kind: approximate

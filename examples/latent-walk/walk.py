@@ -39,10 +39,10 @@ def predict(unet: UNet2DModel, x: torch.Tensor, timestep: torch.Tensor, deep: to
     return unet.conv_out(unet.conv_act(unet.conv_norm_out(x))), deep
 
 
-def denoise(unet: UNet2DModel, scheduler: DDIMScheduler, x: torch.Tensor, reuse: int, layout: torch.memory_format):
+def denoise(unet: UNet2DModel, scheduler: DDIMScheduler, x: torch.Tensor, cheap: set[int], layout: torch.memory_format):
     deep = None
     for index, timestep in enumerate(scheduler.timesteps):
-        noise, deep = predict(unet, x.to(unet.dtype, memory_format=layout), timestep, deep if index % reuse else None)
+        noise, deep = predict(unet, x.to(unet.dtype, memory_format=layout), timestep, deep if index in cheap else None)
         x = scheduler.step(noise.float(), timestep, x).prev_sample
     return x
 
@@ -58,12 +58,17 @@ def generate(
     channels_last: bool = False,
     denoise_steps: int = 10,
     reuse: int = 1,
+    reuse_from: int = 0,
     chunk: int = 2,
     window: int = 4,
     reset_at: int | None = None,
     clear_on_reset: bool = True,
 ):
-    """`reuse` is how many denoising steps share one set of deep features. At step `reset_at` the walk starts again."""
+    """From denoising step `reuse_from` on, each `reuse` of them share one set of deep features.
+
+    At step `reset_at` the walk starts again.
+    """
+    cheap = {index for index in range(reuse_from, denoise_steps) if index % reuse}
     layout = torch.channels_last if channels_last else torch.contiguous_format
     unet = UNet2DModel.from_pretrained(model, torch_dtype=getattr(torch, dtype)).to(device, memory_format=layout).eval()
     scheduler = DDIMScheduler.from_pretrained(model)
@@ -88,7 +93,7 @@ def generate(
             probe.mark("window")
         noise = torch.stack([noise_at(frame + i, seed) for i in range(chunk)]).to(device)
         with probe.stage("denoise"):
-            images = denoise(unet, scheduler, noise, reuse, layout)
+            images = denoise(unet, scheduler, noise, cheap, layout)
         with probe.stage("blend"):
             video = []
             for image in images.clamp(-1, 1):

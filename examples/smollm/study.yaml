@@ -32,7 +32,7 @@ candidates:
     set: {cache: dynamic, dtype: bfloat16}
     kind: approximate
     why: Decoding reads every weight for each token, so half the bytes should take less time.
-    learned: These short answers agree, but the longer ones of smollm-campaign do not. So it stays unapproved.
+    learned: Decoding is faster, but close choices between tokens can flip, and which ones do depends on the CPU.
 references:
   - name: llama.cpp
     file: llama-bench.json
