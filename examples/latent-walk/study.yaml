@@ -43,6 +43,7 @@ candidates:
     changes: cache
     why: Early denoising steps settle the picture, so old features should do less harm in the late ones.
     approved: This example accepts any change that stays within the default limits.
+    learned: PSNR, SSIM and MAE now pass, and only sharpness shows that the frames are still too soft.
   - name: half-steps
     set: {denoise_steps: 5}
     kind: approximate
