@@ -9,6 +9,10 @@ import os
 import numpy as np
 def generate(probe, *, cost=1.0, random=False, leak=0, drift=0, skip=None, flaky=False, seed=0, scheduler="ddim"):
     probe.resolved(weights="abc", decode="vae")
+    if random:  # another seed in each process, and the same ones in each test run
+        with open("runs", "a") as runs:
+            seed = 10 * runs.tell()
+            runs.write(".")
     if flaky:
         flaky = os.path.exists("ran twice")
         open("ran twice" if os.path.exists("ran") else "ran", "w").close()
@@ -18,7 +22,7 @@ def generate(probe, *, cost=1.0, random=False, leak=0, drift=0, skip=None, flaky
             probe.mark("window")
         if step == 3:
             probe.mark("reset")
-        latents = np.random.default_rng(None if random else seed + step % 3).integers(50, 200, (2, 16, 16, 3))
+        latents = np.random.default_rng(seed + step % 3).integers(50, 200, (2, 16, 16, 3))
         latents = probe.pin("latents", latents)
         probe.frames((latents + leak * (step >= 3) + drift * (step == 2) + 30 * flaky).astype("uint8"))
         for frame in (2 * step, 2 * step + 1):
