@@ -6,7 +6,7 @@ export DISABLE_MKDOCS_2_WARNING := true
 # Which tests run. Those that download models run in CI: make test MARKS=
 MARKS ?= not weights
 
-.PHONY: demo test serve lint reference
+.PHONY: demo test serve lint reference golden
 
 demo: .venv/examples.installed
 	$(BIN)/harness run examples/latent-walk/study.yaml --rounds 3 --steps 4 --only reuse-features --only reuse-late
@@ -30,6 +30,9 @@ serve: .venv/base.installed
 
 reference: .venv/base.installed
 	$(BIN)/python docs/.reference.py
+
+golden: .venv/dev.installed
+	UPDATE_GOLDEN=1 $(BIN)/pytest --quiet tests/test_golden.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -43,7 +43,7 @@ def holds(loaded, stored):
 def test_results_of_each_released_format_open_whole(project, version):
     """The fixtures are real results. They must never be edited or regenerated."""
     folders = find_results(FORMATS / f"v{version}")
-    assert {Store(folder).manifest().origin for folder in folders} == {"measured", "imported", "profiled"}
+    assert {Store(folder).manifest().origin for folder in folders} == {"measured", "imported", "compared", "profiled"}
     for store in map(Store, folders):
         result, stored = store.load(), store.decision()
         records = [result.manifest, *result.runs, *result.quality, *result.profiles, stored]
