@@ -13,8 +13,8 @@ sys.path[0] = str(Path(__file__).parents[1] / "tests")
 
 from made_up import result, side, stored
 
-from harness.records.keep import folder_bytes
-from reportgen.builder import STARTER
+from harness.actions.keep import folder_bytes
+from reportgen.site.builder import STARTER
 
 
 def timed(folder, *command):

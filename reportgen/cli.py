@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from harness.records.console import Json, Push, Remote, new_app, print_json, run_app
+from harness.console import Json, Push, Remote, new_app, print_json, run_app
 
 app = new_app("Turn stored results into a documentation site, and publish it.")
 
@@ -22,7 +22,7 @@ SiteBranch = Annotated[str, Option(metavar="NAME", help="The branch that the hos
 def init(as_json: Json = False) -> None:
     """Set this repository up: a site, a starter study and CI workflows. It overwrites nothing."""
     from harness.records.store import project_root
-    from reportgen.init import init
+    from reportgen.publish.init import init
 
     written, steps = init(project_root())
     if as_json:
@@ -41,9 +41,9 @@ def build(
     """Build the site, with or without a mkdocs.yml."""
     import os
 
-    from harness.analysis import wording
+    from harness.present import wording
     from harness.records.store import project_root
-    from reportgen import builder
+    from reportgen.site import builder
 
     request = builder.read_request(project_root(), results)
     folder = os.path.relpath(builder.build(request, site_dir, strict=strict))
@@ -66,11 +66,11 @@ def export(
 ) -> None:
     """Write the pages to a folder, for builders such as Zensical."""
     from harness.records.store import project_root
-    from reportgen import builder
-    from reportgen.catalogue import read_catalogue
-    from reportgen.export import export
-    from reportgen.page import Site
-    from reportgen.site import all_pages
+    from reportgen.catalogue.entry import read_catalogue
+    from reportgen.pages.page import Site
+    from reportgen.site import builder
+    from reportgen.site.export import export
+    from reportgen.site.section import all_pages
 
     request = builder.read_request(project_root(), results)
     catalogue = read_catalogue([*request.options.results, *request.options.artifacts], request.root)
@@ -89,8 +89,8 @@ def check(
 ) -> None:
     """Fail on claims that the kept results no longer support."""
     from harness.records.store import project_root
-    from reportgen.builder import read_request
-    from reportgen.check import check
+    from reportgen.publish.check import check
+    from reportgen.site.builder import read_request
 
     request, fixed = read_request(project_root()), list[str]()
     problems = check(request.root, request.options, fixed if fix else None)
@@ -112,12 +112,12 @@ def deploy(
     as_json: Json = False,
 ) -> None:
     """Build the site and publish it as one version."""
-    from harness.analysis import wording
-    from harness.records.branch import Branch
+    from harness.git.branch import Branch
+    from harness.present import wording
     from harness.records.store import project_root
-    from reportgen.builder import read_request
-    from reportgen.catalogue import read_catalogue
-    from reportgen.deploy import deploy
+    from reportgen.catalogue.entry import read_catalogue
+    from reportgen.publish.deploy import deploy
+    from reportgen.site.builder import read_request
 
     request = read_request(project_root())
     fresh = request.options.artifacts
@@ -143,10 +143,10 @@ def prune(
     as_json: Json = False,
 ) -> None:
     """Remove old versions from the published site. With no arguments, it lists their sizes."""
-    from harness.records.branch import Branch
+    from harness.git.branch import Branch
     from harness.records.store import project_root
-    from reportgen.builder import read_request
-    from reportgen.deploy import prune
+    from reportgen.publish.deploy import prune
+    from reportgen.site.builder import read_request
 
     request = read_request(project_root())
     sizes = prune(Branch(request.root, branch, remote), versions or [], keep, push=push)
@@ -154,7 +154,7 @@ def prune(
 
 
 def _print_sizes(sizes: dict[str, int], budget_mb: float, pushed: bool, as_json: bool) -> None:
-    from harness.analysis import wording
+    from harness.present import wording
 
     total = sum(sizes.values())
     if total > budget_mb * 1e6:

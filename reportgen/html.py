@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
-from harness.analysis import wording
+from harness.present import wording
 from harness.records.policy import Status
 
 SIGNS: dict[Status, str] = {"recommended": "✓", "opt-in": "◐", "rejected": "✕", "deferred": "…"}

@@ -16,17 +16,17 @@ from test_import import OWN
 
 from harness.analysis import profile_rows
 from harness.analysis.decide import decide
+from harness.errors import InputError
 from harness.importers.reading import read_file
 from harness.importers.results import Facts, results_of
 from harness.measure.profiler import profile_trace
-from harness.records.errors import InputError
 from harness.records.store import find_results
 from harness.study.plan import read_plan
-from reportgen.catalogue import read_catalogue
-from reportgen.config_edit import with_our_lines
-from reportgen.options import Options
-from reportgen.page import Site
-from reportgen.site import all_pages
+from reportgen.catalogue.entry import read_catalogue
+from reportgen.pages.page import Site
+from reportgen.publish.config_edit import with_our_lines
+from reportgen.site.options import Options
+from reportgen.site.section import all_pages
 
 VALUES = ["null", "0", "-1", "1e999", "1e300", "1e-320", "true", '""', '"x"', '"nan"', "[]", "{}", "[[]]", "9" * 30]
 PIECES = [*VALUES, *"\n\r\t ,;:#'\"[]{}&*!|-\0é\ufeff", "\\ud800", "\\0"]

@@ -2,7 +2,7 @@ import pytest
 from conftest import ROOT, Project
 from playwright.sync_api import expect
 
-from reportgen.builder import STARTER
+from reportgen.site.builder import STARTER
 
 WORKLOAD = """
 import numpy as np

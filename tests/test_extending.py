@@ -24,7 +24,7 @@ ADDITIONS = [
         "reportgen/pages/cost.py",
         "def pages(site):\n    for model in site.catalogue.judged:\n"
         "        yield site.page(f'{model.address}cost/', 'page.md', 'Cost', model=model)\n",
-        "reportgen/site.py",
+        "reportgen/site/section.py",
         "PAGES = [\n",
         '    "cost",\n',
     ),

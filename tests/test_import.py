@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.analysis import gap, stats
+from harness.errors import InputError
 from harness.importers.reading import read_file
 from harness.importers.results import Facts, results_of
-from harness.records.errors import InputError
 from harness.records.manifest import External
 from harness.records.store import Store
 

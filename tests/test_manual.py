@@ -14,7 +14,7 @@ from harness.cli.main import app as harness
 from harness.records.store import Store, find_results
 from harness.study.schema import Study
 from reportgen.cli import app as reportgen
-from reportgen.options import Options
+from reportgen.site.options import Options
 
 PAGES = sorted(ROOT.glob("docs/*.md"))
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from harness.errors import InputError
 from harness.quality.compare import compare_files
 from harness.quality.frames import score_clips
 from harness.quality.media import read_frames
 from harness.quality.previews import Studio
-from harness.records.errors import InputError
 
 CLIP = np.random.default_rng(0).integers(0, 256, (12, 15, 17, 3), dtype=np.uint8)
 

@@ -15,10 +15,10 @@ import pytest
 from made_up import MACHINE, frames, result, side, stored
 
 from harness.records.policy import Terms
-from reportgen.builder import STARTER, read_request
-from reportgen.catalogue import read_catalogue
-from reportgen.page import Site
-from reportgen.site import all_pages
+from reportgen.catalogue.entry import read_catalogue
+from reportgen.pages.page import Site
+from reportgen.site.builder import STARTER, read_request
+from reportgen.site.section import all_pages
 
 NASTY = "=1+<script>alert(1)</script> **bold** [l](x.md) {{ 7*7 }} | `c`\n\n# h ../../x %{y}"
 
@@ -231,6 +231,6 @@ def test_help_and_pages_need_no_heavy_import():
     script = (
         "import sys, harness.cli.main, reportgen.cli; assert not {'pydantic', 'numpy', 'scipy'} & sys.modules.keys();"
         "sys.modules.update(dict.fromkeys(['fcntl', 'resource', 'torch', 'av', 'numba']));"
-        "import reportgen.builder, reportgen.check, reportgen.deploy, reportgen.init"
+        "import reportgen.site.builder, reportgen.publish.check, reportgen.publish.deploy, reportgen.publish.init"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=Path.home(), check=False).returncode == 0

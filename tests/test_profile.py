@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.analysis import bottlenecks
+from harness.errors import InputError
 from harness.measure.profiler import profile_trace
 from harness.profiling.events import Events
 from harness.profiling.timeline import summarise
-from harness.records.errors import InputError
 from harness.records.profile import Layer, Peaks, Profile, StageWork
 
 

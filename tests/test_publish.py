@@ -10,12 +10,12 @@ from made_up import frames, result, side, stored
 from playwright.sync_api import expect
 from ruamel.yaml import YAML
 
+from harness.actions.keep import keep
 from harness.analysis.decide import decide
-from harness.records.keep import keep
 from harness.records.manifest import Source
 from harness.records.quality import Preview, PreviewKind
 from harness.records.store import write_atomically
-from reportgen.config_edit import with_our_lines
+from reportgen.publish.config_edit import with_our_lines
 
 VIDEO = """
 import numpy as np

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import result, side
 
-from harness.analysis import stats, wording
+from harness.analysis import stats
 from harness.analysis.decide import decide
 from harness.analysis.measures import measures_of, steady
+from harness.present import wording
 from harness.records.run import Delivery, Run, Step
 
 ratios = st.lists(st.floats(0.1, 10), min_size=2, max_size=12).filter(lambda values: np.std(values) > 1e-6)

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.errors import InputError
 from harness.records.base import slug
-from harness.records.errors import InputError
 from harness.study.labels import label
 from harness.study.plan import read_plan
 

@@ -5,10 +5,10 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 
-from harness.analysis import wording
 from harness.analysis.evidence import headline
 from harness.analysis.measures import MEASURES
 from harness.analysis.metrics import METRICS
+from harness.present import wording
 from harness.records.manifest import Manifest
 from harness.records.run import Reported
 from harness.records.verdict import Check, Decision, Summary, Verdict

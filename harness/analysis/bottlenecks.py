@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from harness.analysis import wording
+from harness.present import wording
 from harness.records.profile import Layer, Peaks, Profile, StageWork, Timeline
 
 OVERHEAD_BELOW = 0.4

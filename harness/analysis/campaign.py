@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from harness.analysis import stats, wording
+from harness.analysis import stats
 from harness.analysis.measures import MEASURES
 from harness.analysis.pairing import Comparison
-from harness.records.errors import suggest
+from harness.errors import suggest
+from harness.present import wording
 from harness.records.manifest import CLASSES, Manifest, Variant
 from harness.records.policy import Status
 from harness.records.verdict import Interaction, Summary, Verdict

@@ -2,9 +2,10 @@
 
 from statistics import fmean, median
 
-from harness.analysis import stats, wording
+from harness.analysis import stats
 from harness.analysis.measures import steady
 from harness.analysis.pairing import PER_STEP
+from harness.present import wording
 from harness.records.manifest import BASELINE, Variant
 from harness.records.result import Result
 from harness.records.run import Run

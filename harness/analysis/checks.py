@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from harness.analysis import wording
 from harness.analysis.metrics import FRAME_METRICS, METRICS
+from harness.present import wording
 from harness.records.manifest import Case
 from harness.records.policy import Policy, ScoreLimit, Terms
 from harness.records.quality import Fault, FrameScores, Quality, Replay, TensorScore, TokenScores

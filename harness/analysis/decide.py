@@ -3,13 +3,14 @@
 import shlex
 from collections.abc import Iterator
 
-from harness.analysis import campaign, cautions, ranks, trades, wording
+from harness.analysis import campaign, cautions, ranks, trades
 from harness.analysis.evidence import quality_checks
 from harness.analysis.gate import gate
 from harness.analysis.measures import largest_fit, mean_stages, steady, summarise
 from harness.analysis.metrics import METRICS
 from harness.analysis.pairing import Comparison, UnpairedComparison, gated_measure
 from harness.analysis.rule import MIN_ROUNDS, RULE_VERSION, Findings, apply_rule
+from harness.present import wording
 from harness.records.base import slug
 from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.result import Result

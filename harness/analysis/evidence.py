@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from harness.analysis import wording
 from harness.analysis.checks import Checker
 from harness.analysis.metrics import METRICS, SCORED
+from harness.present import wording
 from harness.records.manifest import BASELINE, Variant
 from harness.records.quality import Quality
 from harness.records.result import Result

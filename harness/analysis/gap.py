@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from statistics import fmean
 
-from harness.analysis import wording
 from harness.analysis.decide import counted_runs
 from harness.analysis.measures import MEASURES, steady
 from harness.analysis.pairing import CONDITIONS
+from harness.present import wording
 from harness.records.base import Settings
 from harness.records.manifest import External
 from harness.records.result import Result

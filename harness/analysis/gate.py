@@ -1,7 +1,7 @@
 """For CI: did a change do harm? A lower bar than the verdict's, since most changes are not meant to be faster."""
 
-from harness.analysis import wording
 from harness.analysis.rule import Findings
+from harness.present import wording
 from harness.records.verdict import Gate
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from harness.analysis import wording
+from harness.present import wording
 from harness.records.quality import FrameScores
 
 

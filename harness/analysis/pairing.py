@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean, geometric_mean, median
 
-from harness.analysis import stats, wording
+from harness.analysis import stats
 from harness.analysis.measures import MEASURES, measures_of, steady, tpot_s
+from harness.present import wording
 from harness.records.policy import Target
 from harness.records.run import Run, Step
 from harness.records.verdict import Interval

@@ -1,6 +1,7 @@
 """A profile as tables of text, for the terminal and the site."""
 
-from harness.analysis import bottlenecks, wording
+from harness.analysis import bottlenecks
+from harness.present import wording
 from harness.records.profile import Profile, Timeline
 
 Rows = list[dict[str, str]]

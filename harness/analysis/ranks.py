@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from harness.analysis import wording
 from harness.analysis.measures import steady
+from harness.present import wording
 from harness.records.manifest import Variant
 from harness.records.run import Run
 from harness.records.verdict import Interval

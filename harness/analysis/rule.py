@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from harness.analysis import stats, wording
+from harness.analysis import stats
+from harness.present import wording
 from harness.records.policy import Lowering, Status
 from harness.records.verdict import Interval
 

@@ -1,8 +1,8 @@
 """What a candidate costs or gains beside its speed."""
 
-from harness.analysis import wording
 from harness.analysis.measures import MEASURES, summarise
 from harness.analysis.pairing import Comparison, Shift
+from harness.present import wording
 from harness.records.manifest import Manifest, Variant
 from harness.records.run import Run
 

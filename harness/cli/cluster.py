@@ -9,8 +9,8 @@ from collections import Counter
 from typer import Exit
 
 from harness.cli.verdict import ResultFolder
-from harness.records.console import Json, print_json
-from harness.records.errors import JobError
+from harness.console import Json, print_json
+from harness.errors import JobError
 
 
 def status(result: ResultFolder, as_json: Json = False) -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from harness.records.console import Json, print_json
-from harness.records.errors import InputError
+from harness.console import Json, print_json
+from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.records.verdict import Check

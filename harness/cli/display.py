@@ -12,8 +12,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from harness.analysis import acceptance, campaign, wording
-from harness.records.console import print_json
+from harness.analysis import acceptance, campaign
+from harness.console import print_json
+from harness.present import wording
 from harness.records.manifest import Manifest
 from harness.records.verdict import Decision
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from harness.cli.run import StudyFile
-from harness.records.console import Json, print_json
-from harness.records.errors import JobError
+from harness.console import Json, print_json
+from harness.errors import JobError
 
 
 def golden(

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from harness.records.console import Json, print_json
-from harness.records.errors import InputError
+from harness.console import Json, print_json
+from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.importers.reading import Imported
@@ -171,7 +171,7 @@ def _store(result: "Result", out: Path | None, *, alone: bool) -> tuple["Store",
 
 
 def _warnings(file: "Imported", facts: "Facts", others: list[Path]) -> Iterator[str]:
-    from harness.analysis import wording
+    from harness.present import wording
 
     named = {wording.hardware(found.machine) for found in file.benchmarks if found.machine.cpu or found.machine.gpus}
     if facts.hardware and (replaced := sorted(named - {facts.hardware})):
@@ -201,8 +201,9 @@ def _entries(file: "Imported") -> list[dict[str, Any]]:
 
 
 def _print(file: "Imported", folders: list[str], *, new: bool, in_full: bool) -> None:
-    from harness.analysis import acceptance, wording
+    from harness.analysis import acceptance
     from harness.cli.display import print_table
+    from harness.present import wording
 
     where = folders[0] if len(folders) == 1 else f"{len(folders)} results beside {folders[0]}"
     print(

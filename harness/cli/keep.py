@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from harness.records.console import Json, Push, Remote, print_json
-from harness.records.errors import InputError
+from harness.console import Json, Push, Remote, print_json
+from harness.errors import InputError
 
 
 def keep(
@@ -33,9 +33,9 @@ def keep(
     import functools
     import re
 
-    from harness.analysis import wording
-    from harness.records import keep
-    from harness.records.branch import Branch
+    from harness.actions import keep
+    from harness.git.branch import Branch
+    from harness.present import wording
     from harness.records.store import Store, find_results, kept_folder, project_root
 
     sources = [Store.open(folder) for path in results for folder in find_results(path) or [path]]

@@ -1,7 +1,7 @@
 """The commands of `harness`. Each imports what it needs when it runs, so that `--help` answers at once."""
 
 from harness.cli import cluster, compare, golden, import_, keep, profile, run, verdict
-from harness.records.console import new_app, run_app
+from harness.console import new_app, run_app
 
 app = new_app("Measure a baseline and its candidates, and decide on each.")
 app.command()(run.run)

@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from harness.analysis import wording
 from harness.cli.display import print_table
+from harness.console import print_json
 from harness.measure.launches import Launcher
-from harness.records.console import print_json
+from harness.present import wording
 from harness.records.manifest import Manifest
 from harness.records.run import RunKey
 from harness.study.plan import Plan

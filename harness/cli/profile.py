@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from harness.records.console import Json, print_json
+from harness.console import Json, print_json
 
 if TYPE_CHECKING:
     from harness.records.profile import Profile

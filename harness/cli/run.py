@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from harness.records.console import Json
-from harness.records.errors import InputError, JobError
+from harness.console import Json
+from harness.errors import InputError, JobError
 
 if TYPE_CHECKING:
     from harness.records.manifest import Manifest

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from harness.records.console import Json
-from harness.records.errors import InputError
+from harness.console import Json
+from harness.errors import InputError
 
 ResultFolder = Annotated[Path, Argument(metavar="RESULT", help="A result's folder.", show_default=False)]
 GATES = {

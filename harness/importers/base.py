@@ -13,8 +13,8 @@ from typing import Any
 
 from harness.analysis.measures import STATISTICS, statistic_of
 from harness.analysis.stats import percentile
+from harness.errors import InputError
 from harness.records.base import Settings
-from harness.records.errors import InputError
 from harness.records.manifest import Gpu, Machine
 
 SECONDS = {"ns": 1e-9, "us": 1e-6, "μs": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "secs": 1, "seconds": 1}

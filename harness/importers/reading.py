@@ -6,11 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis import wording
+from harness.errors import InputError
 from harness.importers.base import Benchmark, Source
 from harness.importers.sheet import read_text
-from harness.records.errors import InputError
-from harness.records.privacy import Scrubber
+from harness.present import wording
+from harness.privacy import Scrubber
 from harness.records.run import Reported
 
 IMPORTERS = [

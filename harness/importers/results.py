@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.analysis import wording
 from harness.analysis.pairing import CONDITIONS
+from harness.errors import InputError
 from harness.importers.base import Benchmark
 from harness.importers.reading import Imported
+from harness.present import wording
+from harness.privacy import Scrubber
 from harness.records.base import digest
-from harness.records.errors import InputError
 from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Source, Variant
 from harness.records.policy import Target, Terms
-from harness.records.privacy import Scrubber
 from harness.records.quality import Quality
 from harness.records.result import Result
 from harness.records.run import Run

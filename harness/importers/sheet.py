@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from harness.records.errors import InputError
+from harness.errors import InputError
 
 MAX_BYTES = 256 * 2**20
 BLANKS = {"", "-", "–", "—", "none", "null", "nan", "na", "n/a", "#n/a"}

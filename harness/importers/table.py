@@ -6,10 +6,10 @@ import re
 from statistics import fmean, median
 from typing import Any
 
+from harness.errors import InputError, suggest
 from harness.importers.base import SECONDS, Benchmark, Source, machine_of, model_name
 from harness.importers.columns import Column, Role, understand
 from harness.importers.sheet import BLANKS, Sheet, read_sheet
-from harness.records.errors import InputError, suggest
 
 FORMAT, TITLE = "table", "Tables"
 MEASURED = ("time", "stage", "measure")

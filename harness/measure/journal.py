@@ -5,14 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from harness.errors import InputError
 from harness.importers.reading import read_file
 from harness.measure.nvml import GpuMonitor
 from harness.measure.process import Ending
+from harness.privacy import Scrubber
 from harness.records.base import digest
-from harness.records.errors import InputError
 from harness.records.manifest import Manifest
 from harness.records.outputs import Outputs
-from harness.records.privacy import Scrubber
 from harness.records.result import Result
 from harness.records.run import GpuUse, Run
 from harness.records.store import Store, write_atomically

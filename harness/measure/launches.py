@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from harness.errors import JobError
 from harness.measure import machine
 from harness.measure.process import Launch
 from harness.measure.worktrees import Worktree
 from harness.records.base import slug
-from harness.records.errors import JobError
 from harness.records.manifest import BASELINE
 from harness.records.run import RunKey
 from harness.study.plan import Plan

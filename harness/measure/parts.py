@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import Field
 
+from harness.errors import InputError
 from harness.measure import provenance
 from harness.measure.conclusion import conclude
 from harness.measure.session import Display, Session
 from harness.records.base import Record
-from harness.records.errors import InputError
 from harness.records.manifest import BASELINE, Group, Manifest
 from harness.records.store import MANIFEST, Store, create_store
 from harness.records.verdict import Decision

@@ -16,9 +16,9 @@ from typing import Any
 
 import psutil
 
-from harness.analysis import wording
+from harness.errors import JobError
 from harness.measure import machine, ranks
-from harness.records.errors import JobError
+from harness.present import wording
 from harness.records.run import RunKey
 from harness.worker.job import LAUNCHED, STORAGE_FAILED, STORAGE_MESSAGE, Job
 

@@ -6,19 +6,19 @@ from statistics import fmean
 from harness.analysis import cautions
 from harness.analysis.decide import gating_cases
 from harness.analysis.measures import mean_stages, steady
+from harness.errors import InputError, JobError
 from harness.measure import machine, provenance
 from harness.measure.conclusion import conclude
 from harness.measure.journal import Journal
 from harness.measure.launches import Launcher
 from harness.measure.rounds import run_alone
 from harness.measure.session import Display
+from harness.privacy import Scrubber
 from harness.profiling import timeline
 from harness.profiling.chrome import read_trace
 from harness.profiling.nsys import read_nsys
 from harness.records.base import slug
-from harness.records.errors import InputError, JobError
 from harness.records.manifest import BASELINE, Case, Group, Manifest, Variant
-from harness.records.privacy import Scrubber
 from harness.records.profile import Peaks, Profile, StageWork
 from harness.records.run import RunKey
 from harness.records.store import Store, create_store

@@ -8,15 +8,15 @@ import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.analysis import wording
+from harness.errors import InputError
+from harness.git.commands import ask_git, fingerprint
 from harness.measure import machine, requirements
 from harness.measure.rounds import NeedsSolo
 from harness.measure.schedule import regrouped
+from harness.present import wording
+from harness.privacy import Scrubber
 from harness.records.base import Settings, digest, slug
-from harness.records.errors import InputError
-from harness.records.git import ask_git, fingerprint
 from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Source, Variant
-from harness.records.privacy import Scrubber
 from harness.study.plan import Plan
 from harness.study.terms import policy_of
 

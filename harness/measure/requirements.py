@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from harness.analysis import wording
+from harness.present import wording
 from harness.records.manifest import Machine, Variant
 
 FIND_PACKAGES = """

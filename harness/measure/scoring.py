@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from harness.analysis.checks import Checker
 from harness.analysis.metrics import pooled
+from harness.errors import InputError
 from harness.measure.journal import Journal
 from harness.measure.launches import Launcher
 from harness.measure.rounds import Progress, run_alone
@@ -17,7 +18,6 @@ from harness.quality.extra import require_measure
 from harness.quality.golden import Golden, read_golden
 from harness.quality.order import order_faults
 from harness.quality.produced import Produced
-from harness.records.errors import InputError
 from harness.records.manifest import BASELINE, Case, Group, Variant
 from harness.records.outputs import Outputs
 from harness.records.quality import Fault, FrameScores, Quality, Reference, TokenScores

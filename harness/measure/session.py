@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from harness.analysis.decide import gating_cases
+from harness.errors import InputError, JobError
 from harness.measure import provenance, schedule
 from harness.measure.conclusion import conclude
 from harness.measure.journal import Journal
@@ -15,7 +16,6 @@ from harness.measure.nvml import GpuMonitor
 from harness.measure.process import Ending
 from harness.measure.rounds import NeedsSolo, baseline_broke, run_alone, take_turns
 from harness.measure.scoring import Scoring
-from harness.records.errors import InputError, JobError
 from harness.records.manifest import BASELINE
 from harness.records.run import RunKey
 from harness.records.store import Store

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.errors import JobError
 from harness.measure.parts import Parts
-from harness.records.errors import JobError
 from harness.records.store import Store
 from harness.study.schema import Slurm
 

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.records.git import git
+from harness.git.commands import git
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import ijson
 
+from harness.errors import InputError
 from harness.profiling.events import Events
-from harness.records.errors import InputError
 
 KINDS = {
     "kernel": "kernel",

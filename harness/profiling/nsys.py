@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
+from harness.errors import InputError
 from harness.importers.base import SECONDS
 from harness.importers.sheet import read_sheet, read_text
 from harness.profiling.events import Events
 from harness.profiling.timeline import MOST_OPERATORS, summarise
-from harness.records.errors import InputError
 from harness.records.profile import Cost, Timeline
 
 COLUMN = re.compile(r"(total time|start|duration|instances|name|operation)\s*(?:\((\w+)\))?")

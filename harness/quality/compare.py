@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.analysis import wording
+from harness.errors import InputError
+from harness.present import wording
 from harness.quality.frames import Perceptual, score_clips
 from harness.quality.media import Frame, Span, read_frames
-from harness.records.errors import InputError
 from harness.records.quality import FrameScores
 
 

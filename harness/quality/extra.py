@@ -2,7 +2,7 @@
 
 import importlib.util
 
-from harness.records.errors import JobError
+from harness.errors import JobError
 
 
 def require_measure(*, lpips: bool = False, then: str = "run this again") -> None:

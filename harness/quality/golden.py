@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, ValidationError
 
-from harness.analysis import wording
 from harness.analysis.cautions import same_setting
+from harness.errors import InputError
+from harness.present import wording
 from harness.quality import tokens
 from harness.quality.produced import Produced
 from harness.records.base import Record, Settings, slug
-from harness.records.errors import InputError
 from harness.records.outputs import Array, Outputs, Token
 from harness.records.store import write_atomically
 

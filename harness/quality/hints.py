@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.analysis import wording
+from harness.present import wording
 from harness.quality.media import Frame
 
 FRAMES = 32

@@ -12,8 +12,8 @@ from av.video.reformatter import Interpolation
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, ImageSequence
 
+from harness.errors import InputError
 from harness.quality.formats import DEEP_IMAGES, IMAGES, VIDEOS
-from harness.records.errors import InputError
 
 Frame = NDArray[Any]
 """`[H, W, 3]`, uint8 or float32, on a 0-255 scale."""

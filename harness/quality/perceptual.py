@@ -12,8 +12,8 @@ import safetensors.torch
 import torch
 from torch.nn import functional
 
+from harness.errors import InputError
 from harness.quality.media import Frame
-from harness.records.errors import InputError
 
 LAYERS = {0: (64, 4, 2), 3: (192, 1, 2), 6: (384, 1, 1), 8: (256, 1, 1), 10: (256, 1, 1)}
 """torchvision's index of each convolution, with its channels, stride and padding."""

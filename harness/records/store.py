@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from harness.errors import InputError
 from harness.records.base import Record, slug
-from harness.records.errors import InputError
 from harness.records.manifest import SCHEMA_VERSION, Manifest
 from harness.records.outputs import Outputs
 from harness.records.profile import Profile

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.records.errors import InputError
-from harness.records.git import ask_git, git
+from harness.errors import InputError
+from harness.git.commands import ask_git, git
 from harness.records.manifest import BASELINE, class_named
 from harness.study.schema import Candidate
 

@@ -16,7 +16,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from harness.records.errors import InputError, suggest
+from harness.errors import InputError, suggest
 
 M = TypeVar("M", bound=BaseModel)
 Place = Sequence[str | int]

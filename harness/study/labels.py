@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from harness.analysis import wording
+from harness.present import wording
+from harness.privacy import HIDDEN, is_secret
 from harness.records.base import digest
-from harness.records.privacy import HIDDEN, is_secret
 
 LONGEST = 80
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from harness.records.errors import suggest
+from harness.errors import suggest
 from harness.study.document import Document
 from harness.study.schema import Candidate, Study
 from harness.study.terms import changed_settings, is_approximate

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.errors import InputError, suggest
+from harness.privacy import Scrubber
 from harness.records.base import Settings
-from harness.records.errors import InputError, suggest
 from harness.records.manifest import ALWAYS_APPROXIMATE, BASELINE, CLASSES, Case, External, Requires, Variant
-from harness.records.privacy import Scrubber
 from harness.study import matrix
 from harness.study.commits import new_variables, read_chain, resolve
 from harness.study.document import Document, Place

@@ -1,11 +1,11 @@
 """Reads the external figures that a study sets its results beside."""
 
-from harness.analysis import wording
 from harness.analysis.measures import MEASURES
 from harness.analysis.pairing import CONDITIONS
+from harness.errors import suggest
 from harness.importers.reading import read_file
+from harness.present import wording
 from harness.records.base import Settings
-from harness.records.errors import suggest
 from harness.records.manifest import External, Machine
 from harness.study.document import Document, Place
 from harness.study.schema import Reference, Study

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from harness.privacy import Scrubber
 from harness.records.manifest import Manifest
-from harness.records.privacy import Scrubber
 from harness.study import matrix
 from harness.study.document import Document
 from harness.study.references import read_references

@@ -1,9 +1,9 @@
 """The part of a study that judges candidates, and can change without measuring again."""
 
+from harness.privacy import Scrubber
 from harness.records.base import Settings
 from harness.records.manifest import ALWAYS_APPROXIMATE, class_named
 from harness.records.policy import Policy, Terms
-from harness.records.privacy import Scrubber
 from harness.study.labels import label
 from harness.study.schema import Candidate, Study
 

@@ -7,7 +7,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.records.errors import InputError, suggest
+from harness.errors import InputError, suggest
 from harness.study.document import Document
 from harness.study.schema import Command
 

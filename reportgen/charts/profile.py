@@ -1,6 +1,7 @@
 """Charts of a profile."""
 
-from harness.analysis import bottlenecks, profile_rows, wording
+from harness.analysis import bottlenecks, profile_rows
+from harness.present import wording
 from harness.records.profile import Profile, Timeline
 from reportgen.charts.chart import GREY, PALETTE, STATUS_MARKS, Chart, Json, colour, label, time_unit
 from reportgen.html import Table

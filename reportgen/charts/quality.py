@@ -2,11 +2,11 @@
 
 import math
 
-from harness.analysis import wording
 from harness.analysis.metrics import FRAME_METRICS, METRICS
+from harness.present import wording
 from harness.records.quality import FrameScores
 from harness.records.verdict import Verdict
-from reportgen.catalogue import Entry
+from reportgen.catalogue.entry import Entry
 from reportgen.charts.chart import GREY, PALETTE, STATUS_MARKS, Chart, Json, extremes, label, rule
 from reportgen.html import Table
 

@@ -1,10 +1,10 @@
 """Charts of imported benchmarks."""
 
-from harness.analysis import wording
 from harness.analysis.measures import FAMILIES, MEASURES
 from harness.analysis.pairing import CONDITIONS
+from harness.present import wording
 from harness.records.run import Reported
-from reportgen.catalogue import Entry, Model
+from reportgen.catalogue.entry import Entry, Model
 from reportgen.charts.chart import Chart, Json, colour, label, time_unit
 from reportgen.charts.timing import boxes
 from reportgen.html import Table

@@ -4,12 +4,12 @@ import heapq
 import itertools
 from statistics import median
 
-from harness.analysis import wording
 from harness.analysis.decide import counted_runs
 from harness.analysis.measures import MEASURES, steady
 from harness.analysis.stats import percentile
+from harness.present import wording
 from harness.records.run import Run
-from reportgen.catalogue import Entry
+from reportgen.catalogue.entry import Entry
 from reportgen.charts.chart import (
     GREY,
     STATUS_MARKS,

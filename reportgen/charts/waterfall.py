@@ -2,10 +2,10 @@
 
 import itertools
 
-from harness.analysis import wording
 from harness.analysis.campaign import KEPT
 from harness.analysis.measures import MEASURES
-from reportgen.catalogue import Entry
+from harness.present import wording
+from reportgen.catalogue.entry import Entry
 from reportgen.charts.chart import GREY, STATUS_MARKS, Chart, rows_axis, rows_height, time_unit
 from reportgen.html import Table
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from reportgen import tables
-from reportgen.page import Page, Site
+from reportgen.pages.page import Page, Site
+from reportgen.tables import verdicts
 
 
 def pages(site: Site) -> Iterator[Page]:
     for model in site.catalogue.judged:
         address = f"{model.address}acceptance/"
-        blocks = [(entry, tables.acceptance_table(entry, site.links(address))) for entry in model.judged]
+        blocks = [(entry, verdicts.acceptance_table(entry, site.links(address))) for entry in model.judged]
         yield site.page(address, "acceptance.md", "Acceptance table", model=model, blocks=blocks)
-        yield Page(f"{address}acceptance.csv", tables.verdicts_csv(model.judged))
+        yield Page(f"{address}acceptance.csv", verdicts.verdicts_csv(model.judged))

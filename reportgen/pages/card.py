@@ -6,15 +6,16 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from harness.analysis import acceptance, wording
+from harness.analysis import acceptance
 from harness.analysis.decide import command_for
-from harness.records.errors import InputError
+from harness.errors import InputError
+from harness.present import wording
 from harness.records.verdict import Verdict
-from reportgen import external, tables
-from reportgen.catalogue import Entry, Model
+from reportgen.catalogue.entry import Entry, Model
 from reportgen.charts import serving, timing
 from reportgen.html import Cell, Table
-from reportgen.page import Links, Page, Site
+from reportgen.pages.page import Links, Page, Site
+from reportgen.tables import external, verdicts
 
 HEADLINE_MEASURES = (
     "step_s",
@@ -73,7 +74,7 @@ def _caveats(entry: Entry) -> list[str]:
 
 
 def _quality_tile(verdict: Verdict) -> dict[str, object]:
-    cell = tables.quality_cell(verdict)
+    cell = verdicts.quality_cell(verdict)
     figure = re.fullmatch(r"(.+?) (\S+(?: dB)?)", str(cell.value)) if cell.note else None
     metric, value = figure.groups() if figure else ("", cell.value)
     return {"metric": metric and f"Quality: {metric}", "value": value, "limit": cell.note}
@@ -85,9 +86,9 @@ def _block(entry: Entry, to: Links) -> dict[str, object]:
     before = entry.settings_of(entry.manifest.baseline)
     opt_ins: list[dict[str, object]] = [
         {
-            "Opt-in": Cell(other.name, tables.settings_text(other.changed), to(entry.anchor(other.name))),
-            "Speedup": tables.speedup_cell(judged.speedup),
-            "Quality": tables.quality_cell(judged),
+            "Opt-in": Cell(other.name, wording.settings(other.changed), to(entry.anchor(other.name))),
+            "Speedup": verdicts.speedup_cell(judged.speedup),
+            "Quality": verdicts.quality_cell(judged),
             "The trade": judged.reasons[0],
         }
         for other, judged in entry.rows
@@ -100,13 +101,13 @@ def _block(entry: Entry, to: Links) -> dict[str, object]:
         "summary": summary,
         "memory": acceptance.memory_measure(summary),
         "quality": verdict and _quality_tile(verdict),
-        "settings": tables.settings_text(variant.changed),
-        "fallback": tables.settings_text({name: before[name] for name in variant.changed if name in before}),
+        "settings": wording.settings(variant.changed),
+        "fallback": wording.settings({name: before[name] for name in variant.changed if name in before}),
         "command": recommended_command(entry),
         "hardware": required_hardware(entry),
         "caveats": _caveats(entry),
         "opt_ins": Table.of(opt_ins, "Opt-in settings", prose=["The trade"]),
-        "numbers": tables.measures_table(entry.decision.baseline, verdict, HEADLINE_MEASURES),
+        "numbers": verdicts.measures_table(entry.decision.baseline, verdict, HEADLINE_MEASURES),
         "gap": external.gap_to_references(entry),
         "chart": timing.speedups(entry),
     }

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, TypeAdapter
 
-from harness.analysis import wording
 from harness.analysis.measures import MEASURES
-from reportgen.catalogue import Entry
+from harness.present import wording
+from reportgen.catalogue.entry import Entry
 from reportgen.html import Table
-from reportgen.page import Page, Site
 from reportgen.pages.environment import differences
+from reportgen.pages.page import Page, Site
 
 HEADLINES = "headlines.json"
 

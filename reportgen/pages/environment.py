@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from harness.analysis import wording
-from reportgen import tables
-from reportgen.catalogue import Entry
+from harness.present import wording
+from reportgen.catalogue.entry import Entry
 from reportgen.html import Table
-from reportgen.page import Page, Site
+from reportgen.pages.page import Page, Site
 
 RUNTIME = {"threads": "Threads", "cpu_kernels": "CPU kernels", "cuda": "CUDA", "cudnn": "cuDNN"}
 
@@ -27,7 +26,7 @@ def _sections(entry: Entry) -> dict[str, dict[str, str]]:
     }
     workload = {
         "Workload": manifest.workload,
-        **{f"Case {c.name}": tables.settings_text(c.inputs) for c in manifest.cases},
+        **{f"Case {c.name}": wording.settings(c.inputs) for c in manifest.cases},
     }
     runtime = {RUNTIME.get(name, name): value for name, value in environment.runtime.items()}
     sections = {

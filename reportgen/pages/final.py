@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from harness.analysis import acceptance, bottlenecks, wording
+from harness.analysis import acceptance, bottlenecks
+from harness.present import wording
 from harness.records.manifest import Variant
-from reportgen import external, tables
-from reportgen.catalogue import Entry, Model
+from reportgen.catalogue.entry import Entry, Model
 from reportgen.charts.waterfall import waterfall
 from reportgen.html import Table
-from reportgen.page import Page, Site
+from reportgen.pages.page import Page, Site
 from reportgen.pages.result import configuration
 from reportgen.pages.summary import bottleneck
+from reportgen.tables import external, verdicts
 
 
 def _lists(entry: Entry, optimized: Variant) -> dict[str, list[str]]:
@@ -66,7 +67,7 @@ def _block(model: Model, entry: Entry) -> dict[str, object]:
         "entry": entry,
         "variant": variant,
         "verdict": verdict,
-        "measures": tables.measures_table(entry.decision.baseline, verdict, tables.telling_measures(entry)),
+        "measures": verdicts.measures_table(entry.decision.baseline, verdict, verdicts.telling_measures(entry)),
         "gap": external.gap_to_references(entry),
         "waterfall": waterfall(entry),
         "configuration": configuration(entry, [entry.manifest.baseline, *([variant] if verdict else [])]),

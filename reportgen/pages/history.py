@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from harness.analysis import wording
 from harness.analysis.measures import MEASURES
+from harness.present import wording
 from harness.records.verdict import Verdict
-from reportgen import tables
-from reportgen.catalogue import Entry, Model, Stack
+from reportgen.catalogue.entry import Entry, Model, Stack
 from reportgen.charts.chart import STATUS_MARKS, Chart, Json, colour, label, time_unit
 from reportgen.html import Cell, Table
-from reportgen.page import Links, Page, Site
+from reportgen.pages.page import Links, Page, Site
+from reportgen.tables import verdicts
 
 MARKS = {
     "gain": {**STATUS_MARKS["recommended"], "symbol": "triangle-up"},
@@ -116,7 +116,7 @@ def _row(entry: Entry, software: str, to: Links) -> dict[str, object]:
     measure = entry.decision.measure
     findings = [f"{kind}: {verdict.name}, {wording.speedup(verdict.speedup)}" for kind, verdict in _paired(entry)]
     return {
-        "Measured": tables.when_cell(entry, to),
+        "Measured": verdicts.when_cell(entry, to),
         "Study": entry.manifest.name,
         "Stack": wording.hardware(entry.manifest.machine),
         "Baseline": Cell(

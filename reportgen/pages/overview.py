@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from harness.analysis import wording
 from harness.analysis.measures import MEASURES
-from reportgen import tables
-from reportgen.catalogue import Entry
+from harness.present import wording
+from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Table
-from reportgen.page import Links, Page, Site
+from reportgen.pages.page import Links, Page, Site
+from reportgen.tables import verdicts
 
 
 def _note(entry: Entry) -> str:
@@ -31,7 +31,7 @@ def overview_table(site: Site, to: Links) -> Table:
             opt_ins = sum(verdict.status == "opt-in" for verdict in entry.decision.candidates)
             setting = Cell("the baseline", wording.count(opt_ins, "opt-in") if opt_ins else "")
             if variant:
-                settings = tables.settings_text(variant.changed)
+                settings = wording.settings(variant.changed)
                 setting = Cell(
                     variant.name, "" if settings == variant.name else settings, to(entry.anchor(variant.name))
                 )
@@ -43,7 +43,7 @@ def overview_table(site: Site, to: Links) -> Table:
                         wording.hardware(manifest.machine), href=to(model.environment_address(entry.stack_id))
                     ),
                     "Recommended": setting if entry.tried else wording.UNKNOWN,
-                    "Speedup": tables.speedup_cell(verdict.speedup, to(entry.anchor(verdict.name)))
+                    "Speedup": verdicts.speedup_cell(verdict.speedup, to(entry.anchor(verdict.name)))
                     if verdict
                     else wording.UNKNOWN,
                     "Speed": Cell(
@@ -51,8 +51,8 @@ def overview_table(site: Site, to: Links) -> Table:
                         wording.in_sentence(MEASURES[measure].label) if value else "",
                         to(entry.address) if value else None,
                     ),
-                    "Quality": tables.quality_cell(verdict) if verdict else wording.UNKNOWN,
-                    "Measured": tables.when_cell(entry, to),
+                    "Quality": verdicts.quality_cell(verdict) if verdict else wording.UNKNOWN,
+                    "Measured": verdicts.when_cell(entry, to),
                     "Note": _note(entry),
                 }
             )
@@ -110,4 +110,6 @@ def pages(site: Site) -> Iterator[Page]:
         latest=_latest(site, to),
         damaged=site.catalogue.damaged,
     )
-    yield Page("results.csv", tables.verdicts_csv(entry for model in site.catalogue.models for entry in model.entries))
+    yield Page(
+        "results.csv", verdicts.verdicts_csv(entry for model in site.catalogue.models for entry in model.entries)
+    )

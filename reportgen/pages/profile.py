@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from harness.analysis import acceptance, bottlenecks, profile_rows, wording
+from harness.analysis import acceptance, bottlenecks, profile_rows
+from harness.present import wording
 from harness.records.profile import Profile
-from reportgen.catalogue import Entry
+from reportgen.catalogue.entry import Entry
 from reportgen.charts import profile as charts
 from reportgen.html import Table
-from reportgen.page import Page, Site
+from reportgen.pages.page import Page, Site
 
 SHOWN_OPERATORS = 12
 

@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from harness.analysis import acceptance, campaign, cautions, wording
+from harness.analysis import acceptance, campaign, cautions
 from harness.analysis.decide import command_for, gating_cases
 from harness.analysis.metrics import METRICS
+from harness.present import wording
 from harness.records.base import Record
 from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.quality import Quality
 from harness.records.run import Run
 from harness.records.verdict import Decision, Verdict
-from reportgen import devices, external, tables
-from reportgen.catalogue import Entry, Model
+from reportgen.catalogue.entry import Entry, Model
 from reportgen.charts import quality as quality_charts
 from reportgen.charts import serving, timing
 from reportgen.html import Cell, Table
-from reportgen.page import Links, Page, Site
+from reportgen.pages.page import Links, Page, Site
+from reportgen.tables import devices, external, verdicts
 
 LOG_CHARACTERS = 3000
 CHARTED_CASES = 4
@@ -85,12 +86,12 @@ def _logs(entry: Entry, name: str) -> list[tuple[Run, str]]:
 
 
 def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[str, object]:
-    cases = [[case, tables.speedup_cell(speedup)] for case, speedup in verdict.cases.items()]
+    cases = [[case, verdicts.speedup_cell(speedup)] for case, speedup in verdict.cases.items()]
     return {
         "variant": variant,
         "verdict": verdict,
-        "settings": tables.settings_text(variant.changed),
-        "measures": tables.measures_table(entry.against(verdict), verdict, tables.telling_measures(entry))
+        "settings": wording.settings(variant.changed),
+        "measures": verdicts.measures_table(entry.against(verdict), verdict, verdicts.telling_measures(entry))
         if verdict.measures
         else None,
         "commit_line": campaign.commit_line(entry.manifest, verdict, entry.decision.measure)
@@ -161,7 +162,7 @@ def _files(entry: Entry) -> Iterator[dict[str, object]]:
                 "Benchmark": run.case * (run.case != "default"),
                 "Producer": report.producer,
                 "Stages": stages,
-                "Settings": tables.settings_text(report.settings),
+                "Settings": wording.settings(report.settings),
             }
 
 
@@ -184,7 +185,7 @@ def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
     cases = gating_cases(manifest)[:CHARTED_CASES]
     charts = [chart(entry, case) for case in cases for chart in (timing.steps, timing.distribution)]
     inputs = [
-        [Cell(case.name, "smoke" * case.smoke), tables.settings_text(case.inputs)]
+        [Cell(case.name, "smoke" * case.smoke), wording.settings(case.inputs)]
         for case in manifest.cases
         if case.inputs and not entry.is_listing
     ]
@@ -196,13 +197,13 @@ def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
         model=model,
         entry=entry,
         warnings=acceptance.all_warnings(entry.decision),
-        table=None if entry.is_listing else tables.acceptance_table(entry, to),
+        table=None if entry.is_listing else verdicts.acceptance_table(entry, to),
         benchmarks=external.benchmarks_table(entry),
         files=Table.of(_files(entry), "Imported files", prose=["Settings"]),
         interactions=Table.of(acceptance.interaction_rows(entry.decision), "Interactions"),
         speedups=timing.speedups(entry),
         candidates=[_candidate(entry, variant, verdict, to) for variant, verdict in entry.rows],
-        baseline=tables.measures_table(entry.decision.baseline, None, tables.telling_measures(entry)),
+        baseline=verdicts.measures_table(entry.decision.baseline, None, verdicts.telling_measures(entry)),
         baseline_logs=_logs(entry, BASELINE),
         baseline_outputs=[
             _outputs(entry, q, None, to) for q in entry.result.quality_of(BASELINE) if q.reference == "repeat"

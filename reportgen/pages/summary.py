@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from harness.analysis import wording
 from harness.analysis.metrics import METRICS
+from harness.present import wording
 from harness.records.verdict import Verdict
-from reportgen import tables
-from reportgen.catalogue import Entry
+from reportgen.catalogue.entry import Entry
 from reportgen.charts import quality, timing
 from reportgen.html import Cell, Table
-from reportgen.page import Links, Page, Site
+from reportgen.pages.page import Links, Page, Site
+from reportgen.tables import verdicts
 
 SECTIONS = {
     "recommended": "What worked",
@@ -48,7 +48,7 @@ def _block(entry: Entry, to: Links) -> dict[str, object]:
         "entry": entry,
         "sections": {
             title: [
-                (variant, verdict, tables.reason(entry, variant, verdict, to))
+                (variant, verdict, verdicts.reason(entry, variant, verdict, to))
                 for variant, verdict in entry.rows
                 if verdict.status == status
             ]

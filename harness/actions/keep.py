@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness.records.errors import InputError
+from harness.errors import InputError
 from harness.records.quality import Preview, PreviewKind, Quality
 from harness.records.store import Store, write_atomically
 from harness.records.verdict import Decision

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from harness.analysis.measures import MEASURES
 from harness.records.manifest import Machine, Requires
@@ -78,6 +78,10 @@ def speedup(interval: Interval | None) -> str:
 
 def setting(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def settings(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={setting(value)}" for name, value in values.items())
 
 
 def count(number: int, noun: str) -> str:

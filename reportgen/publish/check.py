@@ -4,15 +4,14 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.analysis import wording
 from harness.analysis.cautions import same_setting
-from harness.records.errors import InputError, suggest
-from harness.records.git import ask_git
+from harness.errors import InputError, suggest
+from harness.git.commands import ask_git
+from harness.present import wording
 from harness.records.store import write_atomically
-from reportgen import tables
-from reportgen.blocks import find_blocks
-from reportgen.catalogue import Catalogue, Entry, read_catalogue
-from reportgen.options import Options
+from reportgen.catalogue.entry import Catalogue, Entry, read_catalogue
+from reportgen.publish.blocks import find_blocks
+from reportgen.site.options import Options
 
 
 def _markdown_files(root: Path, options: Options) -> list[Path]:
@@ -119,12 +118,11 @@ def _defaults(catalogue: Catalogue, options: Options) -> Iterator[str]:
             if change and verdicts and all(verdict.status != "recommended" for verdict in verdicts):
                 status, where = wording.STATUS[verdicts[0].status], wording.hardware(entry.manifest.machine)
                 yield (
-                    f"{place}: {tables.settings_text(change)} is {status} on {where}, not Recommended; "
-                    "change the default"
+                    f"{place}: {wording.settings(change)} is {status} on {where}, not Recommended; change the default"
                 )
         if entries and not measured:
             yield (
-                f"{place}: {tables.settings_text(declared)} was never measured, so it is not Recommended; "
+                f"{place}: {wording.settings(declared)} was never measured, so it is not Recommended; "
                 "add it as a candidate"
             )
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from mike import commands, git_utils
 
-from harness.records.branch import Branch
-from harness.records.errors import InputError, JobError, suggest
-from harness.records.git import ask_git, git
-from reportgen import builder
+from harness.errors import InputError, JobError, suggest
+from harness.git.branch import Branch
+from harness.git.commands import ask_git, git
 from reportgen.pages.changes import HEADLINES
+from reportgen.site import builder
 
 LATEST = "latest"
 RESERVED = ("index.html", "versions.json", "cname")

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis import acceptance, wording
+from harness.analysis import acceptance
 from harness.analysis.evidence import headline
 from harness.analysis.measures import MEASURES
-from harness.records.errors import InputError, suggest
-from reportgen.catalogue import Catalogue, Entry
-from reportgen.embeds import find_entry
-from reportgen.markers import line_of, outside_code
+from harness.errors import InputError, suggest
+from harness.present import wording
+from reportgen.catalogue.entry import Catalogue, Entry
 from reportgen.pages.card import recommended_command, required_hardware
+from reportgen.site.embeds import find_entry
+from reportgen.site.markers import line_of, outside_code
 
 OPENING = re.compile(r"<!--\s*perfledger:\s*(\S+)\s*(.*?)\s*-->")
 CLOSING = re.compile(r"<!--\s*/perfledger\s*-->")

@@ -1,9 +1,9 @@
 """The section's navigation, for literate-nav. Results stay out of it: each entry adds to every page of the site."""
 
 from harness.analysis.acceptance import markdown_text
-from reportgen.catalogue import Model
+from reportgen.catalogue.entry import Model
 from reportgen.html import plain_title
-from reportgen.page import Page
+from reportgen.pages.page import Page
 
 
 def navigation(models: list[Model], pages: list[Page]) -> Page:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import plotly
 
-from reportgen.navigation import navigation
-from reportgen.page import Page, Site
+from reportgen.pages.page import Page, Site
+from reportgen.site.navigation import navigation
 
 PAGES = [
     "overview",
@@ -24,7 +24,7 @@ PAGES = [
     "result",
 ]
 """Modules of `reportgen.pages`, in the order of the navigation."""
-ASSETS = Path(__file__).with_name("assets")
+ASSETS = Path(__file__).parents[1] / "assets"
 
 
 def all_pages(site: Site) -> Iterator[Page]:

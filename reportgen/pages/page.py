@@ -10,14 +10,15 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from harness.analysis import acceptance, wording
+from harness.analysis import acceptance
 from harness.analysis.evidence import headline
 from harness.analysis.measures import MEASURES
+from harness.errors import InputError
+from harness.present import wording
 from harness.records.base import slug
-from harness.records.errors import InputError
 from reportgen import html
-from reportgen.catalogue import Catalogue
-from reportgen.options import Options
+from reportgen.catalogue.entry import Catalogue
+from reportgen.site.options import Options
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from harness.analysis import wording
 from harness.analysis.campaign import KEPT
 from harness.analysis.decide import decide
 from harness.analysis.measures import MEASURES
 from harness.analysis.metrics import METRICS
+from harness.errors import InputError, JobError
+from harness.git.commands import ask_git, fingerprint
+from harness.present import wording
 from harness.records.base import digest, slug
-from harness.records.errors import InputError, JobError
-from harness.records.git import ask_git, fingerprint
 from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.result import Result
 from harness.records.run import Environment

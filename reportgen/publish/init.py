@@ -5,8 +5,8 @@ from importlib import metadata
 from pathlib import Path
 
 from harness.records.store import write_atomically
-from reportgen.builder import STARTER, find_config
-from reportgen.config_edit import with_our_lines
+from reportgen.publish.config_edit import with_our_lines
+from reportgen.site.builder import STARTER, find_config
 
 FILES = {
     "studies/study.schema.json": "study.schema.json",

@@ -2,12 +2,13 @@
 
 from statistics import fmean, median
 
-from harness.analysis import ranks, wording
+from harness.analysis import ranks
 from harness.analysis.decide import counted_runs
 from harness.analysis.measures import steady
-from reportgen import tables
-from reportgen.catalogue import Entry
+from harness.present import wording
+from reportgen.catalogue.entry import Entry
 from reportgen.html import Table
+from reportgen.tables import verdicts
 
 
 def _peak(values: list[int | None]) -> str:
@@ -15,15 +16,15 @@ def _peak(values: list[int | None]) -> str:
 
 
 def scaling_table(entry: Entry) -> Table:
-    verdicts, rows = {verdict.name: verdict for verdict in entry.decision.candidates}, []
+    by_name, rows = {verdict.name: verdict for verdict in entry.decision.candidates}, []
     for variant in entry.manifest.variants if any(variant.ranks > 1 for variant in entry.manifest.variants) else []:
-        verdict, uneven = verdicts.get(variant.name), ranks.imbalance(counted_runs(entry.result, variant.name))
+        verdict, uneven = by_name.get(variant.name), ranks.imbalance(counted_runs(entry.result, variant.name))
         rows.append(
             {
                 "Variant": variant.name,
                 "Ranks": variant.ranks,
                 "Threads in each": entry.environment(variant.name).variables.get("OMP_NUM_THREADS", ""),
-                "Speedup": tables.speedup_cell(verdict.speedup) if verdict else "",
+                "Speedup": verdicts.speedup_cell(verdict.speedup) if verdict else "",
                 "Scaling efficiency": ranks.efficiency_text(verdict.scaling) if verdict and verdict.scaling else "",
                 "Imbalance": "" if uneven is None else f"{uneven:.1%}",
             }

@@ -47,7 +47,7 @@ class Scrubber:
         """Paths become relative to `folder`. Values of secret `settings` are hidden wherever they turn up."""
         known = dict.fromkeys(_secrets([dict(os.environ), settings]), HIDDEN)
         named = {
-            Path(__file__).parents[1]: "<perfledger>",
+            Path(__file__).parent: "<perfledger>",
             Path(sys.prefix): "<python>",
             Path(sys.base_prefix): "<python>",
         }

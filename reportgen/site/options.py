@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
+from harness.errors import InputError, suggest
 from harness.records.base import Record, Settings
-from harness.records.errors import InputError, suggest
 
 
 class Options(Record):

@@ -12,15 +12,15 @@ from typing import Any
 
 import jinja2
 
-from harness.records.errors import InputError, JobError
-from reportgen import embeds
-from reportgen.catalogue import read_catalogue
-from reportgen.options import Options
-from reportgen.page import Site
-from reportgen.site import all_pages
+from harness.errors import InputError, JobError
+from reportgen.catalogue.entry import read_catalogue
+from reportgen.pages.page import Site
+from reportgen.site import embeds
+from reportgen.site.options import Options
+from reportgen.site.section import all_pages
 
 log = logging.getLogger("mkdocs.plugins.perfledger")
-STARTER = Path(__file__).with_name("starter")
+STARTER = Path(__file__).parents[1] / "starter"
 NOTICE = """This is not the latest release. <a href="{{ base_url }}/../"><strong>Go to the latest.</strong></a>
 <script>fetch("{{ base_url }}/../versions.json").then(reply => reply.json()).then(versions => {
   if (!versions.some(version => version.aliases.length)) document.querySelector("[data-md-component=outdated]").remove()

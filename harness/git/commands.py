@@ -4,8 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
+from harness.errors import JobError
 from harness.records.base import digest
-from harness.records.errors import JobError
 
 
 def git(folder: Path, *arguments: str, stdin: str | None = None, env: dict[str, str] | None = None) -> str:

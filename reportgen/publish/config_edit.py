@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, SequenceNode
 
-from harness.records.errors import InputError
+from harness.errors import InputError
 
 Insertion = tuple[int, str]
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from harness.records.errors import JobError
+from harness.errors import JobError
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
 Push = Annotated[

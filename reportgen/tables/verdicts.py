@@ -1,24 +1,21 @@
 """Cells and tables that several pages share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import pandas as pd
 from markupsafe import Markup
 
-from harness.analysis import acceptance, wording
+from harness.analysis import acceptance
 from harness.analysis.decide import command_for, failed_run
 from harness.analysis.evidence import headline
 from harness.analysis.measures import MEASURES
 from harness.analysis.rule import RANK
+from harness.present import wording
 from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.verdict import Interval, Summary, Verdict
-from reportgen.catalogue import Entry
+from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Table, badge, code, link, sentence, text
-from reportgen.page import Links
-
-
-def settings_text(settings: Mapping[str, object]) -> str:
-    return ", ".join(f"{name}={wording.setting(value)}" for name, value in settings.items())
+from reportgen.pages.page import Links
 
 
 def status_cell(verdict: Verdict) -> Cell:
@@ -65,7 +62,7 @@ def acceptance_table(entry: Entry, to: Links) -> Table:
 
     def row(variant: Variant, summary: Summary) -> dict[str, object]:
         href, verdict = to(entry.anchor(variant.name)), summary if isinstance(summary, Verdict) else None
-        settings = settings_text(variant.changed)
+        settings = wording.settings(variant.changed)
         return {
             "Variant": Cell(variant.name, "" if settings == variant.name else settings, href),
             "Status": status_cell(verdict) if verdict else "",
@@ -125,7 +122,7 @@ def verdicts_csv(entries: Iterable[Entry]) -> str:
             record = {
                 **shared,
                 "variant": variant.name,
-                "settings": settings_text(variant.changed),
+                "settings": wording.settings(variant.changed),
                 "status": verdict.status if verdict else "",
                 "speedup": speedup and speedup.estimate,
                 "speedup_low": speedup and speedup.low,

@@ -1,8 +1,9 @@
 """Figures that we did not measure: imported benchmarks, and the gap to other engines."""
 
-from harness.analysis import acceptance, gap, wording
+from harness.analysis import acceptance, gap
 from harness.analysis.measures import MEASURES
-from reportgen.catalogue import Entry
+from harness.present import wording
+from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Table
 
 

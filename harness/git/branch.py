@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.records.errors import InputError, JobError
-from harness.records.git import ask_git, git
+from harness.errors import InputError, JobError
+from harness.git.commands import ask_git, git
 
 ATTEMPTS = 20
 

@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness.records.errors import InputError
-from reportgen.page import Page
+from harness.errors import InputError
+from reportgen.pages.page import Page
 
 LEDGER = ".exported"
 

@@ -6,20 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.analysis.decide import gating_cases
-from harness.records.errors import InputError, suggest
-from reportgen import tables
-from reportgen.catalogue import Catalogue, Entry
+from harness.errors import InputError, suggest
+from reportgen.catalogue.entry import Catalogue, Entry
 from reportgen.charts import quality, timing
 from reportgen.charts.chart import Chart
 from reportgen.html import Table
-from reportgen.markers import line_of, outside_code
-from reportgen.page import Links, Site
 from reportgen.pages.overview import overview_table
+from reportgen.pages.page import Links, Site
+from reportgen.site.markers import line_of, outside_code
+from reportgen.tables import verdicts
 
 MARKER = re.compile(r"<!--\s*perfledger show:\s*(\S+)\s*(.*?)\s*-->")
 KINDS: dict[str, Callable[[Entry, Links], Table | Chart | None]] = {
-    "acceptance": tables.acceptance_table,
-    "measures": lambda entry, _: tables.measures_table(entry.decision.baseline, entry.best[1] if entry.best else None),
+    "acceptance": verdicts.acceptance_table,
+    "measures": lambda entry, _: verdicts.measures_table(
+        entry.decision.baseline, entry.best[1] if entry.best else None
+    ),
     "speedups": lambda entry, _: timing.speedups(entry),
     "steps": lambda entry, _: timing.steps(entry, "".join(gating_cases(entry.manifest)[:1])),
     "distribution": lambda entry, _: timing.distribution(entry, "".join(gating_cases(entry.manifest)[:1])),

@@ -1,0 +1,1 @@
+"""What the commands do. An action takes plain arguments, returns data, and prints nothing."""

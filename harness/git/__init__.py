@@ -1,0 +1,1 @@
+"""Asks git about a repository, and adds to its branches."""

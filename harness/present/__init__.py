@@ -1,0 +1,1 @@
+"""Findings and numbers as words and table rows, for the terminal, Markdown and the site alike."""

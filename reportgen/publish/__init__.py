@@ -1,0 +1,1 @@
+"""Sets a repository up, checks its claims, and publishes versions of its site."""

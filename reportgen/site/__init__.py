@@ -1,0 +1,1 @@
+"""Hands the pages to MkDocs or to a folder, with their navigation, embeds and options."""
