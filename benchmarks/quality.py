@@ -19,7 +19,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torchmetrics.functional.image import structural_similarity_index_measure
 
 from harness.quality import ssim
-from harness.quality.frames import score_clips
+from harness.quality.clips import score_clips
 from harness.quality.media import read_frames
 from harness.quality.perceptual import Lpips
 

@@ -7,13 +7,15 @@ from pathlib import Path
 import typer.main
 from pydantic.json_schema import models_json_schema
 
+from harness.analysis.findings.base import KINDS
 from harness.analysis.measures import MEASURES
+from harness.analysis.verdict import Decision
 from harness.cli.main import app as harness
-from harness.records.manifest import CLASSES, Manifest
+from harness.records.manifest import CLASSES, Compared, Imported, Measured, Profiled
+from harness.records.migrations import SCHEMA_VERSION
 from harness.records.profile import Profile
 from harness.records.quality import Quality
-from harness.records.run import Run
-from harness.records.verdict import Decision
+from harness.records.run import Reported, Run
 from harness.study.schema import Process, Study
 from harness.worker.probe import Probe
 from harness.workloads import causal_lm, diffusion
@@ -121,6 +123,12 @@ def measures():
     yield "## Measures"
     yield "The vocabulary of verdicts, imports and typed references. A time with no statistic in its name is a median."
     yield table(["Name", "Meaning"], [[f"`{name}`", measure.label] for name, measure in MEASURES.items()])
+    yield "## Kinds of finding"
+    rows = []
+    for name, finding in KINDS.items():
+        facts = ", ".join(f"`{fact}`" for fact in finding.model_fields if fact != "effect")
+        rows.append([f"`{name}`", finding.model_fields["effect"].default, prose(finding.__doc__), facts])
+    yield table(["Kind", "Effect", "Meaning", "Facts"], rows)
 
 
 def files():
@@ -137,11 +145,22 @@ def files():
     yield ROOT / "reportgen/starter/study.schema.json", json.dumps(Study.model_json_schema(), indent=1) + "\n"
 
 
+def result_schema():
+    stored = (Measured, Imported, Compared, Profiled, Run, Reported, Quality, Profile, Decision)
+    schema = models_json_schema([(record, "validation") for record in (*stored, *KINDS.values())])[1]
+    definitions = schema["$defs"]
+    for record in stored:
+        definitions[record.__name__]["properties"]["schema_version"] = {"const": SCHEMA_VERSION}
+    for name, finding in KINDS.items():
+        definitions[finding.__name__]["properties"]["kind"] = {"const": name}
+    definitions["Finding"] = {"oneOf": [{"$ref": f"#/$defs/{finding.__name__}"} for finding in KINDS.values()]}
+    return schema
+
+
 def publish_schemas():
     import mkdocs_gen_files
 
-    records = [(record, "validation") for record in (Manifest, Run, Quality, Profile, Decision)]
-    for name, schema in (("study", Study.model_json_schema()), ("result", models_json_schema(records)[1])):
+    for name, schema in (("study", Study.model_json_schema()), ("result", result_schema())):
         with mkdocs_gen_files.open(f"{name}.schema.json", "w") as file:
             json.dump(schema, file, indent=1)
 

@@ -57,6 +57,17 @@ def print_json(document: object) -> None:
     print(json.dumps(_strict(document), indent=1, allow_nan=False, default=str))
 
 
+def _as_job_error(error: OSError) -> JobError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        advice = "make room and try again; `harness run --resume` loses nothing"
+    else:
+        advice = "check the path and its permissions"
+    message = f"{error.strerror or error}; {advice}"
+    if error.filename:
+        message = f"{error.filename}: {message}"
+    return JobError(message)
+
+
 def run_app(app: Callable[[], object]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no "→"
         sys.stdout.reconfigure(errors="replace")
@@ -64,13 +75,7 @@ def run_app(app: Callable[[], object]) -> None:
         app()
     except (JobError, OSError) as error:
         if isinstance(error, OSError):
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            advice = (
-                "make room and try again; `harness run --resume` loses nothing"
-                if full
-                else "check the path and its permissions"
-            )
-            error = JobError(f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}; {advice}")
+            error = _as_job_error(error)
         message = " ".join(str(error).splitlines())
         print(f"error: {message}", file=sys.stderr)
         if "--json" in sys.argv:

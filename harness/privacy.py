@@ -40,28 +40,43 @@ def _secrets(value: object, name: str = "") -> Iterable[str]:
         yield value
 
 
+def _folder_names(folder: Path | None, places: Mapping[Path, str]) -> dict[str, str]:
+    names = {
+        Path(__file__).parent: "<perfledger>",
+        Path(sys.prefix): "<python>",
+        Path(sys.base_prefix): "<python>",
+        Path.home(): "~",
+        **places,
+    }
+    if folder:
+        here = folder.resolve()
+        ancestors = {parent: os.path.relpath(parent, here) for parent in here.parents if len(parent.parts) > 2}
+        names = {**ancestors, **names, here: "."}
+    return {str(path): name for path, name in names.items() if len(path.parts) > 1 and str(path) != "/usr"}
+
+
+def _host_names() -> dict[str, str]:
+    full_name = socket.gethostname()
+    short_name = full_name.split(".")[0]
+    return {name: "<host>" for name in (full_name, short_name) if len(name) > 3 and name != "localhost"}
+
+
+def _hide_if_secret(assignment: re.Match[str]) -> str:
+    flag, name, value = assignment.groups()
+    if is_secret(flag or name):
+        return assignment[0].removesuffix(value) + HIDDEN
+    return assignment[0]
+
+
 class Scrubber:
     def __init__(
         self, folder: Path | None = None, settings: object = None, places: Mapping[Path, str] | None = None
     ) -> None:
         """Paths become relative to `folder`. Values of secret `settings` are hidden wherever they turn up."""
-        known = dict.fromkeys(_secrets([dict(os.environ), settings]), HIDDEN)
-        named = {
-            Path(__file__).parent: "<perfledger>",
-            Path(sys.prefix): "<python>",
-            Path(sys.base_prefix): "<python>",
-        }
-        named |= {Path.home(): "~", **(places or {})}
-        if folder:
-            here = folder.resolve()
-            ancestors = [(up, os.path.relpath(up, here)) for up in here.parents if len(up.parts) > 2]
-            named = {**dict(ancestors), **named, here: "."}
-        folders = {str(path): name for path, name in named.items() if len(path.parts) > 1 and str(path) != "/usr"}
-        hosts = {name: "<host>" for name in (socket.gethostname(), socket.gethostname().split(".")[0]) if len(name) > 3}
-        hosts.pop("localhost", None)
-        self._names = {**hosts, **folders, **known}
+        secrets = dict.fromkeys(_secrets([dict(os.environ), settings]), HIDDEN)
+        self._names = {**_host_names(), **_folder_names(folder, places or {}), **secrets}
         patterns = [
-            re.escape(text) if text in known else rf"(?<![\w.-]){re.escape(text)}(?![\w-])"
+            re.escape(text) if text in secrets else rf"(?<![\w.-]){re.escape(text)}(?![\w-])"
             for text in sorted(self._names, key=len, reverse=True)
         ]
         self._pattern = re.compile("|".join(patterns))
@@ -69,8 +84,9 @@ class Scrubber:
     def text(self, text: str) -> str:
         text = _INSTALLED.sub("<packages>/", text)
         text = self._pattern.sub(lambda match: self._names[match[0]], text)
-        text = _ASSIGNMENT.sub(lambda m: m[0].removesuffix(m[3]) + HIDDEN if is_secret(m[1] or m[2]) else m[0], text)
-        return _HOME.sub("~", _SECRET_VALUE.sub(HIDDEN, text))
+        text = _ASSIGNMENT.sub(_hide_if_secret, text)
+        text = _SECRET_VALUE.sub(HIDDEN, text)
+        return _HOME.sub("~", text)
 
     def __call__(self, value: T) -> T:
         """The same data, with every string in it scrubbed."""
@@ -80,11 +96,16 @@ class Scrubber:
         if isinstance(value, dict):
             return {key: self._walk(item, str(key)) for key, item in value.items()}
         if isinstance(value, list):
-            flags = [
-                name,
-                *(item if isinstance(item, str) and re.fullmatch(r"--[\w-]+", item) else name for item in value),
-            ]
-            return [self._walk(item, flag) for item, flag in zip(value, flags, strict=False)]
+            return self._walk_list(value, name)
         if isinstance(value, str):
             return HIDDEN if value and is_secret(name) else self.text(value)
         return value
+
+    def _walk_list(self, items: list[object], name: str) -> list[object]:
+        """An item that follows a flag, such as `--token`, goes by that flag's name."""
+        scrubbed = []
+        item_name = name
+        for item in items:
+            scrubbed.append(self._walk(item, item_name))
+            item_name = item if isinstance(item, str) and re.fullmatch(r"--[\w-]+", item) else name
+        return scrubbed

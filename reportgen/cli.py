@@ -21,7 +21,7 @@ SiteBranch = Annotated[str, Option(metavar="NAME", help="The branch that the hos
 @app.command()
 def init(as_json: Json = False) -> None:
     """Set this repository up: a site, a starter study and CI workflows. It overwrites nothing."""
-    from harness.records.store import project_root
+    from harness.project import project_root
     from reportgen.publish.init import init
 
     written, steps = init(project_root())
@@ -42,7 +42,7 @@ def build(
     import os
 
     from harness.present import wording
-    from harness.records.store import project_root
+    from harness.project import project_root
     from reportgen.site import builder
 
     request = builder.read_request(project_root(), results)
@@ -65,8 +65,8 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write the pages to a folder, for builders such as Zensical."""
-    from harness.records.store import project_root
-    from reportgen.catalogue.entry import read_catalogue
+    from harness.project import project_root
+    from reportgen.catalogue.reading import read_catalogue
     from reportgen.pages.page import Site
     from reportgen.site import builder
     from reportgen.site.export import export
@@ -88,7 +88,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Fail on claims that the kept results no longer support."""
-    from harness.records.store import project_root
+    from harness.project import project_root
     from reportgen.publish.check import check
     from reportgen.site.builder import read_request
 
@@ -114,8 +114,8 @@ def deploy(
     """Build the site and publish it as one version."""
     from harness.git.branch import Branch
     from harness.present import wording
-    from harness.records.store import project_root
-    from reportgen.catalogue.entry import read_catalogue
+    from harness.project import project_root
+    from reportgen.catalogue.reading import stored_ids
     from reportgen.publish.deploy import deploy
     from reportgen.site.builder import read_request
 
@@ -126,7 +126,7 @@ def deploy(
     if not as_json:
         shown = {entry.manifest.id for entry in request.site.catalogue.entries}
         print(f"{version} shows {wording.count(len(shown), 'result')}.")
-        if unkept := {entry.manifest.id for entry in read_catalogue(fresh, request.root).entries} - shown:
+        if unkept := stored_ids(fresh) - shown:
             print(f"It leaves out {len(unkept)} in artifacts/. To publish one, `harness keep` it first.")
     _print_sizes(sizes, request.options.budget_mb, push, as_json)
 
@@ -144,7 +144,7 @@ def prune(
 ) -> None:
     """Remove old versions from the published site. With no arguments, it lists their sizes."""
     from harness.git.branch import Branch
-    from harness.records.store import project_root
+    from harness.project import project_root
     from reportgen.publish.deploy import prune
     from reportgen.site.builder import read_request
 

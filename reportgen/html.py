@@ -1,5 +1,6 @@
-"""Tables and text as HTML. Whatever is not already `Markup` is shown as text."""
+"""Text, links and tables as HTML. Whatever is not already `Markup` is shown as text."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -45,6 +46,23 @@ def badge(status: Status) -> Markup:
 
 
 @dataclass(frozen=True)
+class Links:
+    """Addresses within the section, as seen from one page. They are relative, so they work under any prefix."""
+
+    here: str
+    directory_urls: bool = True
+
+    def __call__(self, address: str) -> str:
+        path, hash_, fragment = address.partition("#")
+        if path == self.here and fragment:
+            return f"#{fragment}"
+        relative = posixpath.relpath(f"/{path}", f"/{self.here}")
+        if path.endswith("/") or not path:
+            relative += "/" if self.directory_urls else "/index.html"
+        return f"{relative}{hash_}{fragment}"
+
+
+@dataclass(frozen=True)
 class Cell:
     value: object
     note: object = ""
@@ -76,42 +94,50 @@ class Table:
         """Columns in which no row has anything are left out."""
         listed = list(rows)
         names = dict.fromkeys(name for row in listed for name in row)
-        columns = [name for name in names if any(_shown(row.get(name)) not in ("", wording.UNKNOWN) for row in listed)]
-        return cls(columns, [[row.get(name, "") for name in columns] for row in listed], label, interactive, prose)
+        columns = [name for name in names if _has_content(name, listed)]
+        cells = []
+        for row in listed:
+            cells.append([row.get(name, "") for name in columns])
+        return cls(columns, cells, label, interactive, prose)
 
     def __bool__(self) -> bool:
         return bool(self.rows)
 
+    def _style(self, column: int) -> str:
+        if self.columns[column] in self.prose:
+            return ' class="pl-prose"'
+        if column == 0:
+            return ""
+        values = list(filter(None, (_shown(row[column]) for row in self.rows)))
+        numbers = [value for value in values if _NUMBER.match(value) and len(value) < 26]
+        if len(numbers) > len(values) * 0.6:
+            return ' class="pl-number"'
+        return ' class="pl-short"' if max(map(len, values), default=0) <= 20 else ""
+
     def html(self) -> Markup:
         if not self.rows:
             return Markup()
-        styles = []
-        for index, name in enumerate(self.columns):
-            values = [shown for row in self.rows if (shown := _shown(row[index]))]
-            numeric = (
-                index and sum(bool(_NUMBER.match(value)) and len(value) < 26 for value in values) > len(values) * 0.6
-            )
-            short = index and max(map(len, values), default=0) <= 20
-            style = "prose" if name in self.prose else "number" if numeric else "short" if short else ""
-            styles.append(f' class="pl-{style}"' if style else "")
-        head = "".join(
-            f'<th scope="col"{style}>{text(name)}</th>' for name, style in zip(self.columns, styles, strict=True)
-        )
-        styles[0] += ' scope="row"'
-        body = "\n".join(
-            "<tr>"
-            + "".join(
-                (cell if isinstance(cell, Cell) else Cell(cell)).html("td" if index else "th", styles[index])
-                for index, cell in enumerate(row)
-            )
-            + "</tr>"
-            for row in self.rows
-        )
+        styles = [self._style(column) for column in range(len(self.columns))]
+        headings = zip(self.columns, styles, strict=True)
+        head = "".join(f'<th scope="col"{style}>{text(name)}</th>' for name, style in headings)
+        body = "\n".join(_row(row, styles) for row in self.rows)
+        interactive = " data-interactive" if self.interactive else ""
         return Markup(
             f'<div class="pl-scroll" tabindex="0" role="group" aria-label="{text(self.label)}">'
-            f'<table class="pl-table"{" data-interactive" * self.interactive}>'
+            f'<table class="pl-table"{interactive}>'
             f"<thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
         )
+
+
+def _row(values: Sequence[object], styles: list[str]) -> str:
+    heading, *cells = (value if isinstance(value, Cell) else Cell(value) for value in values)
+    html = heading.html("th", f'{styles[0]} scope="row"')
+    html += "".join(cell.html("td", style) for cell, style in zip(cells, styles[1:], strict=True))
+    return f"<tr>{html}</tr>"
+
+
+def _has_content(column: str, rows: list[Mapping[str, object]]) -> bool:
+    return any(_shown(row.get(column)) not in ("", wording.UNKNOWN) for row in rows)
 
 
 def _shown(cell: object) -> str:

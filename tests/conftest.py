@@ -31,6 +31,25 @@ IDENTITY = {
 }
 
 
+def holds(document, facts):
+    """Whether a document has these facts, among others."""
+    if isinstance(facts, dict):
+        return all(key in document and holds(document[key], value) for key, value in facts.items())
+    if isinstance(facts, list):
+        return len(document) == len(facts) and all(map(holds, document, facts))
+    return document == (pytest.approx(facts) if isinstance(facts, float) else facts)
+
+
+def found(verdict, kind, **facts):
+    """From `--json`: the findings of a kind that have these facts."""
+    return [finding for finding in verdict["findings"] if holds(finding, {"kind": kind, **facts})]
+
+
+def ruled(verdict, status, kind, **facts):
+    """From `--json`: whether a verdict has this status, on this ground."""
+    return verdict["status"] == status and holds(verdict["findings"][0], {"kind": kind, **facts})
+
+
 class Project:
     """A user's folder, in which the real commands run."""
 
@@ -90,7 +109,7 @@ class Project:
     def commit(self, message="Change"):
         if not (self.folder / ".git").exists():
             self.git("init", "-b", "main")
-            self.write(".gitignore", "artifacts/*/\nsite/\n__pycache__/\n")
+            self.write(".gitignore", "artifacts/*/\n/site/\n__pycache__/\n")
         self.git("add", "-A")
         self.git("commit", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")

@@ -14,15 +14,15 @@ from pathlib import Path
 from conftest import ROOT
 from test_import import OWN
 
-from harness.analysis import profile_rows
+from harness.actions.profile import profile_trace
 from harness.analysis.decide import decide
 from harness.errors import InputError
 from harness.importers.reading import read_file
 from harness.importers.results import Facts, results_of
-from harness.measure.profiler import profile_trace
+from harness.present import profiles
 from harness.records.store import find_results
 from harness.study.plan import read_plan
-from reportgen.catalogue.entry import read_catalogue
+from reportgen.catalogue.reading import read_catalogue
 from reportgen.pages.page import Site
 from reportgen.publish.config_edit import with_our_lines
 from reportgen.site.options import Options
@@ -74,7 +74,7 @@ def targets(folder):
         ),
         "trace": (
             [*written([{"traceEvents": TRACE}], ".json"), *written(reports, ".csv")],
-            lambda path: profile_rows.bottleneck_rows(profile_trace(path, None, "")[1][0]),
+            lambda path: profiles.bottleneck_rows(profile_trace(path, None, "").profiles[0]),
         ),
         "mkdocs": (list(written(["site_name: a\nplugins: [search]\nnav:\n- a.md\nwatch:\n"], ".yml")), with_our_lines),
         "result": ([file for result in find_results(formats) for file in result.rglob("*.json")], build_pages),

@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from harness.measure.conclusion import conclude
-from harness.records.manifest import Case, Group, Machine, Manifest, Source, Variant
-from harness.records.quality import FrameScores, Quality
+from harness.actions.conclude import conclude
+from harness.records.manifest import Case, Group, Machine, Measured, Source, Variant
+from harness.records.quality import Clip, Comparison, Quality, Series
 from harness.records.result import Result
 from harness.records.run import Environment, Run, Step
 from harness.records.store import Store
@@ -12,14 +12,26 @@ from harness.records.store import Store
 MACHINE = Machine(cpu="Test CPU", cores=4, memory_bytes=2**34, system="Linux x86_64")
 
 
-def frames(mse=0.5, count=6, **changes):
+def frames(mse=0.5, count=6, faults=None):
+    """`mse` is a number, or one for each frame."""
+    errors = mse if isinstance(mse, list) else [mse] * count
     series = {
-        "mse": [mse] * count,
-        "mae": [mse**0.5 / 2] * count,
-        "scored": {"ssim": [0.99] * count},
+        "mse": errors,
+        "mae": [error**0.5 / 2 for error in errors],
+        "ssim": [0.99] * count,
         "temporal_mae": [0.1] * (count - 1),
     }
-    return FrameScores(count=count, reference_count=count, height=16, width=16, **series | changes)
+    return Comparison(
+        kind="frames",
+        series={name: Series(values=values) for name, values in series.items()},
+        faults={"integrity": [], "continuity": []} | (faults or {}),
+        clip=Clip(count=count, reference_count=count, height=16, width=16),
+    )
+
+
+def gave(*outputs, **facts):
+    """The facts of a quality record."""
+    return {"outputs": outputs, **facts}
 
 
 def side(step_s=1.0, *, quality=True, variant=None, **run):
@@ -49,7 +61,7 @@ def result(
                 }
                 runs.append(Run(variant=name, case=case, group="turns", round=round_, **fields | made["run"]))
             if name != "baseline" and made["quality"] is not None:
-                facts = {"frames": frames()} if made["quality"] is True else made["quality"]
+                facts = {"outputs": [frames()]} if made["quality"] is True else made["quality"]
                 scores.append(Quality(variant=name, case=case, group="turns", **facts))
     if floor:
         scores.append(Quality(variant="baseline", case=cases[0], group="turns", **{"reference": "repeat", **floor}))
@@ -65,12 +77,13 @@ def result(
         "source": Source(commit=f"{number + 1:07x}".ljust(40, "a"), study="study.yaml"),
         "cases": [Case(name=case, smoke=case == "smoke") for case in cases],
         "variants": [Variant(name=name, **made["variant"]) for name, made in sides.items()],
+        "machine": MACHINE,
         "groups": [
-            Group(name="turns", mode="turns", candidates=list(candidates), machine=manifest.pop("machine", MACHINE))
+            Group(name="turns", mode="turns", candidates=list(candidates), machine=manifest.get("machine", MACHINE))
         ],
         "complete": True,
     }
-    return Result(Manifest(**described | manifest), runs, scores)
+    return Result(Measured(**described | manifest), runs, scores)
 
 
 def stored(folder, made):

@@ -3,7 +3,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, found, ruled
 from made_up import result, side
 
 from harness.analysis.decide import decide
@@ -62,11 +62,11 @@ def test_a_history_gives_the_right_ledger(repository):
     before = project.git("status", "--porcelain"), project.git("worktree", "list"), project.git("for-each-ref")
 
     verdicts = {name[8:]: verdict for name, verdict in project.run("--commits", "base..HEAD").items()}
-    found = {
+    ledger = {
         name: (v["status"], v["against"][8:], v["speedup"] and round(v["speedup"]["estimate"], 2))
         for name, v in verdicts.items()
     }
-    assert found == {
+    assert ledger == {
         "Gain": ("recommended", "", 1.33),
         "No-op": ("rejected", "Gain", 1.0),
         "Regression": ("rejected", "Gain", 0.75),
@@ -82,12 +82,14 @@ def test_a_history_gives_the_right_ledger(repository):
         pytest.approx(4 / 1.5, rel=0.01),
     )
     assert last["commit_line"].startswith("Speedup: 2.00× in median step (95% interval")
-    assert len(last["notes"]) == 1 and last["notes"][0].endswith(" No-op.") and "Regression" not in last["notes"][0]
-    assert "most is from attention" in verdicts["Gain"]["notes"][0] and "split" in verdicts["Two things"]["reasons"][0]
-    assert (
-        "agreement" in verdicts["Breaks the output"]["reasons"][0]
-        and "Regression" in verdicts["Breaks the output"]["notes"][0]
-    )
+    names = {name: verdict["name"] for name, verdict in verdicts.items()}
+    assert ruled(last, "recommended", "clears-bar") and not found(last, "wrong-stage")
+    assert found(last, "contains-rejected", commits=[names["No-op"]])
+    assert found(verdicts["Gain"], "wrong-stage", stage="mlp", source="attention")
+    assert ruled(verdicts["Two things"], "rejected", "mixed-classes")
+    broken = verdicts["Breaks the output"]
+    assert ruled(broken, "rejected", "limit-missed", metric="token_agreement")
+    assert found(broken, "contains-rejected", commits=[names["No-op"], names["Regression"]])
     assert before == (
         project.git("status", "--porcelain"),
         project.git("worktree", "list"),
@@ -115,7 +117,7 @@ def test_code_from_outside_the_worktree_defers(repository):
     )
     change(repository, "mlp", "COST = 1", "Gain")
     [verdict] = repository.run("--commits", "base..").values()
-    assert verdict["status"] == "deferred" and "outside the revision under test (model)" in verdict["reasons"][0]
+    assert ruled(verdict, "deferred", "foreign-code", modules=["model"])
     assert "no commit" in repository.refuses("harness", "run", "study.yaml", "--commits", "nope..HEAD")
 
 
@@ -134,8 +136,9 @@ def test_a_pull_request_in_a_shallow_clone(repository, tmp_path):
 
 
 def test_two_small_changes_in_a_row_say_stop():
-    assert decide(result({"a": side(0.5), "b": side(0.49), "c": side(0.5)}, chain=True)).stop.startswith("Stop")
-    assert not decide(result({"a": side(1.0), "b": side(0.5), "c": side(0.5)}, chain=True)).stop
+    [stop] = decide(result({"a": side(0.5), "b": side(0.49), "c": side(0.5)}, chain=True)).findings
+    assert stop.kind == "diminishing-returns"
+    assert not decide(result({"a": side(1.0), "b": side(0.5), "c": side(0.5)}, chain=True)).findings
 
 
 def test_steps_to_break_even():
@@ -145,7 +148,7 @@ def test_steps_to_break_even():
     [verdict] = decide(
         result({"compiled": side(steps=steps(20.5, 0.5), startup_s=7)}, side(steps=steps(1, 1)))
     ).candidates
-    assert verdict.notes == ["It takes 25.0 s longer to start and warm up, and breaks even after 50 steps."]
+    assert found(verdict.model_dump(), "break-even", cost_s=25, steps=50)
 
 
 MATRIX = {"a": [False, True], "b": [False, True], "c": [False, True], "exclude": [{"b": True, "c": True}]}
@@ -168,8 +171,8 @@ def test_a_matrix_names_combinations_that_degrade(project):
         "a=true, c=true": "rejected",
         "a=true, b=true": "opt-in",
     }
-    found = {i["name"]: (round(i["ratio"]["estimate"], 2), i["finding"]) for i in project.decision["interactions"]}
-    assert found == {"a=true, c=true": (0.22, "worse than one part alone"), "a=true, b=true": (1.0, "")}
+    pairs = {i["name"]: (round(i["ratio"]["estimate"], 2), i["outcome"]) for i in project.decision["interactions"]}
+    assert pairs == {"a=true, c=true": (0.22, "worse-than-a-part"), "a=true, b=true": (1.0, "independent")}
 
 
 @pytest.mark.parametrize(
@@ -193,8 +196,8 @@ def test_the_worker_s_own_modules_are_not_foreign_under_any_name(monkeypatch, tm
     files = {"__mp_main__": ROOT / "harness/worker/main.py", "walk": ROOT / "examples/latent-walk/walk.py"}
     with monkeypatch.context() as patch:
         patch.setattr(sys, "modules", {name: SimpleNamespace(__file__=str(file)) for name, file in files.items()})
-        found = foreign_code(tmp_path, ROOT.resolve(), by_path=False)
-    assert found == ["walk"]
+        foreign = foreign_code(tmp_path, ROOT.resolve(), by_path=False)
+    assert foreign == ["walk"]
 
 
 def test_a_revert_is_to_be_kept(repository):
@@ -203,7 +206,7 @@ def test_a_revert_is_to_be_kept(repository):
     project.git("revert", "--no-edit", "HEAD")
     regression, revert = project.run("--commits", "base..HEAD").values()
     assert (regression["advice"], revert["advice"]) == ("revert", "keep, as a revert")
-    assert "no stage 'mpl'" in regression["notes"][0] and revert["notes"] == ["It goes back to the code of baseline."]
+    assert found(regression, "unknown-stage", stage="mpl") and found(revert, "reverts", to="baseline")
     assert not project.decision["stop"]
     assert read_plan(project.folder / "study.yaml", commits="base..HEAD").variant(slower[:8]).revision == slower
 

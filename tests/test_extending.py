@@ -1,35 +1,128 @@
-"""A metric, an importer and a page each take one new module and one line, as docs/architecture.md says."""
+"""Each addition is made in a copy of the source, in the one place that docs/architecture.md names."""
 
+import ast
+import inspect
 import shutil
 
-from conftest import ROOT
+import pytest
+from conftest import ROOT, found, ruled
 
-ADDITIONS = [
-    (
-        "harness/quality/peak.py",
-        "def score(reference, candidate):\n    return float(abs(reference.astype(int) - candidate).max())\n",
-        "harness/analysis/metrics.py",
-        "METRICS = {\n",
-        '    "peak": _scored("peak", "Peak error", higher_is_better=False),\n',
-    ),
-    (
-        "harness/importers/stopwatch.py",
-        "from harness.importers.base import Benchmark\nFORMAT = TITLE = 'stopwatch'\ndef read(source):\n"
-        "    if found := source.having('lap'):\n        return [Benchmark(metrics={'step_s': found[0]['lap']})]\n",
-        "harness/importers/reading.py",
-        "IMPORTERS = [\n",
-        '    "stopwatch",\n',
-    ),
-    (
-        "reportgen/pages/cost.py",
-        "def pages(site):\n    for model in site.catalogue.judged:\n"
-        "        yield site.page(f'{model.address}cost/', 'page.md', 'Cost', model=model)\n",
-        "reportgen/site/section.py",
-        "PAGES = [\n",
-        '    "cost",\n',
-    ),
-]
-WORKLOAD = """
+from harness.analysis.findings.base import KINDS
+from harness.present import findings
+
+
+class Source:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, code):
+        (self.folder / name).write_text(code)
+
+    def insert(self, name, after, line):
+        path = self.folder / name
+        path.write_text(path.read_text("utf-8").replace(after, after + line, 1), "utf-8")
+
+    def append(self, name, code):
+        with (self.folder / name).open("a") as file:
+            file.write(code)
+
+
+@pytest.fixture
+def source(project, tmp_path):
+    for name in ("harness", "reportgen"):
+        shutil.copytree(ROOT / name, tmp_path / "source" / name)
+    project.env["PYTHONPATH"] = str(tmp_path / "source")
+    return Source(tmp_path / "source")
+
+
+def page(project, name):
+    project.call("reportgen", "build", "--strict")
+    return (project.folder / f"site/models/m/{name}/index.html").read_text()
+
+
+STEPS = """
+def generate(probe, *, cost=1.0, worst=1.0):
+    for step in probe.steps():
+        spend(probe, worst if step == 9 else cost)
+        probe.token(step)
+"""
+
+
+def test_a_measure_is_one_row(project, source):
+    row = '    "worst_step_s": _time("Worst step", lambda t: max(t.seconds), price=True, goal=True, headline=True),\n'
+    source.insert("harness/analysis/measures.py", "MEASURES = {\n", row)
+    candidate = {"name": "c", "set": {"cost": 0.5, "worst": 3}}
+    project.study(STEPS, model="m", steps=20, goal={"worst_step_s": 2}, candidates=[candidate])
+    verdict = project.run()["c"]
+    assert verdict["status"] == "opt-in" and verdict["measures"]["worst_step_s"] == pytest.approx(3, rel=0.1)
+    assert found(verdict, "price", shift={"measure": "worst_step_s"}) and found(verdict, "missed-goal", goal=2)
+    assert "worst step rises" in page(project, "acceptance") and "Worst step" in page(project, ".")
+
+
+WORDS = """
+from harness.quality.comparator import Comparator
+from harness.records.quality import Comparison, Series
+
+
+class Words(Comparator):
+    kind = "words"
+    suffixes = (".txt",)
+
+    def compare(self, name, reference, candidate):
+        pairs = zip(reference.files(self.suffixes)[name], candidate.files(self.suffixes)[name], strict=True)
+        wrong = [len(set(a.read_text().split()) ^ set(b.read_text().split())) for a, b in pairs]
+        return Comparison(kind=self.kind, name=name, series={"score": Series(values=wrong)})
+"""
+TRANSCRIPT = """
+import pathlib, tempfile
+def generate(probe, *, cost=1.0, text="a b c"):
+    for step in probe.steps():
+        spend(probe, cost)
+        with tempfile.TemporaryDirectory() as folder:
+            pathlib.Path(folder, "said.txt").write_text(text)
+            probe.file("said.txt", pathlib.Path(folder, "said.txt"))
+"""
+
+
+def test_a_kind_of_output_is_one_module(project, source):
+    source.write("harness/quality/kinds/words.py", WORDS)
+    candidates = [{"set": {"cost": 0.5, "text": text}} for text in ("c  b a", "a b x")]
+    project.study(TRANSCRIPT, model="m", limits={"scores": {"said.txt": {"max": 0}}}, candidates=candidates)
+    reordered, wrong = project.run().values()
+    assert reordered["status"] == "recommended"
+    assert ruled(wrong, "rejected", "score-missed", output="said.txt", worst=2)
+    assert "said.txt" in page(project, "summary")
+
+
+FINDING = """
+
+class TooGoodToBeTrue(Finding):
+    effect: Effect = "missing"
+    times: int
+
+    @classmethod
+    def in_trial(cls, trial):
+        if trial.speedup and trial.speedup.above(10):
+            yield cls(times=round(trial.speedup.estimate, -1))
+"""
+
+
+def test_a_kind_of_finding_is_one_class(project, source):
+    source.append("harness/analysis/findings/evidence.py", FINDING)
+    project.study(STEPS, model="m", settings={"cost": 100}, candidates=[{"set": {"cost": 50}}, {"set": {"cost": 5}}])
+    modest, huge = project.run().values()
+    assert modest["status"] == "recommended" and ruled(huge, "deferred", "too-good-to-be-true", times=20)
+    assert huge["gate"]["outcome"] == "no-evidence"
+    assert "Too good to be true (times=20)" in page(project, "acceptance")
+
+
+def test_each_kind_of_finding_has_words_of_its_own():
+    cases = [node for node in ast.walk(ast.parse(inspect.getsource(findings))) if isinstance(node, ast.MatchClass)]
+    explained = {ast.unparse(case.cls).rpartition(".")[2] for case in cases}
+    assert {kind.__name__ for kind in KINDS.values()} == explained
+
+
+PIXELS = """
 import numpy as np
 def generate(probe, *, spot=0):
     for step in probe.steps():
@@ -37,20 +130,36 @@ def generate(probe, *, spot=0):
         frame[0, 0, 0] += spot
         probe.frames(frame)
 """
+METRIC = """
+def score(reference, candidate):
+    return float(abs(reference.astype(int) - candidate).max())
+"""
+IMPORTER = """
+from harness.importers.base import Benchmark
+FORMAT = TITLE = "stopwatch"
+def read(source):
+    if found := source.having("lap"):
+        return [Benchmark(metrics={"step_s": found[0]["lap"]})]
+"""
+PAGE = """
+def pages(site):
+    for model in site.catalogue.judged:
+        yield site.page(f"{model.address}cost/", "page.md", "Cost", model=model)
+"""
 
 
-def test_one_module_and_one_line(project, tmp_path):
-    copy = tmp_path / "source"
-    for name in ("harness", "reportgen"):
-        shutil.copytree(ROOT / name, copy / name)
-    for module, code, registry, after, line in ADDITIONS:
-        (copy / module).write_text(code)
-        (copy / registry).write_text((copy / registry).read_text("utf-8").replace(after, after + line, 1), "utf-8")
-    project.env["PYTHONPATH"] = str(copy)
-    project.study(WORKLOAD, model="m", limits={"peak": 5}, previews=[], candidates=[{"set": {"spot": 9}}])
-    assert "Peak error is 9.00 at frame 0" in project.run("--quick")["spot=9"]["reasons"][0]
+def test_a_frame_metric_an_importer_and_a_page_are_one_module_and_one_line(project, source):
+    source.write("harness/quality/peak.py", METRIC)
+    row = '    "peak": _scored("peak", "Peak error", higher_is_better=False),\n'
+    source.insert("harness/analysis/metrics.py", "METRICS = {\n", row)
+    source.write("harness/importers/stopwatch.py", IMPORTER)
+    source.insert("harness/importers/reading.py", "IMPORTERS = [\n", '    "stopwatch",\n')
+    source.write("reportgen/pages/cost.py", PAGE)
+    source.insert("reportgen/site/section.py", "PAGES = [\n", '    "cost",\n')
+
+    project.study(PIXELS, model="m", limits={"peak": 5}, previews=[], candidates=[{"set": {"spot": 9}}])
+    assert ruled(project.run("--quick")["spot=9"], "rejected", "limit-missed", metric="peak", worst=9, frame=0)
     imported = project.json("harness", "import", project.write("laps.json", '{"lap": 2}'))
     assert (imported["format"], imported["runs"][0]["metrics"]) == ("stopwatch", {"step_s": 2})
-    project.call("reportgen", "build", "--strict")
-    assert 'href="../cost/"' in (page := (project.folder / "site/models/m/summary/index.html").read_text())
-    assert "Peak error" in page
+    summary = page(project, "summary")
+    assert 'href="../cost/"' in summary and "Peak error" in summary

@@ -6,6 +6,7 @@ import time
 
 import psutil
 import pytest
+from conftest import ruled
 
 from harness.records.store import Store
 
@@ -48,19 +49,20 @@ def survivors(project):
 
 def test_each_fault_is_a_row_and_costs_no_other(project):
     expected = {
-        "raises": "ValueError: bad shape",
-        "segfaults": "SIGSEGV",
-        "killed": "SIGKILL",
-        "exits": "ended early",
-        "returns": "after 2 of 4 steps",
-        "hangs": "hung",
-        "floods": "hung",
+        "raises": ("crashed", "ValueError: bad shape"),
+        "segfaults": ("crashed", "SIGSEGV"),
+        "killed": ("crashed", "SIGKILL"),
+        "exits": ("ended-early", ""),
+        "returns": ("ended-early", "after 2 of 4 steps"),
+        "hangs": ("hung", ""),
+        "floods": ("hung", ""),
     }
     faults = [{"name": fault, "set": {"fault": fault, "cost": 0.5}} for fault in [*expected, "orphans"]]
     project.study(FAULTY, candidates=[*faults, FAST], timeout_s=3)
     verdicts = project.run()
-    for fault, words in expected.items():
-        assert verdicts[fault]["status"] == "rejected" and words in verdicts[fault]["reasons"][0]
+    for fault, (outcome, cause) in expected.items():
+        assert ruled(verdicts[fault], "rejected", "failed", failure={"outcome": outcome})
+        assert cause in verdicts[fault]["findings"][0]["failure"]["error"]
     assert verdicts["fast"]["status"] == verdicts["orphans"]["status"] == "recommended"
     assert "in generate" in (project.result / "logs/hangs.default.turns.round1.log").read_text()
     assert (project.result / "logs/floods.default.turns.round1.log").stat().st_size < 300_000
@@ -70,7 +72,7 @@ def test_each_fault_is_a_row_and_costs_no_other(project):
 def test_a_failed_baseline_defers_all_and_exits_1(project):
     project.study(FAULTY, settings={"fault": "raises"}, candidates=[{"set": {"fault": "none"}}])
     [verdict] = project.run(code=1).values()
-    assert verdict["status"] == "deferred" and "bad shape" in verdict["reasons"][0]
+    assert ruled(verdict, "deferred", "baseline-failed", failure={"error": "ValueError: bad shape"})
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

@@ -9,9 +9,8 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from harness.analysis.checks import Checker
 from harness.analysis.metrics import pooled
-from harness.quality.frames import score_clips
+from harness.quality.clips import score_clips
 from harness.quality.media import read_frames
-from harness.records.manifest import Case
 from harness.records.policy import Policy, Terms
 from harness.records.quality import Quality
 
@@ -35,8 +34,8 @@ def test_real_clips_match_scikit_image(clips):
     for reference, candidate in ((a, b), (big[:1], big[1:])):
         [scores] = score_clips(reference, [candidate])
         assert pooled(scores)["psnr_db"] == pytest.approx(peak_signal_noise_ratio(reference, candidate), abs=1e-4)
-        assert scores.scored["ssim"] == pytest.approx(list(map(their_ssim, reference, candidate)), abs=1e-5)
-        assert not scores.faults or len(reference) == 1
+        assert scores.series["ssim"].values == pytest.approx(list(map(their_ssim, reference, candidate)), abs=1e-5)
+        assert not any(scores.faults.values()) or len(reference) == 1
 
 
 @given(
@@ -77,17 +76,20 @@ def column(values):
 
 
 FAULTS = {
-    "black frame": (lambda clip: clip * column(np.arange(24) != 9).astype(np.uint8), "frame 9 is blank"),
-    "dropped frame": (lambda clip: np.delete(clip, 9, axis=0), "frame 9 is dropped"),
-    "repeated frame": (lambda clip: clip[[*range(10), 9, *range(11, 24)]], "frame 9 is repeated"),
-    "inserted frame": (lambda clip: clip[[*range(10), *range(9, 24)]], "frame 9 is repeated"),
-    "swapped frames": (lambda clip: clip[[*range(9), 10, 9, *range(11, 24)]], "frames 9 and 10 are swapped"),
-    "cut tail": (lambda clip: clip[:20], "frames 20 to 23 are cut"),
-    "flicker": (lambda clip: shifted(clip, column([3, -3] * 12)), "at frame"),
-    "blur": (lambda clip: ndimage.gaussian_filter(clip.astype(np.float32), (0, 1, 1, 0)), "at frame"),
-    "colour shift": (lambda clip: shifted(clip, [15, 0, 0]), "at frame"),
-    "drift after the window": (lambda clip: shifted(clip, column([0] * 12 + list(range(12)))), "after the window is"),
-    "NaN": (lambda clip: clip * column([1] * 9 + [np.nan] + [1] * 14).astype(np.float32), "frame 9 has NaN"),
+    "black frame": (lambda clip: clip * column(np.arange(24) != 9).astype(np.uint8), "blank", 9),
+    "dropped frame": (lambda clip: np.delete(clip, 9, axis=0), "dropped", 9),
+    "repeated frame": (lambda clip: clip[[*range(10), 9, *range(11, 24)]], "repeated", 9),
+    "inserted frame": (lambda clip: clip[[*range(10), *range(9, 24)]], "repeated", 9),
+    "swapped frames": (lambda clip: clip[[*range(9), 10, 9, *range(11, 24)]], "swapped", 9),
+    "cut tail": (lambda clip: clip[:20], "cut", 20),
+    "NaN": (lambda clip: clip * column([1] * 9 + [np.nan] + [1] * 14).astype(np.float32), "nan", 9),
+}
+BOTH = {"before", "after"}
+DAMAGE = {
+    "flicker": (lambda clip: shifted(clip, column([3, -3] * 12)), BOTH),
+    "blur": (lambda clip: ndimage.gaussian_filter(clip.astype(np.float32), (0, 1, 1, 0)), BOTH),
+    "colour shift": (lambda clip: shifted(clip, [15, 0, 0]), BOTH),
+    "drift after the window": (lambda clip: shifted(clip, column([0] * 12 + list(range(12)))), {"after"}),
 }
 
 
@@ -98,18 +100,23 @@ def clip(request, clips):
 
 def failures(reference, candidate, kind):
     [scores] = score_clips(reference, [candidate])
-    quality = Quality(variant="v", case="c", group="g", frames=scores.model_copy(update={"window": 12}))
-    return [
-        check.message
-        for check in Checker(Case(name="c"), Terms(kind=kind), Policy()).checks(quality)
-        if check.state == "fail"
-    ]
+    quality = Quality(variant="v", case="c", group="g", outputs=[scores.model_copy(update={"window": 12})])
+    checks = Checker("c", Terms(kind=kind), Policy()).checks(quality)
+    return [check.finding for check in checks if check.state == "fail"]
 
 
 @pytest.mark.parametrize("kind", ["exact", "approximate"])
-@pytest.mark.parametrize(("plant", "words"), FAULTS.values(), ids=FAULTS)
-def test_a_planted_fault_fails_with_its_frame_named(clip, plant, words, kind):
-    assert words in " ".join(failures(clip, plant(clip), kind))
+@pytest.mark.parametrize(("plant", "fault", "frame"), FAULTS.values(), ids=FAULTS)
+def test_a_planted_fault_is_found_at_its_frame(clip, plant, fault, frame, kind):
+    faults = [fault for found in failures(clip, plant(clip), kind) if found.kind == "faulty" for fault in found.faults]
+    assert (fault, frame) in [(fault.kind, fault.frame) for fault in faults]
+
+
+@pytest.mark.parametrize("kind", ["exact", "approximate"])
+@pytest.mark.parametrize(("plant", "spans"), DAMAGE.values(), ids=DAMAGE)
+def test_planted_damage_misses_a_limit_at_a_frame(clip, plant, spans, kind):
+    missed = [found for found in failures(clip, plant(clip), kind) if found.kind == "limit-missed"]
+    assert {found.span for found in missed if found.frame is not None} == spans
 
 
 @pytest.mark.parametrize("kind", ["exact", "approximate"])
@@ -158,7 +165,7 @@ def test_lpips_matches_its_package(shared, clips):
         parameter.data.copy_(trunk[f"features.{name.partition('.')[2]}"])
     a, b = (load(clips / f"carphone_{name}.mp4", 4) for name in ("pristine", "distorted"))
     expected = theirs(*(torch.from_numpy(clip).permute(0, 3, 1, 2) / 127.5 - 1 for clip in (a, b)))
-    assert score_clips(a, [b], ours)[0].lpips == pytest.approx(expected.flatten().tolist(), abs=1e-4)
+    assert score_clips(a, [b], ours)[0].series["lpips"].values == pytest.approx(expected.flatten().tolist(), abs=1e-4)
 
 
 def test_lpips_without_weights_is_not_run(monkeypatch):
@@ -170,4 +177,4 @@ def test_lpips_without_weights_is_not_run(monkeypatch):
     monkeypatch.setattr(perceptual, "_official", offline)
     clip = np.zeros((1, 32, 32, 3), np.uint8)
     [scores] = score_clips(clip, [clip + 1], perceptual.Lpips())
-    assert not scores.lpips and scores.lpips_note.startswith("not run here")
+    assert "lpips" not in scores.series and scores.unmeasured["lpips"].startswith("not run here")

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
+from conftest import found, ruled
 from made_up import result, side, stored
 
 from harness.analysis.decide import decide
@@ -130,7 +131,7 @@ def test_nvml_is_read_by_uuid_and_its_findings_reach_the_page(monkeypatch, proje
 def test_more_gpus_are_a_price():
     gpu = GpuUse(name="Fake")
     [verdict] = decide(result({"wide": side(0.5, gpus=[gpu, gpu])}, side(gpus=[gpu]))).candidates
-    assert verdict.status == "opt-in" and "uses 2 GPUs, against 1" in verdict.reasons[0]
+    assert verdict.status == "opt-in" and found(verdict.model_dump(), "more-gpus", baseline=1, candidate=2)
 
 
 ATTENTION = """
@@ -152,10 +153,10 @@ def test_the_attention_kernel_that_ran_and_graph_breaks_are_recorded(project):
     project.study(
         ATTENTION, candidates=[{"name": name, "set": own, "changes": "attention"} for name, own in sets.items()]
     )
-    warnings = {name: " ".join(verdict["warnings"]) for name, verdict in project.run("--quick").items()}
-    assert "math fallback" in warnings["math"] and "Graph break" not in warnings["math"]
-    assert "same kernels as the baseline: aten::_scaled_dot_product_flash_attention" in warnings["same"]
-    assert "Graph break in torch.compile" in warnings["same"]
+    math, same = project.run("--quick").values()
+    assert found(math, "unfused-attention") and "Graph break" not in str(found(math, "run-warning"))
+    assert found(same, "same-kernels")[0]["kernels"][0].startswith("aten::_scaled_dot_product_flash_attention")
+    assert "Graph break in torch.compile" in str(found(same, "run-warning"))
 
 
 @pytest.mark.gpu
@@ -173,7 +174,7 @@ def test_on_a_real_gpu_running_out_of_memory_is_a_row_and_costs_no_other(project
     """
     project.study(work, candidates=[{"set": {"share": 2}}, {"set": {"share": 0.55}}])
     too_big, fits = project.run("--quick").values()
-    assert "ran out of memory" in too_big["reasons"][0]
+    assert ruled(too_big, "rejected", "failed", failure={"outcome": "out-of-memory"})
     assert (
         fits["measures"]["gpu_allocated_bytes"] > 2**28
         and 0 < fits["stages_s"]["fill"] <= fits["measures"]["mean_step_s"]

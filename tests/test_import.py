@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import scipy.stats
+from conftest import holds, ruled
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,7 +12,7 @@ from harness.analysis import gap, stats
 from harness.errors import InputError
 from harness.importers.reading import read_file
 from harness.importers.results import Facts, results_of
-from harness.records.manifest import External
+from harness.records.manifest import External, Machine
 from harness.records.store import Store
 
 
@@ -276,15 +277,16 @@ def test_imported_runs_get_verdicts(project):
     project.call("harness", "compare", "a.npy", "a.npy", "--out", "same")
 
     def verdict(*words):
-        [found] = project.json("harness", "import", *words)["candidates"]
-        return found["status"], found["reasons"][0], found["speedup"]
+        [candidate] = project.json("harness", "import", *words)["candidates"]
+        return candidate
 
     single = verdict("new/1.json", "--baseline", "old/1.json", "--quality", "same")
-    assert (single[0], single[2]["estimate"], single[2]["low"]) == ("deferred", pytest.approx(2), None)
-    assert "--quality" in verdict("new", "--baseline", "old")[1]
-    found = {side: verdict(side, "--baseline", "old", "--quality", "same") for side in ("new", "flaky", "other")}
-    assert [status for status, _, _ in found.values()] == ["recommended", "opt-in", "deferred"]
-    assert "fails more requests" in found["flaky"][1] and "concurrency is 4" in found["other"][1]
+    assert ruled(single, "deferred", "too-few-rounds") and holds(single["speedup"], {"estimate": 2.0, "low": None})
+    assert ruled(verdict("new", "--baseline", "old"), "deferred", "not-compared", imported=True)
+    new, flaky, other = (verdict(side, "--baseline", "old", "--quality", "same") for side in ("new", "flaky", "other"))
+    assert (new["status"], flaky["status"]) == ("recommended", "opt-in")
+    assert "more-failures" in [finding["kind"] for finding in flaky["findings"]]
+    assert ruled(other, "deferred", "unequal-work", quantity="concurrency", candidate=4)
     project.write("larger.json", json.dumps({**serve(30), "model_id": "org/larger"}))
     assert "different models" in project.refuses("harness", "import", "larger.json", "--baseline", "old")
     sweep = project.refuses("harness", "import", "new/0.json", "other/1.json", "--baseline", "old")
@@ -336,8 +338,10 @@ def test_the_same_processor_is_not_called_other_hardware(tmp_path):
     file.write_text(json.dumps([{"cpu_info": "MKL, AMD EPYC", "n_prompt": 0, "n_gen": 8, "avg_ts": 5}]))
     cpu = read_file(file).benchmarks[0].machine.cpu
     theirs = External(name="llama.cpp", source="a file", metrics={}, conditions={"hardware": cpu})
-    assert gap.differences({"hardware": "AMD EPYC, 2 cores"}, theirs) == ["core count not known on both sides"]
-    assert gap.differences({"hardware": "Xeon, 2 cores"}, theirs) == ["hardware AMD EPYC there, Xeon, 2 cores here"]
+    [cores] = gap.differences({}, Machine(cpu="AMD EPYC", cores=2), theirs)
+    assert (cores.condition, cores.known) == ("core_count", False)
+    [hardware] = gap.differences({}, Machine(cpu="Xeon", cores=2), theirs)
+    assert hardware == gap.Difference("hardware", here="Xeon, 2 cores", there="AMD EPYC")
 
 
 @pytest.mark.parametrize("date", ["20250511-230243", "2025-05-11 23:02:43", "2025-05-12T01:02:43+02:00"])

@@ -10,6 +10,7 @@ import typer.main
 from conftest import ROOT
 from ruamel.yaml import YAML
 
+from harness.analysis.verdict import stored_decision
 from harness.cli.main import app as harness
 from harness.records.store import Store, find_results
 from harness.study.schema import Study
@@ -40,7 +41,7 @@ def test_a_page_can_be_followed(project, tmp_path, page):
             )
             assert done.returncode == 0, code + done.stdout + done.stderr
     for folder in find_results(project.folder / "artifacts"):
-        for verdict in Store(folder).decision().candidates:
+        for verdict in stored_decision(Store(folder)).candidates:
             states = {check.state for check in verdict.checks}
             assert "pass" in states and ("fail" in states) == (verdict.name == "keep-cache"), verdict
 

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 from harness.errors import InputError
+from harness.quality.clips import score_clips
 from harness.quality.compare import compare_files
-from harness.quality.frames import score_clips
 from harness.quality.media import read_frames
-from harness.quality.previews import Studio
+from harness.quality.previews import PreviewWriter
 
 CLIP = np.random.default_rng(0).integers(0, 256, (12, 15, 17, 3), dtype=np.uint8)
 
@@ -105,7 +105,7 @@ def test_a_damaged_file_is_named(tmp_path, suffix, content):
 
 def test_previews_keep_their_colours_at_odd_sizes(tmp_path):
     clip = np.broadcast_to(np.uint8([30, 200, 90]), (3, 333, 401, 3))
-    [preview] = Studio(tmp_path, ["video"], 8).alone("a", "<b>é%s", clip)
+    [preview] = PreviewWriter(tmp_path, ["video"], 8).alone("a", "<b>é%s", clip)
     frames = read(tmp_path / preview.path)
     assert len(frames) == 3 and frames[1, 150, 200].tolist() == pytest.approx([30, 200, 90], abs=2)
     content = (tmp_path / preview.path).read_bytes()
@@ -132,6 +132,6 @@ def test_the_contact_sheet_has_the_worst_frame(tmp_path):
     damaged = reference.copy()
     damaged[9, ..., 1] = 255
     [scores] = score_clips(reference, [damaged])
-    [sheet] = Studio(tmp_path, ["contact-sheet"], 8).compared("a", ("a", "b"), reference, damaged, scores)
+    [sheet] = PreviewWriter(tmp_path, ["contact-sheet"], 8).compared("a", ("a", "b"), reference, damaged, scores)
     pixels = np.asarray(Image.open(tmp_path / sheet.path), int)
     assert (pixels[..., 1] - pixels[..., 0] > 200).mean() > 0.03

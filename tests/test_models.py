@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, found
 
 from harness.records.store import Store
 from harness.study.plan import read_plan
@@ -102,7 +102,7 @@ def test_diffusers_on_a_tiny_video_pipeline(project):
     [verdict] = project.run("--quick").values()
     [quality] = Store(project.result).load().quality_of("decoder")
     assert list(verdict["stages_s"]) == ["encode", "denoise", "decode"]
-    assert quality.frames.mse == [0] * 6  # another seed, but the baseline's latents
+    assert quality.output("frames").series["mse"].values == [0] * 6  # another seed, but the baseline's latents
 
 
 @pytest.mark.weights
@@ -113,6 +113,4 @@ def test_the_video_example_s_cache_leak_is_caught(project):
         "study.yaml", json.dumps({**study, "settings": {"denoise_steps": 3, "reset_at": 3}, "candidates": [leaking]})
     )
     [verdict] = project.run("--quick").values()
-    assert verdict["status"] == "rejected" and "State may leak through the reset: frame 6" in " ".join(
-        verdict["reasons"]
-    )
+    assert verdict["status"] == "rejected" and found(verdict, "state-leak", frame=6)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import plotly.graph_objects as go
 import pytest
-from made_up import MACHINE, frames, result, side, stored
+from made_up import MACHINE, frames, gave, result, side, stored
 
 from harness.records.policy import Terms
-from reportgen.catalogue.entry import read_catalogue
+from reportgen.catalogue.reading import read_catalogue
 from reportgen.pages.page import Site
 from reportgen.site.builder import STARTER, read_request
 from reportgen.site.section import all_pages
@@ -39,7 +39,7 @@ def typical(**more):
     candidates = {
         "steady": side(0.5, variant={"changed": {"a": 2}, "why": "Less work.", "learned": "It was the copies."}),
         "erratic": side(lambda r, s, c: [0.3, 0.6, 0.4, 0.5, 0.45][r]),
-        "lossy": side(0.2, variant={"terms": Terms(kind="approximate")}, quality={"frames": frames(20)}),
+        "lossy": side(0.2, variant={"terms": Terms(kind="approximate")}, quality=gave(frames(20))),
         "broken": side(outcome="crashed", error="boom"),
         "gpu": side(variant={"not_run": "it needs 1 CUDA GPU"}),
     }

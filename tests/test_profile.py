@@ -5,16 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.actions.profile import profile_trace
 from harness.analysis import bottlenecks
 from harness.errors import InputError
-from harness.measure.profiler import profile_trace
+from harness.present import profiles
 from harness.profiling.events import Events
 from harness.profiling.timeline import summarise
 from harness.records.profile import Layer, Peaks, Profile, StageWork
 
 
 def timeline(path):
-    return profile_trace(path, None, "")[1][0].timeline
+    return profile_trace(path, None, "").profiles[0].timeline
 
 
 @pytest.mark.parametrize(
@@ -137,10 +138,8 @@ def test_the_roofline_names_each_bound():
     )
     assert [reading.bound for reading in bottlenecks.roofline(profile)] == ["compute", "memory", "overhead"]
     assert [round(found.at_most, 2) for found in bottlenecks.ranked(profile)] == [1.43, 1.07, 1.03]
-    assert not bottlenecks.stop_advice(profile)
-    assert "85% of its roofline" in bottlenecks.stop_advice(
-        profile.model_copy(update={"stages": stages[:2], "step_s": 2})
-    )
+    assert not profiles.stop_advice(profile)
+    assert "85% of its roofline" in profiles.stop_advice(profile.model_copy(update={"stages": stages[:2], "step_s": 2}))
 
 
 def test_a_layer_is_abnormal_only_among_its_like():

@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 from conftest import ROOT, Project
-from made_up import frames, result, side, stored
+from made_up import frames, gave, result, side, stored
 from playwright.sync_api import expect
 from ruamel.yaml import YAML
 
@@ -61,6 +61,16 @@ def test_init_only_adds_to_an_existing_site(project, config):
     project.call("mkdocs", "build", "--strict")
     home = (project.folder / "site/index.html").read_text()
     assert 'href="performance/"' in home and store.folder.name not in home
+
+
+@pytest.mark.parametrize(
+    "lines", ["plugins:\n  - gen-files:\n      scripts: own.py", "INHERIT: base.yml", "watch: docs"]
+)
+def test_init_leaves_a_config_that_it_cannot_extend(project, lines):
+    file = project.write("mkdocs.yml", f"site_name: Mine\n{lines}\n")
+    before = file.read_bytes()
+    assert "by hand" in project.refuses("reportgen", "init")
+    assert file.read_bytes() == before
 
 
 def test_workflows_pass_actionlint_and_take_few_permissions(project):
@@ -216,7 +226,7 @@ def test_check_names_each_stale_claim(published):
     [
         (side(1.0), "passed", "passed", 0),
         (side(1.2), "slower", "failed", 1),
-        (side(0.5, quality={"files": {"a": False}}), "quality", "failed", 1),
+        (side(0.5, quality=gave(frames(99))), "quality", "failed", 1),
         (side(lambda r, s, c: [0.8, 1.3, 1, 1.2, 0.9][r]), "noisy", "cannot tell", 0),
         (side(1.0, quality={}), "no-evidence", "cannot tell", 1),
     ],
@@ -278,7 +288,7 @@ def test_an_installed_package_does_its_job_without_the_measure_extra(project, tm
 def test_a_small_budget_goes_to_the_pictures_that_show_something(tmp_path):
     def shown(name, mse):
         previews = [Preview(kind=kind, path=f"media/{name}.{kind}", size_bytes=10) for kind in get_args(PreviewKind)]
-        return {"frames": frames(mse), "previews": previews}
+        return gave(frames(mse), previews=previews)
 
     sides = {"same": (0.5, 0), "broken": (0.5, 900), "lossy": (0.5, 2)}
     store = stored(tmp_path, result({name: side(s, quality=shown(name, mse)) for name, (s, mse) in sides.items()}))

@@ -1,4 +1,5 @@
 import pytest
+from conftest import ruled
 from test_faults import survivors
 
 from harness.records.store import Store
@@ -46,14 +47,18 @@ def test_a_faulty_rank_is_named_and_leaves_no_process(project):
         "segfaults": "on rank 1, it was killed by SIGSEGV",
         "exits": "on rank 1, the process exited before its last step",
         "hangs": "on rank 1, it was still working",
-        "differs": "rank 1 differs from rank 0 in the tensor total",
     }
     project.study(
-        SHARDED, timeout_s=25, candidates=[{"name": fault, "ranks": 2, "set": {"fault": fault}} for fault in expected]
+        SHARDED,
+        timeout_s=25,
+        candidates=[{"name": fault, "ranks": 2, "set": {"fault": fault}} for fault in [*expected, "differs"]],
     )
     verdicts = project.run("--quick")
-    for fault, words in expected.items():
-        assert verdicts[fault]["status"] == "rejected" and words in verdicts[fault]["reasons"][0]
+    for fault, cause in expected.items():
+        assert ruled(verdicts[fault], "rejected", "failed")
+        assert cause in verdicts[fault]["findings"][0]["failure"]["error"]
+    differs = {"detail": "rank 1 differs from rank 0 in the tensor total"}
+    assert ruled(verdicts["differs"], "rejected", "faulty", metric="ranks", faults=[differs])
     log = (project.result / "logs/raises.default.solo.round1.log").read_text()
     assert log.rpartition("[rank ")[2].startswith("1]") and log.strip().endswith("bad shard")
     assert not survivors(project)

@@ -1,18 +1,27 @@
 import json
 import math
+import shutil
 
 import pytest
 from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.actions.conclude import conclude
 from harness.analysis.decide import decide
-from harness.records.manifest import SCHEMA_VERSION
-from harness.records.quality import FrameScores, Quality
+from harness.analysis.verdict import stored_decision
+from harness.errors import InputError
+from harness.present.documents import decision_document
+from harness.records.manifest import Gpu, Machine
+from harness.records.migrations import SCHEMA_VERSION
+from harness.records.quality import Comparison, Quality, Series
 from harness.records.run import Run, Step
 from harness.records.store import Store, find_results
 
 FORMATS = ROOT / "tests/formats"
+FIXTURES = find_results(FORMATS)
+"""Real results of each released format. They must never be edited or regenerated."""
+each_fixture = pytest.mark.parametrize("folder", FIXTURES, ids=lambda folder: f"{folder.parent.name}-{folder.name}")
 names = st.text(min_size=1)
 seconds = st.floats(0, 1e6)
 steps = st.builds(Step, seconds=seconds, stages_s=st.dictionaries(names, seconds), token_s=st.lists(seconds))
@@ -23,40 +32,89 @@ values = st.recursive(st.none() | st.booleans() | st.integers() | seconds | st.t
 def test_records_come_back_as_they_were_stored(tmp_path_factory, variant, case, steps, resolved, errors):
     store, key = Store(tmp_path_factory.mktemp("result")), {"variant": variant, "case": case, "group": "solo"}
     store.save(run := Run(**key, steps=steps, resolved=resolved))
-    store.save(Quality(**key, frames=FrameScores(count=4, reference_count=4, mse=errors)))
+    store.save(Quality(**key, outputs=[Comparison(kind="frames", series={"mse": Series(values=errors)})]))
     assert store.read_all(Run, "runs") == [run]
-    assert store.read_all(Quality, "quality")[0].frames.mse == pytest.approx(errors, rel=0, abs=0, nan_ok=True)
+    [frames] = store.read_all(Quality, "quality")[0].outputs
+    assert frames.series["mse"].values == pytest.approx(errors, rel=0, abs=0, nan_ok=True)
     for file in store.folder.rglob("*.json"):
         json.loads(file.read_bytes(), parse_constant=lambda name: pytest.fail(f"{name} is not strict JSON"))
 
 
-def holds(loaded, stored):
-    """Whether every stored value is still there."""
+def leaves(document):
+    """Its numbers and texts, wherever they lie."""
+    if isinstance(document, dict):
+        return leaves(list(document.values()))
+    if isinstance(document, list):
+        return {leaf for item in document for leaf in leaves(item)}
+    return {document} if document and not isinstance(document, bool) else set()
+
+
+def within(stored, loaded):
+    """Whether every stored value is still there, under its name."""
     if isinstance(stored, dict):
-        return all(key in loaded and holds(loaded[key], value) for key, value in stored.items())
+        return all(key in loaded and within(value, loaded[key]) for key, value in stored.items())
     if isinstance(stored, list):
-        return len(loaded) == len(stored) and all(map(holds, loaded, stored))
-    return loaded == stored
+        return len(loaded) == len(stored) and all(map(within, stored, loaded))
+    return loaded == (math.inf if stored == "inf" else stored)
 
 
-@pytest.mark.parametrize("version", range(1, SCHEMA_VERSION + 1))
-def test_results_of_each_released_format_open_whole(project, version):
-    """The fixtures are real results. They must never be edited or regenerated."""
-    folders = find_results(FORMATS / f"v{version}")
-    assert {Store(folder).manifest().origin for folder in folders} == {"measured", "imported", "compared", "profiled"}
-    for store in map(Store, folders):
-        result, stored = store.load(), store.decision()
-        records = [result.manifest, *result.runs, *result.quality, *result.profiles, stored]
-        files = [
-            file
-            for pattern in ("result.json", "runs/*", "quality/*", "profiles/*", "verdict.json")
-            for file in sorted(store.folder.glob(pattern))
-        ]
-        for record, file in zip(records, files, strict=True):
-            assert holds(json.loads(record.model_dump_json()), json.loads(file.read_bytes())), file
-        for then, now in zip(stored.candidates, decide(result).candidates, strict=True):
-            assert then.status == now.status
-            assert then.speedup == now.speedup or math.isclose(then.speedup.low, now.speedup.low)
-    assert project.json("reportgen", "build", "--strict", "--results", FORMATS / f"v{version}")["results"] == len(
-        folders
-    )
+@each_fixture
+def test_a_released_result_opens_with_all_that_it_held(folder):
+    result = Store(folder).load()
+    parts = {
+        "result.json": [result.manifest],
+        "runs/*": [*result.runs, *result.imported],
+        "quality/*": result.quality,
+        "profiles/*": result.profiles,
+    }
+    # Format 1 had a version in its manifest alone, and gave a made-up group to results that have no runs of ours.
+    # An import's number of rounds follows from its runs.
+    made_up = {1}
+    if result.manifest.origin != "measured":
+        made_up |= {"files", "solo", "cold", len({run.round for run in result.imported})}
+    for pattern, records in parts.items():
+        for record, file in zip(records, sorted(folder.glob(pattern)), strict=True):
+            assert leaves(json.loads(file.read_bytes())) - leaves(json.loads(record.model_dump_json())) <= made_up, file
+
+
+@each_fixture
+def test_a_released_verdict_keeps_its_words_its_numbers_and_its_rule(folder):
+    store = Store(folder)
+    stored = json.loads((folder / "verdict.json").read_bytes())
+    stored.pop("schema_version", None)
+    decision = stored_decision(store)
+    assert within(stored, decision_document(store.manifest(), decision)) and decision.rule_version == 1
+    for then, now in zip(decision.candidates, decide(store.load()).candidates, strict=True):
+        assert then.status == now.status
+        assert then.speedup == now.speedup or math.isclose(then.speedup.low, now.speedup.low)
+
+
+def test_each_released_format_has_a_fixture_of_every_kind_and_gives_a_site(project):
+    for version in FORMATS.iterdir():
+        folders = find_results(version)
+        assert {Store(f).manifest().origin for f in folders} == {"measured", "imported", "compared", "profiled"}
+        assert project.json("reportgen", "build", "--strict", "--results", version)["results"] == len(folders)
+
+
+@each_fixture
+def test_a_folder_may_mix_formats(tmp_path, folder):
+    """As it does once an old result has been judged again."""
+    store = Store(shutil.copytree(folder, tmp_path / "result"))
+    before = store.load()
+    store.save(before.manifest)
+    decision = conclude(store).decision
+    assert json.loads((store.folder / "verdict.json").read_bytes())["schema_version"] == SCHEMA_VERSION
+    assert store.load() == before
+    assert stored_decision(store).model_dump_json() == decision.model_dump_json()
+
+
+@pytest.mark.parametrize("content", ["{}", "[]", '{"groups": []}', '{"schema_version": "2"}', '{"schema_version": 2}'])
+def test_a_manifest_of_no_format_is_named(tmp_path, content):
+    (tmp_path / "result.json").write_text(content)
+    with pytest.raises(InputError, match=r"result\.json: is damaged"):
+        Store(tmp_path).load()
+
+
+def test_the_key_that_addresses_are_hashed_from_never_changes():
+    machine = Machine(cpu="Xeon", cores=1024, gpus=[Gpu(name="H100"), Gpu(name="L4"), Gpu(name="H100")])
+    assert (machine.key, Machine().key) == ("2 × H100, 1 × L4, Xeon, 1,024 cores", "unknown hardware")

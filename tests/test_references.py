@@ -1,6 +1,9 @@
 """Each kind of change is compared with the reference that isolates it."""
 
 import json
+import math
+
+from conftest import ruled
 
 from harness.records.store import Store
 
@@ -50,8 +53,8 @@ def candidate(name, settings=None, **keys):
     return {"name": name, "set": {"cost": 0.5, **(settings or {})}, **keys}
 
 
-def outcomes(verdicts):
-    return {name: (verdict["status"], verdict["reasons"][0]) for name, verdict in verdicts.items()}
+def psnr_db(error):
+    return 20 * math.log10(255 / error)
 
 
 def test_frames(project):
@@ -70,29 +73,23 @@ def test_frames(project):
     ]
     project.study(VIDEO, candidates=candidates, steps=4, mode="solo", previews=[])
     verdicts = project.run()
-    found = outcomes(verdicts)
-    assert "differs from the baseline's" in " ".join(verdicts["pinned"]["warnings"])
-    assert "pin" not in " ".join(verdicts["same latents"]["warnings"])
-    expected = {
-        "pinned": ("recommended", ""),
-        "unpinned": ("rejected", "PSNR"),
-        "misnamed pin": ("deferred", "'latent' was never used"),
-        "clean": ("recommended", ""),
-        "leaks": ("rejected", "State may leak through the reset: frame 6"),
-        "drifts": ("rejected", "PSNR after the window is 22.1 dB at frame 4"),
-        "flaky": ("rejected", "18.6 dB"),
-        "shows all": ("recommended", ""),
-        "skips": ("rejected", "frame 5 is dropped"),
+    pin_differs = {
+        name for name, verdict in verdicts.items() if "differs from the baseline's" in str(verdict["warnings"])
     }
-    for name, (status, words) in expected.items():
-        assert found[name][0] == status and words in found[name][1], (name, found[name])
+    assert pin_differs == {"pinned"}
+    assert [verdicts[name]["status"] for name in ("pinned", "clean", "shows all")] == ["recommended"] * 3
+    assert ruled(verdicts["unpinned"], "rejected", "limit-missed", metric="psnr_db")
+    assert ruled(verdicts["misnamed pin"], "deferred", "pin-unused", pin="latent")
+    assert ruled(verdicts["leaks"], "rejected", "state-leak", frame=6)
+    assert ruled(verdicts["drifts"], "rejected", "limit-missed", span="after", frame=4, worst=psnr_db(20))
+    assert ruled(verdicts["flaky"], "rejected", "limit-missed", worst=psnr_db(30))
+    assert ruled(verdicts["skips"], "rejected", "faulty", faults=[{"kind": "dropped", "frame": 5}])
     assert not (project.result / "media").exists()
 
 
 def test_an_unrepeatable_baseline_vouches_only_for_pinned_candidates_it_can(project):
     project.study(VIDEO, settings={"random": True}, candidates=[candidate("c")], steps=2, previews=[])
-    status, reason = outcomes(project.run())["c"]
-    assert status == "deferred" and "differs from itself" in reason
+    assert ruled(project.run()["c"], "deferred", "baseline-fails-check", golden=False)
 
 
 def test_a_port_must_match_its_golden_facts(project):
@@ -100,13 +97,13 @@ def test_a_port_must_match_its_golden_facts(project):
     project.study(VIDEO, candidates=ports, golden="golden.json", previews=[], steps=2)
     assert "harness golden" in project.refuses("harness", "run", "study.yaml")
     project.call("harness", "golden", "study.yaml")
-    found = outcomes(project.run())
-    assert found["port"][0] == "recommended"
-    assert found["other"][0] == "deferred" and "`scheduler` is ddim there and euler here" in found["other"][1]
+    port, other = project.run().values()
+    assert port["status"] == "recommended" and ruled(other, "deferred", "refused")
+    assert "`scheduler` is ddim there and euler here" in other["findings"][0]["cause"]
     golden = json.loads((project.folder / "golden.json").read_text())
     del golden["cases"]["default"]["facts"]["weights"]
     project.write("golden.json", json.dumps(golden))
-    assert "must match in weights" in outcomes(project.run(out="again"))["port"][1]
+    assert "must match in weights" in project.run(out="again")["port"]["findings"][0]["cause"]
 
 
 def test_tokens_are_forced_one_by_one(project):
@@ -114,16 +111,13 @@ def test_tokens_are_forced_one_by_one(project):
     project.call("harness", "golden", "study.yaml")
     [verdict] = project.run().values()
     [quality] = Store(project.result).load().quality_of("slips")
-    scores, first = quality.tokens, quality.tokens.first_difference
-    assert (quality.reference, scores.reference_count, scores.agreeing, scores.forced_agreeing) == (
-        "golden",
-        200,
-        160,
-        199,
-    )
+    tokens = quality.output("tokens")
+    agreeing = {name: (sum(series.values), sum(series.reference)) for name, series in tokens.series.items()}
+    assert (quality.reference, agreeing) == ("golden", {"free_agreeing": (160, 200), "forced_agreeing": (199, 200)})
+    excerpt, first = tokens.excerpt, tokens.excerpt.first_difference
     assert (first.step, first.position, first.margin) == (1, 10, 0.5)
-    assert scores.text[:10] == scores.reference_text[:10] and scores.text[10] != scores.reference_text[10]
-    assert verdict["status"] == "rejected" and "below the baseline's 100%" in verdict["reasons"][0]
+    assert excerpt.text[:10] == excerpt.reference_text[:10] and excerpt.text[10] != excerpt.reference_text[10]
+    assert ruled(verdict, "rejected", "below-baseline", baseline=1, candidate=0.995)
     assert project.decision["measure"] == "tpot_s"
     project.study(TEXT, candidates=[candidate("slips", {"slip": [1, 10]})])
     assert project.run(out="without golden")["slips"]["status"] == "recommended"
@@ -158,4 +152,4 @@ def test_a_workload_that_ignores_the_forced_token_is_told(project):
     project.study(workload, candidates=[candidate("slips", {"slip": [1, 10]})])
     assert project.run()["slips"]["status"] not in ("recommended", "opt-in")
     [quality] = Store(project.result).load().quality_of("slips")
-    assert "feeds back what probe.token returns" in quality.tokens.note
+    assert "feeds back what probe.token returns" in quality.output("tokens").remarks["token_agreement"]

@@ -1,6 +1,7 @@
 """The real command, on small workloads."""
 
 import json
+import math
 import shutil
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import found, ruled
 
 from harness.records.store import Store
 
@@ -86,7 +88,7 @@ def test_flags(project):
         "idea": "deferred",
         "twin": "rejected",
     }
-    assert verdicts["fast"]["speedup"]["rounds"] == 4 and "not run here" in verdicts["gpu"]["reasons"][0]
+    assert verdicts["fast"]["speedup"]["rounds"] == 4 and ruled(verdicts["gpu"], "deferred", "not-run")
     assert project.run("--quick", out="quick")["fast"]["status"] == "deferred"
     assert "did you mean 'fast'?" in project.refuses("harness", "run", "study.yaml", "--only", "fats")
     assert "already holds a result" in project.refuses("harness", "run", "study.yaml", "--out", "quick")
@@ -113,8 +115,8 @@ def test_the_record_has_the_facts_and_no_secrets(project):
     project.study(workload, settings={"hf_token": "swordfish99"}, candidates=[{"set": {"backend": "cudnn"}}], threads=1)
     commit = project.commit()
     verdict = project.run()["backend=cudnn"]
-    assert verdict["status"] == "deferred" and "did not take effect" in verdict["reasons"][0]
-    assert "UserWarning: falling back to the slow kernel" in verdict["warnings"]
+    assert ruled(verdict, "deferred", "no-effect", setting="backend", resolved="math")
+    assert found(verdict, "run-warning", text="UserWarning: falling back to the slow kernel")
     assert verdict["measures"]["load_rss_bytes"] > 3e8 > 2 * verdict["measures"]["rss_bytes"]
     result = Store(project.result).load()
     run, source = result.runs_of("baseline")[0], result.manifest.source
@@ -184,10 +186,12 @@ def test_a_command_s_output_files_are_compared(project):
             }
         ),
     )
-    reasons = {name: verdict["reasons"][0] for name, verdict in project.run("--quick").items()}
-    assert "quick run" in reasons["near"] and "PSNR is 18.6 dB" in reasons["far"]
-    assert "b.txt differs" in reasons["text"] and "did not write" in reasons["lazy"]
-    assert "cannot be read" in project.decision["candidates"][-1]["checks"][0]["message"]
+    verdicts = project.run("--quick")
+    assert ruled(verdicts["near"], "deferred", "too-few-rounds", quick=True)
+    assert ruled(verdicts["far"], "rejected", "limit-missed", metric="psnr_db", worst=20 * math.log10(255 / 30))
+    assert ruled(verdicts["text"], "rejected", "faulty", metric="file", output="b.txt")
+    assert "did not write" in found(verdicts["lazy"], "failed")[0]["failure"]["error"]
+    assert "cannot be read" in found(verdicts["junk"], "refused")[0]["cause"]
 
 
 def test_work_during_a_wait_sends_only_that_variant_solo(project):
@@ -275,8 +279,8 @@ def test_a_memory_limit_counts_as_running_out(project):
     assert 90 < project.decision["baseline"]["measures"]["capacity"] < 128
 
 
-@pytest.mark.parametrize(("cache", "found"), [("cold", False), ("warm", True)])
-def test_a_study_gets_its_own_compiler_cache(project, cache, found):
+@pytest.mark.parametrize(("cache", "reused"), [("cold", False), ("warm", True)])
+def test_a_study_gets_its_own_compiler_cache(project, cache, reused):
     workload = """
         import os, pathlib
         def generate(probe, *, cost=1.0):
@@ -290,7 +294,7 @@ def test_a_study_gets_its_own_compiler_cache(project, cache, found):
     project.env["TRITON_CACHE_DIR"] = str(project.folder / "inherited")
     project.study(workload, candidates=FAST, compiler_cache=cache)
     project.run()
-    assert [run.resolved["found"] for run in Store(project.result).load().runs] == [found] * 6
+    assert [run.resolved["found"] for run in Store(project.result).load().runs] == [reused] * 6
 
 
 def test_changed_limits_apply_without_measuring_again(project):

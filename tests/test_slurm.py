@@ -3,6 +3,7 @@ import shutil
 import subprocess
 
 import pytest
+from conftest import found
 from test_faults import survivors, until
 
 from harness.records.store import Store
@@ -74,7 +75,7 @@ def test_cancelled_jobs_leave_rows_and_can_be_resumed(cluster):
     cluster.call("harness", "cancel", "result")
     decision = cluster.json("harness", "collect", "result", code=1)
     assert set(statuses(decision).values()) == {"deferred"} and not survivors(cluster)
-    assert "not run here: its Slurm job never ran" in decision["candidates"][1]["reasons"][0]
+    assert "Slurm job never ran" in found(decision["candidates"][1], "not-run")[0]["cause"]
     cluster.call("reportgen", "build", "--results", "result", "--strict")
     (cluster.folder / "hold").unlink()
     assert "nvalid partition" in cluster.refuses(*RUN, "--resume", "--partition", "none", code=1)

@@ -9,7 +9,7 @@ from made_up import result, side
 
 from harness.analysis import stats
 from harness.analysis.decide import decide
-from harness.analysis.measures import measures_of, steady
+from harness.analysis.measures import Timed, read_all
 from harness.present import wording
 from harness.records.run import Delivery, Run, Step
 
@@ -73,7 +73,7 @@ def test_summary_leaves_out_warm_up_and_cache_fill():
         "tpot_s": 0.2,
         "tokens_per_s": 1,
     }
-    measures = measures_of(run, steady(run))
+    measures = read_all(Timed(run, run.steady))
     assert {name: measures[name] for name in expected} == pytest.approx(expected)
     assert "fps" not in measures
 
@@ -81,7 +81,7 @@ def test_summary_leaves_out_warm_up_and_cache_fill():
 def test_a_stall_is_a_gap_longer_than_the_frames_before_it_last():
     produced = [Delivery(at_s=at, step=step, count=4) for step, at in enumerate([0, 0.4, 0.8, 1.6, 2.0])]
     run = Run(variant="v", case="c", group="g", steps=[Step(seconds=0.4)] * 5, produced=produced)
-    assert measures_of(run, steady(run), fps=10)["stalls"] == 1
+    assert read_all(Timed(run, run.steady, goal_fps=10))["stalls"] == 1
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,22 @@
 """Every row of the verdict table, from records."""
 
 import pytest
-from conftest import ROOT
-from made_up import frames, result, side
+from conftest import ROOT, holds
+from made_up import frames, gave, result, side
 
 from harness.analysis.decide import decide
+from harness.analysis.rule import grounds
+from harness.present import verdicts
+from harness.present.findings import own_words
 from harness.records.manifest import Requires
-from harness.records.policy import Goal, Lowering, Policy, ScoreLimit, Terms
-from harness.records.quality import Fault, Replay, TensorScore, TokenScores
+from harness.records.policy import Lowering, Policy, ScoreLimit, Terms
+from harness.records.quality import Comparison, Fault, Replay, Series
 from harness.records.run import Step
 
 CRASH = {"outcome": "crashed", "error": "boom"}
 OOM = {"outcome": "out-of-memory", "error": "MemoryError"}
 DROPPED = [Fault(kind="dropped", frame=3, detail="frame 3 is dropped")]
+WORSE = gave(frames(10))
 
 
 def terms(**keys):
@@ -20,201 +24,222 @@ def terms(**keys):
 
 
 def tokens(forced):
-    return TokenScores(count=200, reference_count=200, agreeing=50, forced_agreeing=forced)
+    counts = {"free_agreeing": 50, "forced_agreeing": forced}
+    return Comparison(kind="tokens", series={name: Series(values=[n], reference=[200]) for name, n in counts.items()})
 
 
-def tensor(error, dtype="float32"):
-    return {"tensors": [TensorScore(name="x", dtype=dtype, errors=[0, error])]}
+def tensor(error, tolerance):
+    series = {"error": Series(values=[0, error])}
+    return Comparison(kind="tensor", name="x", series=series, tolerances={"tensor_error": tolerance})
 
 
-ROWS = {
-    "not run here": (
+def score(reference, values):
+    return Comparison(kind="score", name="clip", series={"score": Series(values=values, reference=reference)})
+
+
+def row(candidate, status, kind, facts=None, **study):
+    return candidate, study, status, kind, facts or {}
+
+
+GROUNDS = {
+    "not run here": row(
         side(variant={"not_run": "it needs 1 CUDA GPU"}),
-        {},
         "deferred",
-        "`harness run study.yaml --only c`",
+        "not-run",
+        {"command": "harness run study.yaml --only c"},
     ),
-    "baseline failed": (side(0.5), {"baseline": side(**CRASH)}, "deferred", "The baseline crashed"),
-    "crashed": (side(**CRASH), {}, "rejected", "logs/c.default.turns.round1.log"),
-    "hung": (side(outcome="hung"), {}, "rejected", "hung"),
-    "ended early": (side(outcome="ended-early"), {}, "rejected", "ended early"),
-    "out of memory": (side(**OOM), {}, "rejected", "ran out of memory"),
-    "no effect, though worse": (
-        side(
-            0.5,
-            variant={"changed": {"dtype": "half"}},
-            resolved={"dtype": "torch.float32"},
-            quality={"frames": frames(99)},
-        ),
-        {"baseline": side(variant={"settings": {"dtype": "float32"}})},
+    "baseline failed": row(side(0.5), "deferred", "baseline-failed", baseline=side(**CRASH)),
+    "crashed": row(side(**CRASH), "rejected", "failed", {"failure": {"log": "logs/c.default.turns.round1.log"}}),
+    "hung": row(side(outcome="hung"), "rejected", "failed", {"failure": {"outcome": "hung"}}),
+    "ended early": row(side(outcome="ended-early"), "rejected", "failed", {"failure": {"outcome": "ended-early"}}),
+    "out of memory": row(side(**OOM), "rejected", "failed", {"failure": {"outcome": "out-of-memory"}}),
+    "no effect, though worse": row(
+        side(0.5, variant={"changed": {"dtype": "half"}}, resolved={"dtype": "torch.float32"}, quality=WORSE),
         "deferred",
-        "did not take effect",
+        "no-effect",
+        {"setting": "dtype"},
+        baseline=side(variant={"settings": {"dtype": "float32"}}),
     ),
-    "quality limit": (side(0.5, quality={"frames": frames(10)}), {}, "rejected", "under the limit of 40.0 dB"),
-    "worst frame": (
-        side(0.5, quality={"frames": frames(mse=0).model_copy(update={"mse": [0, 0, 0, 0, 9, 0]})}),
-        {},
+    "quality limit": row(side(0.5, quality=WORSE), "rejected", "limit-missed", {"metric": "psnr_db", "limit": 40}),
+    "worst frame": row(side(0.5, quality=gave(frames([0, 0, 0, 0, 9, 0]))), "rejected", "limit-missed", {"frame": 4}),
+    "continuity": row(
+        side(0.5, quality=gave(frames(faults={"continuity": DROPPED}))), "rejected", "faulty", {"metric": "continuity"}
+    ),
+    "presentation": row(
+        side(0.5, quality=gave(frames(), faults={"presentation": DROPPED})),
         "rejected",
-        "at frame 4",
+        "faulty",
+        {"metric": "presentation"},
     ),
-    "continuity": (side(0.5, quality={"frames": frames(faults=DROPPED)}), {}, "rejected", "frame 3 is dropped"),
-    "presentation": (
-        side(0.5, quality={"frames": frames(), "presentation": DROPPED}),
-        {},
+    "reset": row(
+        side(0.5, quality=gave(frames(), replay=Replay(compared=2, psnr_db=55, frame=4))), "rejected", "state-leak"
+    ),
+    "tokens": row(side(0.5, quality=gave(tokens(197))), "rejected", "limit-missed", {"counts": (197, 200)}),
+    "free-running tokens only show": row(side(0.5, quality=gave(tokens(198))), "recommended", "clears-bar"),
+    "below the baseline on golden tokens": row(
+        side(0.5, quality=gave(tokens(199), reference="golden")),
         "rejected",
-        "frame 3 is dropped",
+        "below-baseline",
+        floor=gave(tokens(200), reference="golden"),
     ),
-    "reset": (
-        side(0.5, quality={"frames": frames(), "replay": Replay(compared=2, psnr_db=55, frame=4)}),
-        {},
+    "tensor": row(side(0.5, quality=gave(tensor(1e-3, 1e-4))), "rejected", "limit-missed", {"output": "x"}),
+    "tensor of a coarser type": row(side(0.5, quality=gave(tensor(1e-3, 1e-2))), "recommended", "clears-bar"),
+    "own score": row(
+        side(0.5, variant=terms(scores={"clip": ScoreLimit(max_drop=0.1)}), quality=gave(score([1, 1], [1, 0.5]))),
         "rejected",
-        "may leak",
+        "score-missed",
+        {"rule": "max_drop", "worst": 0.5},
     ),
-    "tokens": (side(0.5, quality={"tokens": tokens(197)}), {}, "rejected", "197 of 200"),
-    "free-running tokens only show": (side(0.5, quality={"tokens": tokens(198)}), {}, "recommended", "2.00×"),
-    "below the baseline on golden tokens": (
-        side(0.5, quality={"tokens": tokens(199), "reference": "golden"}),
-        {"floor": {"tokens": tokens(200), "reference": "golden"}},
-        "rejected",
-        "below the baseline's",
-    ),
-    "tensor": (side(0.5, quality=tensor(1e-3)), {}, "rejected", "Tensor error of x"),
-    "tensor of a coarser type": (side(0.5, quality=tensor(1e-3, "float16")), {}, "recommended", "2.00×"),
-    "own score": (
-        side(
-            0.5,
-            variant=terms(scores={"clip": ScoreLimit(max_drop=0.1)}),
-            quality={"scores": {"clip": ([1, 1], [1, 0.5])}},
-        ),
-        {},
-        "rejected",
-        "drops by 0.500",
-    ),
-    "too slow": (side(0.99), {}, "rejected", "under the 1.05× bar"),
-    "mean rises": (side(lambda r, s, c: 20 if s == 5 else 0.5), {}, "rejected", "mean step rises"),
-    "no outputs": (side(0.5, quality={}), {}, "deferred", "no outputs"),
-    "named limit": (side(0.5, variant=terms(limits={"lpips": 0.1})), {}, "deferred", "LPIPS has a limit"),
-    "two rounds": (side(0.5), {"rounds": 2}, "deferred", "Only 2 rounds"),
-    "unequal work": (
+    "too slow": row(side(0.99), "rejected", "under-bar", {"bar": 1.05}),
+    "mean rises": row(side(lambda r, s, c: 20 if s == 5 else 0.5), "rejected", "mean-rises"),
+    "no outputs": row(side(0.5, quality={}), "deferred", "no-outputs"),
+    "named limit": row(side(0.5, variant=terms(limits={"lpips": 0.1})), "deferred", "unmeasured", {"metric": "lpips"}),
+    "two rounds": row(side(0.5), "deferred", "too-few-rounds", {"rounds": 2}, rounds=2),
+    "unequal work": row(
         side(steps=[Step(seconds=0.5, frames=2)] * 10),
-        {},
         "deferred",
-        "20 frames against the baseline's 10",
+        "unequal-work",
+        {"quantity": "frames", "baseline": 10, "candidate": 20},
     ),
-    "noisy baseline": (
-        side(0.5, quality={"frames": frames(10)}),
-        {"floor": {"frames": frames(9)}},
+    "noisy baseline": row(
+        side(0.5, quality=WORSE), "deferred", "baseline-fails-check", {"golden": False}, floor=gave(frames(9))
+    ),
+    "baseline misses its reference": row(
+        side(0.5, quality=gave(tokens(200), reference="golden")),
         "deferred",
-        "differs from itself",
+        "baseline-fails-check",
+        {"golden": True},
+        floor=gave(tokens(100), reference="golden"),
     ),
-    "baseline misses its reference": (
-        side(0.5, quality={"tokens": tokens(200), "reference": "golden"}),
-        {"floor": {"tokens": tokens(100), "reference": "golden"}},
-        "deferred",
-        "misses its reference",
+    "decoder without a pin": row(
+        side(0.5, variant={"changes": "decoder"}), "deferred", "not-provided", {"needs": "pin"}
     ),
-    "decoder without a pin": (side(0.5, variant={"changes": "decoder"}), {}, "deferred", "probe.pin"),
-    "cache without marks": (side(0.5, variant={"changes": "cache"}), {}, "deferred", "probe.mark('window')"),
-    "port without golden": (side(0.5, variant={"changes": "port"}), {}, "deferred", "`golden`"),
-    "presentation unrecorded": (side(0.5, variant={"changes": "presentation"}), {}, "deferred", "probe.presented"),
-    "only smoke cases": (side(0.5), {"cases": ["smoke"]}, "deferred", "short, static"),
-    "recommended": (
+    "cache without marks": row(
+        side(0.5, variant={"changes": "cache"}), "deferred", "not-provided", {"needs": "window"}
+    ),
+    "port without golden": row(side(0.5, variant={"changes": "port"}), "deferred", "not-provided", {"needs": "golden"}),
+    "presentation unrecorded": row(
+        side(0.5, variant={"changes": "presentation"}), "deferred", "not-provided", {"needs": "presented"}
+    ),
+    "only smoke cases": row(side(0.5), "deferred", "only-smoke", cases=["smoke"]),
+    "recommended": row(
         side(0.5, variant={"changed": {"a": 2}}),
-        {"baseline": side(variant={"settings": {"a": 1}})},
         "recommended",
-        "the fallback is the baseline (a=1)",
+        "clears-bar",
+        {"speedup": {"estimate": 2.0}, "fallback": {"a": 1}},
+        baseline=side(variant={"settings": {"a": 1}}),
     ),
-    "start-up price": (side(0.5, startup_s=30), {}, "opt-in", "start-up rises from 2.00 s to 30.0 s"),
-    "a start-up rise under a second is noise": (side(0.5, startup_s=2.9), {}, "recommended", "no proven price"),
-    "memory price": (side(0.5, rss_bytes=2**31), {}, "opt-in", "peak memory rises"),
-    "p90 price": (side(lambda r, s, c: 2 if s < 2 else 0.5), {}, "opt-in", "p90 step rises"),
-    "slower case": (
-        side(lambda r, s, c: 1.3 if c == "b" else 0.3),
-        {"cases": ["a", "b"]},
-        "opt-in",
-        "case b is slower",
+    "a start-up rise under a second is noise": row(side(0.5, startup_s=2.9), "recommended", "clears-bar"),
+    "met goal": row(side(0.5), "recommended", "clears-bar", policy=Policy(goal={"fps": 2})),
+    "approved": row(
+        side(0.5, variant=terms(kind="approximate", approved="yes"), quality=WORSE), "recommended", "clears-bar"
     ),
-    "missed goal": (side(0.5), {"policy": Policy(goal=Goal(fps=24))}, "opt-in", "2.00/s against 24.0/s"),
-    "met goal": (side(0.5), {"policy": Policy(goal=Goal(fps=2))}, "recommended", "no proven price"),
-    "special hardware": (side(0.5, variant={"requires": Requires(gpus=2)}), {}, "opt-in", "2 CUDA GPUs"),
-    "prewarm": (side(0.5, variant=terms(prewarm="make warm")), {}, "opt-in", "make warm"),
-    "unapproved": (side(0.5, variant=terms(kind="approximate")), {}, "opt-in", "without approval"),
-    "approved": (
-        side(0.5, variant=terms(kind="approximate", approved="yes"), quality={"frames": frames(10)}),
-        {},
-        "recommended",
-        "no proven price",
-    ),
-    "side gain": (side(1.2, rss_bytes=2**29), {}, "opt-in", "peak memory falls"),
-    "fits": (
-        side(quality={"frames": frames(), "reference": "golden"}),
-        {"baseline": side(**OOM)},
-        "opt-in",
-        "fits where",
-    ),
-    "fits, unchecked": (
-        side(quality=None),
-        {"baseline": side(**OOM)},
-        "deferred",
-        "`golden` outputs or a smaller case",
-    ),
-    "straddles": (side(lambda r, s, c: [0.8, 1.0, 0.9, 0.95, 0.85][r]), {}, "deferred", "rounds would settle it"),
-    "lowered": (
+    "side gain": row(side(1.2, rss_bytes=2**29), "opt-in", "side-gain", {"shift": {"measure": "rss_bytes"}}),
+    "fits": row(side(quality=gave(frames(), reference="golden")), "opt-in", "only-it-fits", baseline=side(**OOM)),
+    "fits, unchecked": row(side(quality=None), "deferred", "baseline-too-big", baseline=side(**OOM)),
+    "straddles": row(side(lambda r, s, c: [0.8, 1.0, 0.9, 0.95, 0.85][r]), "deferred", "straddles-bar"),
+    "lowered": row(
         side(0.5, variant=terms(lower=Lowering(status="rejected", reason="too complex"))),
-        {},
         "rejected",
-        "too complex",
+        "lowered",
+        {"reason": "too complex"},
     ),
-    "never raised": (
-        side(1.0, variant=terms(lower=Lowering(status="opt-in", reason="please"))),
-        {},
-        "rejected",
-        "under the",
+    "never raised": row(
+        side(1.0, variant=terms(lower=Lowering(status="opt-in", reason="please"))), "rejected", "under-bar"
     ),
-    "quick": (side(0.5), {"rounds": 1, "quick": True}, "deferred", "never recommends"),
-    "unfinished": (side(0.5), {"complete": False}, "deferred", "--resume"),
+    "quick": row(side(0.5), "deferred", "too-few-rounds", {"quick": True}, rounds=1, quick=True),
+    "unfinished": row(side(0.5), "deferred", "unfinished", complete=False),
 }
+PRICES = {
+    "start-up": row(
+        side(0.5, startup_s=30), "opt-in", "price", {"shift": {"measure": "startup_s", "baseline": 2, "candidate": 30}}
+    ),
+    "memory": row(side(0.5, rss_bytes=2**31), "opt-in", "price", {"shift": {"measure": "rss_bytes"}}),
+    "p90": row(side(lambda r, s, c: 2 if s < 2 else 0.5), "opt-in", "price", {"shift": {"measure": "p90_step_s"}}),
+    "slower case": row(
+        side(lambda r, s, c: 1.3 if c == "b" else 0.3),
+        "opt-in",
+        "slower-case",
+        {"shift": {"case": "b"}},
+        cases=["a", "b"],
+    ),
+    "missed goal": row(side(0.5), "opt-in", "missed-goal", {"reached": 2, "goal": 24}, policy=Policy(goal={"fps": 24})),
+    "special hardware": row(side(0.5, variant={"requires": Requires(gpus=2)}), "opt-in", "needs-hardware"),
+    "prewarm": row(side(0.5, variant=terms(prewarm="make warm")), "opt-in", "prewarm", {"step": "make warm"}),
+    "unapproved": row(side(0.5, variant=terms(kind="approximate")), "opt-in", "unapproved"),
+}
+COLUMNS = ("candidate", "study", "status", "kind", "facts")
 
 
-@pytest.mark.parametrize(("candidate", "study", "status", "words"), ROWS.values(), ids=ROWS)
-def test_row(candidate, study, status, words):
+def judged(candidate, **study):
     [verdict] = decide(result({"c": candidate}, **study)).candidates
-    assert (verdict.status, words in verdict.reasons[0]) == (status, True), verdict.reasons
+    return verdict
 
 
-def test_all_reasons_are_kept():
-    [verdict] = decide(result({"c": side(2, quality={"frames": frames(10)})}, rounds=2)).candidates
-    assert [reason.split()[1] for reason in verdict.reasons] == ["is", "speedup", "mean", "2"]
+def kinds(subject, effect):
+    return [finding.kind for finding in subject.findings if finding.effect == effect]
+
+
+@pytest.mark.parametrize(COLUMNS, GROUNDS.values(), ids=GROUNDS)
+def test_the_first_ground_gives_the_status(candidate, study, status, kind, facts):
+    verdict = judged(candidate, **study)
+    ground = verdict.findings[0]
+    assert (verdict.status, ground.kind) == (status, kind)
+    assert holds(ground.model_dump(), facts), ground
+
+
+@pytest.mark.parametrize(COLUMNS, PRICES.values(), ids=PRICES)
+def test_a_win_at_a_price_is_opt_in(candidate, study, status, kind, facts):
+    verdict = judged(candidate, **study)
+    [price] = [finding for finding in verdict.findings if finding.effect == "price"]
+    assert (verdict.status, kinds(verdict, "win"), price.kind) == (status, ["clears-bar"], kind)
+    assert holds(price.model_dump(), facts), price
+
+
+@pytest.mark.parametrize(COLUMNS, [*GROUNDS.values(), *PRICES.values()], ids=[*GROUNDS, *PRICES])
+def test_a_verdict_is_stored_whole_and_explained(candidate, study, status, kind, facts):
+    made = result({"c": candidate}, **study)
+    [verdict] = decide(made).candidates
+    stored = type(verdict).model_validate_json(verdict.model_dump_json())
+    assert stored == verdict
+    assert all(map(own_words, stored.findings)) and verdicts.reasons(made.manifest, stored)
+
+
+def test_all_grounds_are_kept():
+    verdict = judged(side(2, quality=WORSE), rounds=2)
+    expected = ["limit-missed", "under-bar", "mean-rises", "too-few-rounds"]
+    assert [ground.kind for ground in grounds(verdict.findings)] == expected
 
 
 def test_a_smoke_case_gates_only_on_what_is_broken():
     made = result({"c": side(lambda r, s, case: 9 if case == "smoke" else 0.5)}, cases=["short", "smoke"])
-    made.quality[1] = made.quality[1].model_copy(
-        update={"frames": frames(mse=0).model_copy(update={"mse": [0, 0, 50, 90, 99, 99]})}
-    )
+    made.quality[1] = made.quality[1].model_copy(update=gave(frames([0, 0, 50, 90, 99, 99])))
     [verdict] = decide(made).candidates
     assert (verdict.status, verdict.speedup.estimate) == ("recommended", pytest.approx(2))
-    assert "PSNR drifts past its limit at frame 2" in [check.message for check in verdict.checks]
-    made.quality[1] = made.quality[1].model_copy(
-        update={"frames": frames(faults=[Fault(kind="blank", frame=1, detail="frame 1 is blank")])}
-    )
+    [drift] = [check.finding for check in verdict.checks if check.finding and check.metric == "psnr_db"]
+    assert (drift.kind, drift.frame) == ("drifts", 2)
+    blank = Fault(kind="blank", frame=1, detail="frame 1 is blank")
+    made.quality[1] = made.quality[1].model_copy(update=gave(frames(faults={"integrity": [blank]})))
     assert decide(made).candidates[0].status == "rejected"
 
 
 @pytest.mark.parametrize(("target", "expected"), [("latency", 2), ("throughput", 10 / 6), ("cadence", 1)])
 def test_each_target_has_its_own_measure(target, expected):
-    [verdict] = decide(result({"c": side(lambda r, s, c: 1 if s in (4, 8) else 0.5)}, target=target)).candidates
+    verdict = judged(side(lambda r, s, c: 1 if s in (4, 8) else 0.5), target=target)
     assert verdict.speedup.estimate == pytest.approx(expected)
 
 
 def test_warnings():
     trending = side(lambda r, s, c: 2 if s < 2 else 1, busy_cores=1.5)
     recompiling = side(steps=[Step(seconds=1, frames=1, recompiles=step == 4) for step in range(10)])
-    decision = decide(result({"a": trending, "b": recompiling, "c": side()}, floor={"frames": frames(9)}))
-    assert "Warm-up was too short" in decision.candidates[0].warnings[0]
-    assert "recompiled in measured step 4" in decision.candidates[1].warnings[0]
-    assert decision.candidates[2].warnings == ["The PSNR limit of 40.0 dB is tighter than the baseline's own 38.6 dB."]
-    assert "other programs used up to" in decide(result({"a": trending}, side(busy_cores=1.5))).warnings[0]
+    decision = decide(result({"a": trending, "b": recompiling, "c": side()}, floor=gave(frames(9))))
+    assert [kinds(verdict, "warning") for verdict in decision.candidates] == [
+        ["short-warmup", "tight-limit"],
+        ["recompiled", "tight-limit"],
+        ["tight-limit"],
+    ]
+    assert [found.steps for found in decision.candidates[1].findings if found.kind == "recompiled"] == [[4]]
+    assert kinds(decide(result({"a": trending}, side(busy_cores=1.5))), "warning") == ["busy-machine"]
 
 
 def test_a_terminal_without_unicode_still_gets_the_verdict(project):

@@ -1,1 +1,1 @@
-"""Statistics and the verdict: pure functions over records."""
+"""Measures, statistics, findings and the rule: pure functions over records, with no prose."""

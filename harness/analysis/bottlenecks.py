@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from harness.present import wording
-from harness.records.profile import Layer, Peaks, Profile, StageWork, Timeline
+from harness.records.profile import Cost, Layer, Peaks, Profile, StageWork, Timeline
 
 OVERHEAD_BELOW = 0.4
 AT_THE_ROOFLINE = 0.8
@@ -32,10 +31,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Bottleneck:
-    what: str
     share: float
     """Of the time, the most that fixing it could remove."""
-    why: str
 
     @property
     def at_most(self) -> float:
@@ -43,119 +40,100 @@ class Bottleneck:
         return 1 / (1 - self.share) if self.share < 0.999 else float("inf")
 
 
+@dataclass(frozen=True)
+class SlowStage(Bottleneck):
+    stage: StageWork
+    of_step: float
+    reading: Reading | None
+
+
+@dataclass(frozen=True)
+class IdleTime(Bottleneck):
+    timeline: Timeline
+
+
+@dataclass(frozen=True)
+class ExposedCommunication(Bottleneck):
+    timeline: Timeline
+
+
+@dataclass(frozen=True)
+class SlowOperator(Bottleneck):
+    timeline: Timeline
+    operator: Cost
+    of_window: float
+    """Where this is over `share`, the roofline does not leave room to remove it all."""
+
+
+@dataclass(frozen=True)
+class SlowLayer(Bottleneck):
+    layer: Layer
+    usual_s: float
+
+
 def _reading(stage: StageWork, peaks: Peaks) -> Reading:
-    compute_s, memory_s = stage.flops / peaks.flops_per_s, stage.traffic_bytes / peaks.bytes_per_s
+    compute_s = stage.flops / peaks.flops_per_s
+    memory_s = stage.traffic_bytes / peaks.bytes_per_s
     # Data that stays in a cache can beat the bandwidth of main memory.
-    return Reading(
-        stage, min(max(compute_s, memory_s), stage.seconds), "compute" if compute_s >= memory_s else "memory"
-    )
+    floor_s = min(max(compute_s, memory_s), stage.seconds)
+    return Reading(stage, floor_s, "compute" if compute_s >= memory_s else "memory")
 
 
 def roofline(profile: Profile) -> list[Reading]:
-    return [
-        _reading(stage, profile.peaks)
-        for stage in profile.stages
-        if profile.peaks and stage.seconds and stage.traffic_bytes
-    ]
+    if not profile.peaks:
+        return []
+    return [_reading(stage, profile.peaks) for stage in profile.stages if stage.seconds and stage.traffic_bytes]
+
+
+def attained(profile: Profile) -> float:
+    """The share of a step that the roofline says it must take."""
+    if not profile.step_s:
+        return 0
+    return sum(reading.floor_s for reading in roofline(profile)) / profile.step_s
 
 
 def abnormal(layers: list[Layer]) -> dict[str, float]:
     """Layers that take far longer than their like, with the time that is usual for them."""
-    likes: dict[str, list[float]] = {}
+    calls_s: dict[str, list[float]] = {}
     for layer in layers:
-        likes.setdefault(layer.like, []).append(layer.seconds / layer.calls)
-    usual = {like: median(times) for like, times in likes.items() if len(times) >= 3}
-    total = sum(layer.seconds for layer in layers)
-    expected = {layer.name: usual.get(layer.like, float("inf")) * layer.calls for layer in layers}
-    return {
-        layer.name: expected[layer.name]
-        for layer in layers
-        if layer.seconds > ABNORMAL * expected[layer.name] and layer.seconds - expected[layer.name] > total / 100
-    }
+        calls_s.setdefault(layer.like, []).append(layer.seconds / layer.calls)
+    usual_call_s = {like: median(times) for like, times in calls_s.items() if len(times) >= 3}
+    total_s = sum(layer.seconds for layer in layers)
+    found = {}
+    for layer in layers:
+        usual_s = usual_call_s.get(layer.like, float("inf")) * layer.calls
+        if layer.seconds > ABNORMAL * usual_s and layer.seconds - usual_s > total_s / 100:
+            found[layer.name] = usual_s
+    return found
 
 
-def _of_stages(profile: Profile, step_s: float) -> Iterator[Bottleneck]:
-    readings = {reading.stage.name: reading for reading in roofline(profile)}
-    advice = {
-        "compute": "Beyond that, only fewer or cheaper operations help: a lower precision, caching, fewer steps.",
-        "memory": "Beyond that, only fewer bytes help: a smaller type, fusion, a larger batch.",
-        "overhead": "Look for small operators, slow kernels or time between them; try batching, compilation or graphs.",
-    }
-    for stage in profile.stages:
-        takes = f"It takes {stage.seconds / step_s:.0%} of a step"
-        if reading := readings.get(stage.name):
-            why = (
-                f"{takes}, at {reading.attained:.0%} of the {reading.limit} peak; "
-                "the bound assumes that it reaches the peak."
-            )
-            yield Bottleneck(
-                f"Stage {stage.name}, bound by {reading.bound}",
-                (stage.seconds - reading.floor_s) / step_s,
-                f"{why} {advice[reading.bound]}",
-            )
-        else:
-            yield Bottleneck(
-                f"Stage {stage.name}", stage.seconds / step_s, f"{takes}; the bound assumes that it takes none."
-            )
-
-
-def _of_timeline(timeline: Timeline, layers: list[Layer], room: float) -> Iterator[Bottleneck]:
-    window_s = timeline.span_s or timeline.kernel_s
-    if not window_s:
+def _of_stages(profile: Profile) -> Iterator[Bottleneck]:
+    if not profile.step_s:
         return
-    window = "the traced span" if timeline.span_s else "the summed kernel time, which leaves out idle time"
-    if idle_s := timeline.idle_s:
-        causes = [f"the largest gap is {wording.seconds(timeline.bubbles[0].seconds)}"] if timeline.bubbles else []
-        causes += [f"launches take the host {wording.seconds(timeline.launch_s)}"] if timeline.launch_s else []
-        causes += (
-            [f"it waits for the GPU {wording.count(sum(s.calls for s in timeline.syncs), 'time')}"]
-            if timeline.syncs
-            else []
-        )
-        what = "GPU idle time" if timeline.device == "gpu" else "Time between operators"
-        yield Bottleneck(
-            what, idle_s / window_s, f"Nothing runs for {idle_s / window_s:.0%} of {window}; {wording.listing(causes)}."
-        )
-    if exposed_s := timeline.exposed_communication_s:
-        why = (
-            f"Of {wording.seconds(timeline.communication_s)} of communication, "
-            f"{wording.seconds(exposed_s)} has no computation beside it."
-        )
-        yield Bottleneck("Communication that is not overlapped", exposed_s / window_s, why)
+    readings = {reading.stage.name: reading for reading in roofline(profile)}
+    for stage in profile.stages:
+        reading = readings.get(stage.name)
+        removable_s = stage.seconds - (reading.floor_s if reading else 0)
+        yield SlowStage(removable_s / profile.step_s, stage, stage.seconds / profile.step_s, reading)
+
+
+def _of_timeline(profile: Profile) -> Iterator[Bottleneck]:
+    timeline = profile.timeline
+    if not timeline or not (window_s := timeline.span_s or timeline.kernel_s):
+        return
+    if timeline.idle_s:
+        yield IdleTime(timeline.idle_s / window_s, timeline)
+    yield ExposedCommunication(timeline.exposed_communication_s / window_s, timeline)
     for operator in timeline.operators[:3]:
-        share = operator.seconds / window_s
-        assumes = "takes none" if share <= room else "takes all the room that the roofline leaves"
-        why = (
-            f"Its {wording.count(operator.calls, 'call')} take {share:.0%} of {window}; "
-            f"the bound assumes that it {assumes}."
-        )
-        yield Bottleneck(f"Operator {operator.name[:80]}", min(share, room), why)
-    usual = abnormal(layers)
-    for layer in layers:
+        of_window = operator.seconds / window_s
+        yield SlowOperator(min(of_window, 1 - attained(profile)), timeline, operator, of_window)
+    usual = abnormal(profile.layers)
+    for layer in profile.layers:
         if layer.name in usual:
-            why = (
-                f"It takes {wording.seconds(layer.seconds)}, where its like take {wording.seconds(usual[layer.name])}."
-            )
-            yield Bottleneck(f"Layer {layer.name}", (layer.seconds - usual[layer.name]) / window_s, why)
-
-
-def _room(profile: Profile) -> float:
-    """The share of a step that lies above the roofline."""
-    return 1 - sum(reading.floor_s for reading in roofline(profile)) / profile.step_s if profile.step_s else 1.0
+            yield SlowLayer((layer.seconds - usual[layer.name]) / window_s, layer, usual[layer.name])
 
 
 def ranked(profile: Profile) -> list[Bottleneck]:
     """The bounds overlap, so they must not be multiplied."""
-    found = [
-        *(_of_stages(profile, profile.step_s) if profile.step_s else []),
-        *(_of_timeline(profile.timeline, profile.layers, _room(profile)) if profile.timeline else []),
-    ]
-    return sorted(
-        (bottleneck for bottleneck in found if bottleneck.share >= 0.01), key=lambda bottleneck: -bottleneck.share
-    )
-
-
-def stop_advice(profile: Profile) -> str:
-    if (attained := 1 - _room(profile)) < AT_THE_ROOFLINE:
-        return ""
-    return f"Stop tuning: this path runs at {attained:.0%} of its roofline. Only doing less work can still gain much."
+    found = [bottleneck for bottleneck in (*_of_stages(profile), *_of_timeline(profile)) if bottleneck.share >= 0.01]
+    return sorted(found, key=lambda bottleneck: -bottleneck.share)

@@ -1,17 +1,16 @@
 """How far a result is from external references, metric by metric."""
 
-import re
 from dataclasses import dataclass
 from statistics import fmean
 
-from harness.analysis.decide import counted_runs
-from harness.analysis.measures import MEASURES, steady
-from harness.analysis.pairing import CONDITIONS
-from harness.present import wording
+from pydantic import JsonValue
+
+from harness.analysis.conditions import CONDITIONS, same_condition
+from harness.analysis.measures import MEASURES
+from harness.analysis.side import Side
+from harness.analysis.verdict import Summary
 from harness.records.base import Settings
-from harness.records.manifest import External
-from harness.records.result import Result
-from harness.records.verdict import Summary
+from harness.records.manifest import External, Machine
 
 NOT_COMPARABLE = ("duration_s",)
 
@@ -24,67 +23,71 @@ class Gap:
     optimized: float
 
     @property
-    def theirs(self) -> float:
+    def target(self) -> float:
         return self.reference.metrics[self.measure]
-
-    def _behind(self, value: float) -> float:
-        return self.theirs / value if MEASURES[self.measure].higher_is_better else value / self.theirs
 
     @property
     def left(self) -> float:
         """How many times better the reference still is. Under 1, we are ahead."""
-        return self._behind(self.optimized)
+        return MEASURES[self.measure].gain(self.optimized, self.target)
 
     @property
     def closed(self) -> float | None:
         """The share of the distance from the baseline to the reference. None if the baseline was not behind."""
-        return (
-            (self.optimized - self.baseline) / (self.theirs - self.baseline)
-            if self._behind(self.baseline) > 1
-            else None
-        )
+        if MEASURES[self.measure].gain(self.baseline, self.target) <= 1:
+            return None
+        return (self.optimized - self.baseline) / (self.target - self.baseline)
 
 
-def gaps(result: Result, baseline: Summary, optimized: Summary) -> list[Gap]:
-    return [
-        Gap(name, reference, baseline.measures[name], optimized.measures[name])
-        for name in MEASURES
-        for reference in result.manifest.references
-        if name not in NOT_COMPARABLE
-        and reference.metrics.get(name)
-        and baseline.measures.get(name)
-        and optimized.measures.get(name)
-    ]
+@dataclass(frozen=True)
+class Difference:
+    """What makes a reference less than like for like. Not knowing is a difference too."""
+
+    condition: str
+    here: JsonValue = None
+    there: JsonValue = None
+
+    @property
+    def known(self) -> bool:
+        return self.here is not None and self.there is not None
 
 
-def conditions_of(result: Result, variant: str) -> Settings:
-    manifest, runs = result.manifest, counted_runs(result, variant)
-    known: Settings = {"model": manifest.model, "hardware": wording.hardware(manifest.machine)}
-    steps = [step for run in runs for step in steady(run).values()]
+def gaps(references: list[External], baseline: Summary, optimized: Summary) -> list[Gap]:
+    found = []
+    for name in MEASURES:
+        before, after = baseline.measures.get(name), optimized.measures.get(name)
+        if before and after and name not in NOT_COMPARABLE:
+            found += [Gap(name, reference, before, after) for reference in references if reference.metrics.get(name)]
+    return found
+
+
+def conditions_of(side: Side) -> Settings:
+    known: Settings = {"model": side.result.manifest.model}
+    steps = [step for sample in side.samples for step in sample.steps.values()]
     if any(step.tokens for step in steps):
         known["output_tokens"] = round(fmean(step.tokens / max(step.requests, 1) for step in steps))
         known["concurrency"] = round(fmean(step.tokens / len(step.token_s) for step in steps if step.token_s))
-    for run in runs[:1]:
-        lengths = run.resolved.get("prompt_tokens")
-        if counted := [n for n in (lengths if isinstance(lengths, list) else [lengths]) if isinstance(n, int)]:
-            known["input_tokens"] = round(fmean(counted))
-        known |= run.reported.settings if run.reported else {}
+    for run in side.counted_runs[:1]:
+        stated = run.resolved.get("prompt_tokens")
+        lengths = stated if isinstance(stated, list) else [stated]
+        if counts := [length for length in lengths if isinstance(length, int)]:
+            known["input_tokens"] = round(fmean(counts))
+    for benchmark in side.benchmarks[:1]:
+        known |= benchmark.settings
     return known
 
 
-def differences(ours: Settings, reference: External) -> list[str]:
-    """What makes the two less than like for like. Not knowing is a difference too."""
-    found, unknown = [], []
+def differences(conditions: Settings, machine: Machine, reference: External) -> list[Difference]:
+    found = []
     for name in ("model", "hardware", *CONDITIONS):
-        here, there, words = ours.get(name), reference.conditions.get(name), name.replace("_", " ")
+        here = machine.key if name == "hardware" else conditions.get(name)
+        there = reference.conditions.get(name)
         if name == "model" and here and there:
-            here, there = (str(side).rpartition("/")[2] for side in (here, there))
-        if here is None and there is None:
+            here, there = str(here).rpartition("/")[2], str(there).rpartition("/")[2]
+        if same_condition(name, here, there):
             continue
-        if here is None or there is None:
-            unknown.append(words)
-        elif name == "hardware" and here != there and re.sub(r", \d+ cores?$", "", str(here)) == there:
-            unknown.append("core count")
-        elif not wording.about_equal(here, there, 0.1 * name.endswith("tokens")):
-            found.append(f"{words} {there} there, {here} here")
-    return [*found, *([f"{wording.listing(unknown)} not known on both sides"] if unknown else [])]
+        if name == "hardware" and there == machine.model_copy(update={"cores": 0}).key:
+            found.append(Difference("core_count", machine.cores))
+        else:
+            found.append(Difference(name, here, there))
+    return found

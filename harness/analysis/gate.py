@@ -1,29 +1,53 @@
-"""For CI: did a change do harm? A lower bar than the verdict's, since most changes are not meant to be faster."""
+"""For CI, the other reading of the same findings: did a change do harm? Most changes are not meant to be faster."""
 
-from harness.analysis.rule import Findings
-from harness.present import wording
-from harness.records.verdict import Gate
+from collections.abc import Sequence
+from typing import get_args
+
+from harness.analysis.findings.base import Effect, Finding, having
+from harness.analysis.findings.speed import Speed
+from harness.analysis.verdict import Decision, Gate, GateOutcome, Verdict
+from harness.records.manifest import Manifest
+
+BEFORE_SPEED: dict[Effect, GateOutcome] = {
+    "blocked": "no-evidence",
+    "failed": "failed",
+    "void": "no-evidence",
+    "damage": "quality",
+}
+AFTER_A_SLOWDOWN: dict[Effect, GateOutcome] = {
+    "slower": "slower",
+    "missing": "no-evidence",
+    "unmeasured": "no-evidence",
+}
+PASSING: tuple[GateOutcome, ...] = ("passed", "noisy")
 
 
-def gate(found: Findings, bar: float) -> Gate:
+def _first(outcomes: dict[Effect, GateOutcome], findings: Sequence[Finding]) -> Gate | None:
+    for effect, outcome in outcomes.items():
+        if found := having(effect, findings):
+            return Gate(outcome=outcome, finding=found[0])
+    return None
+
+
+def gate(findings: Sequence[Finding]) -> Gate:
     """A slowdown is proven when the whole interval is worse than the bar's inverse."""
-    if absent := found.not_run or found.baseline_failure:
-        return Gate(outcome="no-evidence", reason=absent)
-    if found.failure:
-        return Gate(outcome="failed", reason=found.failure)
-    if found.no_effect:
-        return Gate(outcome="no-evidence", reason=found.no_effect)
-    if found.quality_failures:
-        return Gate(outcome="quality", reason=found.quality_failures[0])
-    speedup = found.speedup
-    low, high = (
-        (None, None) if not speedup else (speedup.estimate,) * 2 if found.exact_ratio else (speedup.low, speedup.high)
-    )
-    speed = f"The speedup is {wording.speedup(speedup)}"
-    if high is not None and high < 1 / bar:
-        return Gate(outcome="slower", reason=speed)
-    if found.mean_rise:
-        return Gate(outcome="slower", reason=f"The {found.mean_rise}")
-    if found.missing or low is None:
-        return Gate(outcome="no-evidence", reason=found.missing[0] if found.missing else "No speedup could be measured")
-    return Gate(outcome="passed" if low >= 1 / bar else "noisy", reason=speed)
+    if found := _first(BEFORE_SPEED, findings):
+        return found
+    speed = next((finding for finding in findings if isinstance(finding, Speed)), None)
+    if speed and speed.high < 1 / speed.bar:
+        return Gate(outcome="slower", finding=speed)
+    if found := _first(AFTER_A_SLOWDOWN, findings):
+        return found
+    assert speed, "without one, the speedup is unmeasured"
+    return Gate(outcome="passed" if speed.low >= 1 / speed.bar else "noisy", finding=speed)
+
+
+def gated(manifest: Manifest, decision: Decision) -> list[Verdict]:
+    """An idea or a twin changes nothing."""
+    rows = zip(manifest.candidates, decision.candidates, strict=True)
+    return [verdict for variant, verdict in rows if not variant.hypothesis and not variant.twin]
+
+
+def overall(verdicts: Sequence[Verdict]) -> GateOutcome:
+    outcomes = [verdict.gate.outcome for verdict in verdicts]
+    return min(outcomes, key=get_args(GateOutcome).index, default="no-evidence")

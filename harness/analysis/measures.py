@@ -1,54 +1,232 @@
-"""The vocabulary of measures, and how each is derived from a run. Units are seconds, bytes and rates per second."""
+"""The one table of measures. Verdicts, tables and charts all go through it, so one quantity has one value.
+
+Units are seconds, bytes and rates per second. A measure that is not known is absent, and never zero.
+"""
 
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean, median
-from typing import Literal
+from typing import Any, Literal
 
 from harness.analysis.stats import percentile
+from harness.records.policy import Target
 from harness.records.run import Run, Step
 
 Unit = Literal["s", "bytes", "/s", "share", ""]
 
 
 @dataclass(frozen=True)
+class Timed:
+    """A run, over the steps that count."""
+
+    run: Run
+    steps: dict[int, Step]
+    goal_fps: float | None = None
+
+    @cached_property
+    def seconds(self) -> list[float]:
+        return [step.seconds for step in self.steps.values()]
+
+    @cached_property
+    def gaps(self) -> list[tuple[float, int]]:
+        """Each gap between outputs, with the number of frames that the viewer had to watch meanwhile."""
+        if deliveries := self.run.presented or self.run.produced:
+            return [(b.at_s - a.at_s, a.count) for a, b in itertools.pairwise(deliveries) if b.step in self.steps]
+        gaps = []
+        for step in self.steps.values():
+            gaps += [(later - earlier, 1) for earlier, later in itertools.pairwise(step.token_s)]
+        return gaps or [(seconds, 1) for seconds in self.seconds]
+
+    def rate(self, amount: Callable[[Step], int]) -> float | None:
+        total = sum(map(amount, self.steps.values()))
+        return total / sum(self.seconds) if total and any(self.seconds) else None
+
+
+def geometric_mean(values: Sequence[float]) -> float:
+    if len(values) == 1 or min(values) <= 0:
+        return fmean(values)
+    return math.exp(fmean(map(math.log, values)))
+
+
+@dataclass(frozen=True)
 class Measure:
     label: str
     unit: Unit
+    of_run: Callable[[Timed], float | None] | None = None
+    """How it is read from a run. A measure with neither this nor `of_step` comes only from other tools."""
+    of_step: Callable[[Step], float | None] | None = None
+    """A run's value is the median of this, and a round's ratio the median of the step-by-step ratios: steps that are
+    close in time share their noise."""
     higher_is_better: bool = False
+    over_cases: Callable[[Sequence[float]], float] = geometric_mean
+    noise_floor: float = 0
+    """A difference up to this is jitter, whatever its ratio."""
+    price: bool = False
+    """Whether getting worse keeps a candidate from being Recommended."""
+    side_gain: bool = False
+    """Whether getting better makes a candidate worth having, though it is no faster."""
+    priority: Mapping[Target, int] = field(default_factory=dict)
+    """A target is judged on the measure with the lowest number that the result has."""
+    goal: bool = False
+    """Whether a study may set a goal for it."""
+    headline: bool = False
+    """Whether a model card shows it."""
+    restates_step: bool = False
+    """Every run has it, and it mostly repeats the step's time. Pages show it only where it decides."""
+
+    def read(self, timed: Timed) -> float | None:
+        if self.of_step:
+            return _median(map(self.of_step, timed.steps.values()))
+        return self.of_run(timed) if self.of_run else None
+
+    def figure(self, values: Iterable[tuple[str, float | None]]) -> float | None:
+        """From each run's case and value: the median over rounds, combined over cases."""
+        by_case = defaultdict(list)
+        for case, value in values:
+            if value is not None:
+                by_case[case].append(value)
+        return self.over_cases([median(rounds) for rounds in by_case.values()]) if by_case else None
+
+    def gain(self, baseline: float, candidate: float) -> float:
+        """Above 1 when the candidate is better."""
+        return candidate / baseline if self.higher_is_better else baseline / candidate
+
+    def meets(self, value: float, goal: float) -> bool:
+        return value >= goal if self.higher_is_better else value <= goal
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None
+
+
+def _peak(values: Iterable[float | None]) -> float | None:
+    return max((value for value in values if value is not None), default=None)
+
+
+def _tail(values: Sequence[float], share: float) -> float | None:
+    return percentile(values, share) if values else None
+
+
+def ttft_s(step: Step) -> float | None:
+    return step.token_s[0] if step.token_s else None
+
+
+def tpot_s(step: Step) -> float | None:
+    """The mean time between a step's tokens, after its first."""
+    times = step.token_s
+    return (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else None
+
+
+def _mean_step_s(timed: Timed) -> float | None:
+    return fmean(timed.seconds) if timed.steps else None
+
+
+def _fill_step_s(timed: Timed) -> float | None:
+    return _median(step.seconds for step in timed.run.steps if step.phase == "fill")
+
+
+def _gap_p95_s(timed: Timed) -> float | None:
+    return _tail([gap_s for gap_s, _ in timed.gaps], 0.95)
+
+
+def _stalls(timed: Timed) -> float | None:
+    """Late by more than half a frame is when a display repeats one."""
+    if not timed.goal_fps or not timed.steps:
+        return None
+    return sum(gap_s > (frames + 0.5) / timed.goal_fps for gap_s, frames in timed.gaps)
+
+
+def _queue_latency_s(timed: Timed) -> float | None:
+    shown = [frame for frame in timed.run.presented if frame.step in timed.steps]
+    return _tail([frame.queue_s for frame in shown if frame.queue_s is not None], 0.95)
+
+
+def _time(label: str, of_run: Callable[[Timed], float | None] | None = None, **row: Any) -> Measure:
+    return Measure(label, "s", of_run, noise_floor=1e-3, **row)
+
+
+def _start(label: str, of_run: Callable[[Timed], float | None]) -> Measure:
+    return Measure(label, "s", of_run, noise_floor=1, price=True, side_gain=True, headline=True)
+
+
+def _rate(label: str, priority: int, amount: Callable[[Step], int] | None = None, **row: Any) -> Measure:
+    """For latency, a rate is the last resort."""
+    of_run = (lambda timed: timed.rate(amount)) if amount else None
+    priorities: dict[Target, int] = {"throughput": priority, "latency": 10 + priority}
+    return Measure(label, "/s", of_run, higher_is_better=True, priority=priorities, **row)
+
+
+def _memory(label: str, of_run: Callable[[Timed], float | None], *, trade: bool = False, **row: Any) -> Measure:
+    """Memory has to hold the largest case."""
+    return Measure(label, "bytes", of_run, over_cases=max, noise_floor=64 * 2**20, price=trade, side_gain=trade, **row)
+
+
+def _gpu_peak(name: str) -> Callable[[Timed], float | None]:
+    return lambda timed: _peak(getattr(gpu, name) for gpu in timed.run.gpus)
 
 
 MEASURES = {
-    "step_s": Measure("Median step", "s"),
-    "p90_step_s": Measure("p90 step", "s"),
-    "mean_step_s": Measure("Mean step", "s"),
-    "fill_step_s": Measure("Median step during cache fill", "s"),
-    "ttft_s": Measure("TTFT", "s"),
-    "tpot_s": Measure("TPOT", "s"),
-    "fps": Measure("Frames per second", "/s", True),
-    "tokens_per_s": Measure("Output tokens per second", "/s", True),
-    "requests_per_s": Measure("Requests per second", "/s", True),
-    "gap_p95_s": Measure("p95 gap between outputs", "s"),
-    "stalls": Measure("Stalls", ""),
-    "queue_latency_s": Measure("p95 queue latency", "s"),
-    "capacity": Measure("Largest size that fits", "", True),
-    "startup_s": Measure("Start-up", "s"),
-    "first_output_s": Measure("First output", "s"),
-    "rss_bytes": Measure("Peak memory", "bytes"),
-    "load_rss_bytes": Measure("Peak memory while loading", "bytes"),
-    "gpu_allocated_bytes": Measure("Peak GPU memory allocated", "bytes"),
-    "gpu_reserved_bytes": Measure("Peak GPU memory reserved", "bytes"),
-    "gpu_load_bytes": Measure("Peak GPU memory while loading", "bytes"),
-    "gpu_utilization": Measure("GPU utilization", "share", True),
-    "input_tokens_per_s": Measure("Input tokens per second", "/s", True),
-    "total_tokens_per_s": Measure("Input plus output tokens per second", "/s", True),
-    "samples_per_s": Measure("Samples per second", "/s", True),
-    "cpu_s": Measure("CPU time", "s"),
-    "duration_s": Measure("Duration", "s"),
+    "step_s": _time(
+        "Median step", of_step=lambda s: s.seconds, priority={"latency": 3, "throughput": 7}, goal=True, headline=True
+    ),
+    "p90_step_s": _time("p90 step", lambda t: _tail(t.seconds, 0.9), price=True, goal=True, headline=True),
+    "mean_step_s": _time("Mean step", _mean_step_s, price=True, priority={"latency": 4, "throughput": 8}),
+    "fill_step_s": _time("Median step during cache fill", _fill_step_s),
+    "ttft_s": _time("TTFT", of_step=ttft_s, price=True, priority={"latency": 6}, goal=True, headline=True),
+    "tpot_s": _time("TPOT", of_step=tpot_s, priority={"latency": 1}, goal=True, headline=True),
+    "fps": _rate("Frames per second", 1, lambda s: s.frames, goal=True, headline=True),
+    "tokens_per_s": _rate("Output tokens per second", 2, lambda s: s.tokens, goal=True, headline=True),
+    "requests_per_s": _rate("Requests per second", 6, lambda s: s.requests, goal=True, restates_step=True),
+    "gap_p95_s": _time("p95 gap between outputs", _gap_p95_s, priority={"cadence": 1}, goal=True, restates_step=True),
+    "stalls": Measure("Stalls", "", _stalls, over_cases=sum, goal=True),
+    "queue_latency_s": _time("p95 queue latency", _queue_latency_s, price=True, goal=True),
+    "capacity": Measure(
+        "Largest size that fits", "", higher_is_better=True, priority={"capacity": 1}, goal=True, headline=True
+    ),
+    "startup_s": _start("Start-up", lambda t: t.run.startup_s),
+    "first_output_s": _start("First output", lambda t: t.run.first_output_s),
+    "rss_bytes": _memory("Peak memory", lambda t: t.run.rss_bytes, trade=True, headline=True),
+    "load_rss_bytes": _memory("Peak memory while loading", lambda t: t.run.load_rss_bytes, trade=True),
+    "gpu_allocated_bytes": _memory(
+        "Peak GPU memory allocated", _gpu_peak("allocated_bytes"), trade=True, headline=True
+    ),
+    "gpu_reserved_bytes": _memory("Peak GPU memory reserved", _gpu_peak("reserved_bytes")),
+    "gpu_load_bytes": _memory("Peak GPU memory while loading", _gpu_peak("load_allocated_bytes")),
+    "gpu_utilization": Measure(
+        "GPU utilization", "share", lambda t: _median(gpu.utilization for gpu in t.run.gpus), higher_is_better=True
+    ),
+    "input_tokens_per_s": _rate("Input tokens per second", 4),
+    "total_tokens_per_s": _rate("Input plus output tokens per second", 3),
+    "samples_per_s": _rate("Samples per second", 5),
+    "cpu_s": _time("CPU time"),
+    "duration_s": _time("Duration"),
+    "p95_step_s": _time("p95 step"),
+    "p99_step_s": _time("p99 step"),
+    "request_s": _time("Median request latency", priority={"latency": 5}),
+    "mean_request_s": _time("Mean request latency"),
+    "p90_request_s": _time("p90 request latency", price=True),
+    "p95_request_s": _time("p95 request latency"),
+    "p99_request_s": _time("p99 request latency"),
+    "mean_ttft_s": _time("Mean TTFT"),
+    "p90_ttft_s": _time("p90 TTFT"),
+    "p95_ttft_s": _time("p95 TTFT"),
+    "p99_ttft_s": _time("p99 TTFT"),
+    "mean_tpot_s": _time("Mean TPOT", priority={"latency": 2}),
+    "p90_tpot_s": _time("p90 TPOT", price=True),
+    "p95_tpot_s": _time("p95 TPOT"),
+    "p99_tpot_s": _time("p99 TPOT"),
+    "itl_s": _time("Median inter-token latency", priority={"latency": 7}),
+    "mean_itl_s": _time("Mean inter-token latency"),
+    "p90_itl_s": _time("p90 inter-token latency"),
+    "p95_itl_s": _time("p95 inter-token latency"),
+    "p99_itl_s": _time("p99 inter-token latency"),
 }
+
 FAMILIES = {"step": "step", "request": "request latency", "ttft": "TTFT", "tpot": "TPOT", "itl": "inter-token latency"}
 """Times that come as a distribution. TPOT is one mean for each request; inter-token latency pools single gaps."""
 STATISTICS = {"median": 0.5, "mean": None, "p90": 0.9, "p95": 0.95, "p99": 0.99}
@@ -58,113 +236,14 @@ def statistic_of(family: str, statistic: str) -> str:
     return f"{family}_s" if statistic == "median" else f"{statistic}_{family}_s"
 
 
-MEASURES |= {
-    statistic_of(family, statistic): Measure(f"{statistic.replace('me', 'Me')} {words}", "s")
-    for family, words in FAMILIES.items()
-    for statistic in STATISTICS
-    if statistic_of(family, statistic) not in MEASURES
-}
-
-
-def steady(run: Run) -> dict[int, Step]:
-    """The steps that count, by their index."""
-    return {index: step for index, step in enumerate(run.steps) if step.phase == "steady"}
-
-
-def tpot_s(step: Step) -> float | None:
-    """The mean time between a step's tokens, after its first."""
-    times = step.token_s
-    return (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else None
-
-
-def _middle(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if known else None
-
-
-def _peak(values: Iterable[float | None]) -> float | None:
-    return max((value for value in values if value is not None), default=None)
-
-
-def _gaps(run: Run, steps: dict[int, Step]) -> list[tuple[float, int]]:
-    """Each gap between outputs, with the number of frames that the viewer had to watch meanwhile."""
-    if deliveries := run.presented or run.produced:
-        return [(b.at_s - a.at_s, a.count) for a, b in itertools.pairwise(deliveries) if b.step in steps]
-    token_gaps = [(b - a, 1) for step in steps.values() for a, b in itertools.pairwise(step.token_s)]
-    return token_gaps or [(step.seconds, 1) for step in steps.values()]
-
-
-def measures_of(run: Run, steps: dict[int, Step], fps: float | None = None) -> dict[str, float]:
-    """Every measure that a run has, over the given steps. Unknown ones are left out, never zero."""
-    if run.reported:  # the tool's own figures; ours would only describe the client that ran it
-        return run.reported.metrics
-    values: dict[str, float | None] = {
-        "startup_s": run.startup_s,
-        "first_output_s": run.first_output_s,
-        "rss_bytes": run.rss_bytes,
-        "load_rss_bytes": run.load_rss_bytes,
-        "gpu_allocated_bytes": _peak(gpu.allocated_bytes for gpu in run.gpus),
-        "gpu_reserved_bytes": _peak(gpu.reserved_bytes for gpu in run.gpus),
-        "gpu_load_bytes": _peak(gpu.load_allocated_bytes for gpu in run.gpus),
-        "gpu_utilization": _middle(gpu.utilization for gpu in run.gpus),
-        "fill_step_s": _middle(step.seconds for step in run.steps if step.phase == "fill"),
-    }
-    seconds = [step.seconds for step in steps.values()]
-    if total_s := sum(seconds):
-        gaps = _gaps(run, steps)
-        waits = [shown.queue_s for shown in run.presented if shown.queue_s is not None and shown.step in steps]
-        values |= {
-            "step_s": median(seconds),
-            "p90_step_s": percentile(seconds, 0.9),
-            "mean_step_s": fmean(seconds),
-            "ttft_s": _middle(step.token_s[0] for step in steps.values() if step.token_s),
-            "tpot_s": _middle(tpot_s(step) for step in steps.values()),
-            "fps": sum(step.frames for step in steps.values()) / total_s or None,
-            "tokens_per_s": sum(step.tokens for step in steps.values()) / total_s or None,
-            "requests_per_s": sum(step.requests for step in steps.values()) / total_s,
-            "gap_p95_s": percentile([gap for gap, _ in gaps], 0.95) if gaps else None,
-            "queue_latency_s": percentile(waits, 0.95) if waits else None,
-            # Late by more than half a frame is when a display repeats one.
-            "stalls": sum(gap > (frames + 0.5) / fps for gap, frames in gaps) if fps else None,
-        }
+def read_all(timed: Timed) -> dict[str, float]:
+    values = {name: measure.read(timed) for name, measure in MEASURES.items()}
     return {name: value for name, value in values.items() if value is not None}
 
 
-def combine(name: str, per_case: Sequence[float]) -> float:
-    """One figure from several cases: the peak for memory, the sum for counts, else the geometric mean."""
-    unit = MEASURES[name].unit
-    if unit == "bytes":
-        return max(per_case)
-    if unit == "":
-        return sum(per_case)
-    return math.exp(fmean(map(math.log, per_case))) if min(per_case) > 0 else fmean(per_case)
-
-
-def summarise(runs: Iterable[Run], fps: float | None = None) -> dict[str, float]:
-    """For each measure, the median over rounds, combined over cases."""
-    values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        for name, value in measures_of(run, steady(run), fps).items():
-            values[name][run.case].append(value)
-    return {name: combine(name, [median(v) for v in values[name].values()]) for name in MEASURES if name in values}
-
-
-def mean_stages(runs: Iterable[Run]) -> dict[str, float]:
-    """Mean seconds a step in each outermost stage, so that they add up. `a/b` is stage b inside stage a."""
-    steps = [
-        step
-        for run in runs
-        for step in ([Step(seconds=0, stages_s=run.reported.stages_s)] if run.reported else steady(run).values())
-    ]
-    totals: dict[str, float] = defaultdict(float)
-    for step in steps:
-        for name, seconds in step.stages_s.items():
-            if "/" not in name:
-                totals[name] += seconds / len(steps)
-    return dict(totals)
-
-
-def largest_fit(search: Sequence[Run]) -> int | None:
-    """The largest size at which every case ran."""
-    failed = {run.size for run in search if not run.ok}
-    return max((run.size for run in search if run.size is not None and run.size not in failed), default=None)
+def deciding_measure(target: Target, known: Collection[str]) -> str:
+    """The measure that a target is judged on, given what the result has."""
+    choices = [name for name, measure in MEASURES.items() if target in measure.priority]
+    choices.sort(key=lambda name: MEASURES[name].priority[target])
+    if_nothing_ran = {"latency": "step_s", "throughput": "requests_per_s"}.get(target, choices[0])
+    return next((name for name in choices if name in known), if_nothing_ran)

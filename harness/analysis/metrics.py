@@ -1,12 +1,12 @@
-"""Quality metrics: how each is pooled over frames, and worded."""
+"""The one table of quality metrics: which series each is read from, and how that is pooled."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
-from harness.present import wording
-from harness.records.quality import FrameScores
+from harness.records.quality import Comparison, Series
 
 
 def psnr_db(mse: float) -> float:
@@ -16,83 +16,115 @@ def psnr_db(mse: float) -> float:
     return 10 * math.log10(255**2 / mse) if math.isfinite(mse) else math.nan
 
 
-def _mean(values: Sequence[float]) -> float:
+def _mean_of(values: Sequence[float]) -> float:
     return fmean(values) if all(map(math.isfinite, values)) else math.nan
 
 
-def _ratio(pairs: Sequence[tuple[float, float]], flat: float) -> float:
+def _mean(series: Series) -> float:
+    return _mean_of(series.values)
+
+
+def _share(series: Series) -> float:
+    return sum(series.values) / max(sum(series.reference), 1)
+
+
+def _ratio(flat: float) -> Callable[[Series], float]:
     """Candidate over reference. A reference under `flat` has less detail than rounding makes, and none to lose."""
-    reference, candidate = (_mean(side) for side in zip(*pairs, strict=True))
-    return 1.0 if reference < flat else candidate / reference
+
+    def pool(series: Series) -> float:
+        reference = _mean_of(series.reference)
+        return 1.0 if reference < flat else _mean(series) / reference
+
+    return pool
+
+
+def worst_index(values: Sequence[float], higher_is_better: bool) -> int:
+    """NaN is worst of all."""
+    sign = 1 if higher_is_better else -1
+    return min(range(len(values)), key=lambda i: -math.inf if math.isnan(values[i]) else sign * values[i])
 
 
 @dataclass(frozen=True)
 class Metric:
     label: str
-    higher_is_better: bool
+    higher_is_better: bool = True
     unit: str = ""
-    pool: Callable[[FrameScores, slice], float] | None = None
-    """For a frame metric, its value over a range of frames."""
-    field: str = ""
-    """Where its values are stored. A name that is no field of the record is a module of `harness.quality`."""
-    first_frame: int = 0
+    series: str = ""
+    """The series that it is read from. A metric without one passes unless faults are found."""
+    pool: Callable[[Series], float] = _mean
+    """Its value over any stretch of the series."""
+    pooled_only: bool = False
+    """Otherwise a limit holds for each single value too."""
+    closeness: bool = False
+    """At least one such metric must be held to a limit, or nothing has shown that the output is still good."""
+    first_frame: int | None = None
+    """For a series with a value for each frame, the frame that it starts at."""
+    scorer: str = ""
+    """The module of `harness.quality` whose `score(reference, candidate)` gives each frame's value."""
+    digits: int = 3
 
-    def count(self, scores: FrameScores) -> int:
-        return len(scores.scored.get(self.field) or getattr(scores, self.field, ()))
-
-    def text(self, value: float | None) -> str:
-        if value is None:
-            return wording.UNKNOWN
-        if self.unit == "%":
-            return f"{math.floor(value * 1000) / 10:g}%"  # rounded down, so that a miss never reads as the limit
-        return f"{wording.digits(value, 4 if self.field == 'ssim' else 3)}{self.unit}"
+    def singly(self, series: Series) -> list[float]:
+        """Its value at each frame or call."""
+        if self.pooled_only:
+            return [self.pool(series)]
+        if self.pool is _mean:
+            return series.values
+        return [self.pool(series.part(slice(i, i + 1))) for i in range(len(series.values))]
 
     def worst(self, values: Sequence[float]) -> int:
-        """The index of the worst value. NaN is worst of all."""
-        sign = 1 if self.higher_is_better else -1
-        return min(range(len(values)), key=lambda i: -math.inf if math.isnan(values[i]) else sign * values[i])
+        return worst_index(values, self.higher_is_better)
 
     def meets(self, value: float, limit: float) -> bool:
         return value >= limit if self.higher_is_better else value <= limit
 
-    def per_frame(self, scores: FrameScores) -> list[float]:
-        """Starts at `first_frame`. Empty if not measured."""
-        pool = self.pool
-        return [pool(scores, slice(i, i + 1)) for i in range(self.count(scores))] if pool else []
+
+def _frames(label: str, series: str, *, first_frame: int = 0, **row: Any) -> Metric:
+    return Metric(label, series=series, first_frame=first_frame, **row)
 
 
-def _scored(module: str, label: str, *, higher_is_better: bool) -> Metric:
-    """The mean of what a module's `score(reference, candidate)` gives for each frame."""
-    return Metric(label, higher_is_better, "", lambda s, part: _mean(s.scored[module][part]), module)
+def _scored(module: str, label: str, **row: Any) -> Metric:
+    return _frames(label, module, scorer=module, closeness=True, **row)
+
+
+def _agreement(label: str, series: str, **row: Any) -> Metric:
+    return Metric(label, unit="%", series=series, pool=_share, pooled_only=True, **row)
 
 
 METRICS = {
-    "psnr_db": Metric("PSNR", True, " dB", lambda s, part: psnr_db(_mean(s.mse[part])), "mse"),
-    "ssim": _scored("ssim", "SSIM", higher_is_better=True),
-    "mae": Metric("MAE", False, "", lambda s, part: _mean(s.mae[part]), "mae"),
-    "rmse": Metric("RMSE", False, "", lambda s, part: math.sqrt(_mean(s.mse[part])), "mse"),
-    "temporal_mae": Metric("Temporal MAE", False, "", lambda s, part: _mean(s.temporal_mae[part]), "temporal_mae", 1),
-    "sharpness": Metric("Sharpness", True, "×", lambda s, part: _ratio(s.sharpness[part], 0.25), "sharpness"),
-    "high_frequency": Metric(
-        "High-frequency energy", True, "×", lambda s, part: _ratio(s.high_frequency[part], 0.01), "high_frequency"
-    ),
-    "lpips": Metric("LPIPS", False, "", lambda s, part: _mean(s.lpips[part]), "lpips"),
-    "token_agreement": Metric("Teacher-forced agreement", True, "%"),
-    "free_agreement": Metric("Free-running agreement", True, "%"),
-    "tensor_error": Metric("Tensor error", False),
-    "score": Metric("Score", True),
-    "continuity": Metric("Continuity", True),
-    "integrity": Metric("No NaN or blank frames", True),
-    "presentation": Metric("Presentation order", True),
-    "reset": Metric("Reset replay", True, " dB"),
-    "ranks": Metric("Agreement between ranks", True),
-    "file": Metric("Equal bytes", True),
-    "outputs": Metric("Outputs", True),
+    "integrity": Metric("No NaN or blank frames"),
+    "continuity": Metric("Continuity"),
+    "psnr_db": _frames("PSNR", "mse", unit=" dB", pool=lambda s: psnr_db(_mean(s)), closeness=True),
+    "ssim": _scored("ssim", "SSIM", digits=4),
+    "mae": _frames("MAE", "mae", higher_is_better=False, closeness=True),
+    "rmse": _frames("RMSE", "mse", higher_is_better=False, pool=lambda s: math.sqrt(_mean(s)), closeness=True),
+    "temporal_mae": _frames("Temporal MAE", "temporal_mae", higher_is_better=False, first_frame=1),
+    "sharpness": _frames("Sharpness", "sharpness", unit="×", pool=_ratio(0.25)),
+    "high_frequency": _frames("High-frequency energy", "high_frequency", unit="×", pool=_ratio(0.01)),
+    "lpips": _frames("LPIPS", "lpips", higher_is_better=False, closeness=True),
+    "token_agreement": _agreement("Teacher-forced agreement", "forced_agreeing", closeness=True),
+    "free_agreement": _agreement("Free-running agreement", "free_agreeing"),
+    "tensor_error": Metric("Tensor error", higher_is_better=False, series="error", closeness=True),
+    "score": Metric("Score", series="score", closeness=True),
+    "file": Metric("Equal bytes", closeness=True),
+    "presentation": Metric("Presentation order"),
+    "ranks": Metric("Agreement between ranks"),
+    "reset": Metric("Reset replay", unit=" dB"),
+    "outputs": Metric("Outputs"),
 }
-FRAME_METRICS = {name: metric for name, metric in METRICS.items() if metric.pool}
-SCORED = [name for name, metric in FRAME_METRICS.items() if metric.field not in FrameScores.model_fields]
+"""In the order in which checks are shown."""
 
 
-def pooled(scores: FrameScores) -> dict[str, float]:
-    """Each frame metric that was measured, over the whole clip. Errors are pooled before a logarithm is taken."""
-    return {name: m.pool(scores, slice(None)) for name, m in METRICS.items() if m.pool and m.count(scores)}
+def measured(output: Comparison) -> dict[str, Series]:
+    """By metric, the series that an output has."""
+    known = {name: output.series.get(metric.series) for name, metric in METRICS.items()}
+    return {name: series for name, series in known.items() if series and series.values}
+
+
+def pooled(output: Comparison) -> dict[str, float]:
+    """Each metric over the whole output. Errors are pooled before a logarithm is taken."""
+    return {name: METRICS[name].pool(series) for name, series in measured(output).items()}
+
+
+def per_frame(output: Comparison) -> dict[str, list[float]]:
+    """Each list starts at its metric's `first_frame`."""
+    return {name: METRICS[name].singly(series) for name, series in measured(output).items()}

@@ -1,148 +1,144 @@
-"""Pairs a candidate's runs with the baseline's, round by round, and gives the ratio of any measure."""
+"""How each measure moved between two sides, with an interval."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from statistics import fmean, geometric_mean, median
+from collections.abc import Sequence
+from statistics import median
 
 from harness.analysis import stats
-from harness.analysis.measures import MEASURES, measures_of, steady, tpot_s
-from harness.present import wording
-from harness.records.policy import Target
-from harness.records.run import Run, Step
-from harness.records.verdict import Interval
+from harness.analysis.measures import MEASURES, geometric_mean
+from harness.analysis.samples import Sample, by_case, figure
+from harness.analysis.stats import Interval
+from harness.records.base import Number, Record
 
-PER_STEP: dict[str, Callable[[Step], float | None]] = {
-    "step_s": lambda step: step.seconds,
-    "tpot_s": tpot_s,
-    "ttft_s": lambda step: step.token_s[0] if step.token_s else None,
-}
-"""Measures whose round ratio is the median of step-by-step ratios: steps close in time share their noise."""
-RATES = ("fps", "tokens_per_s", "total_tokens_per_s", "input_tokens_per_s", "samples_per_s", "requests_per_s")
-CONDITIONS = ("input_tokens", "output_tokens", "concurrency", "request_rate")
-"""How much work a benchmark asks for. Figures are like for like only where these agree."""
+MARGIN = 1.10
+"""A price or a side gain is proven when its whole interval is past this."""
 
 
-def gated_measure(target: Target, known: Collection[str]) -> str:
-    """The measure that a target is judged on, given what the workload has."""
-    choices = {
-        "latency": ["tpot_s", "mean_tpot_s", "step_s", "mean_step_s", "request_s", "ttft_s", "itl_s", *RATES, "step_s"],
-        "throughput": [*RATES, "step_s", "mean_step_s", "requests_per_s"],
-        "cadence": ["gap_p95_s"],
-        "capacity": ["capacity"],
-    }[target]
-    return next((name for name in choices if name in known), choices[-1])
+class Shift(Record):
+    case: str | None
+    """None for all the cases together."""
+    measure: str
+    baseline: Number
+    candidate: Number
+    gain: Interval
+    """Above 1 is better. It comes from the rounds' own ratios, so it need not be the ratio of the two figures."""
+
+    @property
+    def past_noise(self) -> bool:
+        return abs(self.candidate - self.baseline) > MEASURES[self.measure].noise_floor
+
+    @property
+    def proven_worse(self) -> bool:
+        return self.gain.below(1 / MARGIN) and self.past_noise
+
+    @property
+    def proven_better(self) -> bool:
+        return self.gain.above(MARGIN) and self.past_noise
 
 
 class Pair:
-    """Two runs of one case in one round, over the steps that are steady in both."""
+    """Two samples of one case in one round, over the steps that count in both."""
 
-    def __init__(self, before: Run, after: Run) -> None:
-        self.before, self.after = before, after
-        shared = sorted(steady(before).keys() & steady(after).keys())
-        self.steps = [(before.steps[index], after.steps[index]) for index in shared]
-        self._values = [measures_of(run, {index: run.steps[index] for index in shared}) for run in (before, after)]
+    def __init__(self, baseline: Sample, candidate: Sample) -> None:
+        self.baseline, self.candidate = baseline, candidate
+        shared = sorted(baseline.steps.keys() & candidate.steps.keys())
+        self.steps = [(baseline.steps[index], candidate.steps[index]) for index in shared]
+        self.baseline_values = baseline.values_over(shared)
+        self.candidate_values = candidate.values_over(shared)
 
-    def values(self, name: str) -> tuple[float, float] | None:
-        before, after = (values.get(name) for values in self._values)
-        return (before, after) if before and after else None
+    def has(self, name: str) -> bool:
+        return bool(self.baseline_values.get(name) and self.candidate_values.get(name))
 
-    def gain(self, name: str) -> float | None:
-        """Above 1 when the candidate is better."""
-        if (read := PER_STEP.get(name)) and not self.after.reported:
-            ratios = [a / b for a, b in ((read(a), read(b)) for a, b in self.steps) if a and b]
-            if ratios:
-                return median(ratios)
-        if not (values := self.values(name)):
-            return None
-        before, after = values
-        return after / before if MEASURES[name].higher_is_better else before / after
-
-
-@dataclass(frozen=True)
-class Shift:
-    """How one measure moved from the baseline to the candidate."""
-
-    name: str
-    gain: Interval
-    before: float
-    after: float
+    def gain(self, name: str) -> float:
+        measure = MEASURES[name]
+        if measure.of_step:
+            gains = []
+            for baseline_step, candidate_step in self.steps:
+                baseline, candidate = measure.of_step(baseline_step), measure.of_step(candidate_step)
+                if baseline and candidate:
+                    gains.append(measure.gain(baseline, candidate))
+            if gains:
+                return median(gains)
+        return measure.gain(self.baseline_values[name], self.candidate_values[name])
 
 
-class Comparison:
-    def __init__(self, before: Sequence[Run], after: Sequence[Run], cases: Sequence[str]) -> None:
-        """Only rounds in which both sides finished all the cases count."""
-        partners = {(run.round, run.case): run for run in before if run.ok}
-        rounds: dict[int, list[Pair]] = defaultdict(list)
-        for run in after:
-            if run.ok and run.case in cases and (partner := partners.get((run.round, run.case))):
-                rounds[run.round].append(Pair(partner, run))
+def _round_gain(name: str, pairs: Sequence[Pair]) -> float:
+    """Cases combine as they do in the figures that are shown."""
+    measure = MEASURES[name]
+    if measure.over_cases is geometric_mean:  # the same as the ratio of two such means, and it keeps steps paired
+        return geometric_mean([pair.gain(name) for pair in pairs])
+    baseline = measure.over_cases([pair.baseline_values[name] for pair in pairs])
+    candidate = measure.over_cases([pair.candidate_values[name] for pair in pairs])
+    return measure.gain(baseline, candidate)
+
+
+def _in_each_and_all(samples: Sequence[Sample]) -> dict[str | None, Sequence[Sample]]:
+    return dict([(None, samples), *by_case(samples).items()])
+
+
+class Paired:
+    """Each round gives one ratio. Only rounds in which both sides finished all the cases count."""
+
+    def __init__(self, baseline: Sequence[Sample], candidate: Sequence[Sample], cases: Sequence[str]) -> None:
+        self._baseline, self._candidate = _in_each_and_all(baseline), _in_each_and_all(candidate)
+        partners = {(sample.round, sample.case): sample for sample in baseline}
+        rounds = defaultdict(list)
+        for sample in candidate:
+            if partner := partners.get((sample.round, sample.case)):
+                rounds[sample.round].append(Pair(partner, sample))
         self.rounds = {number: pairs for number, pairs in rounds.items() if len(pairs) == len(cases)}
-
-    @property
-    def pairs(self) -> list[Pair]:
-        return [pair for pairs in self.rounds.values() for pair in pairs]
+        self.pairs = [pair for pairs in self.rounds.values() for pair in pairs]
 
     def gains(self, name: str, case: str | None = None) -> dict[int, float]:
-        """One ratio for each round. Cases combine by geometric mean."""
+        """By round."""
         gains = {}
         for number, pairs in self.rounds.items():
-            ratios = [pair.gain(name) for pair in pairs if case in (None, pair.after.case)]
-            if known := [ratio for ratio in ratios if ratio]:
-                gains[number] = geometric_mean(known)
+            if usable := [pair for pair in pairs if case in (None, pair.candidate.case) and pair.has(name)]:
+                gains[number] = _round_gain(name, usable)
         return gains
 
+    def _interval(self, name: str, case: str | None) -> Interval | None:
+        return stats.paired(list(self.gains(name, case).values()))
+
     def shift(self, name: str, case: str | None = None) -> Shift | None:
-        gain = stats.paired(list(self.gains(name, case).values()))
-        values = [both for pair in self.pairs if case in (None, pair.after.case) and (both := pair.values(name))]
-        if gain is None or not values:
+        baseline = figure(name, self._baseline.get(case, []))
+        candidate = figure(name, self._candidate.get(case, []))
+        if baseline is None or candidate is None:
             return None
-        return Shift(name, gain, fmean(before for before, _ in values), fmean(after for _, after in values))
-
-    def unequal_work(self) -> str:
-        """Says how the two sides' amounts of work differ, if they do."""
-        for pair in self.pairs:
-            for name in CONDITIONS if pair.before.reported and pair.after.reported else ():
-                theirs, own = (
-                    run.reported.settings.get(name) if run.reported else None for run in (pair.before, pair.after)
-                )
-                if not wording.about_equal(theirs, own, 0.1 * name.endswith("tokens")):
-                    return f"{name} is {own} against the baseline's {theirs}"
-            for unit in ("frames", "tokens"):
-                before, after = (sum(getattr(s, unit) for s in run.steps) for run in (pair.before, pair.after))
-                if before != after:
-                    return f"{after:,} {unit} against the baseline's {before:,}"
-        return ""
+        if not (gain := self._interval(name, case)):
+            return None
+        return Shift(case=case, measure=name, baseline=baseline, candidate=candidate, gain=gain)
 
 
-class UnpairedComparison(Comparison):
+class Unpaired(Paired):
     """For imported files, whose runs are independent: no run has a partner, and their order means nothing."""
 
-    def __init__(self, before: Sequence[Run], after: Sequence[Run], cases: Sequence[str]) -> None:
-        super().__init__(before, after, cases)
-        self._sides, self._cases = (before, after), cases
-
-    def shift(self, name: str, case: str | None = None) -> Shift | None:
-        known = [
-            {
-                (run.round, run.case): value
-                for run in side
-                if run.ok and run.reported and (value := run.reported.metrics.get(name))
-            }
-            for side in self._sides
-        ]
-        cases = [
-            c for c in ([case] if case else self._cases) if all(any(key[1] == c for key in side) for side in known)
-        ]
-        before, after = (
-            [
-                geometric_mean(side[number, c] for c in cases)
-                for number in {n for n, _ in side}
-                if all((number, c) in side for c in cases)
-            ]
-            for side in (known if cases else [{}, {}])
-        )
-        if not before or not after:
+    def _interval(self, name: str, case: str | None) -> Interval | None:
+        baseline = _by_run(name, self._baseline[case])
+        candidate = _by_run(name, self._candidate[case])
+        cases = set().union(*baseline) & set().union(*candidate)
+        baseline_values = _over_cases(name, baseline, cases)
+        candidate_values = _over_cases(name, candidate, cases)
+        if not baseline_values or not candidate_values:
             return None
-        gain = stats.unpaired(after, before) if MEASURES[name].higher_is_better else stats.unpaired(before, after)
-        return Shift(name, gain, fmean(before), fmean(after))
+        if MEASURES[name].higher_is_better:
+            return stats.unpaired(candidate_values, baseline_values)
+        return stats.unpaired(baseline_values, candidate_values)
+
+
+def _by_run(name: str, samples: Sequence[Sample]) -> list[dict[str, float]]:
+    """Each run's values, by case."""
+    runs: dict[int, dict[str, float]] = defaultdict(dict)
+    for sample in samples:
+        if value := sample.values.get(name):
+            runs[sample.round][sample.case] = value
+    return list(runs.values())
+
+
+def _over_cases(name: str, runs: list[dict[str, float]], cases: set[str]) -> list[float]:
+    """One value for each run that has all the cases."""
+    values = []
+    for run in runs:
+        if cases and cases <= run.keys():
+            values.append(MEASURES[name].over_cases([run[case] for case in sorted(cases)]))
+    return values

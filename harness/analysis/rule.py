@@ -1,99 +1,64 @@
-"""The verdict rule. The first finding that applies gives the status, and all reasons are kept."""
+"""The verdict rule: one reading of a candidate's findings. The first ground gives the status, and all are kept."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
-from harness.analysis import stats
-from harness.present import wording
-from harness.records.policy import Lowering, Status
-from harness.records.verdict import Interval
+from harness.analysis.findings.base import Effect, Finding, having
+from harness.analysis.findings.speed import Lowered
+from harness.analysis.findings.trades import SideGain
+from harness.records.policy import Status
 
 RULE_VERSION = 1
-MIN_ROUNDS = 3
 RANK: list[Status] = ["rejected", "deferred", "opt-in", "recommended"]
+STATUS: dict[Effect, Status] = {
+    "blocked": "deferred",
+    "failed": "rejected",
+    "void": "deferred",
+    "damage": "rejected",
+    "mixed": "rejected",
+    "under-bar": "rejected",
+    "slower": "rejected",
+    "missing": "deferred",
+    "win": "recommended",
+    "side-gain": "opt-in",
+    "straddles": "deferred",
+}
+"""In order of precedence."""
+FINAL: tuple[Effect, ...] = ("blocked", "failed")
+"""After one of these, nothing else is worth saying."""
+EXCUSED_BY_A_SIDE_GAIN: tuple[Effect, ...] = ("under-bar", "slower")
 
 
-@dataclass(frozen=True)
-class Findings:
-    """What is known about one candidate. Texts are sentences, but for the clauses in `prices` and `side_gains`."""
-
-    not_run: str = ""
-    baseline_failure: str = ""
-    failure: str = ""
-    no_effect: str = ""
-    mixed: str = ""
-    quality_failures: list[str] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)
-    speedup: Interval | None = None
-    exact_ratio: bool = False
-    """The ratio compares sizes, so it needs no interval."""
-    mean_rise: str = ""
-    prices: list[str] = field(default_factory=list)
-    side_gains: list[str] = field(default_factory=list)
-    fits_alone: bool = False
-    """It fits where the baseline does not."""
-    fallback: str = "the baseline"
+def _own_grounds(findings: Sequence[Finding]) -> list[Finding]:
+    grounds = [finding for effect in STATUS for finding in having(effect, findings)]
+    if grounds and grounds[0].effect in FINAL:
+        return grounds[:1]
+    if any(isinstance(finding, SideGain) for finding in grounds):
+        grounds = [finding for finding in grounds if finding.effect not in EXCUSED_BY_A_SIDE_GAIN]
+    return grounds or having("unmeasured", findings)
 
 
-def _findings(found: Findings, bar: float) -> Iterator[tuple[Status, str]]:
-    if found.not_run:
-        yield "deferred", found.not_run
-        return
-    if found.baseline_failure:
-        yield "deferred", found.baseline_failure
-        return
-    if found.failure:
-        yield "rejected", found.failure
-        return
-    if found.no_effect:
-        yield "deferred", found.no_effect
-    for failure in found.quality_failures:
-        yield "rejected", failure
-
-    if found.mixed:
-        yield "rejected", found.mixed
-
-    speedup, needed = found.speedup, wording.ratio(bar)
-    low, high = (speedup.low, speedup.high) if speedup else (None, None)
-    gain = f"speedup of {wording.speedup(speedup)}"
-    if speedup and found.exact_ratio:
-        low = high = speedup.estimate
-        gain = f"capacity of {wording.ratio(speedup.estimate)} the baseline's"
-    too_slow, fast = high is not None and high < bar, low is not None and low >= bar
-    if not found.side_gains:
-        if too_slow:
-            yield "rejected", f"The {gain} is under the {needed} bar"
-        if found.mean_rise:
-            yield "rejected", f"The {found.mean_rise}"
-    for missing in found.missing:
-        yield "deferred", missing
-
-    price = f", but {wording.listing(found.prices)}" if found.prices else ""
-    if fast and not price:
-        yield "recommended", f"The {gain} clears the {needed} bar at no proven price; the fallback is {found.fallback}"
-    if fast and price:
-        yield "opt-in", f"The {gain} clears the {needed} bar{price}"
-    if found.side_gains:
-        trade = "" if fast else f", at a {gain}{price}"
-        yield "opt-in", f"The {wording.listing(found.side_gains)}{trade}"
-    if found.fits_alone:
-        yield "opt-in", f"It fits where the baseline runs out of memory{price}"
-    if speedup and low is not None and not fast and not too_slow:
-        rounds = stats.rounds_to_settle(speedup, bar)
-        advice = f"a new run of about {rounds} rounds would settle it" if rounds else "over 100 rounds would be needed"
-        yield "deferred", f"The {gain} straddles the {needed} bar; {advice}"
+def _status_from(ground: Finding, findings: Sequence[Finding]) -> Status:
+    if isinstance(ground, Lowered):
+        return ground.status
+    if ground.effect == "win" and having("price", findings):
+        return "opt-in"
+    return STATUS.get(ground.effect, "deferred")
 
 
-def apply_rule(found: Findings, bar: float, lower: Lowering | None = None) -> tuple[Status, list[str]]:
-    rows = list(_findings(found, bar)) or [("deferred", "No speedup could be measured")]
-    status = rows[0][0]
-    if status != "recommended":  # the reason for a status that was not given must not read as if it had been
-        rows = [
-            (row, reason.partition(" at no proven price")[0] if row == "recommended" else reason)
-            for row, reason in rows
-        ]
-    reasons = [reason for _, reason in rows]
-    if lower and RANK.index(lower.status) < RANK.index(status):
-        status = lower.status
-        reasons.insert(0, f"The study lowers this: {lower.reason}")
-    return status, [reason if reason.endswith((".", "?", "!")) else f"{reason}." for reason in dict.fromkeys(reasons)]
+def grounds(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings that bear on the status. The one that gives it comes first. A study can only lower it."""
+    found = _own_grounds(findings)
+    earned = _status_from(found[0], findings)
+    for finding in findings:
+        if isinstance(finding, Lowered) and RANK.index(finding.status) < RANK.index(earned):
+            return [finding, *found]
+    return found
+
+
+def status(findings: Sequence[Finding]) -> Status:
+    return _status_from(grounds(findings)[0], findings)
+
+
+def grounds_first(findings: Sequence[Finding]) -> list[Finding]:
+    first = grounds(findings)
+    return first + [finding for finding in findings if finding not in first]

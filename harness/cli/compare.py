@@ -1,6 +1,5 @@
 """`harness compare`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,10 +7,9 @@ import typer
 from typer import Argument, Option
 
 from harness.console import Json, print_json
-from harness.errors import InputError
 
 if TYPE_CHECKING:
-    from harness.records.verdict import Check
+    from harness.actions.compare import Scored
 
 
 def compare(
@@ -43,71 +41,53 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Score every frame of B against A."""
-    from harness.quality.extra import require_measure
+    from harness.actions import compare as action
 
-    require_measure(lpips=lpips or bool(lpips_weights))
-
-    from harness.analysis.checks import Checker
-    from harness.analysis.metrics import FRAME_METRICS, pooled
-    from harness.measure.comparison import store_comparison
-    from harness.quality.compare import compare_files
-    from harness.records.manifest import Case
-    from harness.records.policy import Policy, Terms
-    from harness.records.quality import Quality
-
-    if span and not span[0] < span[1]:
-        raise InputError(f"--range {span[0]:g} {span[1]:g}: the first must be the lower; write it as --range 0 1")
-    perceptual = None
-    if lpips or lpips_weights:
-        from harness.quality.perceptual import Lpips
-
-        perceptual = Lpips(lpips_weights)
-    scores = compare_files(reference, candidate, span, perceptual).model_copy(update={"window": window})
-    terms = Terms(kind="approximate" if approximate else "exact")
-    quality = Quality(variant=candidate.resolve().name, case="default", group="files", frames=scores)
-    checks = Checker(Case(name=quality.case), terms, Policy()).checks(quality)
-    passed = all(check.state in ("pass", "shown") for check in checks)
-    if out:
-        flags = ["--range", *(f"{end:g}" for end in span)] if span else []
-        flags += ["--approximate"] * approximate + ["--lpips"] * lpips + (["--window", str(window)] if window else [])
-        flags += ["--lpips-weights", lpips_weights.name] if lpips_weights else []
-        command = shlex.join(["harness", "compare", reference.name, candidate.name, *flags])
-        store_comparison(out, (reference, candidate), span, quality, terms, model, command)
+    clips = action.Clips(reference, candidate, span, approximate, window, lpips, lpips_weights)
+    scored = action.compare(clips, out, model)
     if as_json:
-        print_json(
-            {
-                "frames": scores.count,
-                "width": scores.width,
-                "height": scores.height,
-                "metrics": {"ssim": None, "temporal_mae": None, **pooled(scores)},
-                "per_frame": {
-                    name: values for name, metric in FRAME_METRICS.items() if (values := metric.per_frame(scores))
-                },
-                "passed": passed,
-                "checks": [check.model_dump() for check in checks],
-                "hints": scores.hints,
-                "lpips": scores.lpips_note or None,
-                "result": out and str(out),
-            }
-        )
+        print_json({**_document(scored), "result": out})
     else:
-        _print_checks(
-            checks, f"{scores.count} frames of {scores.width}×{scores.height}, against the {terms.kind} limits"
-        )
-        notes = [
-            *scores.hints,
-            scores.lpips_note and f"LPIPS: {scores.lpips_note}.",
-            out and f"The result is in {out}.",
-        ]
-        print(*filter(None, notes), sep="\n")
-    raise typer.Exit(gate and not passed)
+        _print(scored, clips.terms.kind)
+        if out:
+            print(f"The result is in {out}.")
+    raise typer.Exit(gate and not scored.passed)
 
 
-def _print_checks(checks: list["Check"], title: str) -> None:
-    from harness.analysis.acceptance import check_row
+def _document(scored: "Scored") -> dict[str, object]:
+    from harness.analysis.metrics import per_frame, pooled
+    from harness.present.checks import lpips_note
+    from harness.present.documents import check_document
+
+    frames, clip = scored.frames, scored.frames.clip
+    assert clip
+    return {
+        "frames": clip.count,
+        "width": clip.width,
+        "height": clip.height,
+        "metrics": {"ssim": None, "temporal_mae": None, **pooled(frames)},
+        "per_frame": per_frame(frames),
+        "passed": scored.passed,
+        "checks": [check_document(check) for check in scored.checks],
+        "hints": frames.hints,
+        "lpips": lpips_note(frames) or None,
+    }
+
+
+def _print(scored: "Scored", kind: str) -> None:
     from harness.cli.display import print_table
+    from harness.present.checks import check_row, lpips_note, message
 
-    print_table([{k: v for k, v in check_row(check).items() if k != "Baseline's own"} for check in checks], title)
-    for check in checks:
-        if check.message:
-            print(f"{check.message}.")
+    clip = scored.frames.clip
+    assert clip
+    rows = [check_row(check) for check in scored.checks]
+    for row in rows:
+        del row["Baseline's own"]
+    print_table(rows, f"{clip.count} frames of {clip.width}×{clip.height}, against the {kind} limits")
+    for check in scored.checks:
+        if check.finding:
+            print(f"{message(check)}.")
+    for hint in scored.frames.hints:
+        print(hint)
+    if note := lpips_note(scored.frames):
+        print(f"LPIPS: {note}.")

@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -12,11 +11,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from harness.analysis import acceptance, campaign
+from harness.actions.conclude import Judged
 from harness.console import print_json
-from harness.present import wording
-from harness.records.manifest import Manifest
-from harness.records.verdict import Decision
+from harness.present import verdicts, wording
+from harness.present.documents import decision_document
+from harness.present.rows import acceptance_rows, interaction_row
 
 COLOURS = {"Recommended": "green", "Useful opt-in": "cyan", "Rejected": "red", "Deferred": "yellow"}
 
@@ -88,35 +87,24 @@ def print_table(rows: Sequence[dict[str, str]], title: str = "") -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def print_decision(manifest: Manifest, decision: Decision, folder: Path, as_json: bool, **more: object) -> None:
+def print_decision(judged: Judged, as_json: bool, **more: object) -> None:
+    manifest, decision = judged.manifest, judged.decision
     if as_json:
-        document = decision.model_dump()
-        for variant, verdict, entry in zip(
-            manifest.candidates, decision.candidates, document["candidates"], strict=True
-        ):
-            line = campaign.commit_line(manifest, verdict, decision.measure)
-            entry |= {
-                "commit": variant.revision or None,
-                "advice": campaign.advice(variant, verdict),
-                "commit_line": line or None,
-            }
-        print_json({"result": str(folder), **document, **more})
-        return
-    print_table(acceptance.rows(manifest, decision), f"{manifest.name} on {wording.hardware(manifest.machine)}")
+        return print_json({"result": str(judged.folder), **decision_document(manifest, decision), **more})
+    print_table(acceptance_rows(manifest, decision), f"{manifest.name} on {wording.hardware(manifest.machine)}")
     for variant, verdict in zip(manifest.candidates, decision.candidates, strict=True):
-        print(f"{verdict.name}: {' '.join(verdict.reasons + verdict.notes)}")
-        line = campaign.commit_line(manifest, verdict, decision.measure) if verdict.status in campaign.KEPT else ""
-        if manifest.chain:
-            print(f"    Advice: {campaign.advice(variant, verdict)}.")
-        if line:
+        print(f"{verdict.name}: {' '.join(verdicts.reasons(manifest, verdict) + verdicts.notes(verdict))}")
+        if manifest.is_chain:
+            print(f"    Advice: {verdicts.advice(variant, verdict)}.")
+        if verdict.kept and (line := verdicts.commit_line(manifest, verdict, decision.measure)):
             print(f"    For the commit message: {line}")
     if decision.interactions:
         print()
-        print_table(acceptance.interaction_rows(decision), "Interactions")
-    if decision.stop:
-        print(decision.stop)
-    for warning in acceptance.all_warnings(decision):
+        print_table([interaction_row(interaction) for interaction in decision.interactions], "Interactions")
+    if stop := verdicts.stop_advice(decision):
+        print(stop)
+    for warning in verdicts.all_warnings(decision):
         print(f"warning: {warning}")
     if manifest.source.dirty:
         print("warning: The repository had uncommitted changes. Commit them before a run that you will publish.")
-    print(f"\nThe result is in {folder}. Read summary.md there, or see its pages with `mkdocs serve`.")
+    print(f"\nThe result is in {judged.folder}. Read summary.md there, or see its pages with `mkdocs serve`.")

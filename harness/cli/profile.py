@@ -1,6 +1,5 @@
 """`harness profile`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,65 +27,35 @@ def profile(
     as_json: Json = False,
 ) -> None:
     """Find where the time goes, and rank the bottlenecks."""
+    from harness.actions.profile import profile_study, profile_trace
     from harness.cli.display import ProgressDisplay
-    from harness.measure.profiler import profile_study, profile_trace
-    from harness.records.manifest import BASELINE
-    from harness.records.store import Store
-    from harness.study.plan import read_plan
+    from harness.present.documents import profile_document
 
-    store: Store | None
     if source.suffix.lower() in (".yaml", ".yml"):
-        plan = read_plan(source, revision=revision, candidates_required=False).narrowed(only=only or [BASELINE])
-        flags = [word for name in only or [] for word in ("--only", name)]
-        flags += ["--revision", plan.variants[0].revision[:12]] if revision else []
         with ProgressDisplay() as progress:
-            command = shlex.join(["harness", "profile", source.name, *flags])
-            store, profiles = profile_study(plan, list(dict.fromkeys(only or [BASELINE])), command, out, progress)
+            made = profile_study(source, only or [], revision, out, progress)
     else:
-        store, profiles = profile_trace(source, out, model)
+        made = profile_trace(source, out, model)
     if as_json:
-        documents = [_document(found) for found in profiles]
-        return print_json({"result": store and str(store.folder), **documents[0], "others": documents[1:]})
-    for found in profiles:
-        _print(found, source.name if len(profiles) == 1 else found.variant)
-    if store:
-        print(f"The result is in {store.folder}. See its page with `mkdocs serve`.")
+        first, *others = map(profile_document, made.profiles)
+        return print_json({"result": made.folder, **first, "others": others})
+    for each in made.profiles:
+        _print(each, source.name if len(made.profiles) == 1 else each.variant)
+    if made.folder:
+        print(f"The result is in {made.folder}. See its page with `mkdocs serve`.")
 
 
-def _document(found: "Profile") -> dict[str, object]:
-    from harness.analysis import bottlenecks
-
-    timeline = found.timeline
-    gpu = timeline if timeline and timeline.device == "gpu" else None
-    return {
-        "gpu_busy_s": gpu and gpu.busy_s,
-        "gpu_idle_s": gpu and gpu.idle_s,
-        "gpu_span_s": gpu and gpu.span_s,
-        "kernel_time_s": timeline and timeline.kernel_s,
-        "launches": timeline and timeline.launches,
-        "bottlenecks": [
-            {"what": b.what, "speedup_at_most": b.at_most, "why": b.why} for b in bottlenecks.ranked(found)
-        ],
-        "roofline": [
-            {"stage": r.stage.name, "bound": r.bound, "attained": r.attained} for r in bottlenecks.roofline(found)
-        ],
-        "abnormal_layers": list(bottlenecks.abnormal(found.layers)),
-        "stop": bottlenecks.stop_advice(found) or None,
-        **found.model_dump(),
-    }
-
-
-def _print(found: "Profile", title: str) -> None:
-    from harness.analysis import bottlenecks, profile_rows
+def _print(profile: "Profile", title: str) -> None:
     from harness.cli.display import print_table
+    from harness.present import profiles
 
     tables = {
-        title: profile_rows.timeline_rows(found.timeline) if found.timeline else [],
-        "Roofline": profile_rows.roofline_rows(found),
-        "Bottlenecks (upper bounds, not promised speedups)": profile_rows.bottleneck_rows(found),
+        title: profiles.timeline_rows(profile.timeline) if profile.timeline else [],
+        "Roofline": profiles.roofline_rows(profile),
+        "Bottlenecks (upper bounds, not promised speedups)": profiles.bottleneck_rows(profile),
     }
     for heading, rows in tables.items():
         if rows:
             print_table(rows, heading)
-    for line in filter(None, [*found.notes, bottlenecks.stop_advice(found)]):
+    for line in filter(None, [*profile.notes, profiles.stop_advice(profile)]):
         print(line)

@@ -1,8 +1,8 @@
 """`harness run`."""
 
 import re
-import shlex
 import signal
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from harness.console import Json
-from harness.errors import InputError, JobError
+from harness.cli import cluster
+from harness.console import Json, print_json
+from harness.errors import InputError
 
 if TYPE_CHECKING:
-    from harness.records.manifest import Manifest
-    from harness.records.store import Store
+    from harness.actions.run import Request
 
 Launcher = StrEnum("Launcher", "local slurm")
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="The study's YAML file.", show_default=False)]
@@ -57,55 +57,30 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Measure a study's baseline and candidates, and decide on each."""
-    from harness.cli import cluster, display, preview
-    from harness.measure import parts, provenance, slurm
-    from harness.measure.session import Session
-    from harness.quality.golden import read_golden
-    from harness.study.plan import read_plan
+    from harness.actions import run as action
+    from harness.cli.display import ProgressDisplay, print_decision
 
-    plan = read_plan(study, commits=commits)
-    flags = [word for name in only or [] for word in ("--only", name)]
-    flags += [
-        word for flag, value in (("--rounds", rounds), ("--steps", steps)) if value for word in (flag, str(value))
-    ]
-    commits = commits and f"{plan.variants[0].revision[:12]}..{plan.variants[-1].revision[:12]}"
-    flags += ["--commits", commits] * bool(commits) + ["--twin"] * twin + ["--quick"] * quick
-    narrowing: dict[str, Any] = {"only": only or [], "twin": twin, "rounds": rounds, "steps": steps, "quick": quick}
-    plan = plan.narrowed(**narrowing)
-    given = {"jobs": jobs, "partition": partition, "gpus": gpus, "time_min": time_min}
-    given = {name: value for name, value in given.items() if value is not None}
+    given = {"jobs": jobs, "partition": partition, "gpus": gpus, "time_min": time_min, "options": _pairs(sbatch or [])}
+    slurm = {name: value for name, value in given.items() if value not in (None, {})}
     on_cluster = launcher == Launcher.slurm
-    if (given or sbatch or detach) and not on_cluster:
+    if (slurm or detach) and not on_cluster:
         raise InputError("Slurm's flags need a cluster; add --launcher slurm")
+    narrowing = action.Narrowing(only or [], twin, rounds, steps, quick)
+    request = action.read_request(study, narrowing, commits, slurm if on_cluster else None)
     if debug:
-        raise typer.Exit(preview.debug(plan, debug, as_json))
-    if plan.study.golden:
-        read_golden(study.parent / plan.study.golden)
-    flags += ["--launcher", "slurm"] * on_cluster
-    manifest = provenance.new_manifest(plan, shlex.join(["harness", "run", study.name, *flags]))
-    options = plan.study.slurm.model_copy(update={**given, "options": plan.study.slurm.options | _pairs(sbatch or [])})
-    shares = parts.share_out(plan, options.jobs) if on_cluster else []
+        ran = action.debug(request, debug, stdout=sys.stderr.fileno() if as_json else None)
+        _print_debugged(debug, ran, as_json)
+        raise typer.Exit("outcome" in ran)
     if dry_run:
-        return preview.print_plan(parts.unplaced(manifest) if on_cluster else manifest, shares, as_json)
+        return _print_plan(request, as_json)
     if on_cluster:
-        slurm.require_slurm()
-        manifest = parts.unplaced(manifest)
-    store = _store_to_resume(manifest, out) if resume else _new_store(manifest, out)
-    if on_cluster:
-        spread = parts.Parts(store)
-        if not spread.folder.exists():
-            spread.save(parts.Order(study=study.resolve(), commits=commits, narrowing=narrowing, shares=shares))
-        slurm.submit(spread, options)
-        return cluster.status(store.folder, as_json) if detach else cluster.collect(store.folder, as_json)
+        folder = action.submit(request, out, resume=resume)
+        return cluster.status(folder, as_json) if detach else cluster.collect(folder, as_json)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with display.ProgressDisplay() as progress:
-            decision = Session(plan, store, progress).run()
-    except KeyboardInterrupt:
-        again = shlex.join(["harness", "run", str(study), *flags, "--out", str(store.folder), "--resume"])
-        raise JobError(f"interrupted, with the finished rounds stored; go on with: {again}") from None
-    display.print_decision(store.manifest(), decision, store.folder, as_json)
-    raise typer.Exit(decision.baseline_failed)
+    with ProgressDisplay() as progress:
+        judged = action.measure(request, out, progress, resume=resume)
+    print_decision(judged, as_json)
+    raise typer.Exit(judged.decision.baseline_failed)
 
 
 def _pairs(entries: list[str]) -> dict[str, str | bool]:
@@ -117,38 +92,35 @@ def _pairs(entries: list[str]) -> dict[str, str | bool]:
     return pairs
 
 
-def _new_store(manifest: "Manifest", out: Path | None) -> "Store":
-    from harness.records.store import create_store
+def _print_plan(request: "Request", as_json: bool) -> None:
+    from harness.actions.run import count_runs, describe
+    from harness.cli.display import print_table
+    from harness.present import wording
+    from harness.present.rows import plan_rows
 
-    return create_store(manifest, out, advice="add --resume to finish it, or choose another --out")
+    manifest, shares = describe(request), request.shares
+    runs = count_runs(manifest, shares)
+    modes = [group.mode for group in manifest.groups]
+    if as_json:
+        plan = manifest.model_dump(include={"name", "rounds", "warmup", "steps", "cases", "variants"})
+        return print_json({**plan, "mode": None if shares else modes[0], "jobs": shares, "runs": runs})
+    print_table(plan_rows(manifest), f"{manifest.name}: {manifest.workload}")
+    print(f"Cases: {', '.join(f'{case.name} (smoke)' if case.smoke else case.name for case in manifest.cases)}")
+    print(
+        f"{wording.count(runs, 'run')} over {wording.count(manifest.rounds, 'round')}, each of {manifest.warmup} "
+        f"warm-up and {manifest.steps} measured steps. Target: {manifest.target}.",
+        f"Slurm jobs: {len(shares)}." if shares else f"Mode: {wording.listing(modes)}.",
+    )
 
 
-def _store_to_resume(manifest: "Manifest", out: Path | None) -> "Store":
-    from harness.measure.provenance import check_unchanged
-    from harness.records.store import MANIFEST, Store, find_results, project_root
+def _print_debugged(name: str, ran: dict[str, Any], as_json: bool) -> None:
+    from harness.present import wording
 
-    if out and not (out / MANIFEST).exists():  # it was stopped before it had written anything
-        return _new_store(manifest, out)
-    unfinished = []
-    for folder in [] if out else find_results(project_root() / "artifacts"):
-        try:
-            stored = Store(folder).manifest()
-        except InputError:
-            continue
-        same = (stored.name, stored.source.study, stored.source.folder) == (
-            manifest.name,
-            manifest.source.study,
-            manifest.source.folder,
-        )
-        if same and not Store(folder).file("verdict.json").exists():
-            unfinished.append((stored.created, folder))
-    if not out and not unfinished:
-        raise InputError(
-            f"{manifest.source.study}: artifacts/ has no unfinished result of this study; name one with --out"
-        )
-    store = Store(out or max(unfinished)[1])
-    stored, on_cluster = store.manifest(), manifest.command.endswith("--launcher slurm")
-    if on_cluster != stored.command.endswith("--launcher slurm"):
-        raise InputError(f"{store.folder}: was begun with `{stored.command}`; resume it with the same launcher")
-    check_unchanged(stored, manifest.source, None if on_cluster else manifest.machine, store.folder)
-    return store
+    steps = ran.get("steps", [])
+    if as_json:
+        print_json({"name": name, "outcome": ran.get("outcome", "ok"), "steps": steps})
+    elif "outcome" in ran:
+        print(f"{name}: {ran['outcome']} {ran.get('error', '')}")
+    else:
+        times = ", ".join(wording.seconds(step["seconds"]) for step in steps[:20])
+        print(f"{name}: start-up took {wording.seconds(ran['startup_s'])}, and the steps {times}. Nothing was stored.")

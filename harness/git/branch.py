@@ -35,19 +35,11 @@ class Branch:
 
     def remote_tip(self, *, required: bool) -> str | None:
         """Fetches it. Unless `required`, a remote that is absent or out of reach counts as having no such branch."""
+        ref = f"refs/heads/{self.name}"
         try:
-            listed = git(self.root, "ls-remote", self.remote, f"refs/heads/{self.name}")
+            listed = git(self.root, "ls-remote", self.remote, ref)
             if listed:
-                git(
-                    self.root,
-                    "fetch",
-                    "--quiet",
-                    "--no-tags",
-                    "--no-write-fetch-head",
-                    "--refmap=",
-                    self.remote,
-                    f"refs/heads/{self.name}",
-                )
+                git(self.root, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=", self.remote, ref)
         except JobError as error:
             if required:
                 raise JobError(f"{error}; check the remote '{self.remote}', then repeat the command") from None
@@ -62,7 +54,9 @@ class Branch:
         local = self.local_tip()
         if not local or not remote or self._contains(local, remote):
             return local or remote, None
-        return remote, None if self._contains(remote, local) else local
+        if self._contains(remote, local):
+            return remote, None
+        return remote, local
 
     def update(self, apply: Callable[[str, str | None], None], *, push: bool) -> str:
         """`apply` commits to the draft branch that it is given, and carries over any unpushed local tip.
@@ -70,27 +64,17 @@ class Branch:
         When someone else pushes first, their work is fetched and `apply` runs again on top of it. The local branch
         moves only on success, so a failed command can simply be repeated.
         """
-        if not ask_git(self.root, "config", "user.email"):
-            for role in ("AUTHOR", "COMMITTER"):
-                os.environ.setdefault(f"GIT_{role}_NAME", "perfledger")
-                os.environ.setdefault(f"GIT_{role}_EMAIL", "perfledger@localhost")
+        self._ensure_identity()
         remote = self.remote_tip(required=push)
         for attempt in range(ATTEMPTS):
-            base, unpushed = self.newest(remote)
-            draft = f"perfledger-draft-{secrets.token_hex(4)}"
-            try:
-                if base:
-                    git(self.root, "update-ref", f"refs/heads/{draft}", base)
-                apply(draft, unpushed)
-                tip = git(self.root, "rev-parse", "--verify", f"refs/heads/{draft}")
-            finally:
-                ask_git(self.root, "update-ref", "-d", f"refs/heads/{draft}")
+            tip = self._commit_draft(apply, remote)
             try:
                 if push:
                     git(self.root, "push", "--quiet", self.remote, f"{tip}:refs/heads/{self.name}")
             except JobError as error:
                 time.sleep(random.uniform(0.1, 0.3 + attempt / 4))
-                before, remote = remote, self.remote_tip(required=True)
+                before = remote
+                remote = self.remote_tip(required=True)
                 if remote == before:  # nobody got there first, so trying again would not help
                     raise JobError(f"{error}; nothing was published, so fix that and repeat the command") from None
                 continue
@@ -98,14 +82,37 @@ class Branch:
             return tip
         raise JobError(f"{self.name}: others pushed first {ATTEMPTS} times in a row; repeat the command")
 
+    def _ensure_identity(self) -> None:
+        if not ask_git(self.root, "config", "user.email"):
+            for role in ("AUTHOR", "COMMITTER"):
+                os.environ.setdefault(f"GIT_{role}_NAME", "perfledger")
+                os.environ.setdefault(f"GIT_{role}_EMAIL", "perfledger@localhost")
+
+    def _commit_draft(self, apply: Callable[[str, str | None], None], remote: str | None) -> str:
+        """The tip that `apply` leaves on a temporary branch."""
+        base, unpushed = self.newest(remote)
+        draft = f"perfledger-draft-{secrets.token_hex(4)}"
+        try:
+            if base:
+                git(self.root, "update-ref", f"refs/heads/{draft}", base)
+            apply(draft, unpushed)
+            return git(self.root, "rev-parse", "--verify", f"refs/heads/{draft}")
+        finally:
+            ask_git(self.root, "update-ref", "-d", f"refs/heads/{draft}")
+
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[tuple[Path, dict[str, str]]]:
         """A folder, and the environment in which git takes it as its work tree, with an index of its own."""
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, "tree").resolve()
             folder.mkdir()
-            own = {"GIT_DIR": git(self.root, "rev-parse", "--absolute-git-dir"), "GIT_INDEX_FILE": f"{scratch}/index"}
-            yield folder, {**os.environ, **own, "GIT_WORK_TREE": str(folder)}
+            env = {
+                **os.environ,
+                "GIT_DIR": git(self.root, "rev-parse", "--absolute-git-dir"),
+                "GIT_INDEX_FILE": f"{scratch}/index",
+                "GIT_WORK_TREE": str(folder),
+            }
+            yield folder, env
 
     @contextlib.contextmanager
     def files(self, tree: str) -> Iterator[Path]:
@@ -120,13 +127,19 @@ class Branch:
         with self._scratch() as (folder, env):
             fill(folder)
             git(folder, "add", "--force", "--all", env=env)
-            trees = [*filter(None, (unpushed, parent)), git(folder, "write-tree", env=env)]
-        entries = {
-            line.split("\t")[1]: line
-            for tree in trees
-            for line in git(self.root, "ls-tree", "--full-tree", tree).splitlines()
-        }
-        tree = git(self.root, "mktree", stdin="".join(f"{line}\n" for line in entries.values()))
-        if not parent or tree != git(self.root, "rev-parse", f"{parent}^{{tree}}"):
-            commit = git(self.root, "commit-tree", tree, *(["-p", parent] if parent else []), "-m", f"Keep {name}")
-            git(self.root, "update-ref", f"refs/heads/{draft}", commit)
+            added = git(folder, "write-tree", env=env)
+        tree = self._overlay([tree for tree in (unpushed, parent, added) if tree])
+        if parent and tree == git(self.root, "rev-parse", f"{parent}^{{tree}}"):
+            return
+        parent_option = ["-p", parent] if parent else []
+        commit = git(self.root, "commit-tree", tree, *parent_option, "-m", f"Keep {name}")
+        git(self.root, "update-ref", f"refs/heads/{draft}", commit)
+
+    def _overlay(self, trees: list[str]) -> str:
+        """A tree with the top-level entries of all these. Of entries with one name, the last wins."""
+        entries = {}
+        for tree in trees:
+            for line in git(self.root, "ls-tree", "--full-tree", tree).splitlines():
+                name = line.split("\t")[1]
+                entries[name] = line
+        return git(self.root, "mktree", stdin="".join(f"{line}\n" for line in entries.values()))

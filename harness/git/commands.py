@@ -7,6 +7,8 @@ from pathlib import Path
 from harness.errors import JobError
 from harness.records.base import digest
 
+_GENERATED = re.compile(r"(^|/)(artifacts|docs/results|__pycache__)/")
+
 
 def git(folder: Path, *arguments: str, stdin: str | None = None, env: dict[str, str] | None = None) -> str:
     """What the command printed. A failure is a JobError with git's own words."""
@@ -38,17 +40,23 @@ def ask_git(folder: Path, *arguments: str) -> str | None:
 
 def fingerprint(folder: Path, path: str, commit: str = "") -> str:
     """Of the content under a path, now or at a commit. It needs no history, so it works in a shallow clone."""
-    if commit:
-        entries = [
-            entry.split("\t", 1) for entry in git(folder, "ls-tree", "-rz", commit, "--", path).split("\0") if entry
-        ]
-        blobs = {name: facts.split()[2] for facts, name in entries if facts.startswith("100")}
-    else:
-        listed = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", path).split("\0")
-        names = [name for name in listed if (folder / name).is_file() and not (folder / name).is_symlink()]
-        hashes = git(
-            folder, "hash-object", "--stdin-paths", stdin="".join(f"{folder.resolve() / name}\n" for name in names)
-        )
-        blobs = dict(zip(names, hashes.split(), strict=True))
-    ours = re.compile(r"(^|/)(artifacts|docs/results|__pycache__)/")
-    return digest(repr(sorted(item for item in blobs.items() if not ours.search(item[0]))))
+    blobs = _committed_blobs(folder, path, commit) if commit else _working_blobs(folder, path)
+    sources = [(name, blob) for name, blob in blobs.items() if not _GENERATED.search(name)]
+    return digest(repr(sorted(sources)))
+
+
+def _committed_blobs(folder: Path, path: str, commit: str) -> dict[str, str]:
+    blobs = {}
+    for entry in git(folder, "ls-tree", "-rz", commit, "--", path).split("\0"):
+        if entry.startswith("100"):  # the mode of a regular file
+            facts, name = entry.split("\t", 1)
+            blobs[name] = facts.split()[2]
+    return blobs
+
+
+def _working_blobs(folder: Path, path: str) -> dict[str, str]:
+    listed = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", path).split("\0")
+    names = [name for name in listed if (folder / name).is_file() and not (folder / name).is_symlink()]
+    paths = "".join(f"{folder.resolve() / name}\n" for name in names)
+    hashes = git(folder, "hash-object", "--stdin-paths", stdin=paths).split()
+    return dict(zip(names, hashes, strict=True))

@@ -20,67 +20,101 @@ RATES = {
     "total_token_throughput": "total_tokens_per_s",
 }
 LENGTHS = {"input_sequence_length": "input_tokens", "output_sequence_length": "output_tokens"}
+STATISTIC_KEYS = {"median": "p50", "mean": "avg"}
 
 
 def read(source: Source) -> list[Benchmark] | None:
     if requests := source.having("metadata", "metrics"):
         return [_requests(requests)]
-    layouts = [(run, run["records"] if isinstance(run.get("records"), dict) else run) for run in source.objects]
-    known = ("request_latency", "request_throughput", "error_request_count")
-    if not layouts or not any(isinstance(block := layouts[0][1].get(name), dict) and "unit" in block for name in known):
+    if not source.objects or not _is_summary(source.objects[0]):
         return None
-    return [_summary(run, blocks) for run, blocks in layouts]
+    return [_summary(run) for run in source.objects]
 
 
-def _summary(run: dict[str, Any], blocks: dict[str, Any]) -> Benchmark:
-    def scalar(name: str) -> float | None:
-        return number((blocks.get(name) or {}).get("avg"))
+def _blocks(run: dict[str, Any]) -> dict[str, Any]:
+    records = run.get("records")
+    return records if isinstance(records, dict) else run
+
+
+def _is_summary(run: dict[str, Any]) -> bool:
+    for key in ("request_latency", "request_throughput", "error_request_count"):
+        block = _blocks(run).get(key)
+        if isinstance(block, dict) and "unit" in block:
+            return True
+    return False
+
+
+def _summary(run: dict[str, Any]) -> Benchmark:
+    blocks = _blocks(run)
+
+    def scalar(key: str) -> float | None:
+        return number((blocks.get(key) or {}).get("avg"))
 
     config = run.get("input_config") or {}
     load = config.get("loadgen") or (config.get("perf_analyzer") or {}).get("stimulus") or config
     models = (config.get("endpoint") or {}).get("model_names") or config.get("model_names") or config.get("model")
     errors = run.get("error_summary")
     failed = sum(error["count"] for error in errors) if isinstance(errors, list) else scalar("error_request_count")
-    found = Benchmark(
+    benchmark = Benchmark(
         model=model_name(models[0] if isinstance(models, list) and models else models),
         version=str(run.get("aiperf_version") or ""),
         when=moment(run.get("start_time")),
-        settings={
-            **picked(load, "concurrency", "request_rate"),
-            **{ours: round(v) for theirs, ours in LENGTHS.items() if (v := scalar(theirs))},
-        },
+        settings=picked(load, "concurrency", "request_rate"),
         counts={"completed": scalar("request_count"), "failed": failed},
-        metrics={ours: scalar(theirs) for theirs, ours in RATES.items()},
-        notes=["The benchmark was cancelled before its end."] if run.get("was_cancelled") else [],
+        metrics={measure: scalar(key) for key, measure in RATES.items()},
     )
-    for theirs, family in FAMILIES.items():
-        if block := blocks.get(theirs):
+    for key, setting in LENGTHS.items():
+        if length := scalar(key):
+            benchmark.settings[setting] = round(length)
+    if run.get("was_cancelled"):
+        benchmark.notes.append("The benchmark was cancelled before its end.")
+    benchmark.metrics |= _times(blocks)
+    if failed and not benchmark.counts["completed"] and not blocks.get("request_latency"):
+        benchmark.counts["completed"] = 0
+        benchmark.metrics = {}
+        benchmark.error = f"all {failed:.0f} requests failed"
+    return benchmark
+
+
+def _times(blocks: dict[str, Any]) -> dict[str, float | None]:
+    times = {}
+    for key, family in FAMILIES.items():
+        if block := blocks.get(key):
             for statistic in STATISTICS:
-                value = block.get({"median": "p50", "mean": "avg"}.get(statistic, statistic))
-                found.metrics[statistic_of(family, statistic)] = number(value, SECONDS[block["unit"]]) or None
+                value = block.get(STATISTIC_KEYS.get(statistic, statistic))
+                times[statistic_of(family, statistic)] = number(value, SECONDS[block["unit"]]) or None
     if block := blocks.get("benchmark_duration"):
-        found.metrics["duration_s"] = number(block.get("avg"), SECONDS[block["unit"]])
-    if failed and not found.counts["completed"] and not blocks.get("request_latency"):
-        found.counts["completed"], found.metrics, found.error = 0, {}, f"all {failed:.0f} requests failed"
-    return found
+        times["duration_s"] = number(block.get("avg"), SECONDS[block["unit"]])
+    return times
+
+
+def _is_warmup(record: dict[str, Any]) -> bool:
+    phase: object = record["metadata"].get("benchmark_phase") or record["metadata"].get("credit_phase")
+    return phase == "warmup"
+
+
+def _samples_s(blocks: list[dict[str, Any]]) -> list[float]:
+    readings = []
+    for block in blocks:
+        values = block["value"] if isinstance(block["value"], list) else [block["value"]]
+        readings += [(value, block["unit"]) for value in values]
+    times = [number(value, SECONDS[unit]) for value, unit in readings]
+    return [time for time in times if time is not None]
 
 
 def _requests(records: list[dict[str, Any]]) -> Benchmark:
-    phases = (
-        (record, record["metadata"].get("benchmark_phase") or record["metadata"].get("credit_phase"))
-        for record in records
+    measured = [record for record in records if not _is_warmup(record)]
+    completed = [record["metrics"] for record in measured if not record.get("error")]
+    benchmark = Benchmark(
+        counts={"completed": len(completed), "failed": len(measured) - len(completed), "records": len(measured)}
     )
-    measured = [record for record, phase in phases if phase != "warmup"]
-    good = [record["metrics"] for record in measured if not record.get("error")]
-    found = Benchmark(counts={"completed": len(good), "failed": len(measured) - len(good), "records": len(measured)})
-    found.error = "" if good else f"all {len(measured)} requests failed"
-    for theirs, family in FAMILIES.items():
-        blocks = [metrics[theirs] for metrics in good if metrics.get(theirs)]
-        values = [
-            (v, b["unit"]) for b in blocks for v in (b["value"] if isinstance(b["value"], list) else [b["value"]])
-        ]
-        found.add_samples(family, [s for value, unit in values if (s := number(value, SECONDS[unit])) is not None])
-    for theirs, ours in LENGTHS.items():
-        if lengths := [metrics[theirs]["value"] for metrics in good if metrics.get(theirs)]:
-            found.settings[ours] = round(fmean(lengths))
-    return found
+    if not completed:
+        benchmark.error = f"all {len(measured)} requests failed"
+    for key, family in FAMILIES.items():
+        blocks = [metrics[key] for metrics in completed if metrics.get(key)]
+        benchmark.add_samples(family, _samples_s(blocks))
+    for key, setting in LENGTHS.items():
+        lengths = [metrics[key]["value"] for metrics in completed if metrics.get(key)]
+        if lengths:
+            benchmark.settings[setting] = round(fmean(lengths))
+    return benchmark

@@ -43,11 +43,14 @@ class Benchmark:
 
     def add_samples(self, family: str, values: Sequence[float]) -> None:
         """Keeps raw times, and derives from them the statistics that the file does not give."""
-        if values:
-            self.samples[family], ordered = list(values), sorted(values)
-            for statistic, share in STATISTICS.items():
-                if self.metrics.get(name := statistic_of(family, statistic)) is None:
-                    self.metrics[name] = fmean(values) if share is None else percentile(ordered, share)
+        if not values:
+            return
+        self.samples[family] = list(values)
+        ordered = sorted(values)
+        for statistic, share in STATISTICS.items():
+            measure = statistic_of(family, statistic)
+            if self.metrics.get(measure) is None:
+                self.metrics[measure] = fmean(values) if share is None else percentile(ordered, share)
 
 
 @dataclass(frozen=True)
@@ -61,17 +64,19 @@ class Source:
     @cached_property
     def documents(self) -> list[Any]:
         """The JSON values in the file, one after another, with keys in lower case. Empty if it is not JSON."""
-        decoder = json.JSONDecoder(object_pairs_hook=lambda pairs: {key.lower(): value for key, value in pairs})
-        space, documents, at = re.compile(r"\s*"), list[Any](), 0
         if not re.match(r'\s*(\{|\[\s*([\[\]{"\d]|$))', self.text):
             return []
+        decoder = json.JSONDecoder(object_pairs_hook=lambda pairs: {key.lower(): value for key, value in pairs})
+        non_space = re.compile(r"\S")
+        documents = []
+        position = 0
         try:
-            while (found := space.match(self.text, at)) and found.end() < len(self.text):
-                document, at = decoder.raw_decode(self.text, found.end())
+            while opening := non_space.search(self.text, position):
+                document, position = decoder.raw_decode(self.text, opening.start())
                 documents.append(document)
         except json.JSONDecodeError as error:
-            cut = "\n" not in self.text[error.pos :].strip()
-            advice = "it looks cut short, so export it again" if cut else "correct it, or export it again"
+            in_last_line = "\n" not in self.text[error.pos :].strip()
+            advice = "it looks cut short, so export it again" if in_last_line else "correct it, or export it again"
             raise InputError(f"{self.path}:{error.lineno}: is not valid JSON ({error.msg}); {advice}") from None
         except (RecursionError, ValueError):
             raise InputError(f"{self.path}: is nested too deeply, or has an absurd number; export it again") from None
@@ -80,14 +85,19 @@ class Source:
     @cached_property
     def objects(self) -> list[dict[str, Any]]:
         """The objects of a JSON file, an array of them, or JSON Lines."""
-        items = (
-            item for document in self.documents for item in (document if isinstance(document, list) else [document])
-        )
+        items = []
+        for document in self.documents:
+            if isinstance(document, list):
+                items.extend(document)
+            else:
+                items.append(document)
         return [item for item in items if isinstance(item, dict)]
 
     def having(self, *keys: str) -> list[dict[str, Any]] | None:
         """All the objects, if the first has these keys."""
-        return self.objects if self.objects and all(key in self.objects[0] for key in keys) else None
+        if self.objects and all(key in self.objects[0] for key in keys):
+            return self.objects
+        return None
 
 
 def number(value: object, scale: float = 1) -> float | None:
@@ -98,33 +108,38 @@ def number(value: object, scale: float = 1) -> float | None:
 
 
 def numbers(values: Iterable[object] | None, scale: float = 1) -> list[float]:
-    return [found for value in values or [] if (found := number(value, scale)) is not None]
+    scaled = [number(value, scale) for value in values or []]
+    return [value for value in scaled if value is not None]
 
 
 def moment(value: object) -> datetime | None:
     """A time without a zone is taken as UTC."""
     try:
-        found = datetime.fromisoformat(str(value))
-        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+        parsed = datetime.fromisoformat(str(value))
+        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None
 
 
 def picked(facts: Mapping[str, Any], *names: str) -> Settings:
     """Facts are copied by name, never whole: files hold keys, hosts and paths too."""
-    values = {name: facts.get(name) for name in names}
-    return {
-        name: str(value) if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in values.items()
-        if isinstance(value, str | int | float) and value != ""
-    }
+    settings: Settings = {}
+    for name in names:
+        value = facts.get(name)
+        if isinstance(value, float) and not math.isfinite(value):
+            settings[name] = str(value)
+        elif isinstance(value, str | int | float) and value != "":
+            settings[name] = value
+    return settings
 
 
 def model_name(value: object) -> str:
     """A hub's name stays whole. Of a path, only the last part says anything."""
     name = str(value or "").replace("\\", "/").rstrip("/")
-    if name.count("/") > 1 or name.startswith(("/", ".", "~")):  # a hub's cache spells org/name as models--org--name
-        return PurePosixPath(name.partition("/snapshots/")[0]).name.removeprefix("models--").replace("--", "/", 1)
+    if name.count("/") > 1 or name.startswith(("/", ".", "~")):
+        last_part = PurePosixPath(name.partition("/snapshots/")[0]).name
+        # A hub's cache spells org/name as models--org--name.
+        return last_part.removeprefix("models--").replace("--", "/", 1)
     return name
 
 
@@ -132,5 +147,5 @@ def machine_of(cpu: object = "", cores: object = 0, gpus: Iterable[object] = ())
     return Machine(
         cpu=" ".join(str(cpu or "").split()),
         cores=int(number(cores) or 0),
-        gpus=[Gpu(name=str(g).strip()) for g in gpus if g],
+        gpus=[Gpu(name=str(gpu).strip()) for gpu in gpus if gpu],
     )

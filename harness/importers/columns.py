@@ -32,6 +32,9 @@ RATES = {
     "requests_per_s": r"(requests?|req) (per )?(s|sec|second)|request throughput|rps|qps",
     "fps": r"(throughput )?(fps|frames (per )?(s|sec|second))",
 }
+STATISTIC_SYNONYMS = {"avg": "mean", "average": "mean", "p50": "median"}
+NOT_DURATIONS = {"std", "stddev", "stdev", "sd", "min", "max", "timestamp", "start", "end", "ts", "per", "t"}
+"""A spread, an extreme or a moment is no duration."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,7 @@ class Column:
 
 
 def understand(heading: str) -> Column | None:
-    words = re.findall(
-        r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", heading.rpartition("metrics.")[2]).casefold()
-    )
+    words = _words(heading)
     text = " ".join(words)
     for role, pattern in PLAIN.items():
         if re.fullmatch(pattern, text):
@@ -60,26 +61,47 @@ def understand(heading: str) -> Column | None:
     for name, pattern in RATES.items():
         if re.fullmatch(rf"({pattern})( (tokens?|tok|requests?|req) (s|sec))?", text):
             return Column(heading, "measure", name)
-    unit = words.pop() if words and (words[-1] in SECONDS or words[-1] in BYTES) else ""
+    unit = ""
+    if words and (words[-1] in SECONDS or words[-1] in BYTES):
+        unit = words.pop()
     words = [word for word in words if word != "in"]
     if unit in BYTES:
-        on_gpu = {"gpu", "vram", "cuda", "allocated"} & set(words)
-        is_memory = {"mem", "memory", "rss", "vram", "ram"} & set(words)
-        name = "gpu_reserved_bytes" if "reserved" in words else "gpu_allocated_bytes" if on_gpu else "rss_bytes"
-        return Column(heading, "measure", name, BYTES[unit]) if is_memory else None
-    # A spread, an extreme or a moment is no duration, and "images/s" is a rate.
-    others = {"std", "stddev", "stdev", "sd", "min", "max", "timestamp", "start", "end", "ts", "per", "t"}
-    words = [{"avg": "mean", "average": "mean", "p50": "median"}.get(word, word) for word in words]
-    statistic = next((word for word in words if word in STATISTICS), "")
-    rest = " ".join(word for word in words if word != statistic)
-    if not (unit or rest or statistic) or re.search(r"/\s*s(ec)?\b", heading.lower()):
+        return _memory_column(heading, words, unit)
+    return _time_column(heading, words, unit)
+
+
+def _words(heading: str) -> list[str]:
+    name = heading.rpartition("metrics.")[2]
+    without_camel_case = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W_]+", without_camel_case.casefold())
+
+
+def _memory_column(heading: str, words: list[str], unit: str) -> Column | None:
+    if not {"mem", "memory", "rss", "vram", "ram"} & set(words):
         return None
-    if re.fullmatch(r"(start ?up|load)( time)?", rest):
+    if "reserved" in words:
+        name = "gpu_reserved_bytes"
+    elif {"gpu", "vram", "cuda", "allocated"} & set(words):
+        name = "gpu_allocated_bytes"
+    else:
+        name = "rss_bytes"
+    return Column(heading, "measure", name, BYTES[unit])
+
+
+def _time_column(heading: str, words: list[str], unit: str) -> Column | None:
+    words = [STATISTIC_SYNONYMS.get(word, word) for word in words]
+    statistic = next((word for word in words if word in STATISTICS), "")
+    subject = " ".join(word for word in words if word != statistic)
+    if not (unit or subject or statistic):
+        return None
+    if re.search(r"/\s*s(ec)?\b", heading.lower()):  # "images/s" is a rate
+        return None
+    if re.fullmatch(r"(start ?up|load)( time)?", subject):
         return Column(heading, "measure", "startup_s", SECONDS.get(unit))
     for family, pattern in FAMILIES.items():
-        if re.fullmatch(pattern, rest):
+        if re.fullmatch(pattern, subject):
             return Column(heading, "time", family, SECONDS.get(unit), statistic)
-    is_stage = (
-        unit and not statistic and not others & set(words) and not any(re.fullmatch(r"p\d+", word) for word in words)
-    )
-    return Column(heading, "stage", rest.removesuffix(" time"), SECONDS[unit]) if is_stage else None
+    is_percentile = any(re.fullmatch(r"p\d+", word) for word in words)
+    if not unit or statistic or is_percentile or NOT_DURATIONS & set(words):
+        return None
+    return Column(heading, "stage", subject.removesuffix(" time"), SECONDS[unit])

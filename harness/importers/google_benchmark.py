@@ -22,23 +22,28 @@ def read(source: Source) -> list[Benchmark] | None:
 
 
 def _times(rows: list[dict[str, Any]], key: str = "real_time") -> list[float]:
-    return [time for row in rows if (time := number(row.get(key), SECONDS[row.get("time_unit", "ns")])) is not None]
+    times = [number(row.get(key), SECONDS[row.get("time_unit", "ns")]) for row in rows]
+    return [time for time in times if time is not None]
 
 
 def _benchmark(name: str, rows: list[dict[str, Any]], context: dict[str, Any]) -> Benchmark:
-    found = Benchmark(
-        name=name, machine=machine_of(cores=context.get("num_cpus")), version=str(context.get("library_version", ""))
+    benchmark = Benchmark(
+        name=name,
+        machine=machine_of(cores=context.get("num_cpus")),
+        version=str(context.get("library_version", "")),
+        when=moment(context.get("date")),
     )
-    found.when = moment(context.get("date"))
-    bad = [row for row in rows if row.get("error_occurred") or row.get("skipped")]
-    good = [row for row in rows if row not in bad and row.get("run_type") != "aggregate"]
-    found.add_samples("step", _times(good))
-    if cpu := _times(good, "cpu_time"):
-        found.metrics["cpu_s"] = median(cpu)
-    for aggregate, ours in (("median", "step_s"), ("mean", "mean_step_s")):  # all that a file of aggregates has
-        for time in _times([row for row in rows if row.get("aggregate_name") == aggregate]):
-            found.metrics.setdefault(ours, time)
-    if bad:
-        found.counts = {"completed": len(good), "failed": len(bad)}
-        found.error = "" if good else str(bad[0].get("error_message") or bad[0].get("skip_message") or "it was skipped")
-    return found
+    failed = [row for row in rows if row.get("error_occurred") or row.get("skipped")]
+    completed = [row for row in rows if row not in failed and row.get("run_type") != "aggregate"]
+    benchmark.add_samples("step", _times(completed))
+    if cpu_times := _times(completed, "cpu_time"):
+        benchmark.metrics["cpu_s"] = median(cpu_times)
+    for aggregate, measure in (("median", "step_s"), ("mean", "mean_step_s")):  # all that a file of aggregates has
+        aggregate_rows = [row for row in rows if row.get("aggregate_name") == aggregate]
+        for time in _times(aggregate_rows):
+            benchmark.metrics.setdefault(measure, time)
+    if failed:
+        benchmark.counts = {"completed": len(completed), "failed": len(failed)}
+        if not completed:
+            benchmark.error = str(failed[0].get("error_message") or failed[0].get("skip_message") or "it was skipped")
+    return benchmark

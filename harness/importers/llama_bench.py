@@ -29,40 +29,72 @@ def read(source: Source) -> list[Benchmark] | None:
     if source.objects:
         rows = source.having("n_prompt", "n_gen", "avg_ts")
         return [_test(row) for row in rows] if rows else None
+    return _read_csv(source)
+
+
+def _read_csv(source: Source) -> list[Benchmark] | None:
     sheet = read_sheet(source.path, source.text, lambda name: name.lower() in NUMBERS)
-    header = [name.lower() for name in sheet.header] if sheet else []
-    if not sheet or "avg_ts" not in header:
+    if not sheet:
         return None
-    return [
-        _test(
-            {
-                name: sheet.number(line, cell) if name in NUMBERS else cell
-                for name, cell in zip(header, cells, strict=True)
-            }
-        )
-        for line, cells in sheet.rows
-    ]
+    header = [name.lower() for name in sheet.header]
+    if "avg_ts" not in header:
+        return None
+    benchmarks = []
+    for line, cells in sheet.rows:
+        row = {}
+        for name, cell in zip(header, cells, strict=True):
+            row[name] = sheet.number(line, cell) if name in NUMBERS else cell
+        benchmarks.append(_test(row))
+    return benchmarks
+
+
+def _test_name(prompt: int, generated: int, depth: int) -> str:
+    parts = []
+    if prompt:
+        parts.append(f"pp{prompt}")
+    if generated:
+        parts.append(f"tg{generated}")
+    name = "+".join(parts)
+    if depth:
+        name += f" at depth {depth}"
+    return name
+
+
+def _rate_measure(prompt: int, generated: int) -> str:
+    if prompt and generated:
+        return "total_tokens_per_s"
+    if generated:
+        return "tokens_per_s"
+    return "input_tokens_per_s"
+
+
+def _model(row: dict[str, Any]) -> str:
+    file = model_name(row.get("model_filename")).rpartition("/")[2]
+    stem = re.sub(r"(\.gguf|-\d{5}-of-\d{5})+$", "", file)
+    return stem or str(row.get("model_type", ""))
 
 
 def _test(row: dict[str, Any]) -> Benchmark:
-    prompt, generated, depth = (int(row.get(name) or 0) for name in NUMBERS[:3])
-    name = "+".join(f"{kind}{count}" for kind, count in (("pp", prompt), ("tg", generated)) if count)
+    prompt = int(row.get("n_prompt") or 0)
+    generated = int(row.get("n_gen") or 0)
+    depth = int(row.get("n_depth") or 0)
     lengths = {"input_tokens": prompt + depth, "output_tokens": generated, "concurrency": 1}
-    rate = "total_tokens_per_s" if prompt and generated else "tokens_per_s" if generated else "input_tokens_per_s"
-    file = re.sub(r"(\.gguf|-\d{5}-of-\d{5})+$", "", model_name(row.get("model_filename")).rpartition("/")[2])
-    found = Benchmark(
-        name=name + f" at depth {depth}" * bool(depth),
-        model=file or str(row.get("model_type", "")),
+    setting_keys = [key for key in row if not key.startswith(NOT_SETTINGS)]
+    cpu = BLAS.sub("", str(row.get("cpu_info") or ""))
+    gpus = str(row.get("gpu_info") or "").split(",")
+    rate = _rate_measure(prompt, generated)
+    benchmark = Benchmark(
+        name=_test_name(prompt, generated, depth),
+        model=_model(row),
         version=f"build {row.get('build_number', '?')}",
         when=moment(row.get("test_time")),
-        machine=machine_of(
-            BLAS.sub("", str(row.get("cpu_info") or "")), gpus=str(row.get("gpu_info") or "").split(",")
-        ),
-        settings={**lengths, **picked(row, *(key for key in row if not key.startswith(NOT_SETTINGS)))},
+        machine=machine_of(cpu, gpus=gpus),
+        settings={**lengths, **picked(row, *setting_keys)},
         metrics={rate: number(row["avg_ts"]), "mean_step_s": number(row.get("avg_ns"), 1e-9)},
     )
-    found.add_samples("step", numbers(row.get("samples_ns"), 1e-9))
+    benchmark.add_samples("step", numbers(row.get("samples_ns"), 1e-9))
     if generated and not prompt:  # such a test times decoding alone
-        times = {tpot: found.metrics.get(step) for tpot, step in (("tpot_s", "step_s"), ("mean_tpot_s", "mean_step_s"))}
-        found.metrics |= {tpot: seconds / generated for tpot, seconds in times.items() if seconds}
-    return found
+        for tpot, step in (("tpot_s", "step_s"), ("mean_tpot_s", "mean_step_s")):
+            if seconds := benchmark.metrics.get(step):
+                benchmark.metrics[tpot] = seconds / generated
+    return benchmark

@@ -10,6 +10,11 @@ from harness.importers.sheet import read_sheet
 FORMAT, TITLE = "optimum-benchmark", "optimum-benchmark"
 MEMORY = {"max_ram": "rss_bytes", "max_allocated": "gpu_allocated_bytes", "max_reserved": "gpu_reserved_bytes"}
 COLUMN = re.compile(r"(forward|generate)\.(latency|throughput|max_memory_\w+)\s*\((.+)\)")
+CSV_MEASURES = {
+    "latency": "mean_step_s",
+    "max_memory_allocated": "gpu_allocated_bytes",
+    "max_memory_reserved": "gpu_reserved_bytes",
+}
 
 
 def read(source: Source) -> list[Benchmark] | None:
@@ -17,76 +22,96 @@ def read(source: Source) -> list[Benchmark] | None:
         return _early_csv(source)
     benchmarks = []
     for run in source.objects:
-        config, report = run.get("config"), run.get("report", run)
-        for name, section in report.items() if isinstance(report, dict) else []:
-            if (
-                isinstance(section, dict)
-                and {"latency", "memory", "throughput"} <= section.keys()
-                and (section["latency"] or section["memory"])
-            ):
-                benchmarks.append(_section(name, section, config or {}))
+        report = run.get("report", run)
+        if not isinstance(report, dict):
+            continue
+        for name, section in report.items():
+            if _is_measured(section):
+                benchmarks.append(_section(name, section, run.get("config") or {}))
     return benchmarks or None
 
 
+def _is_measured(section: object) -> bool:
+    if not isinstance(section, dict) or not {"latency", "memory", "throughput"} <= section.keys():
+        return False
+    return bool(section["latency"] or section["memory"])
+
+
 def _section(name: str, section: dict[str, Any], config: dict[str, Any]) -> Benchmark:
-    backend, scenario, environment = (config.get(part) or {} for part in ("backend", "scenario", "environment"))
-    found = Benchmark(
+    benchmark = _configured(name, config)
+    if latency := section["latency"]:
+        _add_latency(benchmark, latency)
+    if name == "decode":
+        benchmark.notes.append("`decode` is the whole decoding phase, not one token.")
+    if throughput := section["throughput"]:
+        _add_throughput(benchmark, throughput)
+    if memory := section["memory"]:
+        for key, measure in MEMORY.items():
+            benchmark.metrics[measure] = number(memory.get(key), BYTES[memory["unit"].lower()])
+    return benchmark
+
+
+def _configured(name: str, config: dict[str, Any]) -> Benchmark:
+    backend = config.get("backend") or {}
+    scenario = config.get("scenario") or {}
+    environment = config.get("environment") or {}
+    gpus = [] if backend.get("device") == "cpu" else environment.get("gpu")
+    return Benchmark(
         name=name,
         model=model_name(backend.get("model")),
         version=str(environment.get("optimum_benchmark_version") or ""),
-        machine=machine_of(
-            environment.get("cpu"),
-            environment.get("cpu_count"),
-            (environment.get("gpu") or []) if backend.get("device") != "cpu" else [],
-        ),
+        machine=machine_of(environment.get("cpu"), environment.get("cpu_count"), gpus or []),
         settings={
             **picked({"backend": backend.get("name")}, "backend"),
             **picked(backend, "device", "torch_dtype"),
             **picked(scenario.get("input_shapes") or {}, "batch_size", "sequence_length"),
         },
     )
-    if latency := section["latency"]:
-        scale = SECONDS[latency["unit"]]
-        if name.startswith("load") or name == "first_forward":  # not inference
-            found.metrics["startup_s"] = number(latency.get("mean"), scale)
-        else:
-            family = "itl" if name == "per_token" else "step"
-            for statistic in STATISTICS:
-                found.metrics[statistic_of(family, statistic)] = number(
-                    latency.get(statistic.replace("median", "p50")), scale
-                )
-            found.add_samples(family, numbers(latency.get("values"), scale))
-    if name == "decode":
-        found.notes.append("`decode` is the whole decoding phase, not one token.")
-    if (rate := section["throughput"]) and name == "generate" and rate["unit"] != "tokens/s":
-        found.notes.append(
+
+
+def _add_latency(benchmark: Benchmark, latency: dict[str, Any]) -> None:
+    scale = SECONDS[latency["unit"]]
+    if benchmark.name.startswith("load") or benchmark.name == "first_forward":  # not inference
+        benchmark.metrics["startup_s"] = number(latency.get("mean"), scale)
+        return
+    family = "itl" if benchmark.name == "per_token" else "step"
+    for statistic in STATISTICS:
+        key = statistic.replace("median", "p50")
+        benchmark.metrics[statistic_of(family, statistic)] = number(latency.get(key), scale)
+    benchmark.add_samples(family, numbers(latency.get("values"), scale))
+
+
+def _add_throughput(benchmark: Benchmark, throughput: dict[str, Any]) -> None:
+    unit = throughput["unit"]
+    if benchmark.name == "generate" and unit != "tokens/s":
+        benchmark.notes.append(
             "The throughput of `generate` is left out: some versions count tokens and call them samples."
         )
-    elif rate:
-        units = {"tokens/s": "input_tokens_per_s" if name == "prefill" else "tokens_per_s", "images/s": "fps"}
-        found.metrics[units.get(rate["unit"], "samples_per_s")] = number(rate.get("value"))
-    if memory := section["memory"]:
-        found.metrics |= {
-            ours: number(memory.get(theirs), BYTES[memory["unit"].lower()]) for theirs, ours in MEMORY.items()
-        }
-    return found
+        return
+    token_rate = "input_tokens_per_s" if benchmark.name == "prefill" else "tokens_per_s"
+    measures = {"tokens/s": token_rate, "images/s": "fps"}
+    benchmark.metrics[measures.get(unit, "samples_per_s")] = number(throughput.get("value"))
+
+
+def _csv_measure(quantity: str, unit: str) -> str | None:
+    if quantity != "throughput":
+        return CSV_MEASURES.get(quantity)
+    return "tokens_per_s" if unit == "tokens/s" else "samples_per_s"
 
 
 def _early_csv(source: Source) -> list[Benchmark] | None:
-    if not (sheet := read_sheet(source.path, source.text, lambda name: bool(COLUMN.fullmatch(name.lower())))):
+    sheet = read_sheet(source.path, source.text, lambda name: bool(COLUMN.fullmatch(name.lower())))
+    if not sheet:
         return None
-    names = {
-        "latency": "mean_step_s",
-        "max_memory_allocated": "gpu_allocated_bytes",
-        "max_memory_reserved": "gpu_reserved_bytes",
-    }
+    scales = {**SECONDS, **BYTES}
     benchmarks: dict[tuple[int, str], Benchmark] = {}
     for line, cells in sheet.rows:
         for heading, cell in zip(sheet.header, cells, strict=True):
-            if column := COLUMN.fullmatch(heading.lower()):
-                section, quantity, unit = column.groups()
-                rate = "tokens_per_s" if unit == "tokens/s" else "samples_per_s"
-                if name := rate if quantity == "throughput" else names.get(quantity):
-                    value = number(sheet.number(line, cell), {**SECONDS, **BYTES}.get(unit, 1))
-                    benchmarks.setdefault((line, section), Benchmark(name=section)).metrics[name] = value
+            column = COLUMN.fullmatch(heading.lower())
+            if not column:
+                continue
+            section, quantity, unit = column.groups()
+            if measure := _csv_measure(quantity, unit):
+                benchmark = benchmarks.setdefault((line, section), Benchmark(name=section))
+                benchmark.metrics[measure] = number(sheet.number(line, cell), scales.get(unit, 1))
     return list(benchmarks.values())

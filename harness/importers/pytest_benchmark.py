@@ -10,11 +10,12 @@ def read(source: Source) -> list[Benchmark] | None:
         return None
     benchmarks = []
     for run in runs:
-        cpu, names = run["machine_info"].get("cpu") or {}, [test["name"] for test in run["benchmarks"]]
+        cpu = run["machine_info"].get("cpu") or {}
+        names = [test["name"] for test in run["benchmarks"]]
         commit = str((run.get("commit_info") or {}).get("id") or "")
         for test in run["benchmarks"]:
             stats = test["stats"]
-            found = Benchmark(
+            benchmark = Benchmark(
                 name=test["name"] if names.count(test["name"]) == 1 else test["fullname"],
                 machine=machine_of(cpu.get("brand_raw") or cpu.get("brand"), cpu.get("count")),
                 version=str(run.get("version") or ""),
@@ -23,9 +24,10 @@ def read(source: Source) -> list[Benchmark] | None:
                 metrics={"step_s": number(stats["median"]), "mean_step_s": number(stats.get("mean"))},
                 counts={"samples": number(stats.get("rounds"))},
             )
-            if len(samples := numbers(stats.get("data"))) == stats.get("rounds"):
-                found.add_samples("step", samples)
+            samples = numbers(stats.get("data"))
+            if len(samples) == stats.get("rounds"):
+                benchmark.add_samples("step", samples)
             elif samples:
-                found.notes.append("Its raw samples are incomplete, and were left out.")
-            benchmarks.append(found)
+                benchmark.notes.append("Its raw samples are incomplete, and were left out.")
+            benchmarks.append(benchmark)
     return benchmarks

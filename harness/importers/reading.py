@@ -5,12 +5,15 @@ import importlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
+from harness.analysis.conditions import LENGTHS, same_condition
 from harness.errors import InputError
 from harness.importers.base import Benchmark, Source
 from harness.importers.sheet import read_text
 from harness.present import wording
 from harness.privacy import Scrubber
+from harness.records.manifest import BASELINE
 from harness.records.run import Reported
 
 IMPORTERS = [
@@ -40,12 +43,10 @@ OTHER_FILES = {
         "a time series under changing load, not repeats; import the benchmark's summary"
     ),
 }
-VARYING = ("input_tokens", "output_tokens")
-"""Measured lengths, which differ a little between repeats."""
 
 
 @dataclass(frozen=True)
-class Imported:
+class ResultFile:
     path: Path
     format: str
     title: str
@@ -55,75 +56,100 @@ class Imported:
     def reported(self, found: Benchmark) -> Reported:
         counts = {"samples": len(found.samples["step"]) if "step" in found.samples else None, **found.counts}
         counts |= {f"{family}_samples": len(values) for family, values in found.samples.items() if family != "step"}
+        samples_s = {family: list(map(_nine_digits, values)) for family, values in found.samples.items()}
         return Reported(
+            variant=BASELINE,
+            case=found.name,
+            error=found.error,
+            commit=found.commit,
+            notes=found.notes,
             producer=f"{self.format} {found.version}".strip(),
             file=self.path.name,
             sha256=self.sha256,
             settings=found.settings,
             metrics={name: value for name, value in found.metrics.items() if value is not None},
             counts={name: round(value) for name, value in counts.items() if value is not None},
-            samples_s={family: [float(f"{value:.9g}") for value in values] for family, values in found.samples.items()},
+            samples_s=samples_s,
             stages_s=found.stages_s,
         )
 
 
-def _named(benchmarks: list[Benchmark]) -> list[Benchmark]:
+def _nine_digits(value: float) -> float:
+    return float(f"{value:.9g}")
+
+
+def _differing_settings(alike: list[Benchmark]) -> list[str]:
+    """Measured lengths are left out where the other settings tell the benchmarks apart."""
+    differing = []
+    for key in dict.fromkeys(key for found in alike for key in found.settings):
+        first = alike[0].settings.get(key)
+        if not all(same_condition(key, first, found.settings.get(key)) for found in alike):
+            differing.append(key)
+    asked_for = [key for key in differing if key not in LENGTHS]
+    distinct = {repr(list(map(found.settings.get, asked_for))) for found in alike}
+    return asked_for if len(distinct) == len(alike) else differing
+
+
+def _name_apart(benchmarks: list[Benchmark]) -> None:
     """Benchmarks of one name are told apart by the settings in which they differ. Those left alike are repeats."""
     by_name: dict[tuple[str, str], list[Benchmark]] = {}
     for found in benchmarks:
         by_name.setdefault((found.name, found.model), []).append(found)
     for alike in by_name.values():
-        keys = dict.fromkeys(key for found in alike for key in found.settings)
-        values = {key: [found.settings.get(key) for found in alike] for key in keys}
-        differing = [
-            key
-            for key in keys
-            if not all(wording.about_equal(values[key][0], v, 0.1 * (key in VARYING)) for v in values[key])
-        ]
-        if len({repr([found.settings.get(key) for key in differing if key not in VARYING]) for found in alike}) == len(
-            alike
-        ):
-            differing = [key for key in differing if key not in VARYING]
+        differing = _differing_settings(alike)
         for found in alike:
-            parts = [f"{key}={wording.setting(found.settings[key])}" for key in differing if key in found.settings]
-            found.name = ", ".join(filter(None, [found.name, *parts])) or "default"
-    return benchmarks
+            settings = wording.settings({key: found.settings[key] for key in differing if key in found.settings})
+            found.name = ", ".join(filter(None, [found.name, settings])) or "default"
 
 
-def read_file(path: Path, *, unit: str = "", column: str = "") -> Imported:
+def _read_as(importer: ModuleType, source: Source) -> ResultFile | None:
+    """None for a file of another format."""
+    benchmarks: list[Benchmark] | None = importer.read(source)
+    if benchmarks is None:
+        return None
+    scrub = Scrubber()
+    for found in benchmarks:
+        found.name, found.model = scrub(str(found.name)), scrub(found.model)
+        found.settings, found.error, found.notes = scrub(found.settings), scrub(found.error), scrub(found.notes)
+    _name_apart(benchmarks)
+    sha256 = hashlib.sha256(source.path.read_bytes()).hexdigest()
+    file = ResultFile(source.path, importer.FORMAT, importer.TITLE, sha256, benchmarks)
+    reports = [file.reported(found) for found in benchmarks]
+    if not any(report.metrics or report.error for report in reports):
+        raise InputError(
+            f"{file.path}: is {file.format} output with no measurements in it; check that the benchmark ran"
+        )
+    return file
+
+
+def _refuse_other_files(source: Source) -> None:
+    """Each of them could pass for a table."""
+    for pattern, kind in OTHER_FILES.items():
+        if re.search(pattern, source.text[:4000]):
+            raise InputError(f"{source.path}: is {kind}")
+
+
+def _is_texts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(text, str) for text in value)
+
+
+def read_file(path: Path, *, unit: str = "", column: str = "") -> ResultFile:
     if path.suffix.lower() == ".gz":
         raise InputError(f"{path}: is compressed; if it is a trace, read it with `harness profile`, or else unpack it")
-    source, scrub = Source(path, read_text(path), unit, column), Scrubber()
+    source = Source(path, read_text(path), unit, column)
     for module in IMPORTERS:
         importer = importlib.import_module(f"harness.importers.{module}")
         if module == "table" and not column:
-            for pattern, kind in OTHER_FILES.items():
-                if re.search(pattern, source.text[:4000]):
-                    raise InputError(f"{path}: is {kind}")
+            _refuse_other_files(source)
         try:
-            benchmarks: list[Benchmark] | None = importer.read(source)
-            if benchmarks is None:
-                continue
-            for found in benchmarks:
-                texts = {name: scrub(getattr(found, name)) for name in ("model", "settings", "error", "notes")}
-                vars(found).update(texts, name=scrub(str(found.name)))
-            imported = Imported(
-                path, importer.FORMAT, importer.TITLE, hashlib.sha256(path.read_bytes()).hexdigest(), _named(benchmarks)
-            )
-            reports = [imported.reported(found) for found in benchmarks]
+            if file := _read_as(importer, source):
+                return file
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-            problem = (
-                f"{error} is missing or unknown" if isinstance(error, KeyError) else "a value is of the wrong kind"
-            )
+            problem = "a value is of the wrong kind"
+            if isinstance(error, KeyError):
+                problem = f"{error} is missing or unknown"
             raise InputError(f"{path}: looks like {importer.TITLE} output, but {problem}; export it again") from None
-        if not any(report.metrics or found.error for report, found in zip(reports, benchmarks, strict=True)):
-            raise InputError(
-                f"{path}: is {importer.FORMAT} output with no measurements in it; check that the benchmark ran"
-            )
-        return imported
-    if source.objects and all(
-        isinstance(v, list) and all(isinstance(text, str) for text in v) for v in source.objects[0].values()
-    ):
+    if source.objects and all(map(_is_texts, source.objects[0].values())):
         raise InputError(
             f"{path}: holds texts, such as golden outputs, and no timings; `harness golden` records tokens to compare"
         )

@@ -1,30 +1,28 @@
-"""Turns imported files into ordinary results."""
+"""Turns other tools' files into results."""
 
-import contextlib
 import shlex
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.analysis.pairing import CONDITIONS
+from harness.analysis.conditions import CONDITIONS, same_condition
 from harness.errors import InputError
 from harness.importers.base import Benchmark
-from harness.importers.reading import Imported
+from harness.importers.reading import ResultFile
 from harness.present import wording
 from harness.privacy import Scrubber
 from harness.records.base import digest
-from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Source, Variant
-from harness.records.policy import Target, Terms
+from harness.records.manifest import BASELINE, Case, Imported, Machine, Source, Variant
+from harness.records.policy import Target
 from harness.records.quality import Quality
 from harness.records.result import Result
-from harness.records.run import Run
-from harness.records.store import Store, find_results
+from harness.records.run import Reported
 
-Item = tuple[Imported, Benchmark]
-GROUP = "files"
+Item = tuple[ResultFile, Benchmark]
+Sides = dict[str, list[Item]]
+"""By variant."""
 
 
 @dataclass(frozen=True)
@@ -37,170 +35,153 @@ class Facts:
     label: str = ""
     target: Target = "latency"
     flags: tuple[str, ...] = ()
+    """As they were given, for the result's command and its id."""
 
 
-def _runs(variant: str, items: Sequence[Item], one_case: bool) -> Iterator[Run]:
-    repeats = Counter[str]()
-    for file, found in items:
-        case = "default" if one_case else found.name
-        yield Run(
-            variant=variant,
-            case=case,
-            group=GROUP,
-            round=repeats[case],
-            outcome="crashed" if found.error else "ok",
-            error=found.error,
-            commit=found.commit,
-            reported=file.reported(found),
-            warnings=found.notes,
+def _has_one_benchmark(items: list[Item]) -> bool:
+    return len({found.name for _, found in items}) == 1
+
+
+def _runs(sides: Sides) -> Iterator[Reported]:
+    """Two sides with one benchmark each are compared, whatever those are called."""
+    one_case = len(sides) > 1 and all(map(_has_one_benchmark, sides.values()))
+    for variant, items in sides.items():
+        repeats = Counter[str]()
+        for file, found in items:
+            case = "default" if one_case else found.name
+            yield file.reported(found).model_copy(update={"variant": variant, "case": case, "round": repeats[case]})
+            repeats[case] += 1
+
+
+def _refuse_unlike(path: Path, benchmarks: list[Benchmark], facts: Facts) -> None:
+    machines = {found.machine.key for found in benchmarks if found.machine != Machine()}
+    if len(machines) > 1 and not facts.hardware:
+        raise InputError(
+            f"{path}: the files come from different hardware; compare runs of one machine, or name it with --hardware"
         )
-        repeats[case] += 1
+    models = sorted({found.model for found in benchmarks if found.model})
+    if len(models) > 1 and not facts.model:
+        raise InputError(
+            f"{path}: the files are of different models ({wording.listing(models)}); "
+            "if one is a variant of the other, give them one name with --model"
+        )
 
 
-def _result(sides: dict[str, list[Item]], facts: Facts, name: str, words: list[str], terms: Terms) -> Result:
+def _cases(runs: list[Reported], variants: int) -> tuple[list[Case], list[Case]]:
+    """Those that every side has, and the others."""
+    cases, owners = dict[str, Case](), dict[str, set[str]]()
+    for run in runs:
+        inputs = {name: value for name, value in run.settings.items() if name in CONDITIONS}
+        cases.setdefault(run.case, Case(name=run.case, inputs=inputs))
+        owners.setdefault(run.case, set()).add(run.variant)
+    shared = [case for case in cases.values() if len(owners[case.name]) == variants]
+    return shared, [case for case in cases.values() if len(owners[case.name]) < variants]
+
+
+def _id(sides: Sides, facts: Facts) -> str:
+    """From the content, so that importing a file again finds its result. It is an address, and must never change."""
     file, first = sides[BASELINE][0]
-    one_case = len(sides) > 1 and all(len({found.name for _, found in items}) == 1 for items in sides.values())
-    runs = [run for variant, items in sides.items() for run in _runs(variant, items, one_case)]
-    shared = set.intersection(*({run.case for run in runs if run.variant == variant} for variant in sides))
+    contents = []
+    for items in sides.values():
+        contents.append([(file.sha256, found.name) for file, found in items])
+    return f"{file.format}-{digest(repr([contents, facts.flags, first.model, first.machine.key]))[:12]}"
+
+
+def _result(sides: Sides, facts: Facts, name: str, arguments: list[str]) -> Result:
+    file, first = sides[BASELINE][0]
+    runs = list(_runs(sides))
+    shared, unmatched = _cases(runs, len(sides))
     if not shared:
         raise InputError(
             f"{file.path}: shares no benchmark with the candidate's files; compare runs of the same benchmarks"
         )
-    reports = {run.case: run.reported for run in reversed(runs) if run.reported}
-    machines = [found.machine for items in sides.values() for _, found in items]
-    if not facts.hardware and len({wording.hardware(machine) for machine in machines if machine != Machine()}) > 1:
-        raise InputError(
-            f"{file.path}: the files come from different hardware; "
-            "compare runs of one machine, or name it with --hardware"
-        )
-    models = sorted({found.model for items in sides.values() for _, found in items if found.model})
-    if not facts.model and len(models) > 1:
-        raise InputError(
-            f"{file.path}: the files are of different models ({wording.listing(models)}); "
-            "if one is a variant of the other, give them one name with --model"
-        )
-    identity = [[(file.sha256, found.name) for file, found in items] for items in sides.values()]
+    benchmarks = [found for items in sides.values() for _, found in items]
+    _refuse_unlike(file.path, benchmarks, facts)
     scrub = Scrubber()
-    manifest = Manifest(
-        id=f"{file.format}-{digest(repr([identity, facts.flags, first.model, wording.hardware(first.machine)]))[:12]}",
-        created=max(
-            (found.when for items in sides.values() for _, found in items if found.when), default=datetime.now(UTC)
-        ),
-        origin="imported",
+    manifest = Imported(
+        id=_id(sides, facts),
+        created=max((found.when for found in benchmarks if found.when), default=datetime.now(UTC)),
         name=scrub(name),
         model=facts.model or first.model or file.title,
         workload=file.format,
         target=facts.target,
-        rounds=max(run.round for run in runs) + 1,
-        command=scrub(shlex.join(["harness", "import", *words, *facts.flags])),
+        command=scrub(shlex.join(["harness", "import", *arguments, *facts.flags])),
         source=Source(commit=facts.commit or first.commit),
-        cases=[
-            Case(
-                name=case,
-                inputs={k: v for k, v in reports[case].settings.items() if k in CONDITIONS},
-                smoke=case not in shared,
-            )
-            for case in dict.fromkeys(run.case for run in runs)
-        ],
-        variants=[Variant(name=variant, terms=terms) for variant in sides],
-        groups=[
-            Group(
-                name=GROUP,
-                mode="solo",
-                candidates=list(sides)[1:],
-                machine=Machine(cpu=facts.hardware) if facts.hardware else first.machine,
-            )
-        ],
+        machine=Machine(cpu=facts.hardware) if facts.hardware else first.machine,
+        cases=shared,
+        unmatched=unmatched,
+        variants=[Variant(name=variant) for variant in sides],
         complete=True,
     )
-    return Result(manifest, runs)
+    return Result(manifest, imported=runs)
 
 
-def results_of(file: Imported, facts: Facts) -> list[Result]:
+def results_of(file: ResultFile, facts: Facts) -> list[Result]:
     """One, unless the file holds several models or machines."""
     parts: dict[tuple[str, str], list[Item]] = {}
     for found in file.benchmarks:
-        parts.setdefault((facts.model or found.model, facts.hardware or wording.hardware(found.machine)), []).append(
-            (file, found)
-        )
-    return [
-        _result({BASELINE: items}, facts, facts.label or file.path.stem, [file.path.name], Terms())
-        for items in parts.values()
-    ]
+        key = (facts.model or found.model, facts.hardware or found.machine.key)
+        parts.setdefault(key, []).append((file, found))
+    name = facts.label or file.path.stem
+    return [_result({BASELINE: items}, facts, name, [file.path.name]) for items in parts.values()]
 
 
 def _refuse_a_sweep(items: list[Item]) -> None:
     """Runs under different loads are no repeats, and their spread is no noise."""
     firsts: dict[str, Item] = {}
     for file, found in items:
-        other, first = (file, found) if found.error else firsts.setdefault(found.name, (file, found))
+        if found.error:
+            continue
+        first_file, first = firsts.setdefault(found.name, (file, found))
         for name in CONDITIONS:
-            own, theirs = found.settings.get(name), first.settings.get(name)
-            if not wording.about_equal(own, theirs, 0.25 * name.endswith("tokens")):
+            value, expected = found.settings.get(name), first.settings.get(name)
+            if not same_condition(name, value, expected, length_tolerance=0.25):
                 raise InputError(
-                    f"{file.path}: is no repeat of {other.path}, as its {name} is {own} and not {theirs}; "
+                    f"{file.path}: is no repeat of {first_file.path}, as its {name} is {value} and not {expected}; "
                     "compare one load at a time"
                 )
 
 
-def comparison_of(baseline: list[Imported], candidate: list[Imported], facts: Facts, evidence: Store | None) -> Result:
-    """Each file is an independent run. `evidence` is a result of `harness compare`."""
+def _refuse_copies_and_other_tools(files: Sequence[ResultFile]) -> None:
     seen: dict[str, Path] = {}
-    for file in (*baseline, *candidate):
+    for file in files:
         if file.sha256 in seen:
             raise InputError(
                 f"{file.path}: has the same bytes as {seen[file.sha256]}, so it is no independent run; leave one out"
             )
-        if file.format != baseline[0].format:
+        if file.format != files[0].format:
             raise InputError(
-                f"{file.path}: is {file.format}, and the baseline {baseline[0].format}; use one tool for both sides"
+                f"{file.path}: is {file.format}, and the baseline {files[0].format}; use one tool for both sides"
             )
         seen[file.sha256] = file.path
-    name = facts.label if facts.label not in ("", BASELINE) else "candidate"
-    sides = {
-        variant: [(file, found) for file in files for found in file.benchmarks]
-        for variant, files in ((BASELINE, baseline), (name, candidate))
-    }
-    for items in sides.values():
-        _refuse_a_sweep(items)
-    words = [
-        *(file.path.name for file in candidate),
-        *(word for file in baseline for word in ("--baseline", file.path.name)),
-    ]
-    compared = evidence.load() if evidence else None
-    if evidence and compared and compared.manifest.origin != "compared":
-        raise InputError(f"{evidence.folder}: is not a comparison; make one with `harness compare A B --out DIR`")
-    result = _result(
-        sides,
-        facts,
-        f"{name} against {baseline[0].path.stem if len(baseline) == 1 else BASELINE}",
-        words,
-        compared.manifest.variants[-1].terms if compared else Terms(),
-    )
-    quality: list[Quality] = [
-        scores.model_copy(
-            update={"variant": name, "case": case.name, "group": GROUP, "previews": [] if index else scores.previews}
-        )
-        for index, case in enumerate(result.manifest.cases)
-        for scores in (compared.quality if compared else [])
-    ]
-    return Result(result.manifest, result.runs, quality)
 
 
-def copy_previews(evidence: Store, store: Store, result: Result) -> None:
-    for preview in (preview for quality in result.quality for preview in quality.previews):
-        if evidence.file(preview.path).is_file():
-            store.file(preview.path).parent.mkdir(exist_ok=True)
-            shutil.copyfile(evidence.file(preview.path), store.file(preview.path))
+def _items(files: list[ResultFile]) -> list[Item]:
+    items = [(file, found) for file in files for found in file.benchmarks]
+    _refuse_a_sweep(items)
+    return items
 
 
-def stored_files(folders: Sequence[Path]) -> dict[str, set[Path]]:
-    """Where each file, by its hash, is already stored on its own."""
-    stored: dict[str, set[Path]] = {}
-    for path in (path for folder in folders for path in find_results(folder)):
-        with contextlib.suppress(InputError):  # a damaged result is for `reportgen check` to name
-            store = Store(path)
-            if (manifest := store.manifest()).origin == "imported" and not manifest.candidates:
-                for run in store.read_all(Run, "runs"):
-                    stored.setdefault(run.reported.sha256 if run.reported else "", set()).add(path)
-    return stored
+def comparison_of(baseline: list[ResultFile], candidate: list[ResultFile], facts: Facts) -> Result:
+    """Each file is an independent run."""
+    _refuse_copies_and_other_tools([*baseline, *candidate])
+    name = "candidate" if facts.label in ("", BASELINE) else facts.label
+    against = baseline[0].path.stem if len(baseline) == 1 else BASELINE
+    arguments = [file.path.name for file in candidate]
+    for file in baseline:
+        arguments += ["--baseline", file.path.name]
+    return _result({BASELINE: _items(baseline), name: _items(candidate)}, facts, f"{name} against {against}", arguments)
+
+
+def with_evidence(result: Result, compared: Result) -> Result:
+    """One comparison of outputs vouches for every benchmark."""
+    manifest, terms = result.manifest, compared.manifest.variants[-1].terms
+    quality: list[Quality] = []
+    for case in manifest.cases:
+        for record in compared.quality:
+            previews = record.previews if case is manifest.cases[0] else []
+            update = {"variant": manifest.candidates[0].name, "case": case.name, "previews": previews}
+            quality.append(record.model_copy(update=update))
+    variants = [variant.model_copy(update={"terms": terms}) for variant in manifest.variants]
+    manifest = manifest.model_copy(update={"variants": variants, "fps": compared.manifest.fps})
+    return Result(manifest, quality=quality, imported=result.imported)

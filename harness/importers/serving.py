@@ -18,34 +18,53 @@ RATES = {
 
 def serving_run(run: dict[str, Any]) -> Benchmark:
     """Summaries are in milliseconds, and raw arrays in seconds. A latency of 0 stands for none measured."""
-    completed, errors = number(run["completed"]), run.get("errors")
-    asked = number(run.get("num_prompts")) or (len(errors) if isinstance(errors, list) else None)
-    failed = number(run.get("failed"))
-    if failed is None and asked is not None and completed is not None:
-        failed = max(asked - completed, 0)
+    completed = number(run["completed"])
+    failed = _failed(run, completed)
     totals = {name: number(run.get(f"total_{name}")) for name in ("input_tokens", "output_tokens")}
     lengths = {name: round(total / completed) for name, total in totals.items() if total and completed}
-    load = picked(
-        {"concurrency": run.get("max_concurrency"), "request_rate": run.get("request_rate")},
-        "concurrency",
-        "request_rate",
+    load = {"concurrency": run.get("max_concurrency"), "request_rate": run.get("request_rate")}
+    benchmark = Benchmark(
+        settings={**picked(load, *load), **lengths}, counts={"completed": completed, "failed": failed, **totals}
     )
-    found = Benchmark(settings={**load, **lengths}, counts={"completed": completed, "failed": failed, **totals})
     if completed == 0:
-        found.error = f"all {failed:.0f} requests failed" if failed else "no request completed"
-        return found
-    found.metrics = {ours: number(run[theirs]) for theirs, ours in RATES.items() if theirs in run}
-    for theirs, family in FAMILIES.items():
+        benchmark.error = f"all {failed:.0f} requests failed" if failed else "no request completed"
+        return benchmark
+    benchmark.metrics = {measure: number(run[key]) for key, measure in RATES.items() if key in run}
+    _add_latencies(benchmark, run)
+    _add_samples(benchmark, run)
+    return benchmark
+
+
+def _failed(run: dict[str, Any], completed: float | None) -> float | None:
+    failed = number(run.get("failed"))
+    if failed is not None or completed is None:
+        return failed
+    if prompts := number(run.get("num_prompts")):
+        return max(prompts - completed, 0)
+    if isinstance(run.get("errors"), list):
+        return max(len(run["errors"]) - completed, 0)
+    return None
+
+
+def _add_latencies(benchmark: Benchmark, run: dict[str, Any]) -> None:
+    for name, family in FAMILIES.items():
         for statistic in STATISTICS:
-            for key in (f"{statistic}_{theirs}_ms", f"p50_{theirs}_ms" if statistic == "median" else ""):
-                if value := number(run.get(key), 1e-3):
-                    found.metrics.setdefault(statistic_of(family, statistic), value)
+            seconds = number(run.get(f"{statistic}_{name}_ms"), 1e-3)
+            if not seconds and statistic == "median":
+                seconds = number(run.get(f"p50_{name}_ms"), 1e-3)
+            if seconds:
+                benchmark.metrics.setdefault(statistic_of(family, statistic), seconds)
+
+
+def _add_samples(benchmark: Benchmark, run: dict[str, Any]) -> None:
     # Failed requests have entries in the arrays too, with no output.
-    good = [
-        index for index, length in enumerate(run.get("output_lens") or []) if length and not (errors and errors[index])
-    ]
+    errors = run.get("errors")
+    completed = []
+    for index, length in enumerate(run.get("output_lens") or []):
+        if length and not (errors and errors[index]):
+            completed.append(index)
     if run.get("ttfts"):
-        found.add_samples("ttft", numbers(run["ttfts"][index] for index in good))
+        benchmark.add_samples("ttft", numbers(run["ttfts"][index] for index in completed))
     if run.get("itls"):
-        found.add_samples("itl", numbers(gap for index in good for gap in run["itls"][index]))
-    return found
+        gaps = [gap for index in completed for gap in run["itls"][index]]
+        benchmark.add_samples("itl", numbers(gaps))

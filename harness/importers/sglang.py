@@ -11,11 +11,13 @@ def read(source: Source) -> list[Benchmark] | None:
         return None
     benchmarks = []
     for run in runs:
-        found, server = serving_run(run), run.get("server_info") or {}
+        benchmark = serving_run(run)
+        server = run.get("server_info") or {}
         server = (server.get("decode") or [server])[0]  # a disaggregated deployment lists its servers
-        found.model, found.version = model_name(server.get("model_path")), str(server.get("version") or "")
+        benchmark.model = model_name(server.get("model_path"))
+        benchmark.version = str(server.get("version") or "")
         # The lengths are the measured means: `random_input_len` is only an upper bound.
-        found.settings |= picked(run, "tag", "backend", "dataset_name")
-        found.settings |= picked(server, "tp_size", "dp_size", "dtype", "quantization", "attention_backend")
-        benchmarks.append(found)
+        benchmark.settings |= picked(run, "tag", "backend", "dataset_name")
+        benchmark.settings |= picked(server, "tp_size", "dp_size", "dtype", "quantization", "attention_backend")
+        benchmarks.append(benchmark)
     return benchmarks

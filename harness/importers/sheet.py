@@ -15,6 +15,7 @@ from harness.errors import InputError
 MAX_BYTES = 256 * 2**20
 BLANKS = {"", "-", "–", "—", "none", "null", "nan", "na", "n/a", "#n/a"}
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_OTHER_MARK = {".": ",", ",": "."}
 
 
 def read_text(path: Path) -> str:
@@ -38,7 +39,7 @@ def _decimal_mark(cell: str) -> str | None:
         return None
     marks = re.findall("[.,]", cell)
     if len(marks) > 1 and len(set(marks)) == 1:  # thousands, unless it is a date or a version
-        return ".,".replace(marks[0], "") if re.fullmatch(r"[+-]?\d{1,3}([.,]\d{3})+", cell) else None
+        return _OTHER_MARK[marks[0]] if re.fullmatch(r"[+-]?\d{1,3}([.,]\d{3})+", cell) else None
     return marks[-1] if marks else None
 
 
@@ -52,7 +53,12 @@ class Sheet:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return {mark for _, cells in self.rows for cell in cells if (mark := _decimal_mark(cell))}
+        marks = set()
+        for _, cells in self.rows:
+            for cell in cells:
+                if mark := _decimal_mark(cell):
+                    marks.add(mark)
+        return marks
 
     def number(self, line: int, cell: str) -> float | None:
         """None for a blank. A value such as 1,234 follows the file's other numbers, or else is refused."""
@@ -68,7 +74,7 @@ class Sheet:
                 )
             mark = next(iter(self._marks), ".")
         try:
-            value = float(digits.replace(".,".replace(mark, ""), "").replace(mark, "."))
+            value = float(digits.replace(_OTHER_MARK[mark], "").replace(mark, "."))
         except ValueError:
             value = -1.0
         if not 0 <= value < float("inf") or "_" in digits:
@@ -82,40 +88,59 @@ def read_sheet(path: Path, text: str, recognised: Callable[[str], bool]) -> Shee
     """The header is the row, among the first, with the most names that the caller recognises."""
     csv.field_size_limit(2**24)
 
-    def parse(delimiter: str) -> Any:
-        return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-
     try:
-        heads = {delimiter: list(itertools.islice(parse(delimiter), 40)) for delimiter in ",;\t|"}
-        options = [
-            (sum(recognised(cell.strip()) for cell in cells), len(cells), -index, delimiter)
-            for delimiter, rows in heads.items()
-            for index, cells in enumerate(rows)
-            if cells and not cells[0].startswith("#")
-        ]
-        score, _, first, delimiter = max(options, default=(0, 0, 0, ","))
-        if not score:
+        position = _find_header(text, recognised)
+        if not position:
             return None
-        reader = parse(delimiter)
-        header = [cell.strip() for cell in next(itertools.islice(reader, -first, None))]
-        numbered = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        delimiter, header_index = position
+        reader = _reader(text, delimiter)
+        header = _stripped(next(itertools.islice(reader, header_index, None)))
+        numbered = [(reader.line_num, _stripped(cells)) for cells in reader]
     except csv.Error as error:
         raise InputError(f"{path}: is not a readable table ({error}); check its quotes") from None
     width = max(index for index, name in enumerate(header) if name) + 1
     rows = []
     for line, cells in numbered:
-        if (
-            not any(cell.strip("-:") for cell in cells)
-            or cells == header
-            or (cells[0].startswith("#") and not any(cells[1:]))
-        ):
+        if not _holds_data(cells, header):
             continue
-        if any(cells[width:]) or (len(cells) < width and line == numbered[-1][0] and not text.endswith("\n")):
-            advice = (
-                "quote cells that hold the delimiter"
-                if len(cells) > width
-                else "the file looks cut short, so export it again"
-            )
-            raise InputError(f"{path}:{line}: has {len(cells)} cells, and the header {width}; {advice}")
-        rows.append((line, (cells + [""] * width)[:width]))
+        problem = f"{path}:{line}: has {len(cells)} cells, and the header {width}"
+        if any(cells[width:]):
+            raise InputError(f"{problem}; quote cells that hold the delimiter")
+        is_last = line == numbered[-1][0]
+        if len(cells) < width and is_last and not text.endswith("\n"):
+            raise InputError(f"{problem}; the file looks cut short, so export it again")
+        padding = [""] * (width - len(cells))
+        rows.append((line, cells[:width] + padding))
     return Sheet(path, delimiter, header[:width], rows)
+
+
+def _reader(text: str, delimiter: str) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t")
+
+
+def _stripped(cells: list[str]) -> list[str]:
+    return [cell.strip() for cell in cells]
+
+
+def _find_header(text: str, recognised: Callable[[str], bool]) -> tuple[str, int] | None:
+    """The delimiter and the header's index among the rows. A tie goes to the wider row, then to the earlier."""
+    options = []
+    for delimiter in ",;\t|":
+        first_rows = itertools.islice(_reader(text, delimiter), 40)
+        for index, cells in enumerate(first_rows):
+            if not cells or cells[0].startswith("#"):
+                continue
+            if score := sum(recognised(cell) for cell in _stripped(cells)):
+                options.append((score, len(cells), -index, delimiter))
+    if not options:
+        return None
+    _, _, negated_index, delimiter = max(options)
+    return delimiter, -negated_index
+
+
+def _holds_data(cells: list[str], header: list[str]) -> bool:
+    is_blank_or_rule = not any(cell.strip("-:") for cell in cells)
+    if is_blank_or_rule or cells == header:
+        return False
+    is_comment = cells[0].startswith("#") and not any(cells[1:])
+    return not is_comment

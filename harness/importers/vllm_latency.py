@@ -8,7 +8,9 @@ FORMAT, TITLE = "vllm-latency", "vLLM latency"
 def read(source: Source) -> list[Benchmark] | None:
     if not (runs := source.having("avg_latency", "latencies")):
         return None
-    benchmarks = [Benchmark(metrics={"mean_step_s": number(run["avg_latency"])}) for run in runs]
-    for found, run in zip(benchmarks, runs, strict=True):
-        found.add_samples("step", numbers(run["latencies"]))
+    benchmarks = []
+    for run in runs:
+        benchmark = Benchmark(metrics={"mean_step_s": number(run["avg_latency"])})
+        benchmark.add_samples("step", numbers(run["latencies"]))
+        benchmarks.append(benchmark)
     return benchmarks

@@ -12,13 +12,17 @@ def read(source: Source) -> list[Benchmark] | None:
         return None
     benchmarks = []
     for run in runs:
-        found = serving_run(run)
-        found.model, found.machine = model_name(run.get("model_id")), machine_of(run.get("gpu"))  # free text
-        found.when = moment(run.get("date"))
+        benchmark = serving_run(run)
+        benchmark.model = model_name(run.get("model_id"))
+        benchmark.machine = machine_of(run.get("gpu"))  # free text
+        benchmark.when = moment(run.get("date"))
         # --metadata pairs become keys with text values. `backend` is the client's protocol, and no engine.
         metadata = [key for key, value in run.items() if isinstance(value, str) and key not in NOT_METADATA]
-        found.settings |= picked(
-            run, *(key for key in metadata if not any(w in key for w in ("host", "url", "key"))), "burstiness"
-        )
-        benchmarks.append(found)
+        public = [key for key in metadata if not _may_be_private(key)]
+        benchmark.settings |= picked(run, *public, "burstiness")
+        benchmarks.append(benchmark)
     return benchmarks
+
+
+def _may_be_private(key: str) -> bool:
+    return any(word in key for word in ("host", "url", "key"))

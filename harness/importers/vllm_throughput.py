@@ -14,10 +14,9 @@ METRICS = {
 def read(source: Source) -> list[Benchmark] | None:
     if not (runs := source.having("elapsed_time", "num_requests", "total_num_tokens")):
         return None
-    return [
-        Benchmark(
-            metrics={ours: number(run.get(theirs)) for theirs, ours in METRICS.items()},
-            counts={"completed": number(run["num_requests"]), "total_tokens": number(run["total_num_tokens"])},
-        )
-        for run in runs
-    ]
+    benchmarks = []
+    for run in runs:
+        metrics = {measure: number(run.get(key)) for key, measure in METRICS.items()}
+        counts = {"completed": number(run["num_requests"]), "total_tokens": number(run["total_num_tokens"])}
+        benchmarks.append(Benchmark(metrics=metrics, counts=counts))
+    return benchmarks

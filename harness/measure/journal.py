@@ -11,10 +11,10 @@ from harness.measure.nvml import GpuMonitor
 from harness.measure.process import Ending
 from harness.privacy import Scrubber
 from harness.records.base import digest
-from harness.records.manifest import Manifest
+from harness.records.manifest import Measured
 from harness.records.outputs import Outputs
 from harness.records.result import Result
-from harness.records.run import GpuUse, Run
+from harness.records.run import GpuUse, Run, RunKey
 from harness.records.store import Store, write_atomically
 
 FREE_TEXT = ("error", "defaults", "resolved", "warnings", "environment")
@@ -23,17 +23,21 @@ FREE_TEXT = ("error", "defaults", "resolved", "warnings", "environment")
 class Journal:
     def __init__(self, store: Store, scrub: Scrubber, result_name: str = "") -> None:
         self.store, self._scrub, self._result_name = store, scrub, result_name
-        self.manifest = store.manifest()
+        self._manifest = store.manifest()
         self.runs = {run.stem: run for run in store.read_all(Run, "runs")}
 
     @property
-    def result(self) -> Result:
-        return Result(self.manifest, list(self.runs.values()))
+    def manifest(self) -> Measured:
+        assert isinstance(self._manifest, Measured)
+        return self._manifest
 
-    def revise(self, **changes: object) -> Manifest:
-        self.manifest = self.manifest.model_copy(update=changes)
-        self.store.save(self.manifest)
-        return self.manifest
+    @property
+    def result(self) -> Result:
+        return Result(self._manifest, list(self.runs.values()))
+
+    def revise(self, **changes: object) -> None:
+        self._manifest = self._manifest.model_copy(update=changes)
+        self.store.save(self._manifest)
 
     def add(self, ending: Ending, monitor: GpuMonitor | None = None, busy_cores: float | None = None) -> Run:
         key, fields = ending.launch.key, dict(ending.run)
@@ -45,20 +49,19 @@ class Journal:
             (monitor.complete(gpu, span) if monitor else gpu).model_copy(update={"uuid": ""}) for gpu in gpus
         ]
         if (reported := ending.launch.scratch / "reported").exists() and ending.outcome == "ok":
-            fields |= _imported(reported, self._result_name)
+            fields |= _imported(reported, self._result_name, key)
         fields |= self._scrub({name: fields[name] for name in FREE_TEXT if name in fields})
         outputs = Outputs(**ending.outputs)
         run = Run(
             **key.model_dump(),
             **_nanoseconds(fields),
-            commit=next(v.revision for v in self.manifest.variants if v.name == key.variant)
-            or self.manifest.source.commit,
+            commit=self._manifest.variant(key.variant).revision or self._manifest.source.commit,
             busy_cores=busy_cores,
             outputs_digest=digest(outputs.model_dump_json(exclude={"pieces"})),
         )
-        write_atomically(self.store.folder / "logs" / f"{run.stem}.log", self._scrub(ending.log))
+        write_atomically(self.store.folder / run.log, self._scrub(ending.log))
         if run.ok and (ending.launch.job.blobs or key.purpose == "forced"):
-            self.store.save_sparse(f"outputs/{run.stem}.json", outputs)
+            self.store.write(f"outputs/{run.stem}.json", outputs)
         self.store.save(run)  # last, so that a run on disk always has its log and outputs
         self.runs[run.stem] = run
         return run
@@ -68,29 +71,27 @@ class Journal:
             self.store.discard(self.runs.pop(run.stem))
 
 
-def _imported(path: Path, name: str) -> dict[str, Any]:
+def _imported(path: Path, name: str, key: RunKey) -> dict[str, Any]:
     """The file's last benchmark, since some tools append to the file that they find."""
     try:
         file = read_file(path)
     except InputError as error:
         return {"outcome": "crashed", "error": str(error).replace(str(path), name)}
-    found = file.benchmarks[-1]
-    reported = file.reported(found).model_copy(update={"file": Path(name).name})
-    return {"reported": reported, **({"outcome": "crashed", "error": found.error} if found.error else {})}
+    place = {"variant": key.variant, "case": key.case, "round": key.round, "file": Path(name).name}
+    benchmark = file.reported(file.benchmarks[-1]).model_copy(update=place)
+    if benchmark.error:
+        return {"benchmarks": [benchmark], "outcome": "crashed", "error": benchmark.error}
+    return {"benchmarks": [benchmark]}
+
+
+def _rounded(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _rounded(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_rounded(item) for item in value]
+    return round(value, 9) if isinstance(value, float) else value
 
 
 def _nanoseconds(fields: dict[str, Any]) -> dict[str, Any]:
     """Times without the digits below the clock's resolution, which would double a record's size."""
-
-    def rounded(value: object) -> object:
-        if isinstance(value, dict):
-            return {name: rounded(item) for name, item in value.items()}
-        return (
-            [rounded(item) for item in value]
-            if isinstance(value, list)
-            else round(value, 9)
-            if isinstance(value, float)
-            else value
-        )
-
-    return {name: value if name in FREE_TEXT else rounded(value) for name, value in fields.items()}
+    return {name: value if name in FREE_TEXT else _rounded(value) for name, value in fields.items()}

@@ -97,5 +97,6 @@ class Launcher:
         )
 
     def clean(self, *, everything: bool = False) -> None:
-        for folder in [self.work] if everything else self.work.glob("run-*"):
+        folders = [self.work] if everything else list(self.work.glob("run-*"))
+        for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)

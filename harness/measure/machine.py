@@ -18,10 +18,10 @@ CGROUP = Path("/sys/fs/cgroup")
 
 def _find(path: Path | str, pattern: str) -> str:
     try:
-        found = re.search(pattern, Path(path).read_text(), re.MULTILINE)
+        match = re.search(pattern, Path(path).read_text(), re.MULTILINE)
     except OSError:
         return ""
-    return found[1] if found else ""
+    return match[1] if match else ""
 
 
 def _cpus() -> list[int]:
@@ -41,7 +41,8 @@ def _cpu_name() -> str:
 
 def _memory_limit() -> int:
     """A container's limit, which psutil does not see."""
-    return min(int(_find(CGROUP / "memory.max", r"(\d+)") or sys.maxsize), psutil.virtual_memory().total)
+    container_limit = int(_find(CGROUP / "memory.max", r"(\d+)") or sys.maxsize)
+    return min(container_limit, psutil.virtual_memory().total)
 
 
 def describe() -> Machine:
@@ -65,15 +66,19 @@ class LoadMeter:
     """Measures the cores that other programs use. Our own children count as ours once they have been waited for."""
 
     def __init__(self) -> None:
-        self._began, self._foreign_s = time.monotonic(), self._read()
+        self._began = time.monotonic()
+        self._foreign_s = self._read()
 
     @staticmethod
     def _read() -> float:
         per_cpu = psutil.cpu_times(percpu=True)
+        allowed = [per_cpu[cpu] for cpu in _cpus() if cpu < len(per_cpu)]
         fields = ("user", "nice", "system", "steal")
-        busy_s: float = sum(getattr(per_cpu[cpu], name, 0) for cpu in _cpus() if cpu < len(per_cpu) for name in fields)
+        busy_s: float = sum(getattr(times, name, 0) for times in allowed for name in fields)
         return busy_s - sum(os.times()[:4])
 
     def busy_cores(self) -> float:
+        foreign_s = max(self._read() - self._foreign_s, 0)
         # The counters tick every 10 ms, so a short span would read their rounding as load.
-        return round(max(self._read() - self._foreign_s, 0) / max(time.monotonic() - self._began, 0.5), 2)
+        span_s = max(time.monotonic() - self._began, 0.5)
+        return round(foreign_s / span_s, 2)

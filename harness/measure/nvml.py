@@ -43,17 +43,22 @@ def _memory_bytes(handle: Any) -> int:
         return 0
 
 
+def _is_visible(index: int, uuid: str) -> bool:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return True
+    names = [name.strip() for name in visible.split(",") if name.strip()]
+    return any(name == str(index) or uuid.startswith(name) or name.startswith("MIG-") for name in names)
+
+
 def inventory() -> tuple[list[Gpu], str]:
     """The GPUs that a workload would see, and the driver's version."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = None if visible is None else [name.strip() for name in visible.split(",") if name.strip()]
-    gpus = [
-        Gpu(name=pynvml.nvmlDeviceGetName(handle), memory_bytes=_memory_bytes(handle))
-        for index, (uuid, handle) in enumerate(_handles().items())
-        if names is None
-        or any(name == str(index) or uuid.startswith(name) or name.startswith("MIG-") for name in names)
-    ]
-    return gpus, pynvml.nvmlSystemGetDriverVersion() if gpus else ""
+    gpus = []
+    for index, (uuid, handle) in enumerate(_handles().items()):
+        if _is_visible(index, uuid):
+            gpus.append(Gpu(name=pynvml.nvmlDeviceGetName(handle), memory_bytes=_memory_bytes(handle)))
+    driver = pynvml.nvmlSystemGetDriverVersion() if gpus else ""
+    return gpus, driver
 
 
 def _processes(handle: Any) -> set[int]:
@@ -98,14 +103,17 @@ class GpuMonitor:
         """The driver takes a moment to free what a killed process held, and the next run may need it all."""
         self._done.set()
         deadline = time.monotonic() + RELEASE_S
-        while time.monotonic() < deadline and any(self._split(uuid)[0] for uuid in _handles()):
+        while time.monotonic() < deadline and any(self._workers(uuid) for uuid in _handles()):
             time.sleep(0.05)
 
-    def _split(self, uuid: str) -> tuple[set[int], set[int]]:
-        """The processes on a device: ours, and others'."""
-        present = _processes(_handles()[uuid])
-        others = {pid for pid in present if pid in self._before[uuid] or _is_stranger(pid)}
-        return present - others, others
+    def _is_foreign(self, uuid: str, pid: int) -> bool:
+        return pid in self._before[uuid] or _is_stranger(pid)
+
+    def _workers(self, uuid: str) -> set[int]:
+        return {pid for pid in _processes(_handles()[uuid]) if not self._is_foreign(uuid, pid)}
+
+    def _other_processes(self, uuid: str) -> set[int]:
+        return {pid for pid in _processes(_handles()[uuid]) if self._is_foreign(uuid, pid)}
 
     def _watch(self) -> None:
         while not self._done.wait(SAMPLE_S):
@@ -113,13 +121,21 @@ class GpuMonitor:
                 with contextlib.suppress(pynvml.NVMLError):
                     utilization = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu / 100
                     clock_mhz = pynvml.nvmlDeviceGetClockInfo(handle, pynvml.NVML_CLOCK_SM)
-                    events, others = pynvml.nvmlDeviceGetCurrentClocksEventReasons(handle), len(self._split(uuid)[1])
+                    events = pynvml.nvmlDeviceGetCurrentClocksEventReasons(handle)
+                    others = len(self._other_processes(uuid))
                     self._samples[uuid].append(Sample(time.perf_counter(), utilization, clock_mhz, events, others))
 
     def complete(self, gpu: GpuUse, span: tuple[float, float]) -> GpuUse:
         """Adds what was sampled during a run's measured steps."""
-        samples = [sample for sample in self._samples.get(gpu.uuid, []) if span[0] <= sample.at <= span[1]]
-        means = {name: fmean(getattr(s, name) for s in samples) for name in ("utilization", "clock_mhz") if samples}
-        throttled = [why for why, bits in THROTTLES.items() if any(sample.events & bits for sample in samples)]
+        start, end = span
+        samples = [sample for sample in self._samples.get(gpu.uuid, []) if start <= sample.at <= end]
+        means = {}
+        if samples:
+            means["utilization"] = fmean(sample.utilization for sample in samples)
+            means["clock_mhz"] = fmean(sample.clock_mhz for sample in samples)
+        throttled = []
+        for reason, bits in THROTTLES.items():
+            if any(sample.events & bits for sample in samples):
+                throttled.append(reason)
         others = max([len(self._before.get(gpu.uuid, ())), *(sample.others for sample in samples)])
         return gpu.model_copy(update={**means, "throttled": throttled, "other_processes": others})

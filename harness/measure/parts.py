@@ -10,12 +10,10 @@ from pydantic import Field
 
 from harness.errors import InputError
 from harness.measure import provenance
-from harness.measure.conclusion import conclude
 from harness.measure.session import Display, Session
 from harness.records.base import Record
-from harness.records.manifest import BASELINE, Group, Manifest
-from harness.records.store import MANIFEST, Store, create_store
-from harness.records.verdict import Decision
+from harness.records.manifest import BASELINE, MANIFEST, Group, Machine, Measured
+from harness.records.store import Store, create_store
 from harness.study.plan import Plan, read_plan
 
 CANDIDATES_IN_A_PART = 5
@@ -34,15 +32,18 @@ class Order(Record):
 def share_out(plan: Plan, parts: int | None) -> list[list[str]]:
     """A chain stays whole, since any commit may be timed against any earlier one."""
     names = [variant.name for variant in plan.variants[1:] if not variant.hypothesis]
-    count = 1 if plan.chain else max(min(parts or math.ceil(len(names) / CANDIDATES_IN_A_PART), len(names)), 1)
+    if plan.chain or not names:
+        return [names]
+    count = min(parts or math.ceil(len(names) / CANDIDATES_IN_A_PART), len(names))
     return [names[len(names) * part // count : len(names) * (part + 1) // count] for part in range(count)]
 
 
-def unplaced(manifest: Manifest) -> Manifest:
+def unplaced(manifest: Measured) -> Measured:
     """Without what was found out about the machine that submits, which measures nothing."""
     variants = [variant.model_copy(update={"not_run": ""}) for variant in manifest.variants]
+    groups = [Group(name="solo", mode="solo", candidates=[])]
     return manifest.model_copy(
-        update={"variants": variants, "groups": [Group(name="solo", mode="solo", candidates=[])]}
+        update={"launcher": "slurm", "machine": Machine(), "variants": variants, "groups": groups}
     )
 
 
@@ -55,55 +56,70 @@ class Parts:
         """It holds paths and host names, so it is hidden from git, from `harness keep` and from the site."""
         return self.whole.folder / ".parts"
 
+    def manifest(self) -> Measured:
+        manifest = self.whole.manifest()
+        if not isinstance(manifest, Measured) or manifest.launcher != "slurm":
+            raise self._no_jobs()
+        return manifest
+
+    def _no_jobs(self) -> InputError:
+        return InputError(f"{self.whole.folder}: has no jobs; name a result of `harness run --launcher slurm`")
+
     def order(self) -> Order:
         if not (self.folder / "order.json").exists():
-            raise InputError(f"{self.whole.folder}: has no jobs; name a result of `harness run --launcher slurm`")
+            raise self._no_jobs()
         return self.whole.read(Order, ".parts/order.json")
 
     def save(self, order: Order) -> None:
-        self.whole.save_sparse(".parts/order.json", order)
+        self.whole.write(".parts/order.json", order)
         (self.folder / ".gitignore").write_text("*\n")
 
     def store(self, part: int) -> Store:
         return Store(self.folder / f"part{part + 1}")
 
     def finished(self, part: int) -> bool:
-        return (self.store(part).folder / "verdict.json").exists()
+        store = self.store(part)
+        return (store.folder / MANIFEST).exists() and store.manifest().complete
 
     def rounds_begun(self, part: int) -> int:
         return len({path.suffixes[-2] for path in self.store(part).folder.glob("runs/[!.]*.round*.json")})
 
     def measure(self, part: int, display: Display) -> None:
         """Safe to repeat: it goes on from the rounds that are stored."""
-        order, store, whole = self.order(), self.store(part), self.whole.manifest()
+        order, store, whole = self.order(), self.store(part), self.manifest()
         plan = read_plan(order.study, commits=order.commits).narrowed(**order.narrowing)
         provenance.check_unchanged(whole, provenance.describe_source(plan), None, self.whole.folder)
-        own = {BASELINE, *order.shares[part]}
-        plan = dataclasses.replace(plan, variants=[variant for variant in plan.variants if variant.name in own])
-        manifest = provenance.new_manifest(plan, whole.command, prefix=f"{store.folder.name}-")
+        names = {BASELINE, *order.shares[part]}
+        plan = dataclasses.replace(plan, variants=[variant for variant in plan.variants if variant.name in names])
+        manifest = provenance.describe_measuring(plan, whole.command, prefix=f"{store.folder.name}-")
         if (store.folder / MANIFEST).exists():
             provenance.check_unchanged(store.manifest(), manifest.source, manifest.machine, store.folder)
         else:
             create_store(manifest, store.folder)
         Session(plan, store, display).run()
 
-    def merge(self, unfinished: dict[int, str]) -> Decision:
+    def merge(self, unfinished: dict[int, str]) -> None:
         """`unfinished` says what became of each part that is not done. Its rounds so far wait for `--resume`."""
-        manifest, shares = self.whole.manifest(), self.order().shares
-        variants, groups = {variant.name: variant for variant in manifest.variants}, list[Group]()
-        for part, share in enumerate(shares):
-            if part in unfinished:
-                variants |= {name: variants[name].model_copy(update={"not_run": unfinished[part]}) for name in share}
-                continue
-            own = self.store(part).manifest()
-            variants |= {variant.name: variant for variant in own.candidates}
-            groups += [] if own.baseline.not_run else own.groups
-            for folder in self.store(part).folder.glob("[!.]*/"):
+        manifest, shares = self.manifest(), self.order().shares
+        variants = {variant.name: variant for variant in manifest.variants}
+        for part, ending in unfinished.items():
+            variants |= {name: variants[name].model_copy(update={"not_run": ending}) for name in shares[part]}
+        groups: list[Group] = []
+        finished = [self.store(part) for part in range(len(shares)) if part not in unfinished]
+        for store in finished:
+            measured = store.manifest()
+            assert isinstance(measured, Measured)
+            variants |= {variant.name: variant for variant in measured.candidates}
+            if not measured.baseline.not_run:
+                groups += measured.groups
+            for folder in store.folder.glob("[!.]*/"):
                 shutil.copytree(folder, self.whole.folder / folder.name, dirs_exist_ok=True)
-        lacking = "" if groups else next((v.not_run for v in variants.values() if v.not_run), "no job ran it")
+        lacking = ""
+        if not groups:
+            groups = manifest.groups
+            lacking = next((variant.not_run for variant in variants.values() if variant.not_run), "no job ran it")
         variants[BASELINE] = manifest.baseline.model_copy(update={"not_run": lacking})
-        update = {"variants": list(variants.values()), "groups": groups or manifest.groups, "complete": True}
+        update = {"variants": list(variants.values()), "groups": groups, "machine": groups[0].machine, "complete": True}
         self.whole.save(manifest.model_copy(update=update))
-        for part in set(range(len(shares))) - unfinished.keys():
-            shutil.rmtree(self.store(part).folder / "outputs", ignore_errors=True)  # the bulk, now copied
-        return conclude(self.whole)
+        for store in finished:
+            shutil.rmtree(store.folder / "outputs", ignore_errors=True)  # the bulk, now copied

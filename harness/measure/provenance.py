@@ -7,6 +7,7 @@ import secrets
 import shlex
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from harness.errors import InputError
 from harness.git.commands import ask_git, fingerprint
@@ -16,12 +17,13 @@ from harness.measure.schedule import regrouped
 from harness.present import wording
 from harness.privacy import Scrubber
 from harness.records.base import Settings, digest, slug
-from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Source, Variant
+from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Measured, Profiled, Source, Variant
 from harness.study.plan import Plan
 from harness.study.terms import policy_of
 
 OURS = [":(top,exclude,glob)**/artifacts/**", ":(top,exclude,glob)**/docs/results/**"]
 CODE = (".py", ".yaml", ".yml", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 def new_id(name: str, created: datetime) -> str:
@@ -40,65 +42,71 @@ def scrubber(plan: Plan, result: Path | None = None) -> Scrubber:
 def _code_files(folder: Path) -> list[Path]:
     found: list[Path] = []
     for parent, folders, files in os.walk(folder):
-        skip = "pyvenv.cfg" in files or "result.json" in files or len(found) > 2000
-        folders[:] = [] if skip else sorted(name for name in folders if name[0] != "." and name != "node_modules")
-        found += [] if skip else [Path(parent, name) for name in sorted(files) if name.endswith(CODE)]
+        if "pyvenv.cfg" in files or "result.json" in files or len(found) > 2000:
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
+        found += [Path(parent, name) for name in sorted(files) if name.endswith(CODE)]
     return found
 
 
 def _fingerprints(plan: Plan, revision: str) -> dict[str, str]:
-    file = plan.workload.file
-    own = [os.path.relpath(file, plan.folder)] if file and not plan.workload.built_in else []
+    paths, file = plan.study.paths, plan.workload.file
+    if not paths and file and not plan.workload.built_in:
+        paths = [os.path.relpath(file, plan.folder)]
     top = Path(ask_git(plan.folder, "rev-parse", "--show-toplevel") or plan.folder)
-    inside = [path for path in plan.study.paths or own if (plan.folder / path).resolve().is_relative_to(top)]
+    inside = [path for path in paths if (plan.folder / path).resolve().is_relative_to(top)]
     return {path: fingerprint(plan.folder, path, revision) for path in inside}
 
 
 def _usage(plan: Plan, settings: Settings, changed: Settings) -> str:
-    def value(match: re.Match[str]) -> str:
+    def quoted(match: re.Match[str]) -> str:
         return shlex.quote(wording.setting(settings[match[1]])) if match[1] in settings else match[0]
 
-    if plan.study.usage:
-        absent = [
-            f"{name}={wording.setting(v)}" for name, v in changed.items() if f"{{{name}}}" not in plan.study.usage
-        ]
-        reminder = f"\n# Also set {' '.join(', '.join(absent).split())}" if absent else ""
-        return re.sub(r"\{(\w+)\}", value, plan.study.usage.strip()) + reminder
-    words = plan.workload.command.command if plan.workload.command else []
-    filled = {"out": ".", "step": 0, **settings}
-    return shlex.join(re.sub(r"\{(\w+)\}", lambda m: wording.setting(filled.get(m[1], m[0])), word) for word in words)
+    def plain(match: re.Match[str]) -> str:
+        return wording.setting({"out": ".", "step": 0, **settings}.get(match[1], match[0]))
+
+    if usage := plan.study.usage:
+        text = PLACEHOLDER.sub(quoted, usage.strip())
+        if absent := {name: value for name, value in changed.items() if f"{{{name}}}" not in usage}:
+            text += f"\n# Also set {' '.join(wording.settings(absent).split())}"
+        return text
+    if plan.workload.command:
+        return shlex.join(PLACEHOLDER.sub(plain, word) for word in plan.workload.command.command)
+    return ""
+
+
+def _untracked_code(plan: Plan) -> list[Path]:
+    listed = ask_git(plan.folder, "ls-files", "-z", "--others", "--exclude-standard", "--", ":/", *OURS) or ""
+    files = [plan.folder / name for name in listed.split("\0") if name.endswith(CODE)]
+    if ask_git(plan.folder, "ls-files", "--error-unmatch", plan.path.name) is None:
+        files += _code_files(plan.folder)
+    return files
 
 
 def describe_source(plan: Plan) -> Source:
-    folder, content = plan.folder, hashlib.sha256()
+    folder = plan.folder
     commit = ask_git(folder, "rev-parse", "--verify", "HEAD") or ""
-    changes = ""
-    files = [plan.workload.file] if plan.workload.file else []
     if commit:
         changes = ask_git(folder, "diff", "HEAD", "--binary", "--", ":/", *OURS) or ""
-        listed = ask_git(folder, "ls-files", "-z", "--others", "--exclude-standard", "--", ":/", *OURS) or ""
-        untracked = [folder / name for name in listed.split("\0") if name.endswith(CODE)]
-        if ask_git(folder, "ls-files", "--error-unmatch", plan.path.name) is None:
-            untracked += _code_files(folder)
-        files += untracked
-        dirty = bool(changes or untracked)
+        uncommitted = _untracked_code(plan)
     else:
-        files += [file for file in _code_files(folder) if file.suffix not in (".yaml", ".yml")]
-        dirty = False
-    content.update(f"{commit}{changes}{[variant.revision for variant in plan.variants]}".encode())
-    measured = plan.variants[-1 if plan.chain else 0].revision
-    for file in files:
-        content.update(file.read_bytes() if file.is_file() and file != plan.path.resolve() else b"")
+        changes = ""
+        uncommitted = [file for file in _code_files(folder) if file.suffix not in (".yaml", ".yml")]
+    content = hashlib.sha256(f"{commit}{changes}{[variant.revision for variant in plan.variants]}".encode())
+    for file in [plan.workload.file, *uncommitted]:
+        if file and file.is_file() and file != plan.path.resolve():
+            content.update(file.read_bytes())
+    measured = plan.variants[-1] if plan.chain else plan.variants[0]
+    names = [variant.name for variant in plan.variants]
     return Source(
         commit=commit,
-        dirty=dirty,
+        dirty=bool(commit and (changes or uncommitted)),
         folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
         study=plan.path.name,
-        paths=_fingerprints(plan, measured) if commit else {},
+        paths=_fingerprints(plan, measured.revision) if commit else {},
         code_digest=content.hexdigest()[:16],
-        study_digest=digest(
-            plan.study.model_dump_json(exclude={"slurm"}) + repr([variant.name for variant in plan.variants])
-        ),
+        study_digest=digest(plan.study.model_dump_json(exclude={"slurm"}) + repr(names)),
     )
 
 
@@ -116,63 +124,81 @@ def _groups(plan: Plan, variants: list[Variant], here: Machine, prefix: str) -> 
     return [group]
 
 
-def new_manifest(plan: Plan, command: str, prefix: str = "") -> Manifest:
+def _stored_variants(plan: Plan, source: Source, here: Machine) -> list[Variant]:
+    scrub, baseline_lacks = scrubber(plan), requirements.unmet(plan.variants[0], here)
+    variants = []
+    for variant in plan.variants:
+        update = scrub(variant.model_dump(include={"settings", "changed", "env", "python"}))
+        update["usage"] = scrub(_usage(plan, scrub(plan.keywords(variant, plan.cases[0])), scrub(variant.changed)))
+        if plan.chain:
+            is_tip = variant is plan.variants[-1]
+            update["paths"] = source.paths if is_tip else _fingerprints(plan, variant.revision)
+        if not variant.hypothesis:
+            update["not_run"] = baseline_lacks or requirements.unmet(variant, here)
+        variants.append(variant.model_copy(update=update))
+    return variants
+
+
+def _launched(plan: Plan, command: str) -> dict[str, Any]:
+    """The fields that measuring and profiling share."""
+    study, scrub = plan.study, scrubber(plan)
+    created, here, source = now(), machine.describe(), describe_source(plan)
+    return {
+        "id": new_id(plan.name, created),
+        "created": created,
+        "name": plan.name,
+        "model": scrub(study.model or str(study.settings.get("model") or plan.name)),
+        "task": study.task,
+        "description": study.description,
+        "workload": scrub(plan.workload.label),
+        "command": scrub(command),
+        "source": source,
+        "machine": here,
+        "target": study.target,
+        "policy": policy_of(study),
+        "report": study.report,
+        "references": plan.references,
+        "cases": [Case(name=case.name, inputs=scrub(case.inputs), smoke=case.smoke) for case in plan.cases],
+        "variants": _stored_variants(plan, source, here),
+        "fps": study.fps or min(study.goal.fps or 8, 240),
+        "warmup": study.warmup,
+        "steps": study.steps,
+        "compiler_cache": study.compiler_cache,
+    }
+
+
+def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
     """`prefix` starts the names of its groups, so that the parts of one result can be merged."""
-    study, scrub, created, here = plan.study, scrubber(plan), now(), machine.describe()
-    baseline_lacks = requirements.unmet(plan.variants[0], here)
-    variants = [
-        variant.model_copy(
-            update={
-                **scrub(variant.model_dump(include={"settings", "changed", "env", "python"})),
-                "usage": scrub(_usage(plan, scrub(plan.keywords(variant, plan.cases[0])), scrub(variant.changed))),
-                "paths": _fingerprints(plan, variant.revision) if plan.chain else {},
-                "not_run": "" if variant.hypothesis else baseline_lacks or requirements.unmet(variant, here),
-            }
-        )
-        for variant in plan.variants
-    ]
-    return Manifest(
-        id=new_id(plan.name, created),
-        created=created,
-        name=plan.name,
-        model=scrub(study.model or str(study.settings.get("model") or plan.name)),
-        task=study.task,
-        description=study.description,
-        workload=scrub(plan.workload.label),
-        target=study.target,
+    study, shared = plan.study, _launched(plan, command)
+    return Measured(
+        **shared,
         rounds=study.rounds,
-        warmup=study.warmup,
-        steps=study.steps,
         chain=plan.chain,
-        report=study.report,
-        references=plan.references,
         quick=plan.quick,
         partial=plan.partial,
-        compiler_cache=study.compiler_cache,
         capacity_setting=study.capacity.setting if study.capacity else "",
-        fps=study.fps or min(study.goal.fps or 8, 240),
-        command=scrub(command),
-        source=describe_source(plan),
-        policy=policy_of(study),
-        cases=[Case(name=case.name, inputs=scrub(case.inputs), smoke=case.smoke) for case in plan.cases],
-        variants=variants,
-        groups=_groups(plan, variants, here, prefix),
+        groups=_groups(plan, shared["variants"], shared["machine"], prefix),
     )
+
+
+def describe_profiling(plan: Plan, command: str) -> Profiled:
+    return Profiled(**_launched(plan, command))
+
+
+def _to_the_gibibyte(described: Machine) -> Machine:
+    """The kernel's own share of memory varies from one boot to the next."""
+    return described.model_copy(update={"memory_bytes": round(described.memory_bytes / 2**30)})
 
 
 def check_unchanged(stored: Manifest, source: Source, here: Machine | None, folder: Path) -> None:
     """Rounds from different code, studies or machines must not end up in one interval."""
-    machines = [
-        m.model_copy(update={"memory_bytes": round(m.memory_bytes / 2**30)})
-        for m in (stored.machine, here or stored.machine)
-    ]
-    differences = {
-        "the study or its flags": (stored.source.study_digest, source.study_digest),
-        "the code": (stored.source.code_digest, source.code_digest),
-        "the machine": machines,
+    changed = {
+        "the study or its flags": stored.source.study_digest != source.study_digest,
+        "the code": stored.source.code_digest != source.code_digest,
+        "the machine": here and _to_the_gibibyte(stored.machine) != _to_the_gibibyte(here),
     }
-    for what, (before, after) in differences.items():
-        if before != after:
+    for what, differs in changed.items():
+        if differs:
             raise InputError(
                 f"{folder}: cannot resume, because {what} changed since `{stored.command}`; "
                 "undo the change, or run without --resume"

@@ -34,9 +34,14 @@ def unmet(variant: Variant, machine: Machine) -> str:
     for kind, needed_gb, present in memories:
         if needed_gb and present < needed_gb * 2**30 * SLACK:
             return f"it needs {needed_gb:g} GiB of {kind}, and this machine has {wording.size(present)}"
-    if requires.packages:
-        command = [variant.python or sys.executable, "-c", FIND_PACKAGES, *requires.packages]
-        found = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **variant.env}, check=False)
-        if absent := found.stdout.split():
-            return f"it needs {wording.listing(absent)}, which the interpreter lacks"
+    if absent := _absent_packages(variant):
+        return f"it needs {wording.listing(absent)}, which the interpreter lacks"
     return ""
+
+
+def _absent_packages(variant: Variant) -> list[str]:
+    if not variant.requires.packages:
+        return []
+    command = [variant.python or sys.executable, "-c", FIND_PACKAGES, *variant.requires.packages]
+    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **variant.env}, check=False)
+    return done.stdout.split()

@@ -38,8 +38,8 @@ def baseline_broke(ending: Ending | None) -> bool:
     return bool(ending and ending.launch.key.variant == BASELINE and ending.outcome not in ("ok", "out-of-memory"))
 
 
-def take_turns(launches: Sequence[Launch], progress: Progress, *, insist: bool) -> list[Ending]:
-    """The baseline comes first in `launches`. With `insist`, only a lack of memory sends a variant solo."""
+def take_turns(launches: Sequence[Launch], progress: Progress, *, only_memory_sends_solo: bool) -> list[Ending]:
+    """The baseline comes first in `launches`."""
     number, job = launches[0].key.round, launches[0].job
     with contextlib.ExitStack() as stack:
         workers: list[Worker] = []
@@ -47,14 +47,14 @@ def take_turns(launches: Sequence[Launch], progress: Progress, *, insist: bool) 
         def act(worker: Worker, action: Callable[[], None]) -> bool:
             """False if the round cannot go on."""
             action()
-            _check_company(worker, alone=len(workers) == 1, insist=insist)
+            _check_can_take_turns(worker, alone=len(workers) == 1, only_memory_sends_solo=only_memory_sends_solo)
             return not baseline_broke(worker.ending)
 
         # One at a time, so that start-up is timed alone; in both orders, so that no end gains from the disk cache.
         order = list(reversed(launches) if number % 2 else launches)
         for index, launch in enumerate(order):
             largest = max((worker.state.get("rss_bytes", 0) for worker in workers), default=0)
-            if not insist and not number and machine.free_memory_bytes() < largest * HEADROOM:
+            if not only_memory_sends_solo and not number and machine.free_memory_bytes() < largest * HEADROOM:
                 raise NeedsSolo(
                     [rest.key.variant for rest in order[index:]], "There was not enough memory to take turns."
                 )
@@ -80,7 +80,7 @@ def take_turns(launches: Sequence[Launch], progress: Progress, *, insist: bool) 
     return [worker.ending for worker in workers if worker.ending]
 
 
-def _check_company(worker: Worker, *, alone: bool, insist: bool) -> None:
+def _check_can_take_turns(worker: Worker, *, alone: bool, only_memory_sends_solo: bool) -> None:
     name = worker.launch.key.variant
     if worker.ending and worker.ending.outcome == "out-of-memory" and not alone:
         raise NeedsSolo([name], f"{name} ran out of memory in company.")
@@ -90,7 +90,7 @@ def _check_company(worker: Worker, *, alone: bool, insist: bool) -> None:
         "background": "keeps working while it waits for its turn",
     }
     for fact, reason in reasons.items():
-        if worker.state.get(fact) and not insist:
+        if worker.state.get(fact) and not only_memory_sends_solo:
             raise NeedsSolo([name], f"{name} {reason}.")
     if worker.ending and worker.state.get("background"):
         warning = "It kept working while it waited for its turn, so its times are too low. Use `mode: solo`."

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.analysis.decide import gating_cases
 from harness.measure.rounds import NeedsSolo
-from harness.records.manifest import BASELINE, Group
-from harness.records.result import Result
+from harness.records.manifest import BASELINE, Group, Measured
 from harness.records.run import Run, RunKey
 
 
@@ -24,23 +22,21 @@ class Round:
         return RunKey(variant=variant, case=self.case, group=self.group.name, round=self.number)
 
 
-def baseline_failed(result: Result) -> bool:
-    gating = gating_cases(result.manifest)
-    runs = (
-        run
-        for run in result.runs
-        if run.variant == BASELINE and run.case in gating and run.purpose in ("timed", "capacity")
-    )
-    return bool(result.manifest.baseline.not_run) or any(run.outcome not in ("ok", "out-of-memory") for run in runs)
+def baseline_failed(manifest: Measured, runs: list[Run]) -> bool:
+    gating = manifest.gating_cases
+    for run in runs:
+        counts = run.variant == BASELINE and run.case in gating and run.purpose in ("timed", "capacity")
+        if counts and run.outcome not in ("ok", "out-of-memory"):
+            return True
+    return bool(manifest.baseline.not_run)
 
 
-def pending_rounds(result: Result) -> Iterator[Round]:
+def pending_rounds(manifest: Measured, runs: list[Run]) -> Iterator[Round]:
     """A round that was cut short is pending as a whole: the two sides of a ratio must be close in time."""
-    manifest = result.manifest
-    if baseline_failed(result):
+    if baseline_failed(manifest, runs):
         return
-    gating = gating_cases(manifest)
-    timed = [run for run in result.runs if run.purpose == "timed"]
+    gating = manifest.gating_cases
+    timed = [run for run in runs if run.purpose == "timed"]
     done = {(run.variant, run.group, run.case, run.round) for run in timed}
     failures = [run for run in timed if not run.ok]
     for number in range(manifest.rounds):

@@ -2,252 +2,222 @@
 
 import dataclasses
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from harness.analysis.checks import Checker
 from harness.analysis.metrics import pooled
-from harness.errors import InputError
 from harness.measure.journal import Journal
 from harness.measure.launches import Launcher
 from harness.measure.rounds import Progress, run_alone
-from harness.quality import tokens
+from harness.quality.comparator import Comparators, Options
 from harness.quality.extra import require_measure
-from harness.quality.golden import Golden, read_golden
+from harness.quality.golden import read_golden
+from harness.quality.kinds.frames import frames_of, has_frames
+from harness.quality.kinds.tokens import script
 from harness.quality.order import order_faults
 from harness.quality.produced import Produced
 from harness.records.manifest import BASELINE, Case, Group, Variant
 from harness.records.outputs import Outputs
-from harness.records.quality import Fault, FrameScores, Quality, Reference, TokenScores
+from harness.records.quality import Comparison, Fault, Preview, Quality, Reference
 from harness.records.run import Run, RunKey
+from harness.records.settings import effective
 from harness.study.plan import Plan
 
-if TYPE_CHECKING:
-    from harness.quality.frames import Perceptual
 
-BATCH = 16
-"""Clips scored in one pass over a reference. It bounds the frames held in memory."""
-
-
-@dataclass(frozen=True)
-class Entry:
+@dataclass
+class Version:
     """One version of a variant's outputs, and what to compare it with."""
 
     run: Run
-    own: Produced
+    rounds: list[Run]
+    """All of the variant's runs of this case."""
+    produced: Produced
     against: Reference
     reference: Produced | None
-    repeatable: bool
     refused: str = ""
-    frames: FrameScores | None = None
+    comparisons: list[Comparison] = dataclasses.field(default_factory=list)
+
+    @property
+    def repeatable(self) -> bool:
+        return _repeats(self.rounds)
+
+
+def _repeats(runs: list[Run]) -> bool:
+    return len({run.outputs_digest for run in runs}) == 1
+
+
+def _lpips(plan: Plan) -> bool | Path:
+    if isinstance(plan.study.lpips, str):
+        return plan.folder / plan.study.lpips
+    return plan.study.lpips or any(variant.terms.limits.get("lpips") is not None for variant in plan.variants)
 
 
 class Scoring:
     def __init__(self, plan: Plan, journal: Journal, launcher: Launcher) -> None:
         self.plan, self.journal, self.launcher = plan, journal, launcher
-        self._golden: Golden | None = read_golden(plan.folder / plan.study.golden) if plan.study.golden else None
-        self._wants_lpips = bool(plan.study.lpips) or any(
-            v.terms.limits.get("lpips") is not None for v in plan.variants
-        )
+        self._golden = read_golden(plan.folder / plan.study.golden) if plan.study.golden else None
+        self._comparators = Comparators(Options(lpips=_lpips(plan)))
 
     def check_ready(self) -> None:
         """Says that the `measure` extra is missing after the first round, and not after the last."""
         if any(run.produced for run in self.journal.runs.values()):
-            require_measure(lpips=self._wants_lpips, then="add --resume")
-
-    @cached_property
-    def _perceptual(self) -> "Perceptual | None":
-        if not self._wants_lpips:
-            return None
-        from harness.quality.perceptual import Lpips
-
-        named = self.plan.study.lpips
-        return Lpips(self.plan.folder / named if isinstance(named, str) else None)
+            require_measure(lpips=bool(_lpips(self.plan)), then="add --resume")
 
     def score(self, progress: Progress) -> None:
         for group in self.journal.manifest.groups:
             for case in self.journal.manifest.cases:
                 progress(doing=case.name if len(self.plan.cases) > 1 else "")
-                versions: dict[tuple[str, Reference], list[Entry]] = {}
-                for entry in self._with_frames(list(self._entries(group, case))):
-                    versions.setdefault((entry.run.variant, entry.against), []).append(entry)
-                for entries in versions.values():
-                    progress(doing=entries[0].run.variant)
-                    scored = [(entry, self._quality(entry, progress)) for entry in entries]
-                    entry, quality = min(scored, key=lambda pair: self._rank(pair[1], case))
-                    self.journal.store.save(self._with_previews(entry, quality))
+                self._score_case(group, case, progress)
+
+    def _score_case(self, group: Group, case: Case, progress: Progress) -> None:
+        versions = list(self._versions(group, case))
+        self._compare(versions, progress)
+        by_record = defaultdict(list)
+        for version in versions:
+            by_record[version.run.variant, version.against].append(version)
+        for (name, _), alternatives in by_record.items():
+            progress(doing=name)
+            scored = [(version, self._quality(version)) for version in alternatives]
+            version, quality = min(scored, key=lambda pair: self._rank(pair[1], case))
+            self.journal.store.save(quality.model_copy(update={"previews": self._previews(version, quality)}))
 
     def _produced(self, run: RunKey) -> Produced:
         return Produced(self.journal.store.outputs(run), self.launcher.blobs)
 
-    def _entries(self, group: Group, case: Case) -> Iterator[Entry]:
-        runs: dict[str, list[Run]] = {name: [] for name in (BASELINE, *group.candidates)}
+    def _versions(self, group: Group, case: Case) -> Iterator[Version]:
+        runs = defaultdict(list)
         for run in sorted(self.journal.runs.values(), key=lambda run: run.round):
             if run.ok and (run.purpose, run.group, run.case) == ("timed", group.name, case.name):
                 runs[run.variant].append(run)
         baseline = self._produced(runs[BASELINE][0]) if runs[BASELINE] else None
-        baseline_repeats = len({run.outputs_digest for run in runs[BASELINE]}) == 1
         golden = self._golden_outputs(case, baseline)
+        if baseline:
+            second = runs[BASELINE][:2][-1]
+            yield Version(second, runs[BASELINE], self._produced(second), "repeat", baseline if second.round else None)
         for variant in self.journal.manifest.variants:
-            if not (own := runs.get(variant.name)):
-                continue
-            repeatable = len({run.outputs_digest for run in own}) == 1
-            distinct = {run.outputs_digest: run for run in reversed(own)} if baseline_repeats else {"": own[0]}
-            if variant.name == BASELINE:
-                again = own[:2][-1]
-                yield Entry(again, self._produced(again), "repeat", baseline if len(own) > 1 else None, repeatable)
-            for run in distinct.values():
+            rounds = runs[variant.name]
+            scored = _distinct(rounds) if _repeats(runs[BASELINE]) else rounds[:1]
+            for run in scored:
                 if self._golden and not variant.pins and (golden or variant.changes == "port"):
                     refused = self._refusal(variant, case, run)
-                    yield Entry(run, self._produced(run), "golden", None if refused else golden, repeatable, refused)
+                    yield Version(run, rounds, self._produced(run), "golden", None if refused else golden, refused)
                 elif variant.name != BASELINE and baseline:
-                    yield Entry(run, self._produced(run), "baseline", baseline, repeatable)
+                    yield Version(run, rounds, self._produced(run), "baseline", baseline)
 
     def _golden_outputs(self, case: Case, baseline: Produced | None) -> Produced | None:
-        """Whatever kind of output the golden file lacks is still compared with the baseline's."""
-        if not self._golden or not (stored := self._golden.cases.get(case.name)):
+        if not self._golden or case.name not in self._golden.cases:
             return None
-        folder = (self.plan.folder / self.plan.study.golden).parent
-        outputs = stored.load(folder, self.launcher.blobs, self.plan.study.warmup + self.plan.study.steps)
-        base = baseline.outputs if baseline else Outputs()
-        replaced = {name: value for name, value in outputs if value} | {"tensors": base.tensors | outputs.tensors}
-        if baseline:
-            covered = outputs.tensors.keys() | (
-                base.files.keys() - baseline.plain_files.keys() if outputs.frames else set()
-            )
-            replaced["files"] = {name: blobs for name, blobs in base.files.items() if name not in covered}
-        return Produced(base.model_copy(update=replaced), self.launcher.blobs)
+        study = self.plan.study
+        return self._golden.cases[case.name].reference(
+            (self.plan.folder / study.golden).parent,
+            study.warmup + study.steps,
+            baseline or Produced(Outputs(), self.launcher.blobs),
+        )
 
     def _refusal(self, variant: Variant, case: Case, run: Run) -> str:
-        stored = self._golden.cases.get(case.name) if self._golden else None
-        if not stored:
+        if not self._golden or case.name not in self._golden.cases:
             return f"The golden file has no case '{case.name}'; add it, or record it with `harness golden`"
-        facts = {**run.defaults, **variant.settings, **case.inputs, **run.resolved}
-        return stored.mismatch(case.inputs, facts, port=variant.changes == "port", steps=len(run.steps))
+        return self._golden.cases[case.name].mismatch(
+            case.inputs, effective(variant, run, case), port=variant.changes == "port", steps=len(run.steps)
+        )
 
-    def _with_frames(self, entries: list[Entry]) -> list[Entry]:
-        """Entries that share a reference are scored together, so that its frames are read and analysed once."""
-        waiting: dict[int, list[int]] = {}
-        for index, entry in enumerate(entries):
-            if entry.reference and entry.reference.has_frames and entry.own.has_frames:
-                waiting.setdefault(id(entry.reference), []).append(index)
-        for indexes in waiting.values():
-            require_measure(lpips=self._wants_lpips, then="add --resume")
-            from harness.quality.frames import score_clips
-
-            reference = entries[indexes[0]].reference
-            assert reference
+    def _compare(self, versions: list[Version], progress: Progress) -> None:
+        """Versions that share a reference are compared together, so that it is read once."""
+        references = {id(version.reference): version.reference for version in versions if version.reference}
+        for reference in references.values():
+            reference_problem = self._comparators.unreadable(reference)
             readable = []
-            for index in indexes:
-                if unreadable := _unreadable(entries[index].own, "Its") or _unreadable(reference, "The reference's"):
-                    entries[index] = dataclasses.replace(entries[index], refused=unreadable, reference=None)
+            for version in [version for version in versions if version.reference is reference]:
+                if problem := self._comparators.unreadable(version.produced):
+                    version.reference, version.refused = None, f"Its output file {problem}"
+                elif reference_problem:
+                    version.reference, version.refused = None, f"The reference's output file {reference_problem}"
                 else:
-                    readable.append(index)
-            for batch in (readable[start : start + BATCH] for start in range(0, len(readable), BATCH)):
-                clips = [entries[index].own.frames() for index in batch]
-                for index, scores in zip(batch, score_clips(reference.frames(), clips, self._perceptual), strict=True):
-                    own = entries[index].own.outputs
-                    window = own.window or reference.outputs.window
-                    marks = {"window": window and window.frames, "resets": [mark.frames for mark in own.resets]}
-                    entries[index] = dataclasses.replace(entries[index], frames=scores.model_copy(update=marks))
-        return entries
+                    version.produced = self._with_forced_run(version, reference, progress)
+                    readable.append(version)
+            comparisons = self._comparators.compare(reference, [version.produced for version in readable])
+            for version, found in zip(readable, comparisons, strict=True):
+                version.comparisons = found
 
-    def _quality(self, entry: Entry, progress: Progress) -> Quality:
-        run, own, reference = entry.run, entry.own, entry.reference
-        shown = [delivery.frame for delivery in run.presented if delivery.frame is not None]
-        made = sum(delivery.count for delivery in run.produced) or max(shown, default=-1) + 1
-        quality = Quality(
+    def _with_forced_run(self, version: Version, reference: Produced, progress: Progress) -> Produced:
+        run, produced = version.run, version.produced
+        wanted = script(reference.outputs.tokens)
+        if not wanted or not produced.outputs.tokens or script(produced.outputs.tokens) == wanted:
+            return dataclasses.replace(produced, forced=produced.outputs)  # it would be fed the tokens that it chose
+        progress(doing=f"{run.variant}, teacher-forced")
+        key = RunKey(variant=run.variant, case=run.case, group=run.group, purpose="forced")
+        forced = self.journal.add(run_alone(self.launcher.launch(key, forced=wanted), progress))
+        if not forced.ok:
+            return dataclasses.replace(produced, why_not_forced=f"its forced run failed ({forced.error})")
+        outputs = self.journal.store.outputs(forced)
+        if not version.repeatable and run.variant != BASELINE and script(outputs.tokens) == wanted:
+            # The forced run happened to be a good one. A round that went wrong is still evidence.
+            why = "its tokens differ from round to round, so one forced run cannot vouch for it; make it repeatable"
+            return dataclasses.replace(produced, why_not_forced=why)
+        return dataclasses.replace(produced, forced=outputs)
+
+    def _quality(self, version: Version) -> Quality:
+        run, faults = version.run, {}
+        if run.presented:
+            faults["presentation"] = _presentation_faults(version)
+        if run.disagreements is not None:
+            details = max((other.disagreements or [] for other in version.rounds), key=len)
+            faults["ranks"] = [Fault(kind="differs", detail=detail) for detail in details]
+        return Quality(
             variant=run.variant,
             case=run.case,
             group=run.group,
-            reference=entry.against,
-            refused=entry.refused,
-            frames=entry.frames,
-            replay=own.replay(),
-            presentation=self._presentation(run, made) if shown else None,
-            disagreements=self._disagreements(run),
-            repeatable=entry.repeatable,
+            reference=version.against,
+            refused=version.refused,
+            outputs=version.comparisons,
+            lacks=self._comparators.lacking(version.reference, version.produced) if version.reference else [],
+            faults=faults,
+            replay=None if version.refused else self._comparators.replay(version.produced),
+            repeatable=version.repeatable,
         )
-        if not reference:
-            return quality
-        files, scores = own.plain_files, own.outputs.scores
-        return quality.model_copy(
-            update={
-                "tokens": self._tokens(entry, reference, progress)
-                if own.outputs.tokens and reference.outputs.tokens
-                else None,
-                "tensors": own.score_tensors(reference),
-                "files": {name: files[name] == blobs for name, blobs in reference.plain_files.items() if name in files},
-                "scores": {name: (reference.outputs.scores.get(name, []), values) for name, values in scores.items()},
-                "lacks": [kind for kind in reference.kinds() if kind not in own.kinds()],
-            }
-        )
-
-    def _rounds(self, first: Run) -> list[Run]:
-        return [run for run in self.journal.result.runs_of(first.variant) if run.ok and run.case == first.case]
-
-    def _disagreements(self, first: Run) -> list[str] | None:
-        return (
-            None
-            if first.disagreements is None
-            else max((run.disagreements or [] for run in self._rounds(first)), key=len)
-        )
-
-    def _presentation(self, first: Run, made: int) -> list[Fault]:
-        """Dropping frames depends on timing, so every round is checked."""
-        orders = ([shown.frame for shown in run.presented if shown.frame is not None] for run in self._rounds(first))
-        return max((order_faults(order, made) for order in orders), key=len)
-
-    def _tokens(self, entry: Entry, reference: Produced, progress: Progress) -> TokenScores:
-        run, free = entry.run, entry.own.outputs
-        script = tokens.script(reference.outputs.tokens)
-        if tokens.script(free.tokens) == script:  # forcing would feed it the very tokens that it chose
-            return tokens.score_tokens(reference.outputs, free, free)
-        progress(doing=f"{run.variant}, teacher-forced")
-        key = RunKey(variant=run.variant, case=run.case, group=run.group, purpose="forced")
-        forced = self.journal.add(run_alone(self.launcher.launch(key, forced=script), progress))
-        if not forced.ok:
-            return tokens.score_tokens(reference.outputs, free, None, f"its forced run failed ({forced.error})")
-        outputs = self.journal.store.outputs(forced)
-        scores = tokens.score_tokens(reference.outputs, free, outputs)
-        if not entry.repeatable and run.variant != BASELINE and scores.forced_agreeing == scores.reference_count:
-            # The forced run happened to be a good one. A round that went wrong is still evidence.
-            note = "its tokens differ from round to round, so one forced run cannot vouch for it; make it repeatable"
-            return tokens.score_tokens(reference.outputs, free, None, note)
-        return scores
 
     def _rank(self, quality: Quality, case: Case) -> tuple[float, ...]:
         """Lower is worse."""
-        checks = Checker(case, self.plan.variant(quality.variant).terms, self.journal.manifest.policy).checks(quality)
-        psnr = pooled(quality.frames).get("psnr_db", -math.inf) if quality.frames else 0
-        counts = (-sum(check.state == state for check in checks) for state in ("fail", "missing"))
-        return *counts, psnr, -max((error for tensor in quality.tensors for error in tensor.errors), default=0)
+        terms = self.plan.variant(quality.variant).terms
+        checker = Checker(case.name, terms, self.journal.manifest.policy, gating=not case.smoke)
+        checks = checker.checks(quality)
+        states = [check.state for check in checks]
+        frames = quality.output("frames")
+        psnr_db = pooled(frames).get("psnr_db", -math.inf) if frames else 0
+        tensor_error = max((check.worst or 0 for check in checks if check.metric == "tensor_error"), default=0)
+        return -states.count("fail"), -states.count("missing"), psnr_db, -tensor_error
 
-    def _with_previews(self, entry: Entry, quality: Quality) -> Quality:
-        if not entry.own.has_frames or quality.refused or not self.plan.study.previews:
-            return quality
-        from harness.quality.previews import Studio
+    def _previews(self, version: Version, quality: Quality) -> list[Preview]:
+        produced, kinds = version.produced, self.plan.study.previews
+        if not has_frames(produced) or not kinds or quality.refused:
+            return []
+        require_measure(then="add --resume")
+        from harness.quality.previews import PreviewWriter
 
-        studio = Studio(self.journal.store.folder, self.plan.study.previews, self.journal.manifest.fps)
-        if entry.against == "repeat":
-            previews = [] if _unreadable(entry.own, "") else studio.alone(quality.stem, BASELINE, entry.own.frames())
-        elif entry.reference and quality.frames:
-            labels = (entry.against, quality.variant)
-            previews = studio.compared(
-                quality.stem, labels, entry.reference.frames(), entry.own.frames(), quality.frames
-            )
-        else:
-            previews = []
-        return quality.model_copy(update={"previews": previews})
+        writer = PreviewWriter(self.journal.store.folder, kinds, self.journal.manifest.fps)
+        if version.against == "repeat":
+            if self._comparators.unreadable(produced):
+                return []
+            return writer.alone(quality.stem, BASELINE, frames_of(produced))
+        if version.reference and (frames := quality.output("frames")):
+            labels = (version.against, quality.variant)
+            return writer.compared(quality.stem, labels, frames_of(version.reference), frames_of(produced), frames)
+        return []
 
 
-def _unreadable(produced: Produced, whose: str) -> str:
-    """A file that a workload wrote may be anything. That must cost its own variant, and no other."""
-    try:
-        for _ in produced.frames() if produced.outputs.files else ():
-            pass
-    except InputError as error:
-        return f"{whose} output file {str(error).partition(': ')[2]}"
-    return ""
+def _distinct(runs: list[Run]) -> list[Run]:
+    """The first run with each version of the outputs."""
+    return list({run.outputs_digest: run for run in reversed(runs)}.values())
+
+
+def _shown(run: Run) -> list[int]:
+    return [delivery.frame for delivery in run.presented if delivery.frame is not None]
+
+
+def _presentation_faults(version: Version) -> list[Fault]:
+    """Dropping frames depends on timing, so every round is checked."""
+    made = sum(delivery.count for delivery in version.run.produced) or max(_shown(version.run)) + 1
+    return max((order_faults(_shown(run), made) for run in version.rounds), key=len)

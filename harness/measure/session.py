@@ -1,14 +1,12 @@
-"""Carries one result from its manifest to its verdict, from wherever it had got to."""
+"""Carries one result from its manifest to its last record, from wherever it had got to."""
 
 import contextlib
 import os
 from collections.abc import Iterator
 from typing import Protocol
 
-from harness.analysis.decide import gating_cases
 from harness.errors import InputError, JobError
 from harness.measure import provenance, schedule
-from harness.measure.conclusion import conclude
 from harness.measure.journal import Journal
 from harness.measure.launches import Launcher
 from harness.measure.machine import LoadMeter
@@ -19,7 +17,6 @@ from harness.measure.scoring import Scoring
 from harness.records.manifest import BASELINE
 from harness.records.run import RunKey
 from harness.records.store import Store
-from harness.records.verdict import Decision
 from harness.study.plan import Plan
 
 
@@ -59,31 +56,34 @@ class Session:
         )
         self.launcher = Launcher(plan, store.folder)
         self.scoring = Scoring(plan, self.journal, self.launcher)
-        self._first_round = next((round_.number for round_ in schedule.pending_rounds(self.journal.result)), 0)
+        self._first_round = next(
+            (round_.number for round_ in schedule.pending_rounds(self.journal.manifest, self.journal.result.runs)), 0
+        )
         self._primed: set[tuple[str, str]] = set()
 
-    def run(self) -> Decision:
+    def run(self) -> None:
         with exclusive(self.store):
-            if not self.journal.manifest.complete:
-                try:
-                    self.measure()
-                    self._find_kernels()
-                    self.display.begin("Comparing outputs", 0, 0)
-                    self.scoring.score(self.display)
-                finally:
-                    self.launcher.clean()
-                self.journal.revise(complete=True)
-                self.launcher.clean(everything=True)
-            return self.store.decision() or conclude(self.store)
+            if self.journal.manifest.complete:
+                return
+            try:
+                self.measure()
+                self._find_kernels()
+                self.display.begin("Comparing outputs", 0, 0)
+                self.scoring.score(self.display)
+            finally:
+                self.launcher.clean()
+            self.journal.revise(complete=True)
+            self.launcher.clean(everything=True)
 
     def measure(self) -> None:
-        while pending := list(schedule.pending_rounds(self.journal.result)):
+        while pending := list(schedule.pending_rounds(self.journal.manifest, self.journal.result.runs)):
             round_ = pending[0]
             manifest = self.journal.manifest
             title = f"Round {round_.number + 1} of {manifest.rounds}"
-            title += f", {round_.case}" * (len(manifest.cases) > 1) + f", {round_.group.mode}" * (
-                len(manifest.groups) > 1
-            )
+            if len(manifest.cases) > 1:
+                title += f", {round_.case}"
+            if len(manifest.groups) > 1:
+                title += f", {round_.group.mode}"
             self.display.begin(title, len(round_.variants), sum(len(left.variants) for left in pending))
             self.journal.discard(round_.holds)
             try:
@@ -93,7 +93,7 @@ class Session:
             self.launcher.clean()
             self.scoring.check_ready()
             self._check_same_software(round_)
-        if self.plan.study.capacity and not schedule.baseline_failed(self.journal.result):
+        if self.plan.study.capacity and not schedule.baseline_failed(self.journal.manifest, self.journal.result.runs):
             self._search()
 
     def _stores_outputs(self, key: RunKey) -> bool:
@@ -104,8 +104,8 @@ class Session:
         """
         if key.variant == BASELINE or key.round == 0:
             return key.round < 2
-        theirs = self.journal.result.runs_of(BASELINE, beside=key.variant)
-        return len({run.outputs_digest for run in theirs if run.case == key.case and run.ok}) == 1
+        baseline_runs = self.journal.result.runs_of(BASELINE, partner=key.variant)
+        return len({run.outputs_digest for run in baseline_runs if run.case == key.case and run.ok}) == 1
 
     def _measure_round(self, round_: schedule.Round) -> None:
         launches = [
@@ -116,7 +116,7 @@ class Session:
         if round_.group.mode == "turns":
             with GpuMonitor() as monitor:
                 meter = LoadMeter()
-                endings = take_turns(launches, self.display, insist=self.plan.study.mode == "turns")
+                endings = take_turns(launches, self.display, only_memory_sends_solo=self.plan.study.mode == "turns")
             return self._save(endings, monitor, meter, caches)
         for index, launch in enumerate(launches[::-1] if round_.number % 2 else launches):
             self.display(index / len(launches), launch.key.variant)
@@ -130,7 +130,7 @@ class Session:
     def _find_kernels(self) -> None:
         """Where it matters: on a GPU, and for a change of attention. It takes a profiler, and so a run of its own."""
         attention = [variant.name for variant in self.plan.variants if variant.changes == "attention"]
-        wanted = {*attention, *([BASELINE] if attention else [])}
+        wanted = {BASELINE, *attention} if attention else set()
         firsts = {run.variant: run for run in reversed(self.journal.runs.values()) if run.ok and run.environment}
         for name, run in firsts.items():
             key = RunKey(
@@ -187,14 +187,14 @@ class Session:
     def _search(self) -> None:
         capacity, manifest = self.plan.study.capacity, self.journal.manifest
         assert capacity
-        cases = gating_cases(manifest)
+        cases = manifest.gating_cases
         for group in manifest.groups:
             for name in (BASELINE, *group.candidates):
                 start = self.plan.variant(name).settings[capacity.setting]
-                beside = group.candidates[0] if group.candidates else ""
+                partner = group.candidates[0] if group.candidates else ""
                 while cases and (
                     size := schedule.next_size(
-                        self.journal.result.runs_of(name, beside=beside, purpose="capacity"),
+                        self.journal.result.runs_of(name, partner=partner, purpose="capacity"),
                         len(cases),
                         start if isinstance(start, int) else 1,
                         capacity.max,

@@ -129,11 +129,8 @@ def submit(parts: Parts, slurm: Slurm) -> None:
     except submitit.core.utils.FailedJobError as error:
         raise JobError(f"{str(error).strip()}; correct the Slurm options, and add --resume") from None
     order = parts.order()
-    parts.save(
-        order.model_copy(
-            update={"job_ids": order.job_ids | {part: job.job_id for part, job in zip(due, jobs, strict=True)}}
-        )
-    )
+    submitted = {part: job.job_id for part, job in zip(due, jobs, strict=True)}
+    parts.save(order.model_copy(update={"job_ids": order.job_ids | submitted}))
 
 
 def cancel(parts: Parts) -> None:

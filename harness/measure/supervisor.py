@@ -14,23 +14,29 @@ import signal
 import subprocess
 import sys
 import time
+from typing import Any
 
 import psutil
 
 LOG_BYTES = 128 * 2**10
 """Kept from each end of a log."""
 PR_SET_CHILD_SUBREAPER = 36
+STDIN = 0
 
 
 class Log:
     def __init__(self, descriptor: int) -> None:
-        self.descriptor, self.head, self.tail, self.size = descriptor, b"", b"", 0
+        self.descriptor = descriptor
+        self.head = b""
+        self.tail = b""
+        self.size = 0
 
     def read(self) -> bool:
         """False at the end."""
         block = os.read(self.descriptor, 2**16)
-        room = LOG_BYTES - len(self.head)
-        self.head, self.tail = self.head + block[:room], (self.tail + block[room:])[-LOG_BYTES:]
+        head_bytes = LOG_BYTES - len(self.head)
+        self.head += block[:head_bytes]
+        self.tail = (self.tail + block[head_bytes:])[-LOG_BYTES:]
         self.size += len(block)
         return bool(block)
 
@@ -42,8 +48,12 @@ class Log:
 
 def drain(logs: list[Log], quiet_s: float) -> None:
     """Reads until nothing has come for a while, or for a second."""
-    watched, deadline = {log.descriptor: log for log in logs}, time.monotonic() + 1
-    while watched and time.monotonic() < deadline and (ready := select.select(list(watched), [], [], quiet_s)[0]):
+    watched = {log.descriptor: log for log in logs}
+    deadline = time.monotonic() + 1
+    while watched and time.monotonic() < deadline:
+        ready, _, _ = select.select(list(watched), [], [], quiet_s)
+        if not ready:
+            return
         for descriptor in ready:
             if not watched[descriptor].read():
                 del watched[descriptor]
@@ -62,19 +72,18 @@ def kill_all(worker: subprocess.Popen[bytes]) -> None:
             os.wait()
 
 
-def main() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    wake, alarm = os.pipe()
-    os.set_blocking(alarm, False)
-    signal.set_wakeup_fd(alarm)
+def signal_pipe() -> int:
+    """A descriptor from which the numbers of signals can be read, so that `select` wakes for them."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    order = json.loads(sys.stdin.buffer.readline())
-    for path in order["rank_logs"]:
-        os.mkfifo(path)
-    logs = [Log(os.open(path, os.O_RDWR)) for path in order["rank_logs"]]
-    worker = subprocess.Popen(
+    return reader
+
+
+def start_worker(order: dict[str, Any]) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
         order["command"],
         cwd=order["folder"],
         env={**order["env"], order["launched"]: repr(time.perf_counter())},
@@ -84,23 +93,46 @@ def main() -> None:
         pass_fds=[order["channel"]],
         start_new_session=True,
     )
-    assert worker.stdout
-    logs.insert(0, Log(worker.stdout.fileno()))
-    watched = [0, wake, *(log.descriptor for log in logs)]
+
+
+def request_stacks(worker: subprocess.Popen[bytes], has_ranks: bool) -> None:
+    with contextlib.suppress(psutil.Error):
+        if has_ranks:
+            for rank in psutil.Process(worker.pid).children():
+                rank.send_signal(signal.SIGUSR1)
+        else:
+            worker.send_signal(signal.SIGUSR1)
+
+
+def watch(worker: subprocess.Popen[bytes], logs: list[Log], signals: int) -> None:
+    """Reads the logs until the worker ends, or until SIGTERM or standard input says to stop."""
+    watched = [STDIN, signals, *(log.descriptor for log in logs)]
     while worker.poll() is None:
-        ready = select.select(watched, [], [])[0]
+        ready, _, _ = select.select(watched, [], [])
         for log in logs:
             if log.descriptor in ready and not log.read():
                 watched.remove(log.descriptor)
-        if wake in ready and signal.SIGTERM in os.read(wake, 64):
-            break
-        if 0 in ready:
-            if os.read(0, 64):  # the workload hangs: have it print its stack
-                with contextlib.suppress(psutil.Error):
-                    for process in psutil.Process(worker.pid).children() if logs[1:] else [worker]:
-                        process.send_signal(signal.SIGUSR1)
+        if signals in ready and signal.SIGTERM in os.read(signals, 64):
+            return
+        if STDIN in ready:
+            if os.read(STDIN, 64):  # the workload hangs: have it print its stack
+                request_stacks(worker, has_ranks=len(logs) > 1)
                 drain(logs, 0.3)
-            break
+            return
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signals = signal_pipe()
+    order = json.loads(sys.stdin.buffer.readline())
+    for path in order["rank_logs"]:
+        os.mkfifo(path)
+    rank_logs = [Log(os.open(path, os.O_RDWR)) for path in order["rank_logs"]]
+    worker = start_worker(order)
+    assert worker.stdout
+    logs = [Log(worker.stdout.fileno()), *rank_logs]
+    watch(worker, logs, signals)
     kill_all(worker)
     drain(logs, 0)
     os.close(order["channel"])

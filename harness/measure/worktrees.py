@@ -20,9 +20,8 @@ class Worktree:
             draft = parent / "draft"
             shutil.rmtree(draft, ignore_errors=True)
             git(folder, "clone", "--quiet", "--shared", "--no-checkout", str(tree.checkout), str(draft))
-            if (
-                git(folder, "rev-parse", "--is-shallow-repository") == "true"
-            ):  # such a clone copies branches, and shares nothing
+            is_shallow = git(folder, "rev-parse", "--is-shallow-repository") == "true"
+            if is_shallow:  # such a clone copies branches, and shares nothing
                 git(draft, "fetch", "--quiet", "--update-shallow", "origin", commit)
             git(draft, "checkout", "--quiet", "--detach", commit)
             draft.rename(tree.top)
@@ -33,7 +32,8 @@ class Worktree:
         if not path.is_relative_to(self.checkout):
             return path
         moved = self.top / path.relative_to(self.checkout)
-        (moved if path.is_dir() else moved.parent).mkdir(parents=True, exist_ok=True)
+        folder = moved if path.is_dir() else moved.parent
+        folder.mkdir(parents=True, exist_ok=True)
         if not moved.exists():
             shutil.copyfile(path, moved)
         return moved

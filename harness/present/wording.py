@@ -1,13 +1,15 @@
 """Numbers and states as people read them. The terminal, the summary and the site all use these."""
 
-import json
 import math
+import shlex
 from collections.abc import Mapping, Sequence
 
 from harness.analysis.measures import MEASURES
-from harness.records.manifest import Machine, Requires
+from harness.analysis.metrics import METRICS
+from harness.analysis.stats import Interval
+from harness.records.manifest import Machine, Manifest, Requires
 from harness.records.policy import Status
-from harness.records.verdict import Interval
+from harness.records.settings import as_text
 
 STATUS: dict[Status, str] = {
     "recommended": "Recommended",
@@ -57,27 +59,53 @@ def measure(name: str, value: float | None) -> str:
             return f"{value:,.10g}"
 
 
+def metric(name: str, value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    unit = METRICS[name].unit
+    if unit == "%":
+        return f"{math.floor(value * 1000) / 10:g}%"  # rounded down, so that a miss never reads as the limit
+    return f"{digits(value, METRICS[name].digits)}{unit}"
+
+
+def measure_name(name: str) -> str:
+    """As it reads inside a sentence."""
+    return in_sentence(MEASURES[name].label)
+
+
 def in_sentence(label: str) -> str:
     """A label without its capital, unless it starts with an abbreviation."""
     return label if label[1:2].isupper() else label[0].lower() + label[1:]
 
 
+def _factor(value: float) -> str:
+    if 0.1 <= value < 10:
+        return f"{value:.2f}"
+    return digits(value, 2 if value < 1 else 3)
+
+
 def ratio(value: float) -> str:
-    return f"{value:.2f}×" if 0.1 <= value < 10 else f"{digits(value, 2 if value < 1 else 3)}×"
+    return f"{_factor(value)}×"
 
 
 def bounds(interval: Interval) -> str:
     if interval.low is None or interval.high is None:
         return "no interval"
-    return f"{ratio(interval.low)[:-1]} to {ratio(interval.high)[:-1]}"
+    return f"{_factor(interval.low)} to {_factor(interval.high)}"
 
 
 def speedup(interval: Interval | None) -> str:
     return f"{ratio(interval.estimate)} ({bounds(interval)})" if interval else UNKNOWN
 
 
+def efficiency(interval: Interval) -> str:
+    if interval.low is None:
+        return f"{interval.estimate:.0%}"
+    return f"{interval.estimate:.0%} ({interval.low:.0%} to {interval.high:.0%})"
+
+
 def setting(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return as_text(value)
 
 
 def settings(values: Mapping[str, object]) -> str:
@@ -97,22 +125,26 @@ def listing(items: Sequence[str], most: int = 5) -> str:
 def hardware(machine: Machine) -> str:
     gpus = [gpu.name for gpu in machine.gpus]
     parts = [f"{gpus.count(name)} × {name}" for name in dict.fromkeys(gpus)]
-    parts += [machine.cpu] if machine.cpu else []
-    parts += [count(machine.cores, "core")] if machine.cores else []
+    if machine.cpu:
+        parts.append(machine.cpu)
+    if machine.cores:
+        parts.append(count(machine.cores, "core"))
     return ", ".join(parts) or "unknown hardware"
 
 
 def needs(requires: Requires) -> list[str]:
     """The hardware that a variant asks for."""
-    gpus = max(requires.gpus, requires.cuda)
-    return [
-        *([count(gpus, "CUDA GPU")] if gpus else []),
-        *([f"{requires.gpu_memory_gb:g} GiB of GPU memory"] if requires.gpu_memory_gb else []),
-        *([f"{requires.memory_gb:g} GiB of memory"] if requires.memory_gb else []),
-    ]
+    found = []
+    if gpus := requires.hardware.get("gpus"):
+        found.append(count(int(gpus), "CUDA GPU"))
+    if requires.gpu_memory_gb:
+        found.append(f"{requires.gpu_memory_gb:g} GiB of GPU memory")
+    if requires.memory_gb:
+        found.append(f"{requires.memory_gb:g} GiB of memory")
+    return found
 
 
-def about_equal(a: object, b: object, tolerance: float) -> bool:
-    if isinstance(a, int | float) and isinstance(b, int | float):
-        return math.isclose(a, b, rel_tol=tolerance)
-    return str(a).lower() == str(b).lower()
+def in_folder(manifest: Manifest, command: str) -> str:
+    """A command as it is typed at the top of the repository."""
+    folder = manifest.source.folder
+    return command if folder == "." else f"cd {shlex.quote(folder)}\n{command}"

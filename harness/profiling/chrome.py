@@ -34,7 +34,9 @@ MAX_EXPANSION = 200
 
 class _Limited:
     def __init__(self, path: Path, stored: IO[bytes]) -> None:
-        self._path, self._stored, self._size = path, stored, 0
+        self._path = path
+        self._stored = stored
+        self._size = 0
         compressed = stored.read(2) == b"\x1f\x8b"
         stored.seek(0)
         source: Any = gzip.GzipFile(fileobj=stored) if compressed else stored
@@ -44,13 +46,24 @@ class _Limited:
     def read(self, count: int) -> bytes:
         if not count:
             return b""
-        block, self.head = self.head or self._text.read(count), b""
+        block = self.head or self._text.read(count)
+        self.head = b""
         self._size += len(block)
         if self._size > min(MAX_BYTES, 2**24 + self._stored.tell() * MAX_EXPANSION):
             raise InputError(
                 f"{self._path}: expands past the limit of 4 GiB, or {MAX_EXPANSION} times; trace fewer steps"
             )
         return block
+
+
+def _start_and_length(path: Path, number: int, event: dict[str, Any]) -> tuple[float, float]:
+    try:
+        start, length = float(event["ts"]), float(event["dur"])
+    except (KeyError, TypeError, ValueError):
+        start = length = math.nan
+    if not math.isfinite(start + length):
+        raise InputError(f"{path}: event {number} lacks a usable `ts` or `dur`; export the trace again")
+    return start, max(length, 0)
 
 
 def read_trace(path: Path) -> Events:
@@ -62,20 +75,12 @@ def read_trace(path: Path) -> Events:
             source = _Limited(path, stored)
             place = "item" if source.head.lstrip().startswith(b"[") else "traceEvents.item"
             for number, event in enumerate(ijson.items(source, place, use_float=True), 1):
-                if (
-                    isinstance(event, dict)
-                    and event.get("ph") == "X"
-                    and (kind := KINDS.get(str(event.get("cat")).lower()))
-                ):
-                    try:
-                        start, length = float(event["ts"]), float(event["dur"])
-                    except (KeyError, TypeError, ValueError):
-                        start = length = math.nan
-                    if not math.isfinite(start + length):
-                        raise InputError(f"{path}: event {number} lacks a usable `ts` or `dur`; export the trace again")
-                    events.add(
-                        kind, str(event.get("name")), start, max(length, 0), f"{event.get('pid')} {event.get('tid')}"
-                    )
+                if not isinstance(event, dict) or event.get("ph") != "X":
+                    continue
+                if kind := KINDS.get(str(event.get("cat")).lower()):
+                    start, length = _start_and_length(path, number, event)
+                    thread = f"{event.get('pid')} {event.get('tid')}"
+                    events.add(kind, str(event.get("name")), start, length, thread)
     except (ijson.JSONError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         cause = str(error).splitlines()[0][:100]
         raise InputError(f"{path}: is cut short or is not UTF-8 JSON ({cause}); export the trace again") from None

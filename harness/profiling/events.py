@@ -49,8 +49,9 @@ class Events:
     _columns: dict[str, "array[float]"] = field(default_factory=lambda: defaultdict(lambda: array("d")))
 
     def add(self, kind: str, name: str, start_us: float, length_us: float, thread: object = 0) -> None:
-        ids = self._names.setdefault(name[:300], len(self._names)), self._threads.setdefault(thread, len(self._threads))
-        self._columns[kind].extend((start_us, length_us, *ids))
+        name_id = self._names.setdefault(name[:300], len(self._names))
+        thread_id = self._threads.setdefault(thread, len(self._threads))
+        self._columns[kind].extend((start_us, length_us, name_id, thread_id))
 
     @property
     def names(self) -> list[str]:

@@ -1,11 +1,12 @@
 """Reads the CSV of `nsys stats`: the reports cuda_gpu_kern_sum and cuda_gpu_trace."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.importers.base import SECONDS
-from harness.importers.sheet import read_sheet, read_text
+from harness.importers.sheet import Sheet, read_sheet, read_text
 from harness.profiling.events import Events
 from harness.profiling.timeline import MOST_OPERATORS, summarise
 from harness.records.profile import Cost, Timeline
@@ -14,54 +15,85 @@ COLUMN = re.compile(r"(total time|start|duration|instances|name|operation)\s*(?:
 UNITS = {**SECONDS, "nsec": 1e-9, "usec": 1e-6}
 
 
-def read_nsys(path: Path) -> Timeline:
-    def heading(name: str) -> re.Match[str] | None:
-        return COLUMN.fullmatch(" ".join(name.casefold().replace("_", " ").split()))
+@dataclass(frozen=True)
+class _Report:
+    sheet: Sheet
+    columns: dict[str, tuple[int, str | None]]
+    """Each with its index and its unit."""
+    name_index: int
 
-    sheet = read_sheet(path, read_text(path), lambda name: bool(heading(name)))
-    columns = {
-        found[1]: (index, found[2])
-        for index, name in enumerate(sheet.header if sheet else [])
-        if (found := heading(name))
-    }
-    traced, name_at = {"start", "duration"} <= columns.keys(), columns.get("name", columns.get("operation"))
-    if not sheet or not name_at or not (traced or {"total time", "instances"} <= columns.keys()):
+    def value(self, line: int, cells: list[str], column: str) -> float:
+        index, unit = self.columns[column]
+        number = self.sheet.number(line, cells[index])
+        scale = 1 if column == "instances" else UNITS.get(unit or "")
+        if number is None or scale is None or not cells[self.name_index]:
+            problem = "its header has no unit that we know" if scale is None else "a cell is blank"
+            raise InputError(
+                f"{self.sheet.path}:{line}: cannot read '{self.sheet.header[index]}', as {problem}; "
+                "export the report again"
+            )
+        return number * scale
+
+
+def read_nsys(path: Path) -> Timeline:
+    sheet = read_sheet(path, read_text(path), lambda heading: bool(_match_heading(heading)))
+    columns = _columns(sheet.header) if sheet else {}
+    name_column = columns.get("name", columns.get("operation"))
+    is_trace = {"start", "duration"} <= columns.keys()
+    is_summary = {"total time", "instances"} <= columns.keys()
+    if not sheet or not name_column or not (is_trace or is_summary):
         raise InputError(
             f"{path}: is no report on GPU kernels; "
             "use `nsys stats --format csv --report cuda_gpu_trace` or cuda_gpu_kern_sum"
         )
     if not sheet.rows:
         raise InputError(f"{path}: has a header and no kernels; check that the capture covered GPU work")
+    report = _Report(sheet, columns, name_index=name_column[0])
+    return _from_trace(report) if is_trace else _from_summary(report)
 
-    def value(line: int, cells: list[str], name: str) -> float:
-        index, unit = columns[name]
-        number, scale = sheet.number(line, cells[index]), 1 if name == "instances" else UNITS.get(unit or "")
-        if number is None or scale is None or not cells[name_at[0]]:
-            problem = "its header has no unit that we know" if scale is None else "a cell is blank"
-            raise InputError(
-                f"{path}:{line}: cannot read '{sheet.header[index]}', as {problem}; export the report again"
-            )
-        return number * scale
 
-    if traced:
-        events = Events()
-        for line, cells in sheet.rows:
-            name = cells[name_at[0]]
-            kind = "copy" if name.lower().startswith("[cuda mem") else "kernel"
-            events.add(kind, name, value(line, cells, "start") * 1e6, value(line, cells, "duration") * 1e6)
-        timeline = summarise(events)
-        assert timeline
-        return timeline
+def _match_heading(heading: str) -> re.Match[str] | None:
+    return COLUMN.fullmatch(" ".join(heading.casefold().replace("_", " ").split()))
+
+
+def _columns(header: list[str]) -> dict[str, tuple[int, str | None]]:
+    columns = {}
+    for index, heading in enumerate(header):
+        if match := _match_heading(heading):
+            name, unit = match.groups()
+            columns[name] = (index, unit)
+    return columns
+
+
+def _is_copy(name: str) -> bool:
+    return name.lower().startswith("[cuda mem")
+
+
+def _from_trace(report: _Report) -> Timeline:
+    events = Events()
+    for line, cells in report.sheet.rows:
+        name = cells[report.name_index]
+        start_us = report.value(line, cells, "start") * 1e6
+        length_us = report.value(line, cells, "duration") * 1e6
+        events.add("copy" if _is_copy(name) else "kernel", name, start_us, length_us)
+    timeline = summarise(events)
+    assert timeline
+    return timeline
+
+
+def _from_summary(report: _Report) -> Timeline:
     costs = [
         Cost(
-            name=cells[name_at[0]][:300],
-            seconds=value(line, cells, "total time"),
-            calls=round(value(line, cells, "instances")),
+            name=cells[report.name_index][:300],
+            seconds=report.value(line, cells, "total time"),
+            calls=round(report.value(line, cells, "instances")),
         )
-        for line, cells in sheet.rows
+        for line, cells in report.sheet.rows
     ]
-    kernels = [cost for cost in costs if not cost.name.lower().startswith("[cuda mem")]
-    ranked = sorted(costs, key=lambda cost: -cost.seconds)[:MOST_OPERATORS]
+    kernels = [cost for cost in costs if not _is_copy(cost.name)]
     return Timeline(
-        device="gpu", kernel_s=sum(c.seconds for c in kernels), launches=sum(c.calls for c in kernels), operators=ranked
+        device="gpu",
+        kernel_s=sum(kernel.seconds for kernel in kernels),
+        launches=sum(kernel.calls for kernel in kernels),
+        operators=sorted(costs, key=lambda cost: -cost.seconds)[:MOST_OPERATORS],
     )

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from harness.profiling.events import Events, Floats, Spans
 from harness.records.profile import Bubble, Cost, Layer, Timeline
 
-MOST_OPERATORS, MOST_BUBBLES, SLICES = 50, 8, 240
+MOST_OPERATORS = 50
+MOST_BUBBLES = 8
+SLICES = 240
 COMMUNICATION = r"(?i)nccl|rccl|gloo:|c10d::|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce"
 LAUNCH = r"(?i)^(cuda|hip|cu)(Ext)?(Module)?(Launch|GraphLaunch)"
 SYNC = r"^(cuda|hip|cu)\w*Synchronize|^(cuda|hip)(Memcpy|MemcpyWithStream|Free)$"
@@ -27,95 +29,124 @@ def _costs(spans: Spans, names: list[str], lengths: Floats | None = None, most: 
     return [Cost(name=names[index], seconds=max(totals[index], 0) / 1e6, calls=int(calls[index])) for index in ranked]
 
 
-def _own_time(operators: Spans) -> Floats:
+def _self_time(operators: Spans) -> Floats:
     """Each operator's time, less that of the operators that it called."""
-    own, ends = operators.length.copy(), operators.end
+    self_us = operators.length.copy()
+    ends = operators.end
     stacks: dict[int, list[int]] = {}
     for index, (start, thread) in enumerate(zip(operators.start, operators.thread, strict=True)):
         stack = stacks.setdefault(thread, [])
         while stack and ends[stack[-1]] <= start:
             stack.pop()
         if stack:
-            own[stack[-1]] -= min(ends[index], ends[stack[-1]]) - start
+            caller = stack[-1]
+            self_us[caller] -= min(ends[index], ends[caller]) - start
         stack.append(index)
-    return own
+    return self_us
 
 
 def _joined(*parts: Spans) -> Spans:
-    start, length, name, thread = (
-        np.concatenate([getattr(p, column) for p in parts]) for column in ("start", "length", "name", "thread")
+    spans = Spans(
+        start=np.concatenate([part.start for part in parts]),
+        length=np.concatenate([part.length for part in parts]),
+        name=np.concatenate([part.name for part in parts]),
+        thread=np.concatenate([part.thread for part in parts]),
     )
-    return Spans(start, length, name, thread).where(np.argsort(start, kind="stable"))
+    return spans.where(np.argsort(spans.start, kind="stable"))
 
 
-def _bubbles(work: Spans, with_ours: Spans, host: Spans, names: list[str]) -> list[Bubble]:
-    starts, ends = with_ours.union()
-    gaps, work_end, host_end, bubbles = starts[1:] - ends[:-1], work.end, host.end, []
+def _timed(spans: Spans, untimed: Spans) -> Spans:
+    """Without what began while the probe was storing outputs."""
+    latest_untimed = np.searchsorted(untimed.start, spans.start, "right") - 1
+    untimed_ends = np.append(untimed.end, -np.inf)  # for the index -1, of a span that precedes them all
+    return spans.where(spans.start >= untimed_ends[latest_untimed])
+
+
+def _host_call(host: Spans, names: list[str], gap_start: float, gap_end: float) -> str:
+    """Of the host's calls that fill most of the gap, the shortest is the most specific."""
+    overlaps = np.minimum(host.end, gap_end) - np.maximum(host.start, gap_start)
+    filling = host.where(overlaps > (gap_end - gap_start) / 2)
+    if not len(filling):
+        return ""
+    return names[int(filling.name[filling.length.argmin()])].removeprefix("perfledger:")
+
+
+def _bubbles(work: Spans, occupied: Spans, host: Spans, names: list[str]) -> list[Bubble]:
+    starts, ends = occupied.union()
+    gaps = starts[1:] - ends[:-1]
+    work_ends = work.end
+    bubbles = []
     for index in np.argsort(-gaps, kind="stable")[:MOST_BUBBLES]:
-        opens, closes = ends[index], starts[index + 1]
-        # Of the host's calls that fill most of the gap, the shortest is the most specific.
-        during = np.flatnonzero(np.minimum(host_end, closes) - np.maximum(host.start, opens) > gaps[index] / 2)
-        doing = names[host.name[during[host.length[during].argmin()]]] if len(during) else ""
+        gap_start, gap_end = ends[index], starts[index + 1]
+        last_to_end = np.where(work_ends <= gap_start, work_ends, -np.inf).argmax()
         bubbles.append(
             Bubble(
-                start_s=(opens - starts[0]) / 1e6,
+                start_s=(gap_start - starts[0]) / 1e6,
                 seconds=gaps[index] / 1e6,
-                after=names[work.name[np.where(work_end <= opens, work_end, -np.inf).argmax()]],
-                host=doing.removeprefix("perfledger:"),
+                after=names[work.name[last_to_end]],
+                host=_host_call(host, names, gap_start, gap_end),
             )
         )
     return bubbles
 
 
 def _busy_shares(work: Spans) -> list[float]:
-    starts, ends = (times - work.start[0] for times in work.union())
+    starts, ends = work.union()
+    starts = starts - work.start[0]
+    ends = ends - work.start[0]
+    span_us = ends[-1]
+    if not span_us:
+        return []
     busy_by_end = np.cumsum(ends - starts)
-    moments, totals = (
-        np.column_stack([starts, ends]).ravel(),
-        np.column_stack([busy_by_end - (ends - starts), busy_by_end]).ravel(),
-    )
-    slices = np.diff(np.interp(np.linspace(0, ends[-1], SLICES + 1), moments, totals))
-    return [round(float(share), 3) for share in slices * SLICES / ends[-1]] if ends[-1] else []
+    busy_by_start = busy_by_end - (ends - starts)
+    moments = np.column_stack([starts, ends]).ravel()
+    busy_by_moment = np.column_stack([busy_by_start, busy_by_end]).ravel()
+    edges = np.linspace(0, span_us, SLICES + 1)
+    busy_in_slice = np.diff(np.interp(edges, moments, busy_by_moment))
+    return [round(float(share), 3) for share in busy_in_slice * SLICES / span_us]
 
 
 def summarise(events: Events) -> Timeline | None:
     """Of the GPU, if the trace has any work on one; else of the CPU's operators. None if it has neither."""
-    names, annotations, runtime = events.names, events.of("annotation"), events.of("runtime")
-    ours = annotations.where(_named(annotations, names, f"^{UNTIMED}"))
-
-    def theirs(spans: Spans) -> Spans:
-        """Without what began while the probe was storing outputs."""
-        return spans.where(
-            spans.start >= np.append(ours.end, -np.inf)[np.searchsorted(ours.start, spans.start, "right") - 1]
-        )
-
-    work, runtime = theirs(events.of("kernel", "copy")), theirs(runtime)
-    if on_gpu := bool(len(work)):
-        kernels = theirs(events.of("kernel"))
-        kernel_us, launches, operators = kernels.length.sum(), len(kernels), _costs(work, names)
+    names = events.names
+    annotations = events.of("annotation")
+    untimed = annotations.where(_named(annotations, names, f"^{UNTIMED}"))
+    runtime = _timed(events.of("runtime"), untimed)
+    work = _timed(events.of("kernel", "copy"), untimed)
+    on_gpu = len(work) > 0
+    if on_gpu:
+        kernels = _timed(events.of("kernel"), untimed)
+        kernel_us = kernels.length.sum()
+        launches = len(kernels)
+        operators = _costs(work, names)
+        host = _joined(runtime, annotations, events.of("operator"))
     else:
-        work = theirs(_joined(events.of("operator"), annotations.where(_named(annotations, names, "^(gloo|nccl):"))))
+        collectives = annotations.where(_named(annotations, names, "^(gloo|nccl):"))
+        work = _timed(_joined(events.of("operator"), collectives), untimed)
         if not len(work):
             return None
-        own = _own_time(work)
-        kernel_us, launches, operators = own.sum(), len(work), _costs(work, names, own)
-    talking = _named(work, names, COMMUNICATION)
-    busy_us, first, last = work.covered(), work.start[0], work.end.max()
+        self_us = _self_time(work)
+        kernel_us = self_us.sum()
+        launches = len(work)
+        operators = _costs(work, names, self_us)
+        host = _joined(runtime, annotations)
+    is_communication = _named(work, names, COMMUNICATION)
+    busy_us = work.covered()
+    first, last = work.start[0], work.end.max()
     # The probe's own time is neither busy nor idle.
-    with_ours = _joined(work, ours.where((ours.start >= first) & (ours.end <= last)))
-    host = _joined(runtime, annotations, *([events.of("operator")] if on_gpu else []))
+    occupied = _joined(work, untimed.where((untimed.start >= first) & (untimed.end <= last)))
     return Timeline(
         device="gpu" if on_gpu else "cpu",
         kernel_s=max(kernel_us, 0) / 1e6,
         launches=launches,
         operators=operators,
-        span_s=(last - first - with_ours.covered() + busy_us) / 1e6,
+        span_s=(last - first - occupied.covered() + busy_us) / 1e6,
         busy_s=busy_us / 1e6,
         launch_s=runtime.length[_named(runtime, names, LAUNCH)].sum() / 1e6 if len(runtime) else None,
         syncs=_costs(runtime.where(_named(runtime, names, SYNC)), names),
-        communication_s=work.where(talking).covered() / 1e6,
-        exposed_communication_s=max(busy_us - work.where(~talking).covered(), 0) / 1e6,
-        bubbles=_bubbles(work, with_ours, host, names),
+        communication_s=work.where(is_communication).covered() / 1e6,
+        exposed_communication_s=max(busy_us - work.where(~is_communication).covered(), 0) / 1e6,
+        bubbles=_bubbles(work, occupied, host, names),
         busy_shares=_busy_shares(work),
     )
 
@@ -123,8 +154,8 @@ def summarise(events: Events) -> Timeline | None:
 def layers(events: Events, likes: dict[str, str], on_gpu: bool) -> list[Layer]:
     spans = events.of("gpu annotation" if on_gpu else "annotation")
     costs = {cost.name: cost for cost in _costs(spans, events.names, most=len(events.names))}
-    return [
-        Layer(name=name, seconds=cost.seconds, calls=cost.calls, like=like)
-        for name, like in likes.items()
-        if (cost := costs.get(LAYER + name))
-    ]
+    traced = []
+    for name, like in likes.items():
+        if cost := costs.get(LAYER + name):
+            traced.append(Layer(name=name, seconds=cost.seconds, calls=cost.calls, like=like))
+    return traced

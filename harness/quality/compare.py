@@ -7,9 +7,9 @@ import numpy as np
 
 from harness.errors import InputError
 from harness.present import wording
-from harness.quality.frames import Perceptual, score_clips
+from harness.quality.clips import Perceptual, frame_size, score_clips
 from harness.quality.media import Frame, Span, read_frames
-from harness.records.quality import FrameScores
+from harness.records.quality import Comparison
 
 
 def _sound_frames(path: Path, span: Span | None) -> Iterator[Frame]:
@@ -29,21 +29,22 @@ def _sound_frames(path: Path, span: Span | None) -> Iterator[Frame]:
 
 def compare_files(
     reference: Path, candidate: Path, span: Span | None = None, perceptual: Perceptual | None = None
-) -> FrameScores:
+) -> Comparison:
     """Nothing is resized, cut or clipped to make the two fit."""
-    first = [next(read_frames(path, span)) for path in (reference, candidate)]
-    if first[0].shape != first[1].shape:
-        theirs, own = (f"{frame.shape[1]}×{frame.shape[0]}" for frame in first)
+    expected, got = next(read_frames(reference, span)), next(read_frames(candidate, span))
+    if expected.shape != got.shape:
         raise InputError(
-            f"{candidate}: frames are {own}, and those of {reference} are {theirs}; export both at one size"
+            f"{candidate}: frames are {frame_size(got)}, and those of {reference} are {frame_size(expected)}; "
+            "export both at one size"
         )
-    [scores] = score_clips(_sound_frames(reference, span), [_sound_frames(candidate, span)], perceptual)
-    if scores.faults and scores.faults[0].kind == "size":
-        raise InputError(f"{candidate}: {scores.faults[0].detail}; export both at one size")
-    if scores.count != scores.reference_count:
-        details = wording.listing([fault.detail for fault in scores.faults if fault.kind != "blank"], 3)
-        raise InputError(
-            f"{candidate}: has {wording.count(scores.count, 'frame')}, and {reference} has {scores.reference_count}"
-            f"{f' ({details})' if details else ''}; compare clips of equal length"
-        )
-    return scores
+    [comparison] = score_clips(_sound_frames(reference, span), [_sound_frames(candidate, span)], perceptual)
+    clip, faults = comparison.clip, comparison.faults["continuity"]
+    assert clip
+    if faults and faults[0].kind == "size":
+        raise InputError(f"{candidate}: {faults[0].detail}; export both at one size")
+    if clip.count != clip.reference_count:
+        lengths = f"has {wording.count(clip.count, 'frame')}, and {reference} has {clip.reference_count}"
+        if faults:
+            lengths += f" ({wording.listing([fault.detail for fault in faults], 3)})"
+        raise InputError(f"{candidate}: {lengths}; compare clips of equal length")
+    return comparison

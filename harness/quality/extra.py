@@ -6,7 +6,9 @@ from harness.errors import JobError
 
 
 def require_measure(*, lpips: bool = False, then: str = "run this again") -> None:
-    modules = ["av", "numba", "PIL", *(["torch", "lpips", "safetensors"] if lpips else [])]
+    modules = ["av", "numba", "PIL"]
+    if lpips:
+        modules += ["torch", "lpips", "safetensors"]
     if absent := [module for module in modules if importlib.util.find_spec(module) is None]:
         raise JobError(
             f"scoring frames needs {', '.join(absent)}; install perfledger with its measure extra "

@@ -2,7 +2,9 @@
 
 import hashlib
 import io
+import itertools
 import os
+import posixpath
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, ValidationError
 
-from harness.analysis.cautions import same_setting
 from harness.errors import InputError
 from harness.present import wording
-from harness.quality import tokens
+from harness.quality.kinds.files import plain_files
+from harness.quality.kinds.frames import frames_of, has_frames
+from harness.quality.kinds.tensors import tensors_of
+from harness.quality.kinds.tokens import script
 from harness.quality.produced import Produced
 from harness.records.base import Record, Settings, slug
 from harness.records.outputs import Array, Outputs, Token
+from harness.records.settings import same_setting
 from harness.records.store import write_atomically
 
 PORT_FACTS = ("weights", "scheduler", "seed", "decode")
@@ -44,8 +49,9 @@ class GoldenCase(Record):
         for name in self.facts.keys() & facts.keys():
             if not same_setting(self.facts[name], facts[name]):
                 return f"{lead}: {self._versus(name, self.facts, facts)}"
-        needed = () if not port else PORT_FACTS if self.frames or self.tensors else ("weights",)
-        if unknown := [name for name in needed if name not in self.facts or name not in facts]:
+        needed = PORT_FACTS if self.frames or self.tensors else ("weights",)
+        unknown = [name for name in needed if name not in self.facts or name not in facts]
+        if port and unknown:
             return (
                 f"{lead}: a port must match in {wording.listing(unknown)}; state each under `facts` in the golden "
                 "file, and in the settings or through probe.resolved"
@@ -57,26 +63,34 @@ class GoldenCase(Record):
         return ""
 
     @staticmethod
-    def _versus(name: str, stored: Settings, own: Settings) -> str:
-        there, here = (wording.setting(side.get(name))[:80] for side in (stored, own))
+    def _versus(name: str, stored: Settings, present: Settings) -> str:
+        there, here = wording.setting(stored.get(name))[:80], wording.setting(present.get(name))[:80]
         return f"`{name}` is {there} there and {here} here; make them match, or record again with `harness golden`"
 
-    def load(self, folder: Path, blobs: Path, steps: int) -> Outputs:
+    def _outputs(self, folder: Path, blobs: Path, steps: int) -> Outputs:
         """Copies the arrays in among a result's own."""
         frames = []
         if self.frames:
             from harness.quality.media import read_frames
 
             frames = [_store(frame[None], blobs) for frame in read_frames(folder / self.frames, self.range)]
-        calls = [
-            Token(step=step, ids=ids if isinstance(ids, list) else [ids])
-            for step, positions in enumerate(self.tokens[:steps])
-            for ids in positions
-        ]
-        tensors = {
-            name: [_store(_load_array(folder / file), blobs) for file in files] for name, files in self.tensors.items()
-        }
-        return Outputs(frames=frames, tokens=calls, pieces=self.pieces, tensors=tensors)
+        tokens = []
+        for step, positions in enumerate(self.tokens[:steps]):
+            tokens += [Token(step=step, ids=ids if isinstance(ids, list) else [ids]) for ids in positions]
+        tensors = {}
+        for name, files in self.tensors.items():
+            tensors[name] = [_store(_load_array(folder / file), blobs) for file in files]
+        return Outputs(frames=frames, tokens=tokens, pieces=self.pieces, tensors=tensors)
+
+    def reference(self, folder: Path, steps: int, baseline: Produced) -> Produced:
+        """Whatever kind of output the golden file lacks is still compared with the baseline's."""
+        golden = self._outputs(folder, baseline.blobs, steps)
+        replaced = {name: value for name, value in golden if value}
+        replaced["tensors"] = baseline.outputs.tensors | golden.tensors
+        files = baseline.outputs.files
+        uncovered = plain_files(baseline) if golden.frames else files
+        replaced["files"] = {name: files[name] for name in uncovered if name not in golden.tensors}
+        return Produced(baseline.outputs.model_copy(update=replaced), baseline.blobs)
 
 
 class Golden(Record):
@@ -110,7 +124,7 @@ def read_golden(path: Path) -> Golden:
             f"{path}: {place}: {first['msg']}; correct it, or record it with `harness golden STUDY`"
         ) from None
     for name, case in golden.cases.items():
-        for file in [case.frames, *(file for files in case.tensors.values() for file in files)]:
+        for file in itertools.chain([case.frames], *case.tensors.values()):
             if not (path.parent / file).exists():
                 raise InputError(
                     f"{path}: cases.{name}: '{file}' does not exist; paths start at the golden file's folder"
@@ -128,20 +142,25 @@ def record_case(path: Path, name: str, produced: Produced, inputs: Settings, fac
         return Path(os.path.relpath(file, path.parent)).as_posix()
 
     frames = ""
-    if produced.has_frames:
+    if has_frames(produced):
         for stale in folder.glob("frames/frame*.npy"):
             stale.unlink()
-        for index, frame in enumerate(produced.frames()):
-            frames = save(folder / "frames" / f"frame{index}.npy", frame).rpartition("/")[0]
+        for index, frame in enumerate(frames_of(produced)):
+            frames = posixpath.dirname(save(folder / "frames" / f"frame{index}.npy", frame))
+    tokens: list[list[int | list[int]]] = []
+    for positions in script(produced.outputs.tokens):
+        tokens.append([ids if len(ids) > 1 else ids[0] for ids in positions])
+    tensors: dict[str, list[str]] = {}
+    for key, arrays in tensors_of(produced).items():
+        for index, array in enumerate(arrays):
+            file = save(folder / f"{slug(key)}-{index}.npy", np.load(produced.blobs / array.blob))
+            tensors.setdefault(key, []).append(file)
     return GoldenCase(
         inputs=inputs,
         facts={key: facts[key] for key in RECORDED_FACTS if key in facts},
-        tokens=[[ids if len(ids) > 1 else ids[0] for ids in step] for step in tokens.script(produced.outputs.tokens)],
+        tokens=tokens,
         pieces=produced.outputs.pieces,
         frames=frames,
         range=(0, 255) if frames else None,
-        tensors={
-            key: [save(folder / f"{slug(key)}-{i}.npy", np.load(produced.blobs / a.blob)) for i, a in enumerate(arrays)]
-            for key, arrays in produced.tensors.items()
-        },
+        tensors=tensors,
     )

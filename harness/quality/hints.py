@@ -1,5 +1,6 @@
 """What scores do not say: a slip in handling frames that explains a low one, or damage that a passing one hides."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,37 +17,61 @@ OUTLIER = 30
 
 def sample(frame: Frame) -> Frame:
     """Up to 32 × 32 of a frame's pixels."""
-    return frame[:: -(-frame.shape[0] // 32), :: -(-frame.shape[1] // 32)].astype(np.float32)
+    row_stride = math.ceil(frame.shape[0] / 32)
+    column_stride = math.ceil(frame.shape[1] / 32)
+    return frame[::row_stride, ::column_stride].astype(np.float32)
 
 
 def explain(samples: Sequence[tuple[Frame, Frame]]) -> list[str]:
-    alike = [pair for pair in samples if pair[0].shape == samples[0][0].shape]
-    if not alike:
+    if not samples:
         return []
-    reference, candidate = (np.stack(side).astype(np.float64) for side in zip(*alike, strict=True))
-
-    def mse(a: Frame, b: Frame) -> float:
-        return float(np.mean((a - b) ** 2))
-
-    error = mse(reference, candidate)
+    first_shape = samples[0][0].shape
+    alike = [pair for pair in samples if pair[0].shape == first_shape]
+    references, candidates = zip(*alike, strict=True)
+    reference = np.stack(references).astype(np.float64)
+    candidate = np.stack(candidates).astype(np.float64)
+    error = _mse(reference, candidate)
     if not LOW_MSE < error < np.inf:
         return []
-    if mse(reference, candidate[..., ::-1]) < error / 10:
-        return ["The red and blue channels look swapped: one side may be BGR."]
-    for early, late, word in ((candidate, reference, "ahead of"), (reference, candidate, "behind")):
-        if len(reference) > 2 and mse(early[:-1], late[1:]) < error / 10:
-            return [f"It looks like an offset of one frame: the candidate runs one {word} the reference."]
-    unclipped = (candidate != 0) & (candidate != 255)
-    if unclipped.sum() > 10 and reference[unclipped].std() > 1:
-        gain, bias = np.polyfit(reference[unclipped], candidate[unclipped], 1)
-        fitted = reference * gain + bias
-        fitted = np.where(unclipped, fitted, fitted.clip(0, 255))
-        if abs(gain - 1) > 0.08 and abs(gain) > 1e-3 and mse(fitted, candidate) < error / 30:
-            return [
-                f"It looks like a range error: the candidate is about {gain:.3g} × the reference {bias:+.0f}. "
-                "Check 0-1 against 0-255 or -1 to 1, and limited against full range."
-            ]
+    for diagnose in (_swapped_channels, _frame_offset, _range_error):
+        if hint := diagnose(reference, candidate, error):
+            return [hint]
     return []
+
+
+def _mse(a: Frame, b: Frame) -> float:
+    return float(np.mean((a - b) ** 2))
+
+
+def _swapped_channels(reference: Frame, candidate: Frame, error: float) -> str | None:
+    if _mse(reference, candidate[..., ::-1]) < error / 10:
+        return "The red and blue channels look swapped: one side may be BGR."
+    return None
+
+
+def _frame_offset(reference: Frame, candidate: Frame, error: float) -> str | None:
+    if len(reference) <= 2:
+        return None
+    for early, late, direction in ((candidate, reference, "ahead of"), (reference, candidate, "behind")):
+        if _mse(early[:-1], late[1:]) < error / 10:
+            return f"It looks like an offset of one frame: the candidate runs one {direction} the reference."
+    return None
+
+
+def _range_error(reference: Frame, candidate: Frame, error: float) -> str | None:
+    unclipped = (candidate != 0) & (candidate != 255)
+    can_fit = unclipped.sum() > 10 and reference[unclipped].std() > 1
+    if not can_fit:
+        return None
+    gain, bias = np.polyfit(reference[unclipped], candidate[unclipped], 1)
+    fitted = reference * gain + bias
+    fitted = np.where(unclipped, fitted, fitted.clip(0, 255))
+    if abs(gain - 1) > 0.08 and abs(gain) > 1e-3 and _mse(fitted, candidate) < error / 30:
+        return (
+            f"It looks like a range error: the candidate is about {gain:.3g} × the reference {bias:+.0f}. "
+            "Check 0-1 against 0-255 or -1 to 1, and limited against full range."
+        )
+    return None
 
 
 def outliers(mse: Sequence[float]) -> list[str]:
@@ -54,7 +79,8 @@ def outliers(mse: Sequence[float]) -> list[str]:
     if len(mse) < 4 or not np.isfinite(mse).all():
         return []
     usual = max(float(np.quantile(mse, 0.75, method="lower")), 1 / OUTLIER)  # an error of one level is invisible
-    if not (frames := [str(index) for index, error in enumerate(mse) if error > OUTLIER * usual]):
+    frames = [str(index) for index, error in enumerate(mse) if error > OUTLIER * usual]
+    if not frames:
         return []
     subject = f"Frames {wording.listing(frames)} are" if len(frames) > 1 else f"Frame {frames[0]} is"
     return [f"{subject} far worse than the rest. Damage to a small patch can pass the limits, so look at the pictures."]

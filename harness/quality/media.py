@@ -28,45 +28,34 @@ UNBIASED = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.F
 
 def to_rgb(pixels: NDArray[Any]) -> Frame:
     """Grey is repeated in three channels. Transparency is laid over mid-grey, so that it counts as it would show."""
-    pixels = pixels[..., None] if pixels.ndim == 2 else pixels
+    if pixels.ndim == 2:
+        pixels = pixels[..., None]
     if pixels.shape[-1] in (2, 4):
         colour, alpha = pixels[..., :-1], pixels[..., -1:]
         opaque = (alpha == 255).all()
         pixels = colour if opaque else (colour.astype(np.float32) - 128) * (alpha / np.float32(255)) + 128
-    return np.ascontiguousarray(pixels if pixels.shape[-1] == 3 else np.repeat(pixels, 3, axis=-1))
+    if pixels.shape[-1] != 3:
+        pixels = np.repeat(pixels, 3, axis=-1)
+    return np.ascontiguousarray(pixels)
 
 
 def read_frames(path: Path, span: Span | None = None) -> Iterator[Frame]:
     """`span` is the range of an array's values, unless they are uint8 or uint16."""
-    suffix = path.suffix.lower()
     if not path.exists():
         raise InputError(f"{path}: no such file or folder; check the path")
-    frames: Iterator[Frame]
-    if path.is_dir():
-        files = [file for file in path.iterdir() if file.suffix.lower() in {*IMAGES, ".npy"} and file.name[0] != "."]
-        frames = (frame for file in sorted(files, key=_natural) for frame in read_frames(file, span))
-    elif suffix == ".npy":
-        frames = _array(path, span)
-    elif suffix in VIDEOS | DEEP_IMAGES:
-        frames = _ffmpeg(path)
-    elif suffix in IMAGES:
-        frames = _pillow(path)
-    else:
-        raise InputError(
-            f"{path}: is not a kind of file with frames; use {', '.join(sorted({*VIDEOS, *IMAGES, '.npy'}))}"
-        )
+    frames = _reader(path, span)
     empty = True
     try:
         for frame in frames:
             empty = False
             yield frame
     except (av.FFmpegError, OSError, ValueError, EOFError, Image.DecompressionBombError) as error:
-        cause = (
-            "the file is empty"
-            if path.is_file() and not path.stat().st_size
-            else getattr(error, "strerror", None) or error
-        )
-        raise InputError(f"{path}: cannot be read as {suffix[1:].upper()} ({cause}); export it again") from None
+        if path.is_file() and not path.stat().st_size:
+            cause = "the file is empty"
+        else:
+            cause = str(getattr(error, "strerror", None) or error)
+        kind = path.suffix.lower()[1:].upper()
+        raise InputError(f"{path}: cannot be read as {kind} ({cause}); export it again") from None
     if empty:
         raise InputError(f"{path}: holds no frames; check that the export finished")
 
@@ -78,9 +67,25 @@ def frame_rate(path: Path) -> float | None:
         return float(container.streams.video[0].average_rate or 0) or None
 
 
+def _reader(path: Path, span: Span | None) -> Iterator[Frame]:
+    if path.is_dir():
+        files = [file for file in path.iterdir() if file.suffix.lower() in {*IMAGES, ".npy"} and file.name[0] != "."]
+        return (frame for file in sorted(files, key=_natural) for frame in read_frames(file, span))
+    suffix = path.suffix.lower()
+    if suffix == ".npy":
+        return _array(path, span)
+    if suffix in VIDEOS | DEEP_IMAGES:
+        return _ffmpeg(path)
+    if suffix in IMAGES:
+        return _pillow(path)
+    suffixes = ", ".join(sorted({*VIDEOS, *IMAGES, ".npy"}))
+    raise InputError(f"{path}: is not a kind of file with frames; use {suffixes}")
+
+
 def _natural(path: Path) -> list[str | int]:
     """`frame2` sorts before `frame10`."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", path.name.lower()))]
+    parts = re.split(r"([0-9]+)", path.name.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def _check_size(path: Path, width: int, height: int) -> None:
@@ -99,14 +104,22 @@ def _ffmpeg(path: Path) -> Iterator[Frame]:
         stream.thread_type = "AUTO" if path.suffix.lower() in VIDEOS else "NONE"
         _check_size(path, stream.width, stream.height)
         for frame in container.decode(stream):  # as stored: nothing is repeated or dropped to fit a frame rate
-            layout = frame.format
-            deep = max(component.bits for component in layout.components) > 8
-            alpha = layout.has_palette or any(component.is_alpha for component in layout.components)
-            wanted = ("rgba64le" if alpha else "rgb48le") if deep else "rgba" if alpha else "rgb24"
-            wanted = layout.name if layout.name in ("gray", "gray16le", "gray16be") else wanted
-            pixels: Frame = frame.reformat(format=wanted, interpolation=UNBIASED).to_ndarray()
-            pixels = pixels.astype(np.float32) / 257 if deep else pixels
+            deep = max(component.bits for component in frame.format.components) > 8
+            pixel_format = _pixel_format(frame.format, deep)
+            pixels: Frame = frame.reformat(format=pixel_format, interpolation=UNBIASED).to_ndarray()
+            if deep:
+                pixels = pixels.astype(np.float32) / 257
             yield to_rgb(np.rot90(pixels, round(frame.rotation / 90)))
+
+
+def _pixel_format(stored: av.VideoFormat, deep: bool) -> str:
+    """The format to convert to, which keeps the stored one's depth and transparency."""
+    if stored.name in ("gray", "gray16le", "gray16be"):
+        return stored.name
+    alpha = stored.has_palette or any(component.is_alpha for component in stored.components)
+    if deep:
+        return "rgba64le" if alpha else "rgb48le"
+    return "rgba" if alpha else "rgb24"
 
 
 def _pillow(path: Path) -> Iterator[Frame]:
@@ -115,12 +128,14 @@ def _pillow(path: Path) -> Iterator[Frame]:
     with image:
         _check_size(path, *image.size)
         # The further pictures in a camera's JPEG are thumbnails and depth maps.
-        for picture in [image] if image.format == "MPO" else ImageSequence.Iterator(image):
+        pictures = [image] if image.format == "MPO" else ImageSequence.Iterator(image)
+        for picture in pictures:
             yield to_rgb(np.array(ImageOps.exif_transpose(picture).convert("RGBA")))
 
 
 def _as_frames(array: NDArray[Any], path: Path) -> NDArray[Any]:
-    shape, channels = array.shape, (1, 3, 4)
+    shape = array.shape
+    channels = (1, 3, 4)
     if array.ndim == 5 and shape[0] == 1:
         return _as_frames(array[0], path)
     if array.ndim == 2 or (array.ndim == 3 and shape[-1] in channels):
@@ -132,6 +147,20 @@ def _as_frames(array: NDArray[Any], path: Path) -> NDArray[Any]:
     raise InputError(f"{path}: cannot tell frames from channels in shape {shape}; save it as [T, H, W, C]")
 
 
+def _value_range(path: Path, dtype: np.dtype[Any], span: Span | None) -> Span:
+    if dtype.kind not in "fiu":
+        raise InputError(f"{path}: holds {dtype} values; save pixels as integers or floats")
+    if dtype == np.uint8:
+        return 0, 255
+    if not span and dtype == np.uint16:
+        return 0, 65535
+    if not span or span[0] == span[1]:
+        raise InputError(
+            f"{path}: holds {dtype} values of unstated range; give it, such as --range 0 1 or --range -1 1"
+        )
+    return span
+
+
 def _array(path: Path, span: Span | None) -> Iterator[Frame]:
     def mapped() -> NDArray[Any]:
         return _as_frames(np.lib.format.open_memmap(path, mode="r"), path)
@@ -139,14 +168,10 @@ def _array(path: Path, span: Span | None) -> Iterator[Frame]:
     whole = mapped()
     shape, dtype = whole.shape, whole.dtype
     _check_size(path, shape[2], shape[1])
-    if dtype.kind not in "fiu":
-        raise InputError(f"{path}: holds {dtype} values; save pixels as integers or floats")
-    low, high = (0, 255) if dtype == np.uint8 else (span or (0, 65535 if dtype == np.uint16 else 0))
-    if low == high:
-        raise InputError(
-            f"{path}: holds {dtype} values of unstated range; give it, such as --range 0 1 or --range -1 1"
-        )
-    for index in range(shape[0] if whole.size else 0):
+    low, high = _value_range(path, dtype, span)
+    if not whole.size:
+        return
+    for index in range(shape[0]):
         pixels = np.array(mapped()[index])  # mapped afresh each time: pages of a kept mapping would pile up in memory
         if dtype != np.uint8:
             pixels = (pixels.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low))

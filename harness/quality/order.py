@@ -28,4 +28,4 @@ def order_faults(shown: Sequence[int], expected: int) -> list[Fault]:
             faults.append(Fault(kind="cut", frame=first, detail=f"{frames} cut from the end"))
         else:
             faults.append(Fault(kind="dropped", frame=first, detail=f"{frames} dropped"))
-    return sorted(faults, key=lambda fault: fault.frame)[:100]
+    return sorted(faults, key=lambda fault: fault.frame or 0)[:100]

@@ -41,6 +41,13 @@ def _from_file(path: Path) -> Any:
     return weights
 
 
+def _linear_heads(device: str) -> list[Any]:
+    package = importlib.util.find_spec("lpips")  # importing it would load torchvision, which takes seconds
+    assert package and package.origin
+    heads = torch.load(Path(package.origin).parent / "weights" / "v0.1" / "alex.pth", device, weights_only=True)
+    return [heads[f"lin{layer}.model.1.weight"].flatten() for layer in range(len(LAYERS))]
+
+
 class Lpips:
     def __init__(self, weights_file: Path | None = None) -> None:
         """Without a file it uses torchvision's download. If that fails it scores nothing: never a random trunk."""
@@ -51,7 +58,8 @@ class Lpips:
             self.note = f"AlexNet from {weights_file.name}, SHA-256 {checksum[:12]}"
         else:
             try:
-                weights, self.note = _official(), "torchvision's ImageNet AlexNet"
+                weights = _official()
+                self.note = "torchvision's ImageNet AlexNet"
             except (OSError, RuntimeError):
                 self.note = (
                     "not run here, because torchvision's AlexNet weights could not be downloaded; name a copy with "
@@ -59,44 +67,51 @@ class Lpips:
                 )
                 return
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        package = importlib.util.find_spec("lpips")  # importing it would load torchvision, which takes seconds
-        assert package and package.origin
-        heads = torch.load(
-            Path(package.origin).parent / "weights" / "v0.1" / "alex.pth", self._device, weights_only=True
-        )
-        self._heads = [heads[f"lin{layer}.model.1.weight"].flatten() for layer in range(len(LAYERS))]
+        self._heads = _linear_heads(self._device)
         for index in LAYERS:
-            weight, bias = (weights[f"features.{index}.{part}"].float().to(self._device) for part in ("weight", "bias"))
+            weight = weights[f"features.{index}.weight"].float().to(self._device)
+            bias = weights[f"features.{index}.bias"].float().to(self._device)
             self._trunk.append((weight.contiguous(memory_format=torch.channels_last), bias))
-        shift, scale = (torch.tensor(values, device=self._device) for values in (SHIFT, SCALE))
-        self._gain, self._bias = 1 / 127.5 / scale, (-1 - shift) / scale
+        shift = torch.tensor(SHIFT, device=self._device)
+        scale = torch.tensor(SCALE, device=self._device)
+        self._gain = 1 / 127.5 / scale
+        self._bias = (-1 - shift) / scale
 
     def _features(self, frame: Frame) -> list[Any]:
         """For each layer, a unit vector at every position: `[H * W, C]`."""
         pixels = torch.tensor(frame, device=self._device).float().mul_(self._gain).add_(self._bias)
-        x, features = pixels[None].permute(0, 3, 1, 2), []
-        for layer, ((weight, bias), (_, stride, padding)) in enumerate(zip(self._trunk, LAYERS.values(), strict=True)):
-            x = functional.max_pool2d(x, 3, 2) if layer in (1, 2) else x
+        x = pixels[None].permute(0, 3, 1, 2)
+        features = []
+        for layer, (_, stride, padding) in enumerate(LAYERS.values()):
+            weight, bias = self._trunk[layer]
+            if layer in (1, 2):
+                x = functional.max_pool2d(x, 3, 2)
             x = functional.conv2d(x, weight, bias, stride, padding).relu_()
             vectors = x.permute(0, 2, 3, 1).flatten(0, 2)
             features.append(vectors / (torch.linalg.vector_norm(vectors, dim=1, keepdim=True) + 1e-10))
         return features
 
+    def _distance(self, reference_features: list[Any], frame: Frame) -> float:
+        total = 0
+        for candidate, reference, head in zip(self._features(frame), reference_features, self._heads, strict=True):
+            total += (candidate.sub_(reference).square_() @ head).mean()
+        return float(total)
+
     def __call__(self, reference: Frame, candidates: Sequence[Frame]) -> list[float] | None:
         """The reference's features are computed once for all candidates, and not at all if all are identical to it."""
-        if self._trunk and min(reference.shape[:2]) < SMALLEST:
-            self.note = f"not run, because AlexNet needs frames of {SMALLEST}×{SMALLEST} pixels or more"
-            return None
         if not self._trunk:
             return None
-        theirs: list[Any] = []
+        if min(reference.shape[:2]) < SMALLEST:
+            self.note = f"not run, because AlexNet needs frames of {SMALLEST}×{SMALLEST} pixels or more"
+            return None
+        reference_features: list[Any] = []
         distances = []
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             for frame in candidates:
                 if np.array_equal(frame, reference):
                     distances.append(0.0)
                     continue
-                theirs = theirs or self._features(reference)
-                layers = zip(self._features(frame), theirs, self._heads, strict=True)
-                distances.append(float(sum((own.sub_(other).square_() @ head).mean() for own, other, head in layers)))
+                if not reference_features:
+                    reference_features = self._features(reference)
+                distances.append(self._distance(reference_features, frame))
         return distances

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -12,14 +12,18 @@ import av
 import numpy as np
 from PIL import Image
 
-from harness.analysis.metrics import METRICS, psnr_db
+from harness.analysis.metrics import psnr_db
+from harness.present import wording
 from harness.quality.drawing import AMPLIFY, compose, difference, layout_for
 from harness.quality.media import UNBIASED, Frame
-from harness.records.quality import FrameScores, Layout, Preview, PreviewKind
+from harness.records.quality import Clip, Comparison, Layout, Preview, PreviewKind
 
 SHEET_FRAMES, WORST_FRAMES = 6, 3
 BT709 = 1
 SRGB_TRANSFER = 13
+MOVING: tuple[PreviewKind, ...] = ("video", "side-by-side", "difference")
+Cell = tuple[Frame | None, str, str]
+"""A frame, its label and a note."""
 
 
 class Video:
@@ -51,7 +55,7 @@ class Video:
 
 
 @dataclass(frozen=True)
-class Studio:
+class PreviewWriter:
     folder: Path
     """The result's."""
     kinds: Collection[PreviewKind]
@@ -83,35 +87,31 @@ class Studio:
         labels: tuple[str, str],
         reference: Iterable[Frame],
         candidate: Iterable[Frame],
-        scores: FrameScores,
+        comparison: Comparison,
     ) -> list[Preview]:
-        if not self.kinds:
+        clip = comparison.clip
+        if not self.kinds or not clip:
             return []
-        layout = layout_for(scores.width, scores.height)
-        moving: list[PreviewKind] = ["video", "side-by-side", "difference"]
-        previews = [self._preview(kind, stem, layout) for kind in moving if kind in self.kinds]
-        length = max(scores.count, scores.reference_count)
-        spread = sorted({round(i * (length - 1) / (SHEET_FRAMES - 1)) for i in range(SHEET_FRAMES)})
-        ranked = sorted(
-            range(len(scores.mse)), key=lambda i: -math.inf if math.isnan(scores.mse[i]) else -scores.mse[i]
-        )
-        worst = [index for index in ranked[:WORST_FRAMES] if scores.mse[index] != 0]
-        if worst:  # or a sheet of a damaged clip could look perfect
-            spread[min(range(len(spread)), key=lambda i: abs(spread[i] - worst[0]))] = worst[0]
+        mse = comparison.series["mse"].values if "mse" in comparison.series else []
+        worst = _worst_frames(mse)
+        spread = _spread_frames(max(clip.count, clip.reference_count), worst)
+        layout = layout_for(clip.width, clip.height)
+        previews = [self._preview(kind, stem, layout) for kind in MOVING if kind in self.kinds]
         held = {}
         with contextlib.ExitStack() as stack:
-            videos = {
-                p.kind: stack.enter_context(contextlib.closing(Video(self.folder / p.path, self.fps))) for p in previews
-            }
-            for index, (theirs, own) in enumerate(itertools.zip_longest(reference, candidate)):
-                score = METRICS["psnr_db"].text(psnr_db(scores.mse[index])) if index < len(scores.mse) else ""
-                cells = [
-                    (theirs, labels[0], f"frame {index}"),
-                    (own, labels[1], score),
-                    (difference(theirs, own), f"difference ×{AMPLIFY}", f"frame {index}"),
+            videos = {}
+            for preview in previews:
+                videos[preview.kind] = Video(self.folder / preview.path, self.fps)
+                stack.callback(videos[preview.kind].close)
+            for index, (expected, got) in enumerate(itertools.zip_longest(reference, candidate)):
+                score = wording.metric("psnr_db", psnr_db(mse[index])) if index < len(mse) else ""
+                cells: list[Cell] = [
+                    (expected, labels[0], f"frame {index}"),
+                    (got, labels[1], score),
+                    (difference(expected, got), f"difference ×{AMPLIFY}", f"frame {index}"),
                 ]
                 shown = {
-                    "video": [(own, labels[1], f"frame {index}")],
+                    "video": [(got, labels[1], f"frame {index}")],
                     "side-by-side": cells[:2],
                     "difference": cells[2:],
                 }
@@ -119,13 +119,31 @@ class Studio:
                     video.add(compose([shown[kind]], layout))
                 if index in spread or index in worst:
                     held[index] = cells
-        sheets: dict[PreviewKind, tuple[list[list[tuple[Frame | None, str, str]]], int]] = {
-            "contact-sheet": ([[held[index][side] for index in spread] for side in range(3)], 192),
-            "worst-frames": ([held[index] for index in worst], 256),
-        }
-        for kind, (rows, side) in sheets.items():
-            if kind in self.kinds and rows:
-                previews.append(self._preview(kind, stem))
-                sheet = compose(rows, layout_for(scores.width, scores.height, least=side, most=side * 2 + 128))
-                sheet.save(self.folder / previews[-1].path, quality=82, optimize=True)
+        columns = [held[index] for index in spread]
+        previews += self._sheet("contact-sheet", stem, list(zip(*columns, strict=True)), clip, 192)
+        previews += self._sheet("worst-frames", stem, [held[index] for index in worst], clip, 256)
         return self._sized(previews)
+
+    def _sheet(
+        self, kind: PreviewKind, stem: str, rows: Sequence[Sequence[Cell]], clip: Clip, side: int
+    ) -> list[Preview]:
+        if kind not in self.kinds or not rows:
+            return []
+        preview = self._preview(kind, stem)
+        sheet = compose(rows, layout_for(clip.width, clip.height, least=side, most=side * 2 + 128))
+        sheet.save(self.folder / preview.path, quality=82, optimize=True)
+        return [preview]
+
+
+def _worst_frames(mse: list[float]) -> list[int]:
+    ranked = sorted(range(len(mse)), key=lambda index: -math.inf if math.isnan(mse[index]) else -mse[index])
+    return [index for index in ranked[:WORST_FRAMES] if mse[index] != 0]
+
+
+def _spread_frames(length: int, worst: list[int]) -> list[int]:
+    """Evenly over the clip, but with the worst among them, or a sheet of a damaged clip could look perfect."""
+    spread = sorted({round(place * (length - 1) / (SHEET_FRAMES - 1)) for place in range(SHEET_FRAMES)})
+    if worst:
+        nearest = min(spread, key=lambda index: abs(index - worst[0]))
+        spread[spread.index(nearest)] = worst[0]
+    return spread

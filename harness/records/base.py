@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from pathlib import PurePosixPath
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer
 
@@ -13,6 +13,18 @@ class Record(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, ser_json_inf_nan="strings", use_attribute_docstrings=True, defer_build=True
     )
+
+
+class Stored(Record):
+    """A record that is one file of a result."""
+
+    sparse: ClassVar[bool] = True
+    """Whether keys that have their default are left out. A default must then never change within a format version."""
+
+    @property
+    def path(self) -> str:
+        """In the result's folder."""
+        raise NotImplementedError
 
 
 def _inside(path: str) -> str:

@@ -1,14 +1,15 @@
 """What was to be measured, and where: `result.json`."""
 
 import re
-from typing import Annotated, Literal
+import shlex
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AwareDatetime, Field
 
-from harness.records.base import Record, Settings
+from harness.records.base import Record, Settings, Stored
 from harness.records.policy import Policy, Positive, Target, Terms
 
-SCHEMA_VERSION = 1
+MANIFEST = "result.json"
 BASELINE = "baseline"
 
 Change = Literal["decoder", "cache", "compilation", "cuda-graphs", "attention", "port", "presentation"]
@@ -37,6 +38,16 @@ class Requires(Record):
     """This much memory on each GPU, in GiB."""
     packages: list[str] = Field(default_factory=list)
     """Packages that the variant's interpreter must have."""
+
+    @property
+    def hardware(self) -> dict[str, float]:
+        """The amounts that it asks for, by key."""
+        amounts = {
+            "gpus": self.gpus or int(self.cuda),
+            "gpu_memory_gb": self.gpu_memory_gb,
+            "memory_gb": self.memory_gb,
+        }
+        return {key: amount for key, amount in amounts.items() if amount}
 
 
 class Case(Record):
@@ -92,6 +103,17 @@ class Machine(Record):
     gpus: list[Gpu] = Field(default_factory=list)
     driver: str = ""
 
+    @property
+    def key(self) -> str:
+        """Tells hardware apart. Published addresses and imports' ids are hashes of it, so it must never change."""
+        names = [gpu.name for gpu in self.gpus]
+        parts = [f"{names.count(name)} × {name}" for name in dict.fromkeys(names)]
+        if self.cpu:
+            parts.append(self.cpu)
+        if self.cores:
+            parts.append("1 core" if self.cores == 1 else f"{self.cores:,} cores")
+        return ", ".join(parts) or "unknown hardware"
+
 
 class Group(Record):
     """Candidates measured together. Each group has its own runs of the baseline, so that ratios are like for like."""
@@ -142,43 +164,41 @@ class External(Record):
     conditions: Settings = Field(default_factory=dict)
 
 
-class Manifest(Record):
-    schema_version: Literal[1] = 1
+class Manifest(Stored):
+    """What every kind of result has."""
+
+    sparse: ClassVar[bool] = False  # so that a later change of a default cannot change how a result is judged
+
     id: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=120)]
     created: AwareDatetime
-    origin: Literal["measured", "compared", "profiled", "imported"] = "measured"
+    origin: str
     name: str
     model: str
     task: str = ""
     description: str = ""
     workload: str = ""
-    target: Target = "latency"
-    rounds: int = 1
-    warmup: int = 0
-    steps: int = 0
-    chain: bool = False
-    """The candidates are successive commits, each timed against the last one kept."""
-    quick: bool = False
-    partial: bool = False
-    """Only some of the study's candidates, or fewer rounds or steps than it asks for."""
-    compiler_cache: Literal["cold", "warm"] = "cold"
-    capacity_setting: str = ""
-    fps: float = 8
-    """The frame rate of previews."""
+    """The study's, or the tool whose files were imported."""
     command: str = ""
     source: Source = Source()
+    machine: Machine = Machine()
+    target: Target = "latency"
     policy: Policy = Policy()
     report: Report = Report()
     references: list[External] = Field(default_factory=list)
     cases: Annotated[list[Case], Field(min_length=1)]
     variants: Annotated[list[Variant], Field(min_length=1)]
     """The baseline, then the candidates in the study's order."""
-    groups: Annotated[list[Group], Field(min_length=1)]
+    fps: float = 8
+    """The frame rate of previews."""
     complete: bool = False
     left_out: list[str] = Field(default_factory=list)
     """Previews that `harness keep` did not copy."""
     artifact_url: Annotated[str, Field(pattern=r"^(https?://\S+)?$")] = ""
     """Where a full copy of the result's folder can be found."""
+
+    @property
+    def path(self) -> str:
+        return MANIFEST
 
     @property
     def baseline(self) -> Variant:
@@ -189,8 +209,96 @@ class Manifest(Record):
         return self.variants[1:]
 
     @property
-    def machine(self) -> Machine:
-        return self.groups[0].machine
+    def all_cases(self) -> list[Case]:
+        """Every case that a run may be of."""
+        return self.cases
+
+    @property
+    def gating_cases(self) -> list[str]:
+        return [case.name for case in self.cases if not case.smoke]
+
+    @property
+    def is_chain(self) -> bool:
+        return False
+
+    @property
+    def is_listing(self) -> bool:
+        """Whether it has figures to show, and nothing to decide."""
+        return False
+
+    def variant(self, name: str) -> Variant:
+        return next(variant for variant in self.variants if variant.name == name)
+
+    def group_of(self, variant: str) -> Group | None:
+        return None
+
+    def command_for(self, variant: Variant) -> str:
+        """Repeats one candidate's part of the result, from the study's folder."""
+        return self.command
+
+
+class Launched(Manifest):
+    """How the harness starts a study's runs."""
+
+    warmup: int = 0
+    steps: int = 0
+    compiler_cache: Literal["cold", "warm"] = "cold"
+
+
+class Measured(Launched):
+    """By `harness run`. Its machine is that of its first group."""
+
+    origin: Literal["measured"] = "measured"
+    launcher: Literal["local", "slurm"] = "local"
+    rounds: int = 1
+    chain: bool = False
+    """The candidates are successive commits, each timed against the last one kept."""
+    quick: bool = False
+    partial: bool = False
+    """Only some of the study's candidates, or fewer rounds or steps than it asks for."""
+    capacity_setting: str = ""
+    groups: Annotated[list[Group], Field(min_length=1)]
+
+    @property
+    def is_chain(self) -> bool:
+        return self.chain
 
     def group_of(self, variant: str) -> Group:
         return next((group for group in self.groups if variant in group.candidates), self.groups[0])
+
+    def command_for(self, variant: Variant) -> str:
+        if self.chain:
+            return self.command
+        flags = ["--twin"] if variant.twin else ["--only", variant.name]
+        return shlex.join(["harness", "run", self.source.study, *flags])
+
+
+class Imported(Manifest):
+    """By `harness import`. Each benchmark of the files is a case, and each repeat of it an independent run."""
+
+    origin: Literal["imported"] = "imported"
+    unmatched: list[Case] = Field(default_factory=list)
+    """Benchmarks that only one side has. They are shown, and decide nothing."""
+
+    @property
+    def all_cases(self) -> list[Case]:
+        return self.cases + self.unmatched
+
+    @property
+    def is_listing(self) -> bool:
+        return not self.candidates
+
+
+class Compared(Manifest):
+    """By `harness compare`: the quality of one clip against another, with no runs."""
+
+    origin: Literal["compared"] = "compared"
+
+
+class Profiled(Launched):
+    """By `harness profile`: one run of each variant, or a trace with none."""
+
+    origin: Literal["profiled"] = "profiled"
+
+
+AnyManifest = Annotated[Measured | Imported | Compared | Profiled, Field(discriminator="origin")]

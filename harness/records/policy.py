@@ -24,33 +24,6 @@ class ScoreLimit(Record):
     """How far a value may rise above the baseline's."""
 
 
-class Goal(Record):
-    """What a candidate must reach, in every case that gates, to be Recommended."""
-
-    fps: Positive | None = None
-    """Frames per second, at least. Also the frame rate that stalls are counted against."""
-    tokens_per_s: Positive | None = None
-    """Output tokens per second, at least."""
-    requests_per_s: Positive | None = None
-    """Requests per second, at least."""
-    step_s: Positive | None = None
-    """Median step in seconds, at most."""
-    p90_step_s: Positive | None = None
-    """90th-percentile step in seconds, at most."""
-    ttft_s: Positive | None = None
-    """Time to first token in seconds, at most."""
-    tpot_s: Positive | None = None
-    """Time per output token in seconds, at most."""
-    gap_p95_s: Positive | None = None
-    """95th-percentile gap between outputs in seconds, at most."""
-    queue_latency_s: Positive | None = None
-    """95th-percentile wait from a frame's making to its display in seconds, at most."""
-    stalls: Annotated[int, Field(ge=0)] | None = None
-    """Stalls against `fps` in a run, at most."""
-    capacity: Positive | None = None
-    """The size that must fit, at least."""
-
-
 class Lowering(Record):
     status: Literal["opt-in", "rejected", "deferred"]
     """The highest status that the candidate may get."""
@@ -75,7 +48,8 @@ def default_limits() -> dict[Kind, dict[str, float]]:
 
 class Policy(Record):
     min_speedup: Positive = 1.05
-    goal: Goal = Goal()
+    goal: dict[str, Finite] = Field(default_factory=dict)
+    """By measure: what a candidate must reach, in every case that gates."""
     defaults: dict[Kind, dict[str, float]] = Field(default_factory=default_limits)
     """Limits for whichever outputs a workload has. A limit that a study names must be measured; these need not."""
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from harness.records.base import Record, Seconds
+from harness.records.base import Record, Seconds, Stored, slug
 
 
 class Cost(Record):
@@ -68,7 +68,7 @@ class Peaks(Record):
     bytes_per_s: float = Field(gt=0)
 
 
-class Profile(Record):
+class Profile(Stored):
     variant: str
     step_s: Seconds | None = None
     timeline: Timeline | None = None
@@ -76,3 +76,7 @@ class Profile(Record):
     layers: list[Layer] = Field(default_factory=list)
     peaks: Peaks | None = None
     notes: list[str] = Field(default_factory=list)
+
+    @property
+    def path(self) -> str:
+        return f"profiles/{slug(self.variant)}.json"

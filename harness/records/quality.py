@@ -4,41 +4,37 @@ from typing import Literal
 
 from pydantic import Field
 
-from harness.records.base import InnerPath, Number, Record, slug
+from harness.records.base import InnerPath, Number, Record, Stored, slug
 
 Reference = Literal["baseline", "golden", "repeat"]
 """`repeat` is the baseline against its own second run: the noise floor."""
 
 
 class Fault(Record):
-    kind: Literal["dropped", "repeated", "swapped", "cut", "blank", "nan", "size"]
-    frame: int
+    kind: str
+    """Such as dropped, repeated, swapped, cut, blank, nan, size or differs."""
     detail: str
+    frame: int | None = None
 
 
-class FrameScores(Record):
-    """One value per compared frame, on a 0-255 scale. A metric that was not measured is empty."""
+class Series(Record):
+    """One quantity, with a value for each frame, step or call."""
 
+    values: list[Number]
+    reference: list[Number] = Field(default_factory=list)
+    """What each value is set against: the reference's own value, or the total of which it is a part."""
+
+    def part(self, span: slice) -> "Series":
+        return Series.model_construct(values=self.values[span], reference=self.reference[span])
+
+
+class Clip(Record):
     count: int
     reference_count: int
     height: int = 0
     width: int = 0
-    mse: list[Number] = Field(default_factory=list)
-    mae: list[Number] = Field(default_factory=list)
-    scored: dict[str, list[Number]] = Field(default_factory=dict)
-    """Metrics that need only one pair of frames, such as `ssim`."""
-    temporal_mae: list[Number] = Field(default_factory=list)
-    """Starts at the second frame."""
-    sharpness: list[tuple[Number, Number]] = Field(default_factory=list)
-    """The reference's, then the candidate's."""
-    high_frequency: list[tuple[Number, Number]] = Field(default_factory=list)
-    lpips: list[Number] = Field(default_factory=list)
-    lpips_note: str = ""
-    """Which weights were used, or why LPIPS was not run."""
-    window: int | None = None
     resets: list[int] = Field(default_factory=list)
-    faults: list[Fault] = Field(default_factory=list)
-    hints: list[str] = Field(default_factory=list)
+    """The first frame after each reset."""
 
 
 class Divergence(Record):
@@ -50,27 +46,38 @@ class Divergence(Record):
     margin: Number | None = None
 
 
-class TokenScores(Record):
+class Excerpt(Record):
+    """The pieces of the first sequence of tokens that differs, or else of the first one."""
+
     count: int
-    reference_count: int
-    agreeing: int
-    forced_agreeing: int | None = None
+    """The candidate's tokens, in all sequences."""
     first_difference: Divergence | None = None
     reference_text: list[str] = Field(default_factory=list)
-    """The pieces of the first sequence that differs, or else of the first one."""
     text: list[str] = Field(default_factory=list)
     text_start: int = 0
-    note: str = ""
 
 
-class TensorScore(Record):
-    name: str
-    dtype: str
-    """The coarser of the two sides' types."""
-    errors: list[Number] = Field(default_factory=list)
-    """For each call, the largest |candidate - reference| / (|reference| + mean |reference|)."""
-    max_difference: Number = 0
-    mismatch: str = ""
+class Comparison(Record):
+    """One output against the reference's. Every kind of output comes down to series and faults."""
+
+    kind: str
+    name: str = ""
+    series: dict[str, Series] = Field(default_factory=dict)
+    faults: dict[str, list[Fault]] = Field(default_factory=dict)
+    """By metric, for checks that take no limit. An empty list is a check that passed."""
+    unmeasured: dict[str, str] = Field(default_factory=dict)
+    """By metric: why it has no series."""
+    remarks: dict[str, str] = Field(default_factory=dict)
+    """By metric: what a reader should know about its series, such as which weights it was scored with."""
+    tolerances: dict[str, float] = Field(default_factory=dict)
+    """By metric: an exact change's default limit, where that depends on the output."""
+    dtype: str = ""
+    """Of arrays: the coarser of the two sides' types."""
+    window: int | None = None
+    """Values before this index and from it on are held to the limits apart."""
+    hints: list[str] = Field(default_factory=list)
+    clip: Clip | None = None
+    excerpt: Excerpt | None = None
 
 
 class Replay(Record):
@@ -101,30 +108,31 @@ class Preview(Record):
     layout: Layout | None = None
 
 
-class Quality(Record):
+class Quality(Stored):
     variant: str
     case: str
-    group: str
+    group: str = ""
     reference: Reference = "baseline"
     refused: str = ""
     """Why the outputs could not be compared with the reference."""
-    frames: FrameScores | None = None
-    tokens: TokenScores | None = None
-    tensors: list[TensorScore] = Field(default_factory=list)
-    files: dict[str, bool] = Field(default_factory=dict)
-    """For each output file that holds neither frames nor an array, whether its bytes were equal."""
-    scores: dict[str, tuple[list[Number], list[Number]]] = Field(default_factory=dict)
-    """The user's own scores: the reference's, then this variant's."""
-    replay: Replay | None = None
-    presentation: list[Fault] | None = None
-    disagreements: list[str] | None = None
-    """Between ranks, in any round."""
+    outputs: list[Comparison] = Field(default_factory=list)
     lacks: list[str] = Field(default_factory=list)
     """Outputs that the reference has and this variant has not."""
+    faults: dict[str, list[Fault]] = Field(default_factory=dict)
+    """By metric, for checks of the run as a whole: the order of presentation, and agreement between ranks."""
+    replay: Replay | None = None
     repeatable: bool = True
     """Whether every round gave the same outputs. If not, the scores are those of the worst round."""
     previews: list[Preview] = Field(default_factory=list)
 
     @property
     def stem(self) -> str:
-        return f"{slug(self.variant)}.{slug(self.case)}.{slug(self.group)}.{self.reference}"
+        names = [slug(name) for name in (self.variant, self.case, self.group) if name]
+        return ".".join([*names, self.reference])
+
+    @property
+    def path(self) -> str:
+        return f"quality/{self.stem}.json"
+
+    def output(self, kind: str, name: str = "") -> Comparison | None:
+        return next((output for output in self.outputs if (output.kind, output.name) == (kind, name)), None)

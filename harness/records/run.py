@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from harness.records.base import Record, Seconds, Settings, slug
+from harness.records.base import Record, Seconds, Settings, Stored, slug
 
 Outcome = Literal["ok", "crashed", "hung", "ended-early", "out-of-memory"]
 Purpose = Literal["timed", "forced", "capacity", "kernels"]
@@ -66,9 +66,15 @@ class Environment(Record):
     variables: dict[str, str] = Field(default_factory=dict)
 
 
-class Reported(Record):
-    """Another tool's figures, in our vocabulary and base units."""
+class Reported(Stored):
+    """One run of another tool's benchmark, in our vocabulary and base units."""
 
+    variant: str
+    case: str
+    round: int = 0
+    error: str = ""
+    """Why it has no figures."""
+    commit: str = ""
     producer: str
     file: str
     sha256: str
@@ -77,6 +83,11 @@ class Reported(Record):
     counts: dict[str, int] = Field(default_factory=dict)
     samples_s: dict[str, list[Seconds]] = Field(default_factory=dict)
     stages_s: dict[str, Seconds] = Field(default_factory=dict)
+    notes: list[str] = Field(default_factory=list)
+
+    @property
+    def path(self) -> str:
+        return f"runs/{slug(self.variant)}.{slug(self.case)}.round{self.round + 1}.json"
 
 
 class RunKey(Record):
@@ -89,13 +100,17 @@ class RunKey(Record):
     """The value tried, in a capacity search."""
 
     @property
+    def log(self) -> str:
+        return f"logs/{self.stem}.log"
+
+    @property
     def stem(self) -> str:
         """Names this run's record, log and outputs."""
         last = {"timed": f"round{self.round + 1}", "capacity": f"size{self.size}"}.get(self.purpose, self.purpose)
         return f"{slug(self.variant)}.{slug(self.case)}.{slug(self.group)}.{last}"
 
 
-class Run(RunKey):
+class Run(RunKey, Stored):
     outcome: Outcome = "ok"
     error: str = ""
     commit: str = ""
@@ -124,7 +139,8 @@ class Run(RunKey):
     """The pins at which this run was given the baseline's value."""
     foreign_code: list[str] = Field(default_factory=list)
     """The project's modules that came from outside the revision under test."""
-    reported: Reported | None = None
+    benchmarks: list[Reported] = Field(default_factory=list)
+    """From the result file that its command wrote. They stand for the run, which only timed their client."""
     outputs_digest: str = ""
     busy_cores: float | None = None
     """Cores that other programs used during this run's round."""
@@ -135,3 +151,12 @@ class Run(RunKey):
     @property
     def ok(self) -> bool:
         return self.outcome == "ok"
+
+    @property
+    def path(self) -> str:
+        return f"runs/{self.stem}.json"
+
+    @property
+    def steady(self) -> dict[int, Step]:
+        """The steps that count, by their index."""
+        return {index: step for index, step in enumerate(self.steps) if step.phase == "steady"}

@@ -2,24 +2,27 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+import pydantic_core
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from harness.errors import InputError
-from harness.records.base import Record, slug
-from harness.records.manifest import SCHEMA_VERSION, Manifest
+from harness.records.base import Record, Stored
+from harness.records.manifest import MANIFEST, AnyManifest, Imported, Manifest
+from harness.records.migrations import SCHEMA_VERSION, upgrade
 from harness.records.outputs import Outputs
 from harness.records.profile import Profile
 from harness.records.quality import Quality
 from harness.records.result import Result
-from harness.records.run import Run, RunKey
-from harness.records.verdict import Decision
+from harness.records.run import Reported, Run, RunKey
 
 R = TypeVar("R", bound=BaseModel)
-MANIFEST = "result.json"
+VERDICT = "verdict.json"
 MAX_RECORD_BYTES = 256 * 2**20
 
 
@@ -39,8 +42,13 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-class _Version(BaseModel):
-    schema_version: int
+@cache
+def _manifests() -> TypeAdapter[Manifest]:
+    return TypeAdapter(AnyManifest)
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path}: is damaged ({cause}); restore it, or measure again")
 
 
 @dataclass(frozen=True)
@@ -62,71 +70,84 @@ class Store:
             raise InputError(f"{path}: links to a file outside the result; replace the link with a copy")
         return path
 
-    def read(self, kind: type[R], relative: str) -> R:
+    def _document(self, relative: str) -> dict[str, Any]:
+        """A file's content in the present format. Each file states its own version, so a folder may mix them."""
         path = self.file(relative)
         if not path.is_file():
             raise InputError(f"{path}: is missing; restore it, or measure again")
         if path.stat().st_size > MAX_RECORD_BYTES:
             raise InputError(f"{path}: is over the limit of {MAX_RECORD_BYTES >> 20} MiB; measure fewer steps")
         try:
-            return kind.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
+            document = pydantic_core.from_json(path.read_text("utf-8-sig", errors="replace"))
+        except ValueError as error:
+            raise _damaged(path, f"it is not valid JSON: {error}") from None
+        version = document.pop("schema_version", 1) if isinstance(document, dict) else None
+        if type(version) is not int or version < 1:
+            raise _damaged(path, "it is no record of any format version")
+        if version > SCHEMA_VERSION:
+            raise InputError(
+                f"{path}: has format version {version}, and this release reads up to {SCHEMA_VERSION}; "
+                "upgrade perfledger"
+            )
+        try:
+            return upgrade(relative, document, version)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise _damaged(path, f"it does not follow format version {version}") from None
+
+    def _validated(self, validate: Callable[[object], R], relative: str) -> R:
+        try:
+            return validate(self._document(relative))
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"]))
-            raise InputError(
-                f"{path}: is damaged ({place + ': ' if place else ''}{first['msg']}); restore it, or measure again"
-            ) from None
+            raise _damaged(self.folder / relative, f"{place}: {first['msg']}" if place else first["msg"]) from None
+
+    def read(self, kind: type[R], relative: str) -> R:
+        return self._validated(kind.model_validate, relative)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(f"{folder}/{path.name}" for path in self.file(folder).glob("[!.]*.json"))
 
     def read_all(self, kind: type[R], folder: str) -> list[R]:
-        names = sorted(path.name for path in self.file(folder).glob("[!.]*.json"))
-        return [self.read(kind, f"{folder}/{name}") for name in names]
+        return [self.read(kind, name) for name in self.names(folder)]
 
     def manifest(self) -> Manifest:
-        version = self.read(_Version, MANIFEST).schema_version
-        if version > SCHEMA_VERSION:
-            raise InputError(
-                f"{self.folder / MANIFEST}: has format version {version}, and this release reads up to "
-                f"{SCHEMA_VERSION}; upgrade perfledger"
-            )
-        return self.read(Manifest, MANIFEST)
+        return self._validated(_manifests().validate_python, MANIFEST)
 
     def load(self) -> Result:
-        return Result(
-            self.manifest(),
-            self.read_all(Run, "runs"),
-            self.read_all(Quality, "quality"),
-            self.read_all(Profile, "profiles"),
-        )
+        manifest = self.manifest()
+        quality = self.read_all(Quality, "quality")
+        if isinstance(manifest, Imported):
+            return Result(manifest, quality=quality, imported=self.read_all(Reported, "runs"))
+        return Result(manifest, self.read_all(Run, "runs"), quality, self.read_all(Profile, "profiles"))
 
-    def decision(self) -> Decision | None:
-        """The stored verdict. An unfinished result has none."""
-        return self.read(Decision, "verdict.json") if self.file("verdict.json").exists() else None
+    @property
+    def decided(self) -> bool:
+        """The verdict is the last thing written to a result."""
+        return self.file(VERDICT).exists()
 
     def outputs(self, run: RunKey) -> Outputs:
         return self.read(Outputs, f"outputs/{run.stem}.json")
 
     def log(self, run: RunKey) -> str:
-        path = self.file(f"logs/{run.stem}.log")
+        path = self.file(run.log)
         return path.read_text("utf-8", errors="replace") if path.is_file() else ""
 
-    def save(self, record: Manifest | Run | Quality | Profile | Decision) -> None:
-        match record:
-            case Manifest():  # in full, so that a later change of a default cannot change a stored result
-                write_atomically(self.folder / MANIFEST, record.model_dump_json(indent=1) + "\n")
-            case Decision():
-                write_atomically(self.folder / "verdict.json", record.model_dump_json(indent=1) + "\n")
-            case Run():
-                self.save_sparse(f"runs/{record.stem}.json", record)
-            case Profile():
-                self.save_sparse(f"profiles/{slug(record.variant)}.json", record)
-            case Quality():
-                self.save_sparse(f"quality/{record.stem}.json", record)
+    def save(self, record: Stored) -> None:
+        self.write(record.path, record, sparse=record.sparse)
 
-    def save_sparse(self, relative: str, record: Record) -> None:
-        write_atomically(self.folder / relative, record.model_dump_json(exclude_defaults=True) + "\n")
+    def save_all(self, result: Result) -> None:
+        """All but the manifest, whose place in the order is the caller's to choose."""
+        for record in (*result.runs, *result.imported, *result.quality, *result.profiles):
+            self.save(record)
+
+    def write(self, relative: str, record: Record, *, sparse: bool = True) -> None:
+        document = {"schema_version": SCHEMA_VERSION, **record.model_dump(mode="json", exclude_defaults=sparse)}
+        content = pydantic_core.to_json(document, indent=None if sparse else 1, inf_nan_mode="strings")
+        write_atomically(self.folder / relative, content + b"\n")
 
     def discard(self, run: RunKey) -> None:
-        for relative in (f"runs/{run.stem}.json", f"logs/{run.stem}.log", f"outputs/{run.stem}.json"):
+        for relative in (f"runs/{run.stem}.json", run.log, f"outputs/{run.stem}.json"):
             self.file(relative).unlink(missing_ok=True)
 
 
@@ -134,31 +155,19 @@ def find_results(folder: Path) -> list[Path]:
     """Every result at or under a folder, in a stable order."""
     found = []
     for parent, folders, files in os.walk(folder):
-        folders[:] = [] if MANIFEST in files else sorted(name for name in folders if not name.startswith("."))
         if MANIFEST in files:
             found.append(Path(parent))
+            folders.clear()
+        else:
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
     return found
 
 
-def project_root() -> Path:
-    """Where `artifacts/` and `docs/` belong: the nearest folder with a site or a repository, else this one."""
-    here = Path.cwd()
-    marked = (
-        folder for folder in (here, *here.parents) if (folder / "mkdocs.yml").exists() or (folder / ".git").exists()
-    )
-    return Path(os.path.relpath(next(marked, here)))
-
-
-def kept_folder() -> Path:
-    return project_root() / "docs" / "results"
-
-
-def create_store(manifest: Manifest, folder: Path | None, advice: str = "choose another --out") -> Store:
-    """Starts a result, by default in a new folder under `artifacts/`. It never writes over anything."""
-    folder = folder or project_root() / "artifacts" / manifest.id
+def create_store(manifest: Manifest, folder: Path, advice: str = "choose another --out") -> Store:
+    """Starts a result. It never writes over anything."""
     if (folder / MANIFEST).exists():
         raise InputError(f"{folder}: already holds a result; {advice}")
-    if folder.is_file() or (folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir())):
+    if folder.is_file() or any(folder.glob("[!.]*")):
         raise InputError(f"{folder}: is not an empty folder; choose another --out")
     store = Store(folder)
     store.save(manifest)

@@ -31,35 +31,34 @@ class Document:
         self.path = path
         if not path.is_file():
             nearby = [str(other) for other in path.parent.glob("*.y*ml")]
-            raise InputError(f"{path}: no such file; {suggest(path, nearby) if nearby else 'name a study file'}")
+            advice = suggest(path, nearby) if nearby else "name a study file"
+            raise InputError(f"{path}: no such file; {advice}")
         if path.stat().st_size > MAX_BYTES:
             raise InputError(
                 f"{path}: is over the limit of {MAX_BYTES >> 10} KiB; move large inputs to a file of their own"
             )
+        self._tree = self._load()
+        self._budget = MAX_VALUES
+        self.data = self._plain(self._tree, ())
+
+    def _load(self) -> Any:
         yaml = YAML()
         yaml.max_depth = MAX_DEPTH
         try:
             with warnings.catch_warnings(action="ignore"):
-                self._tree = yaml.load(path.read_bytes())
+                return yaml.load(self.path.read_bytes())
         except MarkedYAMLError as error:
-            mark, problem = error.problem_mark or error.context_mark, " ".join(str(error.problem).split())
-            advice = "check the indentation, and quote text that holds ':', '#', '{' or '*'"
-            if "duplicate key" in problem:
-                problem, advice = problem.partition(" with value")[0], "keep one of the two"
-            elif "\\t" in problem:
-                advice = "indent with spaces"
-            elif "depth" in problem:
-                problem, advice = f"is nested over {MAX_DEPTH} levels deep", "flatten it"
-            raise self._refusal(mark.line + 1 if mark else 1, f"{problem}; {advice}") from None
+            mark = error.problem_mark or error.context_mark
+            line = mark.line + 1 if mark else 1
+            raise self._refusal(line, _explain_syntax(error)) from None
         except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
-            raise InputError(
-                f"{path}: is not valid YAML ({' '.join(str(error).split())}); save it as UTF-8 text"
-            ) from None
-        self._budget = MAX_VALUES
-        self.data = self._plain(self._tree, ())
+            cause = " ".join(str(error).split())
+            raise InputError(f"{self.path}: is not valid YAML ({cause}); save it as UTF-8 text") from None
 
     def _plain(self, node: object, place: Place) -> object:
-        self._budget -= 1 + (len(node) // 100 if isinstance(node, str) else 0)
+        self._budget -= 1
+        if isinstance(node, str):
+            self._budget -= len(node) // 100
         if self._budget < 0 or len(place) > MAX_DEPTH:
             raise self.error(place[:2], f"aliases expand past {MAX_VALUES:,} values or {MAX_DEPTH} levels; use fewer")
         match node:
@@ -83,10 +82,12 @@ class Document:
 
     def line(self, place: Place) -> int:
         """The line of the deepest part of the place that exists."""
-        node, line = self._tree, 0
+        node = self._tree
+        line = 0
         for part in place:
             if isinstance(node, CommentedMap | CommentedSeq) and part in (node.lc.data or {}):
-                line, node = node.lc.data[part][0], node[part]
+                line = node.lc.data[part][0]
+                node = node[part]
         return line + 1
 
     def error(self, place: Place, message: str) -> InputError:
@@ -110,6 +111,17 @@ class Document:
             raise self.error(first["loc"], _explain(first, model)) from None
 
 
+def _explain_syntax(error: MarkedYAMLError) -> str:
+    problem = " ".join(str(error.problem).split())
+    if "duplicate key" in problem:
+        return f"{problem.partition(' with value')[0]}; keep one of the two"
+    if "\\t" in problem:
+        return f"{problem}; indent with spaces"
+    if "depth" in problem:
+        return f"is nested over {MAX_DEPTH} levels deep; flatten it"
+    return f"{problem}; check the indentation, and quote text that holds ':', '#', '{{' or '*'"
+
+
 def _models(annotation: object) -> list[type[BaseModel]]:
     if isinstance(annotation, type) and not isinstance(annotation, types.GenericAlias):
         return [annotation] if issubclass(annotation, BaseModel) else []
@@ -126,15 +138,21 @@ def _without_empty_keys(data: Any, model: type[BaseModel]) -> Any:
     for key, value in data.items():
         field = model.model_fields.get(key)
         if field and value is None and field.default is not None:
-            kept |= {key: []} if key == "candidates" else {}
+            if key == "candidates":
+                kept[key] = []
             continue
         inner = _models(field.annotation) if field and typing.get_origin(field.annotation) is not dict else []
         kept[key] = _without_empty_keys(value, inner[0]) if inner else value
     return kept
 
 
+def _keys(error: ErrorDetails) -> list[str]:
+    """The error's place, without indexes and without pydantic's names for a union's members, such as `list[str]`."""
+    return [part for part in error["loc"] if isinstance(part, str) and "[" not in part and "(" not in part]
+
+
 def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
-    names = [part for part in error["loc"] if isinstance(part, str) and not any(c in part for c in "[(")]
+    names = _keys(error)
     for name in names[:-1]:
         if (field := model.model_fields.get(name)) and (inner := _models(field.annotation)):
             model = inner[0]
@@ -142,10 +160,8 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     given = repr(error["input"])[:60]
     match error["type"]:
         case "extra_forbidden":
-            return (
-                f"unknown key '{key}'; "
-                f"{suggest(key, (field.alias or name for name, field in model.model_fields.items()))}"
-            )
+            valid_keys = [field.alias or name for name, field in model.model_fields.items()]
+            return f"unknown key '{key}'; {suggest(key, valid_keys)}"
         case "missing":
             return f"'{key}' is missing; add it"
         case "literal_error":

@@ -11,7 +11,12 @@ LONGEST = 80
 
 def label(settings: Mapping[str, object]) -> str:
     """The same for the same settings in any order. A shortened one ends in a hash, and so stays distinct."""
-    parts = (f"{key}={HIDDEN if is_secret(key) else wording.setting(value)}" for key, value in sorted(settings.items()))
+    parts = []
+    for key, value in sorted(settings.items()):
+        shown = HIDDEN if is_secret(key) else wording.setting(value)
+        parts.append(f"{key}={shown}")
     text = ", ".join(parts)
-    short = " ".join(text.split())
-    return text if text == short and len(text) <= LONGEST else f"{short[: LONGEST - 7]}…{digest(text)[:6]}"
+    one_line = " ".join(text.split())
+    if text == one_line and len(text) <= LONGEST:
+        return text
+    return f"{one_line[: LONGEST - 7]}…{digest(text)[:6]}"

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from harness.privacy import Scrubber
 from harness.records.base import Settings
 from harness.records.manifest import ALWAYS_APPROXIMATE, BASELINE, CLASSES, Case, External, Requires, Variant
 from harness.study import matrix
-from harness.study.commits import new_variables, read_chain, resolve
+from harness.study.commits import Link, new_variables, read_chain, resolve
 from harness.study.document import Document, Place
 from harness.study.labels import label
 from harness.study.references import read_references
@@ -21,6 +21,9 @@ from harness.study.terms import changed_settings, classes_of, name_of, terms_of
 from harness.study.workload import Workload, find_workload
 
 TWIN = "twin"
+MATRIX = ("matrix",)
+Entry = tuple[Place, Candidate]
+"""A candidate, with its place in the study file. A commit has none."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,18 @@ class Plan:
 
     @property
     def name(self) -> str:
-        return self.study.name or (self.folder.name if self.path.stem == "study" else "") or self.path.stem
+        if self.study.name:
+            return self.study.name
+        if self.path.stem == "study" and self.folder.name:
+            return self.folder.name
+        return self.path.stem
 
     def variant(self, name: str) -> Variant:
         for variant in self.variants:
             if variant.name == name or (self.chain and len(name) >= 7 and variant.revision.startswith(name)):
                 return variant
-        raise InputError(f"{self.path}: no variant is named '{name}'; {suggest(name, (v.name for v in self.variants))}")
+        names = [variant.name for variant in self.variants]
+        raise InputError(f"{self.path}: no variant is named '{name}'; {suggest(name, names)}")
 
     def keywords(self, variant: Variant, case: Case) -> Settings:
         return {**variant.settings, **case.inputs}
@@ -64,19 +72,18 @@ class Plan:
         quick: bool = False,
     ) -> "Plan":
         """This plan under the command line's flags."""
-        chosen = {self.variant(name).name for name in only}
-        variants = [v for v in self.variants if not only or v.name in chosen or v.name == BASELINE]
+        variants = list(self.variants)
+        if only:
+            chosen = {self.variant(name).name for name in only} | {BASELINE}
+            variants = [variant for variant in variants if variant.name in chosen]
+        fewer_variants = len(variants) < len(self.variants)
         if twin:
             why = "The baseline again, to show the noise floor of time and quality."
             variants.append(self.variants[0].model_copy(update={"name": TWIN, "twin": True, "why": why}))
-        study = self.study.model_copy(
-            update={"rounds": 1 if quick else rounds or self.study.rounds, "steps": steps or self.study.steps}
-        )
-        partial = (
-            len(variants) - twin < len(self.variants)
-            or study.rounds < self.study.rounds
-            or study.steps < self.study.steps
-        )
+        rounds = 1 if quick else (rounds or self.study.rounds)
+        steps = steps or self.study.steps
+        study = self.study.model_copy(update={"rounds": rounds, "steps": steps})
+        partial = fewer_variants or rounds < self.study.rounds or steps < self.study.steps
         return dataclasses.replace(self, study=study, variants=variants, quick=quick, partial=partial)
 
 
@@ -86,22 +93,53 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
     study = document.validate(Study)
     if candidates_required and not commits and not study.model_fields_set & {"candidates", "matrix"}:
         raise document.error((), "'candidates' is missing; add some, or use --commits")
-    base, links = read_chain(path.parent, commits) if commits else (revision or study.revision, [])
-    entries: list[tuple[Place, Candidate]] = [
-        *((("candidates", index), candidate) for index, candidate in enumerate(study.candidates)),
-        *((("matrix",), candidate) for candidate in matrix.expand(study, document)),
-    ]
-    if links:
-        entries = [((), link.candidate.model_copy(update={"classes": link.classes})) for link in links]
+    if commits:
+        base, links = read_chain(path.parent, commits)
+    else:
+        base, links = revision or study.revision, []
+    entries = _entries(study, links, document)
     # At another revision the function may take other keywords, and only running it can tell.
     workload = find_workload(study.workload, document, signature_holds=not base)
-    if workload.command and workload.command.result:  # such a command does its own warm-up and repeats
-        once = {"warmup": 0, "steps": 1, "mode": "solo"}
-        study = study.model_copy(
-            update={key: value for key, value in once.items() if key not in study.model_fields_set}
-        )
+    study = _with_command_defaults(study, workload)
     scrub = Scrubber(path.parent, document.data)
     cases = _cases(study, document, scrub)
+    settings = _baseline_settings(study, workload, cases, document)
+    baseline = _baseline(study, settings, base, document)
+    variants = {BASELINE: baseline}
+    for place, candidate in entries:
+        name = name_of(study, candidate, scrub)
+        _check_name(name, variants, place, document)
+        _check_candidate(candidate, workload, cases, place, document)
+        variants[name] = _variant(name, study, candidate, baseline, place, document)
+    _check_study(study, settings, workload, document)
+    for link in links:
+        name = link.candidate.name
+        variants[name] = variants[name].model_copy(update={"contains": link.contains, "restores": link.restores})
+    references = read_references(study, document)
+    return Plan(path, study, workload, list(variants.values()), cases, references, chain=bool(links))
+
+
+def _entries(study: Study, links: list[Link], document: Document) -> list[Entry]:
+    """A chain of commits replaces the study's candidates. The matrix is checked either way."""
+    combinations = matrix.expand(study, document)
+    if links:
+        return [((), link.candidate.model_copy(update={"classes": link.classes})) for link in links]
+    entries: list[Entry] = [(("candidates", index), candidate) for index, candidate in enumerate(study.candidates)]
+    entries += [(MATRIX, candidate) for candidate in combinations]
+    return entries
+
+
+def _with_command_defaults(study: Study, workload: Workload) -> Study:
+    """A command that writes a result file does its own warm-up and repeats."""
+    if not (workload.command and workload.command.result):
+        return study
+    once = {"warmup": 0, "steps": 1, "mode": "solo"}
+    defaults = {key: value for key, value in once.items() if key not in study.model_fields_set}
+    return study.model_copy(update=defaults)
+
+
+def _baseline_settings(study: Study, workload: Workload, cases: list[Case], document: Document) -> Settings:
+    """Checked, with each case's inputs, against the keywords that the workload takes and needs."""
     settings = dict(study.settings)
     if study.model and "model" in workload.keywords:
         settings.setdefault("model", study.model)
@@ -112,7 +150,11 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
             if name not in settings and name not in case.inputs:
                 where = "the study's `model`" if name == "model" else "`settings`"
                 raise document.error(("settings",), f"{workload.label} needs '{name}'; give it a value in {where}")
-    baseline = Variant(
+    return settings
+
+
+def _baseline(study: Study, settings: Settings, revision: str, document: Document) -> Variant:
+    return Variant(
         name=BASELINE,
         settings=settings,
         terms=terms_of(study, Candidate()),
@@ -120,36 +162,34 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
         python=_interpreter(study.python, ("python",), document),
         env=study.env,
         ranks=study.ranks,
-        revision=_commit(base, ("revision",), document),
+        revision=_commit(revision, ("revision",), document),
     )
-    variants = {BASELINE: baseline}
-    for place, candidate in entries:
-        name = name_of(study, candidate, scrub)
-        if not name:
-            raise document.error(
-                place, "this candidate changes nothing; give it `set`, or use --twin for the noise floor"
-            )
-        if name in variants or name == TWIN:
-            raise document.error((*place, "name"), f"the name '{name}' is taken; give this candidate its own `name`")
-        if not candidate.hypothesis and not candidate.revision:
-            _check_keywords(candidate.set, place if place == ("matrix",) else (*place, "set"), workload, document)
-        if place:  # a commit's trailer cannot be corrected, so a wrong one is only noted on its row
-            _check_classes(candidate, (*place, "class"), document)
-        if shared := next((key for key in candidate.set for case in cases if key in case.inputs), None):
-            raise document.error((*place, "set", shared), f"'{shared}' is also a case's input; set it in one place")
-        variants[name] = _variant(name, study, candidate, baseline, place, document)
-    _check_study(study, settings, document)
-    if study.distributed and (workload.command or study.mode == "turns"):
-        raise document.error(("ranks",), "ranks need a Python workload and solo mode; remove `ranks`, or change that")
-    for link in links:
-        variants[link.candidate.name] = variants[link.candidate.name].model_copy(
-            update={"contains": link.contains, "restores": link.restores}
-        )
-    return Plan(path, study, workload, list(variants.values()), cases, read_references(study, document), bool(links))
+
+
+def _check_name(name: str, taken: Container[str], place: Place, document: Document) -> None:
+    if not name:
+        raise document.error(place, "this candidate changes nothing; give it `set`, or use --twin for the noise floor")
+    if name in taken or name == TWIN:
+        raise document.error((*place, "name"), f"the name '{name}' is taken; give this candidate its own `name`")
+
+
+def _check_candidate(
+    candidate: Candidate, workload: Workload, cases: list[Case], place: Place, document: Document
+) -> None:
+    if not candidate.hypothesis and not candidate.revision:
+        settings_place = place if place == MATRIX else (*place, "set")
+        _check_keywords(candidate.set, settings_place, workload, document)
+    if place:  # a commit's trailer cannot be corrected, so a wrong one is only noted on its row
+        _check_classes(candidate, (*place, "class"), document)
+    inputs = {key for case in cases for key in case.inputs}
+    if shared := next((key for key in candidate.set if key in inputs), None):
+        raise document.error((*place, "set", shared), f"'{shared}' is also a case's input; set it in one place")
 
 
 def _commit(revision: str, place: Place, document: Document) -> str:
-    commit = resolve(document.path.parent, revision) if revision else ""
+    if not revision:
+        return ""
+    commit = resolve(document.path.parent, revision)
     if commit is None:
         raise document.error(place, f"'{revision}' is no commit of the study's repository; fetch it, or correct it")
     return commit
@@ -186,10 +226,13 @@ def _variant(
         python=_interpreter(candidate.python, (*place, "python"), document) or baseline.python,
         env={**study.env, **candidate.env},
         ranks=candidate.ranks if "ranks" in candidate.model_fields_set else study.ranks,
-        # A name and a reason, with nothing to run, can only be an idea.
-        hypothesis=candidate.hypothesis
-        or candidate.model_fields_set - {"name", "kind", "changes", "classes", "stage"} == {"why"},
+        hypothesis=candidate.hypothesis or _is_only_an_idea(candidate),
     )
+
+
+def _is_only_an_idea(candidate: Candidate) -> bool:
+    """A name and a reason, with nothing to run, can only be an idea."""
+    return candidate.model_fields_set - {"name", "kind", "changes", "classes", "stage"} == {"why"}
 
 
 def _cases(study: Study, document: Document, scrub: Scrubber) -> list[Case]:
@@ -210,7 +253,7 @@ def _check_keywords(given: Settings, place: Place, workload: Workload, document:
             )
 
 
-def _check_study(study: Study, settings: Settings, document: Document) -> None:
+def _check_study(study: Study, settings: Settings, workload: Workload, document: Document) -> None:
     if (study.target == "capacity") != (study.capacity is not None):
         raise document.error(("target",), "`target: capacity` and `capacity: {setting: NAME}` go together; give both")
     if study.capacity and type(settings.get(study.capacity.setting)) is not int:
@@ -224,6 +267,8 @@ def _check_study(study: Study, settings: Settings, document: Document) -> None:
         raise document.error(("goal", "stalls"), "stalls are counted against a frame rate; add `fps` to the goal")
     if isinstance(study.lpips, str) and not (document.path.parent / study.lpips).is_file():
         raise document.error(("lpips",), f"'{study.lpips}' does not exist; name a file of AlexNet weights, or say true")
+    if study.distributed and (workload.command or study.mode == "turns"):
+        raise document.error(("ranks",), "ranks need a Python workload and solo mode; remove `ranks`, or change that")
 
 
 def _interpreter(entry: str, place: Place, document: Document) -> str:
@@ -231,7 +276,7 @@ def _interpreter(entry: str, place: Place, document: Document) -> str:
     if not entry:
         return ""
     path = document.path.resolve().parent / Path(entry).expanduser()
-    found = shutil.which(path / "bin" / "python") or shutil.which(path) or shutil.which(entry)
-    if not found:
+    executable = shutil.which(path / "bin" / "python") or shutil.which(path) or shutil.which(entry)
+    if not executable:
         raise document.error(place, f"no interpreter at '{entry}'; name a Python, or a virtual environment's folder")
-    return os.path.normpath(Path(found).absolute())
+    return os.path.normpath(Path(executable).absolute())

@@ -1,10 +1,9 @@
 """Reads the external figures that a study sets its results beside."""
 
+from harness.analysis.conditions import CONDITIONS
 from harness.analysis.measures import MEASURES
-from harness.analysis.pairing import CONDITIONS
 from harness.errors import suggest
 from harness.importers.reading import read_file
-from harness.present import wording
 from harness.records.base import Settings
 from harness.records.manifest import External, Machine
 from harness.study.document import Document, Place
@@ -36,8 +35,10 @@ def _external(entry: Reference, place: Place, document: Document) -> External:
     if not report.metrics:
         raise document.error((*place, "file"), f"{entry.file} has no figures ({found.error}); name another run")
     known: Settings = {name: value for name, value in found.settings.items() if name in CONDITIONS}
-    known |= {"model": found.model} if found.model else {}
-    known |= {"hardware": wording.hardware(found.machine)} if found.machine != Machine() else {}
+    if found.model:
+        known["model"] = found.model
+    if found.machine != Machine():
+        known["hardware"] = found.machine.key
     failures = f"{report.counts['failed']} of its requests failed." if report.counts.get("failed") else ""
     return External(
         name=entry.name,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from harness.privacy import Scrubber
-from harness.records.manifest import Manifest
+from harness.records.manifest import Manifest, Variant
 from harness.study import matrix
 from harness.study.document import Document
 from harness.study.references import read_references
@@ -11,27 +11,39 @@ from harness.study.schema import Candidate, Study
 from harness.study.terms import changed_settings, name_of, policy_of, terms_of
 
 
-def with_terms_of(manifest: Manifest, path: Path) -> Manifest:
-    """Candidates are matched by name, or else by their settings."""
-    document = Document(path)
-    study = document.validate(Study)
-    scrub = Scrubber(path.parent, document.data)
-    candidates = [*study.candidates, *matrix.expand(study, document)]
-    by_name = {name_of(study, candidate, scrub): candidate for candidate in candidates}
-    variants = []
-    for variant in manifest.variants:
-        alike = (c for c in candidates if variant.changed and scrub(changed_settings(study, c)) == variant.changed)
-        if candidate := by_name.get(variant.name) or next(alike, None):
-            update = {"terms": terms_of(study, candidate), "why": candidate.why, "learned": candidate.learned}
-        else:
-            shared = terms_of(study, Candidate())
-            update = {"terms": variant.terms.model_copy(update={"limits": shared.limits, "scores": shared.scores})}
-        variants.append(variant.model_copy(update=update))
-    return manifest.model_copy(
-        update={
-            "policy": policy_of(study),
-            "report": study.report,
-            "references": read_references(study, document),
-            "variants": variants,
+class Revision:
+    """What a study says now, of the parts that can change without measuring again."""
+
+    def __init__(self, path: Path) -> None:
+        document = Document(path)
+        self._study = document.validate(Study)
+        self._scrub = Scrubber(path.parent, document.data)
+        self._candidates = [*self._study.candidates, *matrix.expand(self._study, document)]
+        self._by_name = {name_of(self._study, candidate, self._scrub): candidate for candidate in self._candidates}
+        self._references = read_references(self._study, document)
+
+    def _candidate(self, variant: Variant) -> Candidate | None:
+        """By its name, or else by its settings."""
+        if variant.name in self._by_name:
+            return self._by_name[variant.name]
+        for candidate in self._candidates:
+            if variant.changed and self._scrub(changed_settings(self._study, candidate)) == variant.changed:
+                return candidate
+        return None
+
+    def _variant(self, variant: Variant) -> Variant:
+        if candidate := self._candidate(variant):
+            terms = terms_of(self._study, candidate)
+            return variant.model_copy(update={"terms": terms, "why": candidate.why, "learned": candidate.learned})
+        shared = terms_of(self._study, Candidate())
+        terms = variant.terms.model_copy(update={"limits": shared.limits, "scores": shared.scores})
+        return variant.model_copy(update={"terms": terms})
+
+    def applied_to(self, manifest: Manifest) -> Manifest:
+        update = {
+            "policy": policy_of(self._study),
+            "report": self._study.report,
+            "references": self._references,
+            "variants": [self._variant(variant) for variant in manifest.variants],
         }
-    )
+        return manifest.model_copy(update=update)

@@ -1,13 +1,14 @@
 """The keys of a study file. Their docstrings are the reference, in the manual and in editors."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, create_model
 
-from harness.analysis.metrics import SCORED
+from harness.analysis.measures import MEASURES, Measure
+from harness.analysis.metrics import METRICS
 from harness.records.base import Record, Settings
 from harness.records.manifest import Change, Report, Requires
-from harness.records.policy import Finite, Goal, Kind, Lowering, Positive, ScoreLimit, Target
+from harness.records.policy import Finite, Kind, Lowering, Positive, ScoreLimit, Target
 from harness.records.quality import PreviewKind
 
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
@@ -46,9 +47,31 @@ class Limits(Record):
     """Limits on your own scores, by the name given to `probe.metric`."""
 
 
-if not TYPE_CHECKING:  # a new metric takes a limit without being listed above
-    _unlisted = {name: (Finite | None, None) for name in SCORED if name not in Limits.model_fields}
-    Limits = create_model("Limits", __base__=Limits, __doc__=Limits.__doc__, __module__=__name__, **_unlisted)
+class Goal(Record):
+    """What a candidate must reach, in every case that gates, to be Recommended."""
+
+    fps: Positive | None = None
+    """Frames per second, at least. Also the frame rate that stalls are counted against."""
+    stalls: Annotated[int, Field(ge=0)] | None = None
+    """Stalls against `fps` in a run, at most."""
+
+
+def _goal(measure: Measure) -> tuple[object, object]:
+    unit = {"s": " in seconds", "bytes": " in bytes"}.get(measure.unit, "")
+    side = "at least" if measure.higher_is_better else "at most"
+    return Positive | None, Field(None, description=f"{measure.label}{unit}, {side}.")
+
+
+def _extended(model: type[Record], keys: dict[str, Any]) -> type[Record]:
+    unlisted = {name: field for name, field in keys.items() if name not in model.model_fields}
+    return create_model(model.__name__, __base__=model, __doc__=model.__doc__, __module__=__name__, **unlisted)
+
+
+if not TYPE_CHECKING:  # a new metric takes a limit, and a new measure a goal, without being listed above
+    Limits = _extended(
+        Limits, {name: (Finite | None, None) for name, m in METRICS.items() if m.series and name != "score"}
+    )
+    Goal = _extended(Goal, {name: _goal(measure) for name, measure in MEASURES.items() if measure.goal})
 
 
 class Command(Record):

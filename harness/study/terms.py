@@ -9,7 +9,7 @@ from harness.study.schema import Candidate, Study
 
 
 def policy_of(study: Study) -> Policy:
-    return Policy(min_speedup=study.min_speedup, goal=study.goal)
+    return Policy(min_speedup=study.min_speedup, goal=study.goal.model_dump(exclude_none=True))
 
 
 def classes_of(candidate: Candidate) -> list[str]:
@@ -41,8 +41,13 @@ def changed_settings(study: Study, candidate: Candidate) -> Settings:
 
 
 def name_of(study: Study, candidate: Candidate, scrub: Scrubber) -> str:
-    others = {**candidate.env, **{key: value for key in ("python", "revision") if (value := getattr(candidate, key))}}
-    own_ranks = "ranks" in candidate.model_fields_set and candidate.ranks != study.ranks
-    return candidate.name or label(
-        scrub({**changed_settings(study, candidate), **others, **({"ranks": candidate.ranks} if own_ranks else {})})
-    )
+    if candidate.name:
+        return candidate.name
+    changes = {**changed_settings(study, candidate), **candidate.env}
+    if candidate.python:
+        changes["python"] = candidate.python
+    if candidate.revision:
+        changes["revision"] = candidate.revision
+    if "ranks" in candidate.model_fields_set and candidate.ranks != study.ranks:
+        changes["ranks"] = candidate.ranks
+    return label(scrub(changes))

@@ -35,11 +35,9 @@ class Workload:
 
 def find_workload(entry: str | Command, document: Document, *, signature_holds: bool = True) -> Workload:
     workload = _find(entry, document)
-    return (
-        workload
-        if signature_holds or workload.built_in
-        else dataclasses.replace(workload, required=[], open_ended=True)
-    )
+    if signature_holds or workload.built_in:
+        return workload
+    return dataclasses.replace(workload, required=[], open_ended=True)
 
 
 def _find(entry: str | Command, document: Document) -> Workload:
@@ -47,65 +45,93 @@ def _find(entry: str | Command, document: Document) -> Workload:
         return _command(entry, document)
     if entry in BUILT_IN:
         return _function(entry, WORKLOADS / BUILT_IN[entry], "generate", document)
-    folder = document.path.parent
     source, colon, function = entry.rpartition(":")
     if not colon:
-        advice = (
-            f"write '{entry}:FUNCTION'" if entry.endswith(".py") else suggest(entry, [*BUILT_IN, "file.py:function"])
-        )
+        if entry.endswith(".py"):
+            advice = f"write '{entry}:FUNCTION'"
+        else:
+            advice = suggest(entry, [*BUILT_IN, "file.py:function"])
         raise document.error(PLACE, f"unknown workload '{entry}'; {advice}")
-    source, function = source.strip().replace("\\", "/"), function.strip()
-    if not source.endswith(".py"):
-        if not all(part.isidentifier() for part in source.split(".")):
-            raise document.error(PLACE, f"'{source}' is neither a .py file nor a module; write 'file.py:{function}'")
-        local = folder / f"{source.replace('.', '/')}.py"
-        return (
-            _function(entry, local, function, document, source)
-            if local.is_file()
-            else Workload(entry, function, module=source)
-        )
-    file = folder / source
+    source = source.strip().replace("\\", "/")
+    function = function.strip()
+    if source.endswith(".py"):
+        return _in_file(entry, source, function, document)
+    return _in_module(entry, source, function, document)
+
+
+def _in_file(label: str, source: str, function: str, document: Document) -> Workload:
+    file = document.path.parent / source
     if not file.is_file():
         nearby = [(Path(source).parent / other.name).as_posix() for other in sorted(file.parent.glob("*.py"))]
         advice = suggest(source, nearby) if nearby else "the path starts at the study's folder"
         raise document.error(PLACE, f"the workload file '{source}' does not exist; {advice}")
-    return _function(entry, file, function, document)
+    return _function(label, file, function, document)
+
+
+def _in_module(label: str, module: str, function: str, document: Document) -> Workload:
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise document.error(PLACE, f"'{module}' is neither a .py file nor a module; write 'file.py:{function}'")
+    local = document.path.parent / f"{module.replace('.', '/')}.py"
+    if local.is_file():
+        return _function(label, local, function, document, module)
+    return Workload(label, function, module=module)
 
 
 def _function(label: str, file: Path, name: str, document: Document, module: str = "") -> Workload:
+    without_signature = Workload(label, name, file.resolve(), module)
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError) as error:
-        entries = [document.data, *(document.data.get("candidates") or [])] if isinstance(document.data, dict) else []
-        if any("python" in entry for entry in entries):  # which may know newer syntax than this interpreter
-            return Workload(label, name, file.resolve(), module)
-        line, problem = getattr(error, "lineno", 1), getattr(error, "msg", error)
+        if _names_an_interpreter(document):  # which may know newer syntax than this one
+            return without_signature
+        line = getattr(error, "lineno", 1)
+        problem = getattr(error, "msg", error)
         raise InputError(f"{file}:{line}: {problem}; fix the workload") from None
     functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
-    if name not in functions:
-        bound = {
-            getattr(node, "asname", None) or getattr(node, "name", None) or getattr(node, "id", None)
-            for node in ast.walk(tree)
-            if isinstance(node, ast.alias | ast.FunctionDef)
-            or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
-        }
-        if name in bound or "*" in bound:
-            return Workload(label, name, file.resolve(), module)
-        raise document.error(PLACE, f"{file.name} has no function '{name}'; {suggest(name, functions)}")
-    function = functions[name]
+    if name in functions:
+        return _with_signature(without_signature, functions[name], file)
+    bound = _bound_names(tree)
+    if name in bound or "*" in bound:
+        return without_signature
+    raise document.error(PLACE, f"{file.name} has no function '{name}'; {suggest(name, functions)}")
+
+
+def _names_an_interpreter(document: Document) -> bool:
+    if not isinstance(document.data, dict):
+        return False
+    candidates = document.data.get("candidates") or []
+    return any("python" in entry for entry in (document.data, *candidates))
+
+
+def _bound_names(tree: ast.Module) -> set[str]:
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.alias):
+            names.add(node.asname or node.name)
+        elif isinstance(node, ast.FunctionDef):
+            names.add(node.name)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+    return names
+
+
+def _with_signature(workload: Workload, function: ast.FunctionDef, file: Path) -> Workload:
     arguments = function.args
     positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
     if not positional and not arguments.vararg:
+        name = function.name
         raise InputError(
             f"{file}:{function.lineno}: {name}() must take the probe first; write `def {name}(probe, ...)`"
         )
+    keywords = positional[1:]
     required = positional[1 : len(positional) - len(arguments.defaults)]
-    required += [
-        a.arg for a, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if default is None
-    ]
-    keywords = positional[1:] + [argument.arg for argument in arguments.kwonlyargs]
-    required = [] if function.decorator_list else required  # a decorator may supply them
-    return Workload(label, name, file.resolve(), module, keywords, required, arguments.kwarg is not None)
+    for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        keywords.append(argument.arg)
+        if default is None:
+            required.append(argument.arg)
+    if function.decorator_list:  # a decorator may supply them
+        required = []
+    return dataclasses.replace(workload, keywords=keywords, required=required, open_ended=arguments.kwarg is not None)
 
 
 def _command(entry: Command, document: Document) -> Workload:
@@ -118,4 +144,12 @@ def _command(entry: Command, document: Document) -> Workload:
     names = re.findall(r"(?<![{$])\{([A-Za-z_]\w*)\}", " ".join([*words, *entry.outputs, entry.result]))
     keywords = [name for name in dict.fromkeys(names) if name not in ("out", "step")]
     command = entry.model_copy(update={"command": words})
-    return Workload(shlex.join(words), "run", WORKLOADS / "command.py", "", keywords, keywords, False, command)
+    return Workload(
+        label=shlex.join(words),
+        function="run",
+        file=WORKLOADS / "command.py",
+        keywords=keywords,
+        required=keywords,
+        open_ended=False,
+        command=command,
+    )

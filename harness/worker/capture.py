@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import re
 import sys
@@ -28,12 +29,13 @@ def _layers(module: Any, prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 def _find_layers(torch: Any) -> dict[str, Any]:
-    modules = [found for found in gc.get_objects() if issubclass(type(found), torch.nn.Module)]
+    modules = [item for item in gc.get_objects() if issubclass(type(item), torch.nn.Module)]
     inner = {id(child) for module in modules for child in module.children()}
     roots = [module for module in modules if id(module) not in inner and next(module.parameters(), None) is not None]
     layers: dict[str, Any] = {}
     for index, root in enumerate(roots):
-        layers.update(_layers(root, f"{type(root).__name__}#{index}." if len(roots) > 1 else ""))
+        prefix = f"{type(root).__name__}#{index}." if len(roots) > 1 else ""
+        layers.update(_layers(root, prefix))
     return layers
 
 
@@ -42,10 +44,11 @@ def _traffic_counter(torch: Any) -> Any:
     from torch.utils._pytree import tree_leaves
 
     def size(values: Any) -> int:
-        tensors = [
-            value for value in tree_leaves(values) if isinstance(value, torch.Tensor) and value.layout == torch.strided
-        ]
-        return sum(min(tensor.numel() * tensor.element_size(), tensor.untyped_storage().nbytes()) for tensor in tensors)
+        total = 0
+        for value in tree_leaves(values):
+            if isinstance(value, torch.Tensor) and value.layout == torch.strided:
+                total += min(value.numel() * value.element_size(), value.untyped_storage().nbytes())
+        return total
 
     class Traffic(TorchDispatchMode):  # type: ignore[misc]
         total = 0
@@ -75,7 +78,8 @@ def _peaks(torch: Any, device: Any, dtype: Any, wait: Any) -> dict[str, Any]:
     """The best that this process gets from this device, with its own threads and precision switches."""
 
     def best_rate(amount: float, work: Any) -> float:
-        fastest, deadline = float("inf"), time.perf_counter() + 0.5
+        fastest = float("inf")
+        deadline = time.perf_counter() + 0.5
         while fastest == float("inf") or time.perf_counter() < deadline:
             wait()
             began = time.perf_counter()
@@ -86,8 +90,8 @@ def _peaks(torch: Any, device: Any, dtype: Any, wait: Any) -> dict[str, Any]:
 
     side, batch = (8192, 64) if device.type == "cuda" else (1024, 4)
     matrix = torch.randn(side, side, device=device).to(dtype)
-    shapes = ((batch, 256, 32, 32), (256, 256, 3, 3))
-    image, kernel = (torch.randn(shape, device=device).to(dtype, memory_format=torch.channels_last) for shape in shapes)
+    image = torch.randn(batch, 256, 32, 32, device=device).to(dtype, memory_format=torch.channels_last)
+    kernel = torch.randn(256, 256, 3, 3, device=device).to(dtype, memory_format=torch.channels_last)
     large = torch.ones(2, 2**26, device=device)  # 512 MiB: more than any cache
     vector = torch.ones(4096, device=device)
     return {
@@ -98,8 +102,9 @@ def _peaks(torch: Any, device: Any, dtype: Any, wait: Any) -> dict[str, Any]:
             best_rate(2 * batch * 1024 * kernel.numel(), lambda: torch.nn.functional.conv2d(image, kernel, padding=1)),
         ),
         "bytes_per_s": max(
-            best_rate(2**29, work)
-            for work in (large.sum, lambda: large[0].copy_(large[1]), lambda: large.view(-1, 4096) @ vector)
+            best_rate(2**29, large.sum),
+            best_rate(2**29, lambda: large[0].copy_(large[1])),
+            best_rate(2**29, lambda: large.view(-1, 4096) @ vector),
         ),
     }
 
@@ -121,7 +126,8 @@ class ProfilingProbe(Probe):
             if torch is None or index < last - 1:
                 yield index
             else:
-                with self._counting(torch) if index == last else self._tracing(torch):
+                capture = self._counting if index == last else self._tracing
+                with capture(torch):
                     yield index
 
     @contextlib.contextmanager
@@ -158,29 +164,30 @@ class ProfilingProbe(Probe):
 
     @contextlib.contextmanager
     def _tracing(self, torch: Any) -> Iterator[None]:
-        opened: list[Any] = []
-
-        def leave(*_: object) -> None:
-            opened.pop().__exit__(None, None, None)
-
         with contextlib.ExitStack() as hooks, torch.profiler.profile() as profiler:
             # A hook would make compiled code compile again, and compiled layers are fused in any case.
-            for name, layer in ({} if facts.compiled_graphs() else _find_layers(torch)).items():
-                label = f"perfledger:layer:{name}"
-                self.found["likes"][name] = (
-                    f"{type(layer).__name__}, {sum(p.numel() for p in layer.parameters()):,} parameters"
-                )
-                hooks.enter_context(
-                    layer.register_forward_pre_hook(
-                        lambda *_, label=label: opened.append(self._mark(label).__enter__())
-                    )
-                )
-                hooks.enter_context(layer.register_forward_hook(leave))
+            if not facts.compiled_graphs():
+                self._mark_layers(torch, hooks)
             self._mark = torch.profiler.record_function
             yield
             self._devices.wait()
             self._mark = contextlib.nullcontext
         profiler.export_chrome_trace(self._job.trace)
+
+    def _mark_layers(self, torch: Any, hooks: contextlib.ExitStack) -> None:
+        open_marks: list[Any] = []
+
+        def enter(label: str, *_: object) -> None:
+            open_marks.append(self._mark(label).__enter__())
+
+        def leave(*_: object) -> None:
+            open_marks.pop().__exit__(None, None, None)
+
+        for name, layer in _find_layers(torch).items():
+            parameters = sum(parameter.numel() for parameter in layer.parameters())
+            self.found["likes"][name] = f"{type(layer).__name__}, {parameters:,} parameters"
+            hooks.enter_context(layer.register_forward_pre_hook(functools.partial(enter, f"perfledger:layer:{name}")))
+            hooks.enter_context(layer.register_forward_hook(leave))
 
     @contextlib.contextmanager
     def _counting(self, torch: Any) -> Iterator[None]:
@@ -204,5 +211,5 @@ class KernelProbe(Probe):
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
             yield from super().steps()
         names = {event.name() for event in profiler.profiler.kineto_results.events()}
-        fused = (name for name in names if re.search(r"::.*(attention|attn|flash|fmha)", name, re.IGNORECASE))
-        self._facts["kernels"] = sorted(set(fused) - {"aten::scaled_dot_product_attention"})
+        attention = {name for name in names if re.search(r"::.*(attention|attn|flash|fmha)", name, re.IGNORECASE)}
+        self._facts["kernels"] = sorted(attention - {"aten::scaled_dot_product_attention"})

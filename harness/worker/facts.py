@@ -45,7 +45,8 @@ def collect_warnings() -> list[str]:
         if len(seen) < MOST_WARNINGS and text not in seen and "deprecated" not in text:
             seen.append(text)
 
-    show, make_record = warnings.showwarning, logging.getLogRecordFactory()
+    show = warnings.showwarning
+    make_record = logging.getLogRecordFactory()
 
     def showwarning(message: Any, category: type[Warning], *args: Any, **kwargs: Any) -> None:
         if not issubclass(category, (DeprecationWarning, PendingDeprecationWarning, FutureWarning)):
@@ -74,12 +75,16 @@ def compiled_graphs() -> int:
 
 def checkpoint(keywords: dict[str, Any]) -> dict[str, str]:
     """The revision of a model that the workload took from the Hugging Face hub."""
-    hub, model = sys.modules.get("huggingface_hub"), keywords.get("model")
+    hub = sys.modules.get("huggingface_hub")
+    model = keywords.get("model")
     if hub is None or not isinstance(model, str):
         return {}
-    for name in () if Path(model).exists() else ("config.json", "model_index.json"):
+    if Path(model).exists():
+        return {"weights": model}
+    for name in ("config.json", "model_index.json"):
         with contextlib.suppress(ValueError):  # it is no name of the hub's
-            if isinstance(file := hub.try_to_load_from_cache(model, name, revision=keywords.get("revision")), str):
+            file = hub.try_to_load_from_cache(model, name, revision=keywords.get("revision"))
+            if isinstance(file, str):
                 return {"weights": Path(file).parent.name}
     return {"weights": model}
 
@@ -89,9 +94,11 @@ def compiler_warnings() -> list[str]:
     dynamo = sys.modules.get("torch._dynamo.utils")
     if dynamo is None:
         return []
-    breaks, skips = dynamo.counters["graph_break"], dynamo.counters["inductor"]["cudagraph_skips"]
-    found = [f"Graph break in torch.compile: {reason.strip().splitlines()[0][:200]}" for reason in breaks if reason]
-    return found[:5] + [f"CUDA graphs were skipped for {skips} of the compiled graphs."] * bool(skips)
+    reasons = [reason.strip().splitlines()[0][:200] for reason in dynamo.counters["graph_break"] if reason]
+    messages = [f"Graph break in torch.compile: {reason}" for reason in reasons[:5]]
+    if skips := dynamo.counters["inductor"]["cudagraph_skips"]:
+        messages.append(f"CUDA graphs were skipped for {skips} of the compiled graphs.")
+    return messages
 
 
 def _packages() -> dict[str, str]:
@@ -101,7 +108,8 @@ def _packages() -> dict[str, str]:
     versions = {}
     for distribution in metadata.distributions():
         listed = distribution.read_text("top_level.txt") or distribution.read_text("RECORD") or ""
-        if imported & set(re.findall(r"^\w+(?=/|\.py|$)", listed, re.MULTILINE)) - {"__pycache__", "_distutils_hack"}:
+        provided = set(re.findall(r"^\w+(?=/|\.py|$)", listed, re.MULTILINE)) - {"__pycache__", "_distutils_hack"}
+        if imported & provided:
             facts = distribution.metadata
             versions[facts["Name"].lower()] = facts["Version"]
     return dict(sorted(versions.items()))
@@ -116,24 +124,28 @@ def _runtime() -> dict[str, str]:
         breaks = sys.modules["torch._dynamo.utils"].counters["graph_break"]
         facts |= {"compiled_graphs": graphs, "graph_breaks": sum(breaks.values())}
     if torch.cuda.is_initialized():
-        backends = torch.backends
-        facts |= {
-            "cuda": torch.version.cuda,
-            "cudnn": backends.cudnn.version(),
-            "cudnn_benchmark": backends.cudnn.benchmark,
-        }
-        # Once a workload has set `fp32_precision`, reading the older `allow_tf32` raises.
-        modern = hasattr(backends, "fp32_precision")
-        for name, owner in (
-            ("matmul", backends.cuda.matmul),
-            ("conv", backends.cudnn.conv if modern else backends.cudnn),
-        ):
-            facts[f"{name}_fp32_precision"] = owner.fp32_precision if modern else "tf32" if owner.allow_tf32 else "ieee"
+        facts |= _cuda_runtime(torch)
     return {name: str(value) for name, value in facts.items()}
 
 
+def _cuda_runtime(torch: Any) -> dict[str, Any]:
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    facts = {"cuda": torch.version.cuda, "cudnn": cudnn.version(), "cudnn_benchmark": cudnn.benchmark}
+    # Once a workload has set `fp32_precision`, reading the older `allow_tf32` raises.
+    if hasattr(torch.backends, "fp32_precision"):
+        facts["matmul_fp32_precision"] = matmul.fp32_precision
+        facts["conv_fp32_precision"] = cudnn.conv.fp32_precision
+    else:
+        facts["matmul_fp32_precision"] = "tf32" if matmul.allow_tf32 else "ieee"
+        facts["conv_fp32_precision"] = "tf32" if cudnn.allow_tf32 else "ieee"
+    return facts
+
+
 def environment() -> dict[str, Any]:
-    variables = {k: v for k, v in sorted(os.environ.items()) if VARIABLES.fullmatch(k) and not PRIVATE.search(k)}
+    variables = {}
+    for name, value in sorted(os.environ.items()):
+        if VARIABLES.fullmatch(name) and not PRIVATE.search(name):
+            variables[name] = value
     return {"python": platform.python_version(), "packages": _packages(), "runtime": _runtime(), "variables": variables}
 
 
@@ -142,36 +154,42 @@ def foreign_code(worktree: Path, checkout: Path, *, by_path: bool) -> list[str]:
 
     What a child process imports cannot be seen, so `by_path` reports the checkout's folders that it could import from.
     """
-    ours, prefixes = Path(__file__).resolve().parents[1], [Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()]
-    packages = {
-        init.parent.name
-        for pattern in ("*/__init__.py", "src/*/__init__.py", "python/*/__init__.py")
-        for init in worktree.glob(pattern)
-    }
+    harness = Path(__file__).resolve().parents[1]
+    prefixes = [Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()]
+    environments = [prefix for prefix in prefixes if prefix.is_relative_to(checkout)]
+    packages = _project_packages(worktree)
 
     def in_checkout(path: Path) -> bool:
-        installed = "site-packages" in path.parts or any(
-            path.is_relative_to(p) for p in prefixes if p.is_relative_to(checkout)
-        )
+        installed = "site-packages" in path.parts or any(path.is_relative_to(prefix) for prefix in environments)
         return path.is_relative_to(checkout) and not installed
 
-    found = set()
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        path, top = Path(file).resolve() if isinstance(file, str) else worktree, name.partition(".")[0]
-        if (
-            path.is_relative_to(worktree)
-            or path.parent in (ours / "worker", ours / "workloads")
-            or top in sys.stdlib_module_names
-        ):
+    foreign = set()
+    for package, path in _loaded_files():
+        if path.is_relative_to(worktree) or path.parent in (harness / "worker", harness / "workloads"):
             continue
-        if in_checkout(path) or top in packages:
-            found.add(top)
+        if in_checkout(path) or package in packages:
+            foreign.add(package)
     if by_path:
-        folders = (Path(entry).resolve() for entry in sys.path)
-        found.update(
-            f"./{path.relative_to(checkout)}"
-            for path in folders
-            if in_checkout(path) and not path.is_relative_to(worktree) and path != ours.parent
-        )
-    return sorted(found)
+        for entry in sys.path:
+            path = Path(entry).resolve()
+            if in_checkout(path) and not path.is_relative_to(worktree) and path != harness.parent:
+                foreign.add(f"./{path.relative_to(checkout)}")
+    return sorted(foreign)
+
+
+def _project_packages(worktree: Path) -> set[str]:
+    packages: set[str] = set()
+    for pattern in ("*/__init__.py", "src/*/__init__.py", "python/*/__init__.py"):
+        packages.update(init.parent.name for init in worktree.glob(pattern))
+    return packages
+
+
+def _loaded_files() -> list[tuple[str, Path]]:
+    """The top-level package and the file of each loaded module outside the standard library."""
+    files = []
+    for name, module in list(sys.modules.items()):
+        package = name.partition(".")[0]
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and package not in sys.stdlib_module_names:
+            files.append((package, Path(file).resolve()))
+    return files

@@ -22,6 +22,23 @@ def _encode(tokenizer: Any, prompt: str, batch_size: int) -> Any:
     return tokenizer([text] * batch_size, return_tensors="pt", add_special_tokens=False).input_ids
 
 
+def _allowed_kernels(sdpa_kernel: str | None) -> Any:
+    import torch
+
+    if not sdpa_kernel:
+        return nullcontext()
+    backend = getattr(torch.nn.attention.SDPBackend, sdpa_kernel.upper())
+    return torch.nn.attention.sdpa_kernel(backend)
+
+
+def _cache_kind(state: Any) -> str:
+    import transformers
+
+    if state is None:
+        return "none"
+    return "static" if isinstance(state, transformers.StaticCache) else "dynamic"
+
+
 def generate(
     probe: Any,
     *,
@@ -63,13 +80,16 @@ def generate(
         accelerate.cpu_offload(network, execution_device=torch.device(device))
     else:
         network.to(device)
-    kernels = torch.nn.attention
-    allowed = kernels.sdpa_kernel(getattr(kernels.SDPBackend, sdpa_kernel.upper())) if sdpa_kernel else nullcontext()
+    allowed = _allowed_kernels(sdpa_kernel)
     texts = [prompt] if isinstance(prompt, str) else prompt or PROMPTS
     prompts = [_encode(tokenizer, text, batch_size).to(device) for text in texts]
-    decode = torch.compile(network, mode=None if compile is True else compile) if compile else network
+    decode = network
+    if compile:
+        decode = torch.compile(network, mode=None if compile is True else compile)
     parameters = inspect.signature(network.forward).parameters
-    options = {"use_cache": cache != "none", **({"logits_to_keep": 1} if "logits_to_keep" in parameters else {})}
+    options: dict[str, Any] = {"use_cache": cache != "none"}
+    if "logits_to_keep" in parameters:
+        options["logits_to_keep"] = 1
     state_name = "cache_params" if "cache_params" in parameters else "past_key_values"
     longest = max(ids.shape[1] for ids in prompts) + new_tokens
     static = transformers.StaticCache(config=network.config, max_cache_len=longest) if cache == "static" else None
@@ -83,18 +103,18 @@ def generate(
 
     with torch.no_grad(), allowed:
         for step in probe.steps():
-            ids, state = prompts[step % len(prompts)], static
+            ids = prompts[step % len(prompts)]
+            state = static
             if static is not None:
                 static.reset()
             for position in range(new_tokens):
+                forward = decode if position else network
                 with probe.stage("decode" if position else "prefill"):
-                    output = (decode if position else network)(input_ids=ids, **{state_name: state}, **options)
+                    output = forward(input_ids=ids, **{state_name: state}, **options)
                     logits = output.logits[:, -1]
                     token = logits.argmax(-1, keepdim=True)
                 token = probe.token(token, logits)
                 state = output.get(state_name)
                 ids = token if state is not None else torch.cat([ids, token], dim=1)
             probe.requests(batch_size)
-    probe.resolved(
-        cache="none" if state is None else "static" if isinstance(state, transformers.StaticCache) else "dynamic"
-    )
+    probe.resolved(cache=_cache_kind(state))

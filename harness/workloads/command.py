@@ -35,7 +35,7 @@ def run(
         out.mkdir()
         values = {**settings, "step": step, "out": str(out)}
         words = [_fill(word, values) for word in command]
-        files = {name: Path(_fill(name, values)) for name in filter(None, [*outputs, result])}
+        files = {name: Path(_fill(name, values)) for name in (*outputs, result) if name}
         before = {name: _version(path) for name, path in files.items()}
         code = subprocess.run(words, check=False).returncode
         if code:

@@ -20,6 +20,17 @@ def _time_as_stage(probe: Any, owner: Any, method: str, stage: str, pin: str = "
     setattr(owner, method, timed)
 
 
+def _time_stages(probe: Any, parts: dict[str, Any], denoisers: list[Any]) -> None:
+    for name, part in parts.items():
+        # Offloading rewrites `forward` after every call, and leaves `_call_impl` alone.
+        if part in denoisers:
+            _time_as_stage(probe, part, "_call_impl", "denoise")
+        elif name.startswith(("text_encoder", "image_encoder")):
+            _time_as_stage(probe, part, "_call_impl", "encode")
+        elif hasattr(part, "decode"):
+            _time_as_stage(probe, part, "decode", "decode", pin="latents")
+
+
 def generate(
     probe: Any,
     *,
@@ -75,12 +86,7 @@ def generate(
         getattr(pipeline, f"enable_{offload}_cpu_offload")(device=device)
     else:
         pipeline.to(device)
-    for name, part in parts.items():
-        # Offloading rewrites `forward` after every call, and leaves this alone.
-        if part in denoisers or name.startswith(("text_encoder", "image_encoder")):
-            _time_as_stage(probe, part, "_call_impl", "denoise" if part in denoisers else "encode")
-        elif hasattr(part, "decode"):
-            _time_as_stage(probe, part, "decode", "decode", pin="latents")
+    _time_stages(probe, parts, denoisers)
 
     given = {
         "prompt": prompt,
@@ -92,9 +98,10 @@ def generate(
         "num_frames": num_frames,
     }
     call = {name: value for name, value in given.items() if value is not None} | (arguments or {})
-    defaults = inspect.signature(pipeline.__call__).parameters
+    parameters = inspect.signature(pipeline.__call__).parameters
+    defaults = {name: parameters[name].default for name in given.keys() - call.keys() if name in parameters}
     probe.resolved(
-        **{name: defaults[name].default for name in given.keys() - call.keys() if name in defaults},
+        **defaults,
         dtype=denoisers[0].dtype if denoisers else pipeline.dtype,
         scheduler=type(pipeline.scheduler).__name__,
         decode=type(parts["vae"]).__name__ if "vae" in parts else "none",

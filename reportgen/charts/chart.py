@@ -80,7 +80,11 @@ def rows_height(count: int) -> int:
 
 
 def time_unit(seconds: float) -> tuple[float, str]:
-    return (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    if seconds >= 1:
+        return 1, "s"
+    if seconds >= 1e-3:
+        return 1e3, "ms"
+    return 1e6, "µs"
 
 
 def rule(axis: str, at: float, name: str = "", dash: str = "dash", **placing: str) -> Json:

@@ -1,8 +1,11 @@
 """Charts of a profile."""
 
-from harness.analysis import bottlenecks, profile_rows
-from harness.present import wording
-from harness.records.profile import Profile, Timeline
+import math
+from collections.abc import Collection
+
+from harness.analysis import bottlenecks
+from harness.present import profiles, wording
+from harness.records.profile import Layer, Profile, Timeline
 from reportgen.charts.chart import GREY, PALETTE, STATUS_MARKS, Chart, Json, colour, label, time_unit
 from reportgen.html import Table
 
@@ -27,60 +30,52 @@ def timeline(found: Timeline) -> Chart | None:
         "xaxis": {"title": {"text": f"Time ({unit})"}},
         "yaxis": {"tickformat": ".0%", "range": [0, 1]},
     }
-    table = Table.of(profile_rows.timeline_rows(found), "Timeline")
+    table = Table.of(profiles.timeline_rows(found), "Timeline")
     return Chart("Timeline.", f"How much of each moment the {found.device.upper()} was busy.", data, layout, table, 200)
+
+
+def _layer_bars(name: str, marker: Json, layers: dict[int, Layer], scale: float) -> Json:
+    return {
+        "type": "bar",
+        "name": name,
+        "marker": marker,
+        "x": list(layers),
+        "y": [layer.seconds * scale for layer in layers.values()],
+        "hovertext": [label(layer.name, 80) for layer in layers.values()],
+        "hoverinfo": "text+y",
+    }
+
+
+def _layers_table(profile: Profile, abnormal: Collection[str]) -> Table:
+    total_s = sum(layer.seconds for layer in profile.layers) or 1
+    rows = []
+    for layer in profile.layers:
+        share, remark = f"{layer.seconds / total_s:.1%}", "abnormal" if layer.name in abnormal else ""
+        rows.append([layer.name, layer.like, f"{layer.calls:,}", wording.seconds(layer.seconds), share, remark])
+    return Table(["Layer", "Kind", "Calls", "Time", "Share", "Among its like"], rows, "Layers")
 
 
 def layers(profile: Profile) -> Chart | None:
     if not profile.layers:
         return None
-    usual, total = bottlenecks.abnormal(profile.layers), sum(layer.seconds for layer in profile.layers) or 1
+    abnormal = bottlenecks.abnormal(profile.layers)
     scale, unit = time_unit(max(layer.seconds for layer in profile.layers))
-    styles: dict[str, Json] = {
-        "usual": {"color": PALETTE[0]},
-        "abnormal": {"color": STATUS_MARKS["rejected"]["color"], "pattern": {"shape": "/"}},
+    usual = {position: layer for position, layer in enumerate(profile.layers) if layer.name not in abnormal}
+    unusual = {position: layer for position, layer in enumerate(profile.layers) if layer.name in abnormal}
+    data = [_layer_bars("usual", {"color": PALETTE[0]}, usual, scale)]
+    caption = "None takes far longer than its like."
+    if unusual:
+        hatched = {"color": STATUS_MARKS["rejected"]["color"], "pattern": {"shape": "/"}}
+        data.append(_layer_bars("abnormal", hatched, unusual, scale))
+        caption = f"Abnormal among their like: {wording.listing(list(abnormal))}."
+    ticks = range(0, len(profile.layers), math.ceil(len(profile.layers) / 40))
+    names = [label(profile.layers[position].name, 24) for position in ticks]
+    layout = {
+        "barmode": "overlay",
+        "xaxis": {"tickvals": list(ticks), "ticktext": names, "tickangle": -50},
+        "yaxis": {"title": {"text": f"Time ({unit})"}},
     }
-    data = []
-    for name, marker in styles.items():
-        if own := [
-            (at, layer) for at, layer in enumerate(profile.layers) if (layer.name in usual) == (name == "abnormal")
-        ]:
-            data.append(
-                {
-                    "type": "bar",
-                    "name": name,
-                    "marker": marker,
-                    "x": [at for at, _ in own],
-                    "y": [layer.seconds * scale for _, layer in own],
-                    "hovertext": [label(layer.name, 80) for _, layer in own],
-                    "hoverinfo": "text+y",
-                }
-            )
-    ticks = range(0, len(profile.layers), -(-len(profile.layers) // 40))
-    names = {
-        "tickvals": list(ticks),
-        "ticktext": [label(profile.layers[at].name, 24) for at in ticks],
-        "tickangle": -50,
-    }
-    layout = {"barmode": "overlay", "xaxis": names, "yaxis": {"title": {"text": f"Time ({unit})"}}}
-    rows = [
-        [
-            layer.name,
-            layer.like,
-            f"{layer.calls:,}",
-            wording.seconds(layer.seconds),
-            f"{layer.seconds / total:.1%}",
-            "abnormal" * (layer.name in usual),
-        ]
-        for layer in profile.layers
-    ]
-    table = Table(["Layer", "Kind", "Calls", "Time", "Share", "Among its like"], rows, "Layers")
-    caption = (
-        f"Abnormal among their like: {wording.listing(list(usual))}."
-        if usual
-        else "None takes far longer than its like."
-    )
-    return Chart("Layers.", caption, data, layout, table, 340)
+    return Chart("Layers.", caption, data, layout, _layers_table(profile, abnormal), 340)
 
 
 def roofline(profile: Profile) -> Chart | None:
@@ -88,7 +83,8 @@ def roofline(profile: Profile) -> Chart | None:
     if not profile.peaks or not stages:
         return None
     peaks = profile.peaks
-    ridge, intensities = peaks.flops_per_s / peaks.bytes_per_s, [stage.flops / stage.traffic_bytes for stage in stages]
+    ridge = peaks.flops_per_s / peaks.bytes_per_s
+    intensities = [stage.flops / stage.traffic_bytes for stage in stages]
     corners = [min(ridge, *intensities) / 4, ridge, max(ridge, *intensities) * 4]
     roof = [min(corner * peaks.bytes_per_s, peaks.flops_per_s) / 1e9 for corner in corners]
     data: list[Json] = [
@@ -121,6 +117,6 @@ def roofline(profile: Profile) -> Chart | None:
         caption,
         data,
         {**axes, "showlegend": False},
-        Table.of(profile_rows.roofline_rows(profile), "Roofline"),
+        Table.of(profiles.roofline_rows(profile), "Roofline"),
         320,
     )

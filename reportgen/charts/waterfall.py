@@ -2,7 +2,6 @@
 
 import itertools
 
-from harness.analysis.campaign import KEPT
 from harness.analysis.measures import MEASURES
 from harness.present import wording
 from reportgen.catalogue.entry import Entry
@@ -13,24 +12,21 @@ from reportgen.html import Table
 def waterfall(entry: Entry) -> Chart | None:
     measure = entry.decision.measure
     start = entry.decision.baseline.measures.get(measure)
-    kept = (
-        [v for v in entry.decision.candidates if v.status in KEPT and measure in v.measures]
-        if entry.manifest.chain
-        else []
-    )
-    if not kept or not start:
+    kept = [verdict for verdict in entry.decision.candidates if verdict.kept and measure in verdict.measures]
+    if not entry.manifest.is_chain or not kept or not start:
         return None
     levels = [start, *(verdict.measures[measure] for verdict in kept)]
     scale, unit = time_unit(start) if MEASURES[measure].unit == "s" else (1, "")
     names = ["baseline", *(verdict.name for verdict in kept), "final"]
-    better, worse = ({"marker": {"color": STATUS_MARKS[status]["color"]}} for status in ("recommended", "rejected"))
+    better = {"marker": {"color": STATUS_MARKS["recommended"]["color"]}}
+    worse = {"marker": {"color": STATUS_MARKS["rejected"]["color"]}}
     rising, falling = (better, worse) if MEASURES[measure].higher_is_better else (worse, better)
     data = [
         {
             "type": "waterfall",
             "orientation": "h",
             "y": list(range(len(names))),
-            "measure": ["absolute", *["relative"] * len(kept), "total"],
+            "measure": ["absolute", *("relative" for _ in kept), "total"],
             "x": [
                 start * scale,
                 *((after - before) * scale for before, after in itertools.pairwise(levels)),
@@ -47,10 +43,10 @@ def waterfall(entry: Entry) -> Chart | None:
         "xaxis": {"title": {"text": f"{MEASURES[measure].label} {f'({unit})' if unit else ''}"}},
         "yaxis": rows_axis(names),
     }
-    rows = [
-        [name, wording.measure(measure, level), wording.speedup(gain)]
-        for name, level, gain in zip(names, levels, [None, *(v.cumulative for v in kept)], strict=False)
-    ]
+    gains = [None, *(verdict.cumulative for verdict in kept)]
+    rows = []
+    for name, level, gain in zip(names, levels, gains, strict=False):
+        rows.append([name, wording.measure(measure, level), wording.speedup(gain)])
     table = Table(["After", MEASURES[measure].label, "Against the baseline"], rows, "Waterfall")
     return Chart(
         "From baseline to final.", "The changes that were kept.", data, layout, table, rows_height(len(names)) - 20

@@ -6,108 +6,100 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from harness.analysis import acceptance
-from harness.analysis.decide import command_for
+from harness.analysis.measures import MEASURES
 from harness.errors import InputError
-from harness.present import wording
-from harness.records.verdict import Verdict
-from reportgen.catalogue.entry import Entry, Model
+from harness.present import verdicts, wording
+from harness.present.checks import headline
+from harness.present.rows import memory_measure
+from harness.records.manifest import BASELINE
+from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Model
 from reportgen.charts import serving, timing
-from reportgen.html import Cell, Table
-from reportgen.pages.page import Links, Page, Site
-from reportgen.tables import external, verdicts
+from reportgen.html import Cell, Links, Table
+from reportgen.pages.page import Page, Site
+from reportgen.tables import external
+from reportgen.tables.verdicts import measures_table, quality_cell, speedup_cell
 
-HEADLINE_MEASURES = (
-    "step_s",
-    "p90_step_s",
-    "ttft_s",
-    "tpot_s",
-    "fps",
-    "tokens_per_s",
-    "capacity",
-    "startup_s",
-    "first_output_s",
-    "rss_bytes",
-    "gpu_allocated_bytes",
-)
+PEAKS = {"GPU memory": ("gpu_reserved_bytes", "gpu_load_bytes"), "memory": ("rss_bytes", "load_rss_bytes")}
 
 
 def recommended_command(entry: Entry) -> str:
-    manifest = entry.manifest
-    variant = entry.best[0] if entry.best else manifest.baseline
-    if manifest.baseline.not_run:
-        return acceptance.in_folder(manifest, manifest.command)
-    if manifest.origin != "measured":
-        return manifest.command
-    if variant.usage:
+    manifest, variant = entry.manifest, entry.answer_variant
+    if variant.usage and not manifest.baseline.not_run:
         return variant.usage
-    if variant.revision and entry.best:
+    if not entry.best:
+        return wording.in_folder(manifest, manifest.command)
+    if variant.revision:
         return f"git switch --detach {variant.revision[:12]}"
-    return acceptance.in_folder(manifest, command_for(manifest, variant) if entry.best else manifest.command)
+    return wording.in_folder(manifest, manifest.command_for(variant))
+
+
+def _peaks(entry: Entry) -> list[str]:
+    peaks = []
+    for kind, names in PEAKS.items():
+        if size := max(entry.answer.measures.get(name, 0) for name in names):
+            peaks.append(f"{wording.size(size)} of {kind}")
+    return peaks
 
 
 def required_hardware(entry: Entry) -> str:
-    variant, summary = entry.best or (entry.manifest.baseline, entry.decision.baseline)
-    host = max(summary.measures.get(name, 0) for name in ("rss_bytes", "load_rss_bytes"))
-    gpu = max(summary.measures.get(name, 0) for name in ("gpu_reserved_bytes", "gpu_load_bytes"))
-    peaks = [f"{wording.size(size)} of {kind}" for size, kind in ((gpu, "GPU memory"), (host, "memory")) if size]
-    needs = wording.needs(variant.requires)
-    machine = entry.manifest.group_of(variant.name).machine
-    measured = f"Measured on {wording.hardware(machine)}" + (
-        f", using up to {wording.listing(peaks)}." if peaks else "."
-    )
-    return " ".join([f"Needs {wording.listing(needs)}."] * bool(needs) + [measured] * (not variant.not_run))
+    variant, sentences = entry.answer_variant, []
+    if needs := wording.needs(variant.requires):
+        sentences.append(f"Needs {wording.listing(needs)}.")
+    if not variant.not_run:
+        group = entry.manifest.group_of(variant.name)
+        measured = f"Measured on {wording.hardware(group.machine if group else entry.manifest.machine)}"
+        if peaks := _peaks(entry):
+            measured += f", using up to {wording.listing(peaks)}"
+        sentences.append(f"{measured}.")
+    return " ".join(sentences)
 
 
 def _caveats(entry: Entry) -> list[str]:
-    manifest = entry.manifest
-    variant, summary = entry.best or (manifest.baseline, entry.decision.baseline)
-    approval = f"The output changes, within its limits. Approved: {variant.terms.approved}"
-    return [
-        *([approval] if variant.terms.kind == "approximate" else []),
-        *(entry.best[1].notes if entry.best else []),
-        *(["This is a shortened run of the study."] if manifest.partial else []),
-        *(["The repository had uncommitted changes."] if manifest.source.dirty else []),
-        *entry.decision.warnings,
-        *summary.warnings,
-    ]
+    terms, caveats = entry.answer_variant.terms, []
+    if terms.kind == "approximate":
+        caveats.append(f"The output changes, within its limits. Approved: {terms.approved}")
+    if entry.best:
+        caveats += verdicts.notes(entry.best)
+    if entry.measured and entry.measured.partial:
+        caveats.append("This is a shortened run of the study.")
+    if entry.manifest.source.dirty:
+        caveats.append("The repository had uncommitted changes.")
+    return caveats + verdicts.warnings(entry.decision) + verdicts.warnings(entry.answer)
 
 
-def _quality_tile(verdict: Verdict) -> dict[str, object]:
-    cell = verdicts.quality_cell(verdict)
-    figure = re.fullmatch(r"(.+?) (\S+(?: dB)?)", str(cell.value)) if cell.note else None
-    metric, value = figure.groups() if figure else ("", cell.value)
-    return {"metric": metric and f"Quality: {metric}", "value": value, "limit": cell.note}
+def _opt_ins(entry: Entry, to: Links) -> Table:
+    rows = []
+    for variant, verdict in entry.rows:
+        if verdict.status == "opt-in":
+            rows.append(
+                {
+                    "Opt-in": Cell(variant.name, wording.settings(variant.changed), to(entry.anchor(variant.name))),
+                    "Speedup": speedup_cell(verdict.speedup),
+                    "Quality": quality_cell(verdict),
+                    "The trade": verdicts.reasons(entry.manifest, verdict)[0],
+                }
+            )
+    return Table.of(rows, "Opt-in settings", prose=["The trade"])
 
 
 def _block(entry: Entry, to: Links) -> dict[str, object]:
-    variant, verdict = entry.best or (entry.manifest.baseline, None)
-    summary = verdict or entry.decision.baseline
-    before = entry.settings_of(entry.manifest.baseline)
-    opt_ins: list[dict[str, object]] = [
-        {
-            "Opt-in": Cell(other.name, wording.settings(other.changed), to(entry.anchor(other.name))),
-            "Speedup": verdicts.speedup_cell(judged.speedup),
-            "Quality": verdicts.quality_cell(judged),
-            "The trade": judged.reasons[0],
-        }
-        for other, judged in entry.rows
-        if judged.status == "opt-in"
-    ]
+    variant, before = entry.answer_variant, entry.side(BASELINE).settings
+    headline_measures = [name for name, measure in MEASURES.items() if measure.headline]
     return {
         "entry": entry,
         "variant": variant,
-        "verdict": verdict,
-        "summary": summary,
-        "memory": acceptance.memory_measure(summary),
-        "quality": verdict and _quality_tile(verdict),
+        "verdict": entry.best,
+        "summary": entry.answer,
+        "memory": memory_measure(entry.answer),
+        "quality": entry.best and headline(entry.best.checks),
         "settings": wording.settings(variant.changed),
         "fallback": wording.settings({name: before[name] for name in variant.changed if name in before}),
         "command": recommended_command(entry),
         "hardware": required_hardware(entry),
         "caveats": _caveats(entry),
-        "opt_ins": Table.of(opt_ins, "Opt-in settings", prose=["The trade"]),
-        "numbers": verdicts.measures_table(entry.decision.baseline, verdict, HEADLINE_MEASURES),
+        "opt_ins": _opt_ins(entry, to),
+        "numbers": measures_table(entry.baseline, entry.best, headline_measures),
         "gap": external.gap_to_references(entry),
         "chart": timing.speedups(entry),
     }
@@ -127,7 +119,7 @@ def _notes(model: Model, folder: Path) -> Markup:
 def pages(site: Site) -> Iterator[Page]:
     for model in site.catalogue.measured:
         blocks = [_block(entry, site.links(model.address)) for entry in model.judged]
-        imports = [(entry, external.benchmarks_table(entry)) for entry in model.current if entry.is_listing]
+        imports = [(entry, external.benchmarks_table(entry)) for entry in model.listings]
         notes = _notes(model, site.options.notes)
         yield site.page(
             model.address,

@@ -6,6 +6,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from harness.analysis.measures import MEASURES
 from harness.present import wording
+from harness.present.rows import figure
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Table
 from reportgen.pages.environment import differences
@@ -31,13 +32,11 @@ class Headline(BaseModel):
 
 def _headline(entry: Entry) -> Headline:
     manifest, measure = entry.manifest, entry.decision.measure
-    best = entry.best[1] if entry.best else None
+    best = entry.best
     facts = {
         "Recommended": best.name if best else "the baseline",
         "Its speedup": wording.speedup(best.speedup if best else None),
-        f"{MEASURES[measure].label} of the baseline": wording.measure(
-            measure, entry.decision.baseline.measures.get(measure)
-        ),
+        f"{MEASURES[measure].label} of the baseline": figure(entry.baseline, measure),
         **{f"Status of {verdict.name}": wording.STATUS[verdict.status] for verdict in entry.decision.candidates},
         **{f"Version of {name}": version for name, version in entry.software.items()},
     }

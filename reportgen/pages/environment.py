@@ -3,11 +3,23 @@
 from collections.abc import Iterator, Mapping
 
 from harness.present import wording
+from harness.records.manifest import Machine
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Table
 from reportgen.pages.page import Page, Site
 
 RUNTIME = {"threads": "Threads", "cpu_kernels": "CPU kernels", "cuda": "CUDA", "cudnn": "cuDNN"}
+
+
+def _gpus(machine: Machine) -> str:
+    if not machine.gpus:
+        return "none" if machine.cpu else ""
+    names = [f"{gpu.name} ({wording.size(gpu.memory_bytes)})" if gpu.memory_bytes else gpu.name for gpu in machine.gpus]
+    return ", ".join(names)
+
+
+def _known(facts: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in facts.items() if value}
 
 
 def _sections(entry: Entry) -> dict[str, dict[str, str]]:
@@ -17,34 +29,29 @@ def _sections(entry: Entry) -> dict[str, dict[str, str]]:
         "CPU": machine.cpu,
         "Cores": str(machine.cores or ""),
         "Memory": wording.size(machine.memory_bytes) if machine.memory_bytes else "",
-        "GPUs": ", ".join(
-            gpu.name + f" ({wording.size(gpu.memory_bytes)})" * bool(gpu.memory_bytes) for gpu in machine.gpus
-        )
-        or "none" * bool(machine.cpu),
+        "GPUs": _gpus(machine),
         "GPU driver": machine.driver,
         "System": machine.system,
     }
-    workload = {
-        "Workload": manifest.workload,
-        **{f"Case {c.name}": wording.settings(c.inputs) for c in manifest.cases},
-    }
+    cases = {f"Case {case.name}": wording.settings(case.inputs) for case in manifest.all_cases}
     runtime = {RUNTIME.get(name, name): value for name, value in environment.runtime.items()}
-    sections = {
-        "Hardware": hardware,
-        "Workload": workload,
-        "Runtime": {**runtime, "Compiler cache": manifest.compiler_cache if runtime else "", **environment.variables},
-        "Software": entry.software,
+    if runtime and entry.measured:
+        runtime["Compiler cache"] = entry.measured.compiler_cache
+    return {
+        "Hardware": _known(hardware),
+        "Workload": _known({"Workload": manifest.workload, **cases}),
+        "Runtime": _known(runtime | environment.variables),
+        "Software": _known(entry.software),
     }
-    return {title: {name: value for name, value in facts.items() if value} for title, facts in sections.items()}
 
 
 def facts_of(entry: Entry) -> dict[str, str]:
     return {name: value for facts in _sections(entry).values() for name, value in facts.items()}
 
 
-def differences(own: Mapping[str, str], other: Mapping[str, str]) -> list[list[str]]:
-    names = [name for name in {**own, **other} if own.get(name) != other.get(name)]
-    return [[name, own.get(name, wording.UNKNOWN), other.get(name, wording.UNKNOWN)] for name in names]
+def differences(here: Mapping[str, str], there: Mapping[str, str]) -> list[list[str]]:
+    names = [name for name in {**here, **there} if here.get(name) != there.get(name)]
+    return [[name, here.get(name, wording.UNKNOWN), there.get(name, wording.UNKNOWN)] for name in names]
 
 
 def pages(site: Site) -> Iterator[Page]:

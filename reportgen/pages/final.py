@@ -2,79 +2,107 @@
 
 from collections.abc import Iterator
 
-from harness.analysis import acceptance, bottlenecks
-from harness.present import wording
-from harness.records.manifest import Variant
-from reportgen.catalogue.entry import Entry, Model
+from harness.analysis import bottlenecks
+from harness.present import profiles, wording
+from harness.present.checks import check_row
+from harness.records.manifest import BASELINE, Imported, Manifest, Variant
+from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Model
 from reportgen.charts.waterfall import waterfall
 from reportgen.html import Table
 from reportgen.pages.page import Page, Site
-from reportgen.pages.result import configuration
 from reportgen.pages.summary import bottleneck
-from reportgen.tables import external, verdicts
+from reportgen.tables import external
+from reportgen.tables.configuration import configuration
+from reportgen.tables.verdicts import measures_table, telling_measures
 
 
-def _lists(entry: Entry, optimized: Variant) -> dict[str, list[str]]:
-    manifest, baseline = entry.manifest, entry.manifest.baseline
+def _untested(manifest: Manifest) -> list[str]:
+    paths = [f"{v.name}: not run here, as {v.not_run}" for v in manifest.candidates if v.not_run]
+    paths += [f"{v.name}: only a hypothesis" for v in manifest.candidates if v.hypothesis]
+    paths += [
+        f"Case {case.name}: a smoke case, not held to the quality limits" for case in manifest.cases if case.smoke
+    ]
+    if isinstance(manifest, Imported):
+        paths += [f"Benchmark {case.name}: only one side has it" for case in manifest.unmatched]
+    return paths
 
-    untested = [
-        *(f"{variant.name}: not run here, as {variant.not_run}" for variant in manifest.candidates if variant.not_run),
-        *(f"{variant.name}: only a hypothesis" for variant in manifest.candidates if variant.hypothesis),
-        *(f"Case {case.name}: a smoke case, not held to the quality limits" for case in manifest.cases if case.smoke),
+
+def _new_settings(entry: Entry) -> list[str]:
+    before, after = entry.side(BASELINE).settings, entry.side(entry.answer.name).settings
+    return [f"The setting {name}={wording.setting(value)}" for name, value in after.items() if name not in before]
+
+
+def _new_variables(baseline: Variant, optimized: Variant) -> list[str]:
+    return optimized.variables + [
+        f"{name}={value}" for name, value in optimized.env.items() if name not in baseline.env
     ]
-    before = entry.settings_of(baseline)
-    settings = [
-        f"The setting {name}={wording.setting(value)}"
-        for name, value in entry.settings_of(optimized).items()
-        if name not in before
-    ]
-    variables = [
-        *optimized.variables,
-        *(f"{name}={value}" for name, value in optimized.env.items() if name not in baseline.env),
-    ]
+
+
+def _package(name: str) -> str:
+    return name.lower().replace("_", "-")
+
+
+def _new_dependencies(entry: Entry) -> list[str]:
+    manifest, optimized = entry.manifest, entry.answer_variant
     packages = entry.environment(optimized.name).packages.keys() - entry.environment().packages.keys()
-    packages |= set(optimized.requires.packages) - set(baseline.requires.packages)
-    reasons = {name.lower().replace("_", "-"): reason for name, reason in manifest.report.dependencies.items()}
-    names = sorted({name.lower().replace("_", "-") for name in packages} | reasons.keys())
+    packages |= set(optimized.requires.packages) - set(manifest.baseline.requires.packages)
+    reasons = {_package(name): reason for name, reason in manifest.report.dependencies.items()}
+    names = sorted({*map(_package, packages), *reasons})
+    return [f"{name}: {reasons.get(name) or 'no justification was given'}" for name in names]
+
+
+def _lists(entry: Entry) -> dict[str, list[str]]:
+    manifest, report = entry.manifest, entry.manifest.report
     return {
-        "Paths not tested": [*manifest.report.untested, *untested],
-        "New interfaces or configuration": [*manifest.report.interfaces, *settings],
-        "New environment variables": [*manifest.report.variables, *variables],
-        "New dependencies": [f"{name}: {reasons.get(name) or 'no justification was given'}" for name in names],
+        "Paths not tested": report.untested + _untested(manifest),
+        "New interfaces or configuration": report.interfaces + _new_settings(entry),
+        "New environment variables": report.variables + _new_variables(manifest.baseline, entry.answer_variant),
+        "New dependencies": _new_dependencies(entry),
     }
 
 
-def _profiled(model: Model, entry: Entry, optimized: Variant) -> tuple[Entry, bottlenecks.Bottleneck] | None:
+def _is_the_answer(variant: Variant, profiled: Entry, entry: Entry) -> bool:
+    optimized = entry.answer_variant
+    if (variant.revision, variant.settings) != (optimized.revision, optimized.settings):
+        return False
+    return bool(variant.revision) or profiled.manifest.source.paths == entry.manifest.source.paths
+
+
+def _profiled(model: Model, entry: Entry) -> dict[str, str] | None:
     """The top bottleneck in a profile of this very variant, on this stack."""
-    for other in reversed(model.profiles):
-        for profile in other.result.profiles if other.stack_id == entry.stack_id else []:
-            variant = next(variant for variant in other.manifest.variants if variant.name == profile.variant)
-            same_code = variant.revision == optimized.revision and (
-                variant.revision or other.manifest.source.paths == entry.manifest.source.paths
-            )
-            if same_code and variant.settings == optimized.settings and (found := bottlenecks.ranked(profile)):
-                return other, found[0]
+    for profiled in reversed(model.profiles):
+        if profiled.stack_id != entry.stack_id:
+            continue
+        for profile in profiled.result.profiles:
+            ranked = bottlenecks.ranked(profile)
+            if ranked and _is_the_answer(profiled.manifest.variant(profile.variant), profiled, entry):
+                what, why = profiles.explain(ranked[0])
+                return {"address": profiled.address, "what": what, "why": why}
     return None
 
 
+def _checks_table(entry: Entry) -> Table:
+    if not entry.best:
+        return Table.of([], "Quality checks")
+    several = len(entry.manifest.all_cases) > 1
+    rows = [{"Case": check.case if several else "", **check_row(check)} for check in entry.best.checks]
+    return Table.of(rows, "Quality checks")
+
+
 def _block(model: Model, entry: Entry) -> dict[str, object]:
-    variant, verdict = entry.best or (entry.manifest.baseline, None)
-    checks = [
-        {"Case": check.case * (len(entry.manifest.cases) > 1), **acceptance.check_row(check)}
-        for check in (verdict.checks if verdict else [])
-    ]
     return {
         "entry": entry,
-        "variant": variant,
-        "verdict": verdict,
-        "measures": verdicts.measures_table(entry.decision.baseline, verdict, verdicts.telling_measures(entry)),
+        "variant": entry.answer_variant,
+        "verdict": entry.best,
+        "measures": measures_table(entry.baseline, entry.best, telling_measures(entry)),
         "gap": external.gap_to_references(entry),
         "waterfall": waterfall(entry),
-        "configuration": configuration(entry, [entry.manifest.baseline, *([variant] if verdict else [])]),
-        "checks": Table.of(checks, "Quality checks"),
+        "configuration": configuration(entry, [entry.answer_variant] if entry.best else []),
+        "checks": _checks_table(entry),
         "bottleneck": bottleneck(entry),
-        "profiled": _profiled(model, entry, variant),
-        "lists": _lists(entry, variant),
+        "profiled": _profiled(model, entry),
+        "lists": _lists(entry),
     }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reportgen.pages.page import Page, Site
-from reportgen.tables import verdicts
+from reportgen.tables.verdicts import reason
 
 
 def pages(site: Site) -> Iterator[Page]:
@@ -16,7 +16,7 @@ def pages(site: Site) -> Iterator[Page]:
                 if not variant.twin:
                     latest[entry.stack_id, entry.manifest.name, variant.name] = (entry, variant, verdict)
         items = [
-            (entry, variant, verdict, verdicts.reason(entry, variant, verdict, to))
+            (entry, variant, verdict, reason(entry, variant, verdict, to))
             for entry, variant, verdict in latest.values()
         ]
         tested = [item for item in items if item[2].status != "deferred"]

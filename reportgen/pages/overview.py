@@ -3,83 +3,78 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from harness.analysis.measures import MEASURES
 from harness.present import wording
 from reportgen.catalogue.entry import Entry
-from reportgen.html import Cell, Table
-from reportgen.pages.page import Links, Page, Site
-from reportgen.tables import verdicts
+from reportgen.catalogue.models import Model
+from reportgen.html import Cell, Links, Table
+from reportgen.pages.page import Page, Site
+from reportgen.tables.spreadsheet import results_csv
+from reportgen.tables.verdicts import quality_cell, speedup_cell, variant_cell, when_cell
 
 
 def _note(entry: Entry) -> str:
-    manifest = entry.manifest
-    notes = {
-        "not run here": manifest.baseline.not_run,
-        "code changed since": entry.stale,
-        "unfinished": not manifest.complete,
-        manifest.origin: manifest.origin != "measured",
+    if entry.manifest.baseline.not_run:
+        return "not run here"
+    if entry.stale:
+        return "code changed since"
+    if not entry.manifest.complete:
+        return "unfinished"
+    return "" if entry.measured else entry.manifest.origin
+
+
+def _recommended(entry: Entry, to: Links) -> Cell:
+    if entry.best:
+        return variant_cell(entry, entry.answer_variant, to)
+    if not entry.tried:
+        return Cell(wording.UNKNOWN)
+    opt_ins = sum(verdict.status == "opt-in" for verdict in entry.decision.candidates)
+    return Cell("the baseline", wording.count(opt_ins, "opt-in") if opt_ins else "")
+
+
+def _speed(entry: Entry, to: Links) -> Cell:
+    measure = entry.decision.measure
+    if value := entry.answer.measures.get(measure):
+        return Cell(wording.measure(measure, value), wording.measure_name(measure), to(entry.address))
+    return Cell(wording.UNKNOWN)
+
+
+def _answer_row(model: Model, entry: Entry, to: Links) -> dict[str, object]:
+    manifest, best = entry.manifest, entry.best
+    return {
+        "Model": Cell(model.name, "" if manifest.name == model.name else manifest.name, to(model.address)),
+        "Stack": Cell(wording.hardware(manifest.machine), href=to(model.environment_address(entry.stack_id))),
+        "Recommended": _recommended(entry, to),
+        "Speedup": speedup_cell(best.speedup, to(entry.anchor(best.name))) if best else wording.UNKNOWN,
+        "Speed": _speed(entry, to),
+        "Quality": quality_cell(best) if best else wording.UNKNOWN,
+        "Measured": when_cell(entry, to),
+        "Note": _note(entry),
     }
-    return next((note for note, holds in notes.items() if holds), "")
 
 
 def overview_table(site: Site, to: Links) -> Table:
-    rows: list[dict[str, object]] = []
-    for model in site.catalogue.models:
-        for entry in model.judged:
-            manifest, measure = entry.manifest, entry.decision.measure
-            variant, verdict = entry.best or (None, None)
-            opt_ins = sum(verdict.status == "opt-in" for verdict in entry.decision.candidates)
-            setting = Cell("the baseline", wording.count(opt_ins, "opt-in") if opt_ins else "")
-            if variant:
-                settings = wording.settings(variant.changed)
-                setting = Cell(
-                    variant.name, "" if settings == variant.name else settings, to(entry.anchor(variant.name))
-                )
-            value = (verdict or entry.decision.baseline).measures.get(measure)
-            rows.append(
-                {
-                    "Model": Cell(model.name, manifest.name if manifest.name != model.name else "", to(model.address)),
-                    "Stack": Cell(
-                        wording.hardware(manifest.machine), href=to(model.environment_address(entry.stack_id))
-                    ),
-                    "Recommended": setting if entry.tried else wording.UNKNOWN,
-                    "Speedup": verdicts.speedup_cell(verdict.speedup, to(entry.anchor(verdict.name)))
-                    if verdict
-                    else wording.UNKNOWN,
-                    "Speed": Cell(
-                        wording.measure(measure, value),
-                        wording.in_sentence(MEASURES[measure].label) if value else "",
-                        to(entry.address) if value else None,
-                    ),
-                    "Quality": verdicts.quality_cell(verdict) if verdict else wording.UNKNOWN,
-                    "Measured": verdicts.when_cell(entry, to),
-                    "Note": _note(entry),
-                }
-            )
+    rows = [_answer_row(model, entry, to) for model in site.catalogue.models for entry in model.judged]
     return Table.of(rows, "Models", interactive=True)
 
 
+def _imports_row(model: Model, to: Links) -> dict[str, object]:
+    benchmarks = [benchmark for entry in model.listings for benchmark in entry.result.benchmarks]
+    rates = [benchmark.metrics["tokens_per_s"] for benchmark in benchmarks if "tokens_per_s" in benchmark.metrics]
+    failed = [benchmark.counts["failed"] for benchmark in benchmarks if "failed" in benchmark.counts]
+    machines = {wording.hardware(entry.manifest.machine) for entry in model.listings}
+    best_rate = max(rates, default=None)
+    return {
+        "Model": Cell(model.name, href=to(model.address)),
+        "Measured with": wording.listing(sorted({entry.manifest.workload for entry in model.listings})),
+        "Hardware": wording.listing(sorted(machines), 3),
+        "Benchmarks": Cell(len(benchmarks), order=len(benchmarks)),
+        "Failed requests": Cell(sum(failed), order=sum(failed)) if failed else wording.UNKNOWN,
+        "Best output throughput": Cell(wording.measure("tokens_per_s", best_rate), order=best_rate),
+    }
+
+
 def _imports(site: Site, to: Links) -> Table:
-    rows = []
-    for model in site.catalogue.models:
-        if entries := [entry for entry in model.current if entry.is_listing]:
-            reports = [run.reported for entry in entries for run in entry.result.runs if run.reported]
-            rates = [report.metrics["tokens_per_s"] for report in reports if "tokens_per_s" in report.metrics]
-            failed = [report.counts["failed"] for report in reports if "failed" in report.counts]
-            rows.append(
-                {
-                    "Model": Cell(model.name, href=to(model.address)),
-                    "Measured with": wording.listing(sorted({entry.manifest.workload for entry in entries})),
-                    "Hardware": wording.listing(
-                        sorted({wording.hardware(entry.manifest.machine) for entry in entries}), 3
-                    ),
-                    "Benchmarks": Cell(len(reports), order=len(reports)),
-                    "Failed requests": Cell(sum(failed), order=sum(failed)) if failed else wording.UNKNOWN,
-                    "Best output throughput": Cell(wording.measure("tokens_per_s", max(rates)), order=max(rates))
-                    if rates
-                    else wording.UNKNOWN,
-                }
-            )
+    rows = [_imports_row(model, to) for model in site.catalogue.models if model.listings]
     return Table.of(rows, "Imported benchmarks", interactive=True)
 
 
@@ -110,6 +105,4 @@ def pages(site: Site) -> Iterator[Page]:
         latest=_latest(site, to),
         damaged=site.catalogue.damaged,
     )
-    yield Page(
-        "results.csv", verdicts.verdicts_csv(entry for model in site.catalogue.models for entry in model.entries)
-    )
+    yield Page("results.csv", results_csv(entry for model in site.catalogue.models for entry in model.entries))

@@ -1,24 +1,36 @@
 """Pages are values: a path and its content. Nothing here knows which program will build them."""
 
 import json
-import posixpath
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 import jinja2
 from markupsafe import Markup
 
-from harness.analysis import acceptance
-from harness.analysis.evidence import headline
 from harness.analysis.measures import MEASURES
 from harness.errors import InputError
-from harness.present import wording
+from harness.present import verdicts, wording
+from harness.present.markdown import markdown_text
 from harness.records.base import slug
 from reportgen import html
-from reportgen.catalogue.entry import Catalogue
-from reportgen.site.options import Options
+from reportgen.catalogue.models import Catalogue
+from reportgen.html import Links
+
+
+class Folders(Protocol):
+    """Of the site's options, those that pages need."""
+
+    @property
+    def notes(self) -> Path: ...
+
+    @property
+    def templates(self) -> Path: ...
+
+    @property
+    def section(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -30,33 +42,14 @@ class Page:
     """Its name in the navigation, if it is listed there."""
 
 
-@dataclass(frozen=True)
-class Links:
-    """Addresses within the section, as seen from one page. They are relative, so they work under any prefix."""
-
-    here: str
-    directory_urls: bool = True
-
-    def __call__(self, address: str) -> str:
-        path, hash_, fragment = address.partition("#")
-        if path == self.here and fragment:
-            return f"#{fragment}"
-        relative = posixpath.relpath(f"/{path}", f"/{self.here}")
-        if path.endswith("/") or not path:
-            relative += "/" if self.directory_urls else "/index.html"
-        return f"{relative}{hash_}{fragment}"
-
-
 def _heading(value: str) -> Markup:
-    return Markup(
-        re.sub(r"[:=^+]", lambda match: f"&#{ord(match[0])};", acceptance.markdown_text(html.plain_title(value)))
-    )
+    return Markup(re.sub(r"[:=^+]", lambda match: f"&#{ord(match[0])};", markdown_text(html.plain_title(value))))
 
 
 @dataclass
 class Site:
     catalogue: Catalogue
-    options: Options
+    options: Folders
     directory_urls: bool = True
     previous: tuple[str, str] | None = None
     """The release before this one: its version and its `headlines.json`."""
@@ -67,9 +60,9 @@ class Site:
     @cached_property
     def templates(self) -> jinja2.Environment:
         built_in = jinja2.PackageLoader("reportgen")
-        own = jinja2.FileSystemLoader(self.options.templates, "utf-8-sig")
+        overrides = jinja2.FileSystemLoader(self.options.templates, "utf-8-sig")
         environment = jinja2.Environment(
-            loader=jinja2.ChoiceLoader([own, built_in, jinja2.PrefixLoader({"built-in": built_in})]),
+            loader=jinja2.ChoiceLoader([overrides, built_in, jinja2.PrefixLoader({"built-in": built_in})]),
             autoescape=True,
             finalize=lambda value: value.html() if hasattr(value, "html") else html.text(value),
             undefined=jinja2.StrictUndefined,
@@ -77,7 +70,7 @@ class Site:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        environment.globals.update(words=wording, badge=html.badge, headline=headline, MEASURES=MEASURES)
+        environment.globals.update(words=wording, badge=html.badge, verdicts=verdicts, MEASURES=MEASURES)
         environment.filters.update(heading=_heading, slug=slug, sentence=html.sentence)
         return environment
 
@@ -87,11 +80,9 @@ class Site:
         except jinja2.TemplateError as error:
             if not self.options.templates.is_dir():
                 raise
-            place = (
-                f"{error.filename}:{error.lineno}"
-                if isinstance(error, jinja2.TemplateSyntaxError)
-                else self.options.templates / template
-            )
+            place = str(self.options.templates / template)
+            if isinstance(error, jinja2.TemplateSyntaxError):
+                place = f"{error.filename}:{error.lineno}"
             raise InputError(f"{place}: {error.message}; correct your template, or remove it") from None
 
     def page(
@@ -110,9 +101,9 @@ class Site:
         Pages whose number or size grows with the results stay out of the search index.
         """
         header = [f"title: {json.dumps(html.plain_title(title), ensure_ascii=False)}"]
-        header += [] if searchable else ["search: {exclude: true}"]
-        header += ["hide: [toc]" if listed else "hide: [navigation]"]
+        if not searchable:
+            header.append("search: {exclude: true}")
+        header.append("hide: [toc]" if listed else "hide: [navigation]")
         body = self.render(template, to=self.links(address), title=title, **values)
-        return Page(
-            f"{address}index.md", "\n".join(["---", *header, "---", "", body, ""]), (label or title) if listed else ""
-        )
+        content = "\n".join(["---", *header, "---", "", body, ""])
+        return Page(f"{address}index.md", content, (label or title) if listed else "")

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.analysis import acceptance, bottlenecks, profile_rows
-from harness.present import wording
-from harness.records.profile import Profile
+from harness.present import profiles, wording
+from harness.records.profile import Profile, Timeline
 from reportgen.catalogue.entry import Entry
 from reportgen.charts import profile as charts
 from reportgen.html import Table
@@ -13,44 +12,51 @@ from reportgen.pages.page import Page, Site
 SHOWN_OPERATORS = 12
 
 
+def _stages(profile: Profile) -> Table:
+    if rows := profiles.roofline_rows(profile):
+        return Table.of(rows, "Stages")
+    shares = []
+    if profile.step_s:
+        shares = [[s.name, wording.seconds(s.seconds), f"{s.seconds / profile.step_s:.0%}"] for s in profile.stages]
+    return Table(["Stage", "Time", "Of a step"], shares, "Stages")
+
+
+def _bubbles(timeline: Timeline) -> Table:
+    rows = []
+    for bubble in timeline.bubbles:
+        rows.append(
+            [wording.seconds(bubble.start_s), wording.seconds(bubble.seconds), bubble.after[:90], bubble.host[:90]]
+        )
+    return Table(
+        ["Gap at", "Length", "After", "The host was in"], rows, "Largest gaps", prose=["After", "The host was in"]
+    )
+
+
+def _operators(timeline: Timeline) -> Table:
+    rows = []
+    for cost in timeline.operators[:SHOWN_OPERATORS]:
+        if timeline.kernel_s:
+            share = cost.seconds / timeline.kernel_s
+            rows.append([cost.name[:140], f"{cost.calls:,}", wording.seconds(cost.seconds), f"{share:.1%}"])
+    return Table(["Operator", "Calls", "Own time", "Of operator time"], rows, "Operators", prose=["Operator"])
+
+
 def _block(entry: Entry, profile: Profile) -> dict[str, object]:
     timeline = profile.timeline
-    bubbles = [
-        [wording.seconds(b.start_s), wording.seconds(b.seconds), b.after[:90], b.host[:90]]
-        for b in (timeline.bubbles if timeline else [])
-    ]
-    operators = [
-        [cost.name[:140], f"{cost.calls:,}", wording.seconds(cost.seconds), f"{cost.seconds / timeline.kernel_s:.1%}"]
-        for cost in (timeline.operators[:SHOWN_OPERATORS] if timeline else [])
-        if timeline and timeline.kernel_s
-    ]
-    stages = [
-        [s.name, wording.seconds(s.seconds), f"{s.seconds / profile.step_s:.0%}"]
-        for s in profile.stages
-        if profile.step_s
-    ]
     return {
         "entry": entry,
         "profile": profile,
-        "revision": next(variant.revision for variant in entry.manifest.variants if variant.name == profile.variant),
-        "stop": bottlenecks.stop_advice(profile),
-        "bottlenecks": Table.of(profile_rows.bottleneck_rows(profile), "Bottlenecks", prose=["Bottleneck", "Why"]),
-        "stages": Table.of(profile_rows.roofline_rows(profile), "Stages")
-        or Table(["Stage", "Time", "Of a step"], stages, "Stages"),
+        "revision": entry.manifest.variant(profile.variant).revision,
+        "stop": profiles.stop_advice(profile),
+        "bottlenecks": Table.of(profiles.bottleneck_rows(profile), "Bottlenecks", prose=["Bottleneck", "Why"]),
+        "stages": _stages(profile),
         "roofline": charts.roofline(profile),
         "timeline": timeline and charts.timeline(timeline),
-        "totals": Table.of(profile_rows.timeline_rows(timeline) if timeline else [], "Totals"),
-        "bubbles": Table(
-            ["Gap at", "Length", "After", "The host was in"],
-            bubbles,
-            "Largest gaps",
-            prose=["After", "The host was in"],
-        ),
+        "totals": timeline and Table.of(profiles.timeline_rows(timeline), "Totals"),
+        "bubbles": timeline and _bubbles(timeline),
         "layers": charts.layers(profile),
-        "operators": Table(
-            ["Operator", "Calls", "Own time", "Of operator time"], operators, "Operators", prose=["Operator"]
-        ),
-        "command": acceptance.in_folder(entry.manifest, entry.manifest.command),
+        "operators": timeline and _operators(timeline),
+        "command": wording.in_folder(entry.manifest, entry.manifest.command),
     }
 
 

@@ -3,21 +3,27 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from harness.analysis import acceptance, campaign, cautions
-from harness.analysis.decide import command_for, gating_cases
-from harness.analysis.metrics import METRICS
-from harness.present import wording
+from harness.analysis.checks import Check
+from harness.analysis.metrics import METRICS, per_frame
+from harness.analysis.verdict import Decision, Verdict
+from harness.present import verdicts, wording
+from harness.present.checks import check_row, lpips_note, message
+from harness.present.rows import interaction_row
 from harness.records.base import Record
-from harness.records.manifest import BASELINE, Manifest, Variant
+from harness.records.manifest import BASELINE, AnyManifest, Variant
+from harness.records.migrations import SCHEMA_VERSION
 from harness.records.quality import Quality
-from harness.records.run import Run
-from harness.records.verdict import Decision, Verdict
-from reportgen.catalogue.entry import Entry, Model
+from harness.records.run import Reported, Run
+from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Model
 from reportgen.charts import quality as quality_charts
-from reportgen.charts import serving, timing
-from reportgen.html import Cell, Table
-from reportgen.pages.page import Links, Page, Site
-from reportgen.tables import devices, external, verdicts
+from reportgen.charts import serving, steps, timing
+from reportgen.charts.chart import Chart
+from reportgen.html import Cell, Links, Table
+from reportgen.pages.page import Page, Site
+from reportgen.tables import devices, external
+from reportgen.tables.configuration import configuration
+from reportgen.tables.verdicts import acceptance_table, measures_table, published_log, speedup_cell, telling_measures
 
 LOG_CHARACTERS = 3000
 CHARTED_CASES = 4
@@ -33,208 +39,173 @@ PREVIEWS = {
 class Raw(Record):
     """All of a result's records in one download."""
 
-    manifest: Manifest
+    schema_version: int
+    manifest: AnyManifest
     verdict: Decision
-    runs: list[Run]
+    runs: list[Run | Reported]
     quality: list[Quality]
 
 
-def _outputs(entry: Entry, quality: Quality, verdict: Verdict | None, to: Links) -> dict[str, object]:
-    here = {preview.kind: preview for preview in quality.previews if entry.file(preview.path)}
-    base = entry.manifest.artifact_url
-    links = {
-        PREVIEWS[preview.kind]: to(entry.address + quote(preview.path))
-        if preview.kind in here
-        else f"{base}/{quote(preview.path)}"
-        for preview in quality.previews
-        if preview.kind in here or base
-    }
-    checks = [check for check in verdict.checks if check.case == quality.case] if verdict else []
-    free = [check for check in checks if check.state == "shown" and check.limit is None and quality.frames]
+def _previews(entry: Entry, quality: Quality, to: Links) -> dict[str, object]:
+    """Those that were not kept are linked where the whole result was uploaded, if it was."""
+    urls, links, absent, layout = {}, {}, [], None
+    for preview in quality.previews:
+        title = PREVIEWS[preview.kind]
+        if entry.file(preview.path):
+            links[title] = urls[preview.kind] = to(entry.address + quote(preview.path))
+            if preview.kind == "side-by-side":
+                layout = preview.layout
+        elif entry.manifest.artifact_url:
+            links[title] = f"{entry.manifest.artifact_url}/{quote(preview.path)}"
+        else:
+            absent.append(title.lower())
+    return {"urls": urls, "links": links, "absent": absent, "layout": layout}
+
+
+def _has_no_limit(check: Check) -> bool:
+    return check.state == "shown" and check.limit is None
+
+
+def _outputs(entry: Entry, quality: Quality, verdict: Verdict, to: Links) -> dict[str, object]:
+    frames, tokens = quality.output("frames"), quality.output("tokens")
+    checks = [check for check in verdict.checks if check.case == quality.case]
+    folded = [check for check in checks if frames and _has_no_limit(check)]
     limit = next((check.limit for check in checks if check.metric == "psnr_db"), None)
-    psnr = METRICS["psnr_db"].per_frame(quality.frames) if quality.frames else []
+    psnr = per_frame(frames).get("psnr_db") if frames else None
     return {
+        **_previews(entry, quality, to),
         "quality": quality,
-        "smoke": quality.case not in gating_cases(entry.manifest),
-        "checks": Table.of((acceptance.check_row(check) for check in checks if check not in free), "Quality checks"),
-        "free": Table.of(map(acceptance.check_row, free), "Metrics without a limit"),
-        "notes": [check.message for check in checks if check.state == "shown" and check.message],
-        "links": links,
-        "absent": [
-            PREVIEWS[preview.kind].lower() for preview in quality.previews if PREVIEWS[preview.kind] not in links
-        ],
-        "urls": {kind: links[PREVIEWS[kind]] for kind in here},
-        "layout": here["side-by-side"].layout if "side-by-side" in here else None,
+        "smoke": quality.case not in entry.manifest.gating_cases,
+        "checks": Table.of((check_row(check) for check in checks if check not in folded), "Quality checks"),
+        "free": Table.of(map(check_row, folded), "Metrics without a limit"),
+        "notes": [message(check) for check in checks if check.state == "shown" and check.finding],
+        "clip": frames and frames.clip,
+        "lpips": frames and lpips_note(frames),
+        "excerpt": tokens and tokens.excerpt,
         "worst": METRICS["psnr_db"].worst(psnr) if psnr else 0,
-        "curve": quality_charts.per_frame(quality.frames, limit) if quality.frames and verdict else None,
+        "curve": frames and quality_charts.frame_curve(frames, limit),
     }
 
 
-def _failures(entry: Entry, name: str) -> list[tuple[Run, str]]:
-    runs = [
-        run for run in entry.result.runs if run.variant == name and not run.ok and entry.manifest.origin != "imported"
-    ]
-    return [(run, next(filter(None, (store.log(run) for store in entry.stores)), "")) for run in runs]
+def _log(entry: Entry, run: Run) -> str:
+    return next(filter(None, (store.log(run) for store in entry.stores)), "")
 
 
-def _logs(entry: Entry, name: str) -> list[tuple[Run, str]]:
-    return [
-        (run, log[-LOG_CHARACTERS:])
-        for run, log in _failures(entry, name)
-        if run.purpose != "capacity" or run.outcome != "out-of-memory"
-    ]
+def _failure_logs(entry: Entry, name: str) -> list[tuple[Run, str]]:
+    logs = []
+    for run in entry.result.runs:
+        found_its_limit = run.purpose == "capacity" and run.outcome == "out-of-memory"
+        if run.variant == name and not run.ok and not found_its_limit:
+            logs.append((run, _log(entry, run)[-LOG_CHARACTERS:]))
+    return logs
 
 
 def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[str, object]:
-    cases = [[case, verdicts.speedup_cell(speedup)] for case, speedup in verdict.cases.items()]
+    manifest = entry.manifest
+    cases = [[case, speedup_cell(speedup)] for case, speedup in verdict.cases.items()]
+    measures, command = None, ""
+    if verdict.measures:
+        measures = measures_table(entry.against(verdict), verdict, telling_measures(entry))
+    if entry.measured and not variant.hypothesis:
+        command = wording.in_folder(manifest, manifest.command_for(variant))
     return {
         "variant": variant,
         "verdict": verdict,
+        "reasons": verdicts.reasons(manifest, verdict),
         "settings": wording.settings(variant.changed),
-        "measures": verdicts.measures_table(entry.against(verdict), verdict, verdicts.telling_measures(entry))
-        if verdict.measures
-        else None,
-        "commit_line": campaign.commit_line(entry.manifest, verdict, entry.decision.measure)
-        if verdict.status in campaign.KEPT
-        else "",
+        "measures": measures,
+        "commit_line": verdicts.commit_line(manifest, verdict, entry.decision.measure) if verdict.kept else "",
         "cases": Table(["Case", "Speedup"], cases, "Speedup by case"),
-        "outputs": [_outputs(entry, quality, verdict, to) for quality in entry.result.quality_of(variant.name)],
-        "logs": _logs(entry, variant.name),
-        "command": acceptance.in_folder(entry.manifest, command_for(entry.manifest, variant))
-        if entry.manifest.origin == "measured" and not variant.hypothesis
-        else "",
+        "outputs": [_outputs(entry, quality, verdict, to) for quality in entry.side(variant.name).quality],
+        "logs": _failure_logs(entry, variant.name),
+        "command": command,
     }
 
 
-def configuration(entry: Entry, variants: list[Variant]) -> list[Table]:
-    """The baseline's settings in full, then whatever differs in the others. Both say what really took effect."""
-
-    def facts(variant: Variant) -> dict[str, tuple[str, str]]:
-        run = next((run for run in entry.result.runs_of(variant.name) if run.ok), None)
-        defaults, resolved = (run.defaults, run.resolved) if run else ({}, {})
-        environment, shared = entry.environment(variant.name), entry.environment()
-        asked = {**defaults, **variant.settings, **{f"${name}": value for name, value in variant.env.items()}}
-        asked |= {"interpreter": variant.python} if variant.python else {}
-        asked |= {"commit": variant.revision[:12]} if variant.revision else {}
-        asked |= {"pins": ", ".join(variant.pins)} if variant.pins else {}
-        resolved = resolved | {
-            name: version for name, version in environment.packages.items() if shared.packages.get(name) != version
-        }
-        asked |= {"ranks": variant.ranks} if any(other.ranks > 1 for other in variants) else {}
-        kernels = cautions.attention_kernels(entry.result, variant.name)
-        resolved |= {"attention kernels": kernels} if kernels else {}
-        resolved |= {"python": environment.python} if environment.python not in ("", shared.python) else {}
-        resolved |= {name: value for name, value in environment.runtime.items() if shared.runtime.get(name) != value}
-        return {
-            name: (
-                wording.setting(asked[name]) if name in asked else "",
-                wording.setting(resolved[name]) if name in resolved else "",
-            )
-            for name in {**asked, **resolved}
-        }
-
-    base = facts(variants[0])
-    changes: list[dict[str, object]] = [
-        {
-            "Candidate": variant.name,
-            "Setting": name,
-            "Baseline": base.get(name, [""])[0],
-            "Requested": asked,
-            "Took effect": got,
-        }
-        for variant in variants[1:]
-        for name, (asked, got) in facts(variant).items()
-        if asked != base.get(name, [""])[0] or (got and got != base.get(name, ["", ""])[1])
-    ]
-    rows: list[dict[str, object]] = [
-        {"Setting": name, "Requested": asked, "Took effect": got} for name, (asked, got) in base.items()
-    ]
-    return [Table.of(rows, "The baseline's settings"), Table.of(changes, "The candidates' settings")]
-
-
-def _files(entry: Entry) -> Iterator[dict[str, object]]:
-    for run in entry.result.runs:
-        if report := run.reported:
-            file = Cell(report.file, f"SHA-256 {report.sha256[:16]}")
-            stages = ", ".join(f"{name} {wording.seconds(seconds)}" for name, seconds in report.stages_s.items())
-            yield {
-                "File": file,
-                "Benchmark": run.case * (run.case != "default"),
-                "Producer": report.producer,
-                "Stages": stages,
-                "Settings": wording.settings(report.settings),
-            }
-
-
-def _search(entry: Entry) -> Table:
-    tried: dict[str, dict[int, bool]] = {}
+def _search_table(entry: Entry) -> Table:
+    tried: dict[str, set[int]] = {}
+    too_big: dict[str, set[int]] = {}
     for run in entry.result.runs:
         if run.size is not None:
-            sizes = tried.setdefault(run.variant, {})
-            sizes[run.size] = sizes.get(run.size, True) and run.ok
-    rows = [
-        [name, *(", ".join(str(size) for size in sorted(sizes) if sizes[size] == fits) for fits in (True, False))]
-        for name, sizes in tried.items()
-    ]
+            tried.setdefault(run.variant, set()).add(run.size)
+            too_big.setdefault(run.variant, set())
+            if not run.ok:
+                too_big[run.variant].add(run.size)
+    rows = [[name, _sizes(sizes - too_big[name]), _sizes(too_big[name])] for name, sizes in tried.items()]
     return Table(["Variant", "Fitted", "Did not fit"], rows, "Capacity search")
 
 
-def _pages(site: Site, model: Model, entry: Entry) -> Iterator[Page]:
-    manifest, address = entry.manifest, entry.address
-    to = site.links(address)
-    cases = gating_cases(manifest)[:CHARTED_CASES]
-    charts = [chart(entry, case) for case in cases for chart in (timing.steps, timing.distribution)]
-    inputs = [
-        [Cell(case.name, "smoke" * case.smoke), wording.settings(case.inputs)]
-        for case in manifest.cases
-        if case.inputs and not entry.is_listing
-    ]
-    yield site.page(
-        address,
+def _sizes(sizes: set[int]) -> str:
+    return ", ".join(map(str, sorted(sizes)))
+
+
+def _cases_table(entry: Entry) -> Table:
+    rows = []
+    for case in entry.manifest.cases:
+        if case.inputs and not entry.manifest.is_listing:
+            rows.append([Cell(case.name, "smoke" if case.smoke else ""), wording.settings(case.inputs)])
+    return Table(["Case", "Inputs"], rows, "Cases", prose=["Inputs"])
+
+
+def _charts(entry: Entry) -> list[Chart]:
+    charts: list[Chart | None] = []
+    for case in entry.manifest.gating_cases[:CHARTED_CASES]:
+        charts += [steps.step_times(entry, case), steps.distribution(entry, case)]
+    charts += [*serving.samples(entry), timing.stages(entry), timing.memory(entry)]
+    return [chart for chart in charts if chart]
+
+
+def _page(site: Site, model: Model, entry: Entry) -> Page:
+    manifest, decision, to = entry.manifest, entry.decision, site.links(entry.address)
+    device_tables = [devices.scaling_table(entry), devices.ranks_table(entry), devices.gpus_table(entry)]
+    repeats = [quality for quality in entry.side(BASELINE).quality if quality.reference == "repeat"]
+    return site.page(
+        entry.address,
         "result.md",
         manifest.name,
         listed=False,
         model=model,
         entry=entry,
-        warnings=acceptance.all_warnings(entry.decision),
-        table=None if entry.is_listing else verdicts.acceptance_table(entry, to),
+        warnings=verdicts.all_warnings(decision),
+        table=None if manifest.is_listing else acceptance_table(entry, to),
         benchmarks=external.benchmarks_table(entry),
-        files=Table.of(_files(entry), "Imported files", prose=["Settings"]),
-        interactions=Table.of(acceptance.interaction_rows(entry.decision), "Interactions"),
+        files=external.files_table(entry),
+        interactions=Table.of(map(interaction_row, decision.interactions), "Interactions"),
         speedups=timing.speedups(entry),
         candidates=[_candidate(entry, variant, verdict, to) for variant, verdict in entry.rows],
-        baseline=verdicts.measures_table(entry.decision.baseline, None, verdicts.telling_measures(entry)),
-        baseline_logs=_logs(entry, BASELINE),
-        baseline_outputs=[
-            _outputs(entry, q, None, to) for q in entry.result.quality_of(BASELINE) if q.reference == "repeat"
-        ],
-        charts=[
-            chart for chart in (*charts, *serving.samples(entry), timing.stages(entry), timing.memory(entry)) if chart
-        ],
-        search=_search(entry),
-        devices=list(
-            filter(None, (table(entry) for table in (devices.scaling_table, devices.ranks_table, devices.gpus_table)))
-        ),
-        configuration=[
-            *configuration(entry, manifest.variants),
-            Table(["Case", "Inputs"], inputs, "Cases", prose=["Inputs"]),
-        ],
-        command=acceptance.in_folder(manifest, manifest.command),
+        baseline=measures_table(decision.baseline, None, telling_measures(entry)),
+        baseline_logs=_failure_logs(entry, BASELINE),
+        baseline_outputs=[_previews(entry, quality, to) for quality in repeats],
+        charts=_charts(entry),
+        search=_search_table(entry),
+        devices=[table for table in device_tables if table],
+        configuration=[*configuration(entry, manifest.candidates), _cases_table(entry)],
+        command=wording.in_folder(manifest, manifest.command),
+        format_version=SCHEMA_VERSION,
     )
+
+
+def _files(entry: Entry) -> Iterator[Page]:
+    result = entry.result
     raw = Raw.model_construct(
-        manifest=manifest, verdict=entry.decision, runs=entry.result.runs, quality=entry.result.quality
+        schema_version=SCHEMA_VERSION,
+        manifest=result.manifest,
+        verdict=entry.decision,
+        runs=[*result.runs, *result.imported],
+        quality=result.quality,
     )
-    yield Page(f"{address}raw.json", raw.model_dump_json(exclude_unset=True))
-    for variant in manifest.variants:
-        for run, log in _failures(entry, variant.name):
-            yield Page(f"{address}logs/{run.stem}.txt", log)
-    for quality in entry.result.quality:
+    yield Page(f"{entry.address}raw.json", raw.model_dump_json(exclude_unset=True))
+    for run in result.runs:
+        if not run.ok:
+            yield Page(entry.address + published_log(run.log), _log(entry, run))
+    for quality in result.quality:
         for preview in quality.previews:
             if file := entry.file(preview.path):
-                yield Page(address + preview.path, file)
+                yield Page(entry.address + preview.path, file)
 
 
 def pages(site: Site) -> Iterator[Page]:
     for model in site.catalogue.measured:
         for entry in model.entries:
-            yield from _pages(site, model, entry)
+            yield _page(site, model, entry)
+            yield from _files(entry)

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis import acceptance
-from harness.analysis.evidence import headline
 from harness.analysis.measures import MEASURES
 from harness.errors import InputError, suggest
 from harness.present import wording
-from reportgen.catalogue.entry import Catalogue, Entry
+from harness.present.checks import headline
+from harness.present.markdown import markdown_table, markdown_text
+from harness.present.rows import acceptance_rows, figure
+from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Catalogue
 from reportgen.pages.card import recommended_command, required_hardware
 from reportgen.site.embeds import find_entry
 from reportgen.site.markers import line_of, outside_code
@@ -25,30 +27,31 @@ def _command(entry: Entry) -> str:
     return f"{fence}sh\n{command}\n{fence}"
 
 
+def _headline_row(entry: Entry) -> dict[str, str]:
+    best, measure = entry.best, entry.decision.measure
+    figures = figure(entry.baseline, measure)
+    if best:
+        figures += f" → {figure(best, measure)}"
+    return {
+        "Model": entry.manifest.model,
+        "Study": entry.manifest.name,
+        "Recommended": best.name if best else "the baseline",
+        "Speedup (95% interval)": wording.speedup(best.speedup if best else None),
+        "Measure": f"{MEASURES[measure].label} {figures}",
+        "Quality": str(headline(best.checks)) if best else wording.UNKNOWN,
+        "Hardware": wording.hardware(entry.manifest.machine),
+    }
+
+
 def _headline(entries: list[Entry]) -> str:
-    rows = []
-    for entry in entries:
-        verdict, measure = entry.best[1] if entry.best else None, entry.decision.measure
-        values = [wording.measure(measure, s.measures.get(measure)) for s in (entry.decision.baseline, verdict) if s]
-        rows.append(
-            {
-                "Model": entry.manifest.model,
-                "Study": entry.manifest.name,
-                "Recommended": verdict.name if verdict else "the baseline",
-                "Speedup (95% interval)": wording.speedup(verdict.speedup if verdict else None),
-                "Measure": f"{MEASURES[measure].label} {' → '.join(values)}",
-                "Quality": headline(verdict.checks) if verdict else wording.UNKNOWN,
-                "Hardware": wording.hardware(entry.manifest.machine),
-            }
-        )
-    return acceptance.markdown_table(rows) if rows else "No results yet."
+    return markdown_table([_headline_row(entry) for entry in entries]) if entries else "No results yet."
 
 
 KINDS: dict[str, Callable[[Entry], str]] = {
     "command": _command,
-    "hardware": lambda entry: acceptance.markdown_text(required_hardware(entry)),
+    "hardware": lambda entry: markdown_text(required_hardware(entry)),
     "headline": lambda entry: _headline([entry]),
-    "acceptance": lambda entry: acceptance.markdown_table(acceptance.rows(entry.manifest, entry.decision)),
+    "acceptance": lambda entry: markdown_table(acceptance_rows(entry.manifest, entry.decision)),
 }
 
 

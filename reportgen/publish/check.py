@@ -4,23 +4,26 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.analysis.cautions import same_setting
 from harness.errors import InputError, suggest
 from harness.git.commands import ask_git
 from harness.present import wording
+from harness.records.base import Settings
+from harness.records.manifest import BASELINE, Imported, Measured
+from harness.records.settings import same_setting
 from harness.records.store import write_atomically
-from reportgen.catalogue.entry import Catalogue, Entry, read_catalogue
+from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Catalogue
+from reportgen.catalogue.reading import read_catalogue
 from reportgen.publish.blocks import find_blocks
 from reportgen.site.options import Options
 
 
 def _markdown_files(root: Path, options: Options) -> list[Path]:
     listed = ask_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*.md")
-    files = (
-        [*root.glob("*.md"), *root.glob("docs/**/*.md")]
-        if listed is None
-        else [root / name for name in listed.split("\0")]
-    )
+    if listed is None:
+        files = [*root.glob("*.md"), *root.glob("docs/**/*.md")]
+    else:
+        files = [root / name for name in listed.split("\0")]
     generated = [*options.results, *options.artifacts]
     return sorted({file for file in files if file.is_file() and not any(map(file.is_relative_to, generated))})
 
@@ -52,10 +55,10 @@ def _blocks(file: Path, catalogue: Catalogue, fixed: list[str] | None) -> Iterat
 
 def _absent_facts(entry: Entry) -> list[str]:
     manifest = entry.manifest
-    facts: dict[str, object] = {"command": manifest.command, "hardware": manifest.machine.cpu or manifest.machine.gpus}
-    if manifest.origin in ("compared", "profiled"):
+    if not isinstance(manifest, Measured | Imported):
         return []
-    if manifest.origin == "measured":
+    facts: dict[str, object] = {"command": manifest.command, "hardware": manifest.machine.cpu or manifest.machine.gpus}
+    if entry.measured:
         runs = [run for run in entry.result.runs if run.ok and run.purpose == "timed"]
         facts |= {
             "commit": manifest.source.commit,
@@ -72,9 +75,7 @@ def _result(entry: Entry) -> Iterator[str]:
     if not manifest.complete:
         yield f"{place}: is unfinished; finish it with `harness run --resume`, and keep it again"
     if absent := _absent_facts(entry):
-        advice = (
-            "import it with --hardware" if manifest.origin == "imported" else "measure it again, in a git repository"
-        )
+        advice = "measure it again, in a git repository" if entry.measured else "import it with --hardware"
         yield f"{place}: lacks its {wording.listing(absent)}; {advice}"
     if manifest.source.dirty:
         yield f"{place}: was measured with uncommitted changes; commit them, measure again, and remove this result"
@@ -92,47 +93,44 @@ def _result(entry: Entry) -> Iterator[str]:
         )
 
 
-def _defaults(catalogue: Catalogue, options: Options) -> Iterator[str]:
-    for name, declared in options.defaults.items():
-        place = f"mkdocs.yml: extra.perfledger.defaults.{name}"
-        entries = catalogue.find(name)
-        if not entries:
-            yield (
-                f"{place}: no result is of this study or model; "
-                f"{suggest(name, (e.manifest.name for e in catalogue.entries))}"
-            )
-        measured = False
-        for entry in entries:
-            run = next(iter(entry.result.runs_of(entry.manifest.baseline.name)), None)
-            base = {**(run.defaults if run else {}), **entry.manifest.baseline.settings}
-            change = {
-                key: value for key, value in declared.items() if key not in base or not same_setting(value, base[key])
-            }
-            verdicts = [
-                verdict
-                for variant, verdict in entry.rows
-                if variant.changed.keys() == change.keys()
-                and all(same_setting(variant.changed[k], v) for k, v in change.items())
-            ]
-            measured = measured or not change or bool(verdicts)
-            if change and verdicts and all(verdict.status != "recommended" for verdict in verdicts):
-                status, where = wording.STATUS[verdicts[0].status], wording.hardware(entry.manifest.machine)
-                yield (
-                    f"{place}: {wording.settings(change)} is {status} on {where}, not Recommended; change the default"
-                )
-        if entries and not measured:
-            yield (
-                f"{place}: {wording.settings(declared)} was never measured, so it is not Recommended; "
-                "add it as a candidate"
-            )
+def _change(declared: Settings, entry: Entry) -> Settings:
+    """What the declared default sets otherwise than the baseline."""
+    baseline = entry.side(BASELINE).settings
+    return {
+        key: value for key, value in declared.items() if key not in baseline or not same_setting(value, baseline[key])
+    }
+
+
+def _same_change(a: Settings, b: Settings) -> bool:
+    return a.keys() == b.keys() and all(same_setting(a[key], b[key]) for key in a)
+
+
+def _default(name: str, declared: Settings, catalogue: Catalogue) -> Iterator[str]:
+    entries = catalogue.find(name)
+    if not entries:
+        yield f"no result is of this study or model; {suggest(name, (e.manifest.name for e in catalogue.entries))}"
+        return
+    measured = False
+    for entry in entries:
+        change = _change(declared, entry)
+        statuses = [verdict.status for variant, verdict in entry.rows if _same_change(variant.changed, change)]
+        measured = measured or not change or bool(statuses)
+        if change and statuses and "recommended" not in statuses:
+            status, hardware = wording.STATUS[statuses[0]], wording.hardware(entry.manifest.machine)
+            yield f"{wording.settings(change)} is {status} on {hardware}, not Recommended; change the default"
+    if not measured:
+        yield f"{wording.settings(declared)} was never measured, so it is not Recommended; add it as a candidate"
 
 
 def check(root: Path, options: Options, fixed: list[str] | None) -> list[str]:
     """Only kept results count: fresh ones are not published."""
     catalogue = read_catalogue(options.results, root)
-    return [
-        *catalogue.damaged,
-        *(problem for file in _markdown_files(root, options) for problem in _blocks(file, catalogue, fixed)),
-        *(problem for entry in catalogue.entries for problem in _result(entry)),
-        *_defaults(catalogue, options),
-    ]
+    problems = list(catalogue.damaged)
+    for file in _markdown_files(root, options):
+        problems += _blocks(file, catalogue, fixed)
+    for entry in catalogue.entries:
+        problems += _result(entry)
+    for name, declared in options.defaults.items():
+        place = f"mkdocs.yml: extra.perfledger.defaults.{name}"
+        problems += [f"{place}: {problem}" for problem in _default(name, declared, catalogue)]
+    return problems

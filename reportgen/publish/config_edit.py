@@ -5,6 +5,7 @@ indentation stay exactly as the user wrote them.
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -14,16 +15,23 @@ from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, SequenceNode
 from harness.errors import InputError
 
 Insertion = tuple[int, str]
+BYTE_ORDER_MARK = "\ufeff"
+
+
+class _Unsafe(Exception):
+    """The file cannot be extended without the risk of changing what the user wrote."""
 
 
 def _child(node: Node | None, name: str) -> Node | None:
     """The value of a key, in a map or in a list of one-key maps. An entry that is only the name is its own value."""
     if isinstance(node, SequenceNode):
-        found = (item if item.value == name else _child(item, name) for item in node.value)
-        return next(filter(None, found), None)
-    return (
-        next((value for key, value in node.value if key.value == name), None) if isinstance(node, MappingNode) else None
-    )
+        for item in node.value:
+            child = item if item.value == name else _child(item, name)
+            if child:
+                return child
+    elif isinstance(node, MappingNode):
+        return next((value for key, value in node.value if key.value == name), None)
+    return None
 
 
 def _end(node: Node) -> int:
@@ -32,82 +40,152 @@ def _end(node: Node) -> int:
         return int(node.end_mark.index)
     last = node.value[-1]
     if isinstance(last, tuple):
-        return _end(last[1] if last[1].value != "" or last[1].style else last[0])
+        key, value = last
+        is_written = value.value != "" or value.style
+        return _end(value if is_written else key)
     return _end(last)
 
 
 def _append(text: str, node: CollectionNode, entries: list[str]) -> Insertion:
     """Entries are in flow style, such as `name: {a: b}`, which is valid in every kind of list and map."""
-    is_map = isinstance(node, MappingNode)
-    entries = [f"{entry}: {{}}" if is_map and ":" not in entry else entry for entry in entries]
+    if isinstance(node, MappingNode):
+        entries = [entry if ":" in entry else f"{entry}: {{}}" for entry in entries]
     if node.flow_style:
-        inner = text[node.start_mark.index : node.end_mark.index - 1].rstrip()
-        joined = ", ".join(f"{{{entry}}}" if ": " in entry and not is_map else entry for entry in entries)
-        at = node.start_mark.index + len(inner)
-        return at, joined if inner[-1] in "[{" else f" {joined}" if inner[-1] == "," else f", {joined}"
+        return _append_to_flow(text, node, entries)
+    return _append_to_block(text, node, entries)
+
+
+def _append_to_flow(text: str, node: CollectionNode, entries: list[str]) -> Insertion:
+    if not isinstance(node, MappingNode):
+        entries = [f"{{{entry}}}" if ": " in entry else entry for entry in entries]
+    unclosed = text[node.start_mark.index : node.end_mark.index - 1].rstrip()
+    if unclosed[-1] in "[{":
+        separator = ""
+    elif unclosed[-1] == ",":
+        separator = " "
+    else:
+        separator = ", "
+    return node.start_mark.index + len(unclosed), separator + ", ".join(entries)
+
+
+def _append_to_block(text: str, node: CollectionNode, entries: list[str]) -> Insertion:
+    is_map = isinstance(node, MappingNode)
     first = node.value[0][0] if is_map else node.value[0]
-    start = text.rfind("\n", 0, first.start_mark.index) + 1
-    indent = text[start:].removesuffix(text[start:].lstrip(" "))
-    return text.index("\n", _end(node) - 1) + 1, "".join(
-        f"{indent}{'' if is_map else '- '}{entry}\n" for entry in entries
-    )
+    line_start = text.rfind("\n", 0, first.start_mark.index) + 1
+    rest = text[line_start:]
+    indent = rest.removesuffix(rest.lstrip(" "))
+    bullet = "" if is_map else "- "
+    lines = "".join(f"{indent}{bullet}{entry}\n" for entry in entries)
+    return _next_line(text, _end(node) - 1), lines
+
+
+def _next_line(text: str, index: int) -> int:
+    return text.index("\n", index) + 1
+
+
+class _Edit:
+    """Collects additions, and makes them all at the end, while the nodes' positions still hold."""
+
+    def __init__(self, text: str, top: MappingNode) -> None:
+        self._text = text
+        self._top = top
+        self._insertions: list[Insertion] = []
+        self._tail = ""
+
+    def append(self, node: CollectionNode, entries: list[str]) -> None:
+        self._insertions.append(_append(self._text, node, entries))
+
+    def add_line(self, line: str) -> None:
+        self._tail += f"{line}\n"
+
+    def add_entries(self, key: str, entries: list[str], if_new: Sequence[str] = ()) -> None:
+        """Under a top-level key. If that is absent or has no value, `if_new` goes first."""
+        node = _child(self._top, key)
+        lines = "".join(f"  - {entry}\n" for entry in [*if_new, *entries])
+        if node is None:
+            self._tail += f"{key}:\n{lines}"
+        elif isinstance(node, CollectionNode):
+            if entries:
+                self.append(node, entries)
+        elif node.value:
+            raise _Unsafe
+        else:
+            key_node = next(name for name, value in self._top.value if value is node)
+            self._insertions.append((_next_line(self._text, key_node.end_mark.index), lines))
+
+    def result(self) -> str:
+        text = self._text
+        in_order = sorted(self._insertions, key=lambda insertion: insertion[0])
+        for index, addition in reversed(in_order):
+            text = text[:index] + addition + text[index:]
+        text += self._tail
+        try:
+            YAML().compose(text)
+        except YAMLError:
+            raise _Unsafe from None
+        return text
+
+
+def _extended(text: str, top: MappingNode, script: str) -> str | None:
+    """None if the file already runs our script."""
+    plugins = _child(top, "plugins")
+    generator = _child(plugins, "gen-files")
+    scripts = _child(generator, "scripts")
+    inherits = _child(top, "INHERIT")
+    if isinstance(scripts, SequenceNode) and any(str(item.value).endswith(".gen_pages.py") for item in scripts.value):
+        return None
+    if (generator and not isinstance(scripts, SequenceNode)) or (inherits and not plugins):
+        raise _Unsafe
+    edit = _Edit(text, top)
+    new_plugins = []
+    if isinstance(scripts, SequenceNode):
+        edit.append(scripts, [script])
+    else:
+        new_plugins.append(f"gen-files: {{scripts: [{script}]}}")
+    if not _child(plugins, "literate-nav"):
+        new_plugins.append("literate-nav")
+    edit.add_entries("plugins", new_plugins, if_new=["search"])
+    if isinstance(_child(top, "nav"), SequenceNode):
+        edit.add_entries("nav", ["Performance: performance/"])
+    if not _child(_child(top, "watch"), "artifacts"):
+        edit.add_entries("watch", ["artifacts"])
+    if not _child(top, "theme") and not inherits:
+        edit.add_line("theme: {name: material, font: false}")
+    return edit.result()
+
+
+def _normalised(original: str) -> str:
+    return original.removeprefix(BYTE_ORDER_MARK).replace("\r\n", "\n").removesuffix("\n") + "\n"
+
+
+def _encoded_like(original: str, text: str) -> bytes:
+    if "\r\n" in original:
+        text = text.replace("\n", "\r\n")
+    if original.startswith(BYTE_ORDER_MARK):
+        text = BYTE_ORDER_MARK + text
+    return text.encode()
 
 
 def with_our_lines(path: Path) -> tuple[str, bytes | None]:
     """The docs folder, and the file's new content if it needs any."""
     try:
         original = path.read_bytes().decode()
-        mark = "\ufeff" * original.startswith("\ufeff")
-        text = original.removeprefix(mark).replace("\r\n", "\n").removesuffix("\n") + "\n"
+        text = _normalised(original)
         top = YAML().compose(text)
     except (YAMLError, UnicodeError) as error:
-        raise InputError(
-            f"{path.name}: is not valid YAML in UTF-8 ({' '.join(str(error).split())}); correct it first"
-        ) from None
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path.name}: is not valid YAML in UTF-8 ({cause}); correct it first") from None
     if not isinstance(top, MappingNode) or top.flow_style:
         raise InputError(f"{path.name}: has no `site_name:` line; write one, or remove the file")
     docs_node = _child(top, "docs_dir")
     docs = str(docs_node.value).rstrip("/") if docs_node else "docs"
     script = json.dumps(f"{docs}/.gen_pages.py", ensure_ascii=False)
-    by_hand = f"{path.name}: cannot be extended safely; add the gen-files script {script} and literate-nav by hand"
-    plugins = _child(top, "plugins")
-    generator = _child(plugins, "gen-files")
-    scripts = _child(generator, "scripts")
-    if scripts and any(str(item.value).endswith(".gen_pages.py") for item in scripts.value):
-        return docs, None
-    if (generator and not isinstance(scripts, SequenceNode)) or (_child(top, "INHERIT") and not plugins):
-        raise InputError(by_hand)
-    insertions: list[Insertion] = []
-    tail = ""
-
-    def add(key: str, entries: list[str], if_new: list[str] | None = None) -> None:
-        nonlocal tail
-        node = _child(top, key)
-        lines = "".join(f"  - {entry}\n" for entry in [*(if_new or []), *entries])
-        if node is None:
-            tail += f"{key}:\n{lines}"
-        elif not isinstance(node, CollectionNode):
-            if node.value:
-                raise InputError(by_hand)
-            name = next(name for name, value in top.value if value is node)
-            insertions.append((text.index("\n", name.end_mark.index) + 1, lines))
-        elif entries:
-            insertions.append(_append(text, node, entries))
-
-    navigator = [] if _child(plugins, "literate-nav") else ["literate-nav"]
-    if isinstance(scripts, SequenceNode):
-        insertions.append(_append(text, scripts, [script]))
-    add("plugins", [*([] if scripts else [f"gen-files: {{scripts: [{script}]}}"]), *navigator], ["search"])
-    if isinstance(_child(top, "nav"), SequenceNode):
-        add("nav", ["Performance: performance/"])
-    if not _child(_child(top, "watch"), "artifacts"):
-        add("watch", ["artifacts"])
-    if not _child(top, "theme") and not _child(top, "INHERIT"):
-        tail += "theme: {name: material, font: false}\n"
-    for at, addition in sorted(insertions, key=lambda insertion: insertion[0])[::-1]:
-        text = text[:at] + addition + text[at:]
     try:
-        YAML().compose(text + tail)
-    except YAMLError:
-        raise InputError(by_hand) from None
-    return docs, (mark + (text + tail).replace("\n", "\r\n" if "\r\n" in original else "\n")).encode()
+        extended = _extended(text, top, script)
+    except _Unsafe:
+        raise InputError(
+            f"{path.name}: cannot be extended safely; add the gen-files script {script} and literate-nav by hand"
+        ) from None
+    if extended is None:
+        return docs, None
+    return docs, _encoded_like(original, extended)

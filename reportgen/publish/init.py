@@ -27,34 +27,47 @@ def _requirement() -> str:
     return ""
 
 
+def _starter(name: str) -> str:
+    return (STARTER / name).read_text("utf-8")
+
+
+def _project_files(docs: str, requirement: str) -> dict[str, str]:
+    files = {path: _starter(name) for path, name in FILES.items()}
+    files[f"{docs}/.gen_pages.py"] = _starter("gen_pages.py")
+    files["artifacts/.gitignore"] = "*\n!.gitignore\n"
+    line = requirement or "# perfledger[measure] @ git+https://HOST/OWNER/perfledger@COMMIT"
+    files["studies/requirements.txt"] = (
+        f"# What the workflows install: perfledger, and whatever your workloads import.\n{line}\n"
+    )
+    return files
+
+
+def _has_pages(docs: Path) -> bool:
+    if not any(docs.glob("**/[!.]*.md")):
+        return False
+    return not all(page.is_relative_to(docs / "results") for page in docs.rglob("*.md"))
+
+
+def _new_site_files(root: Path, docs: str) -> dict[str, str]:
+    config = _starter("mkdocs.yml")
+    if _has_pages(root / docs):
+        config = config.replace("nav:\n  - Home: index.md\n  - Performance: performance/\n", "")
+    files = {"mkdocs.yml": config, ".gitignore": "/site/\n"}
+    if not (root / docs / "README.md").exists():
+        files[f"{docs}/index.md"] = "# Performance\n\nSee [the results](performance/index.md).\n"
+    return files
+
+
 def init(root: Path) -> tuple[list[str], list[str]]:
     """Returns the files that were written, and what is left for the user to do."""
     config_file = find_config(root)
     docs, edited = "docs", None
     if config_file:
         docs, edited = with_our_lines(config_file)
-    wanted = {path: (STARTER / name).read_text("utf-8") for path, name in FILES.items()}
-    wanted |= {
-        f"{docs}/.gen_pages.py": (STARTER / "gen_pages.py").read_text("utf-8"),
-        "artifacts/.gitignore": "*\n!.gitignore\n",
-    }
     requirement = _requirement()
-    wanted["studies/requirements.txt"] = (
-        "# What the workflows install: perfledger, and whatever your workloads import.\n"
-        + (requirement or "# perfledger[measure] @ git+https://HOST/OWNER/perfledger@COMMIT")
-        + "\n"
-    )
+    wanted = _project_files(docs, requirement)
     if not config_file:
-        wanted["mkdocs.yml"] = (STARTER / "mkdocs.yml").read_text("utf-8")
-        if any((root / docs).glob("**/[!.]*.md")) and not all(
-            p.is_relative_to(root / docs / "results") for p in (root / docs).rglob("*.md")
-        ):
-            wanted["mkdocs.yml"] = wanted["mkdocs.yml"].replace(
-                "nav:\n  - Home: index.md\n  - Performance: performance/\n", ""
-            )
-        wanted[".gitignore"] = "/site/\n"
-        if not (root / docs / "README.md").exists():
-            wanted[f"{docs}/index.md"] = "# Performance\n\nSee [the results](performance/index.md).\n"
+        wanted |= _new_site_files(root, docs)
     written = [path for path in wanted if not (root / path).exists()]
     for path in written:
         write_atomically(root / path, wanted[path])
@@ -62,5 +75,6 @@ def init(root: Path) -> tuple[list[str], list[str]]:
         write_atomically(config_file.resolve(), edited)
         written.append(f"{config_file.name} (lines added)")
     steps = ["Measure the starter study: harness run studies/starter/study.yaml", "Read its pages: mkdocs serve"]
-    steps += [] if requirement else ["For CI, say where perfledger is installed from, in studies/requirements.txt"]
+    if not requirement:
+        steps.append("For CI, say where perfledger is installed from, in studies/requirements.txt")
     return written, steps

@@ -13,8 +13,8 @@ from typing import Any
 import jinja2
 
 from harness.errors import InputError, JobError
-from reportgen.catalogue.entry import read_catalogue
-from reportgen.pages.page import Site
+from reportgen.catalogue.reading import read_catalogue
+from reportgen.pages.page import Page, Site
 from reportgen.site import embeds
 from reportgen.site.options import Options
 from reportgen.site.section import all_pages
@@ -51,9 +51,8 @@ def add_pages() -> None:
     editor = FilesEditor.current()
     config_file = Path(editor.config.config_file_path).resolve()
     try:
-        _add_pages(
-            editor, _request.get() or Request(Options.read(editor.config.extra, config_file), config_file.parent)
-        )
+        request = _request.get() or Request(Options.read(editor.config.extra, config_file), config_file.parent)
+        _add_pages(editor, request)
     except JobError as error:
         if _request.get():
             raise
@@ -61,26 +60,35 @@ def add_pages() -> None:
 
 
 def _add_pages(editor: Any, request: Request) -> None:
-    from mkdocs.structure.files import InclusionLevel
-
     options = request.options
     catalogue = read_catalogue([*options.results, *options.artifacts], request.root)
     for problem in catalogue.damaged:
         log.warning(problem)
-    site = request.site = Site(catalogue, options, editor.config.use_directory_urls, request.previous)
-    # Results and notes lie in the docs folder, but are sources, not pages. gen-files has no call to drop a file.
-    sources = tuple(f"{path}{os.sep}" for path in (*options.results, request.root / "docs" / "results", options.notes))
+    site = Site(catalogue, options, editor.config.use_directory_urls, request.previous)
+    request.site = site
+    _prepare_docs(editor, request, site)
+    pages = {f"{options.section}/{page.path}".lstrip("/"): page for page in all_pages(site)}
+    _write_pages(editor, pages)
+
+
+def _prepare_docs(editor: Any, request: Request, site: Site) -> None:
+    """Drops results and notes, which lie in the docs folder but are sources, and fills the embeds of the rest."""
+    folders = (*request.options.results, request.root / "docs" / "results", request.options.notes)
+    sources = tuple(f"{folder}{os.sep}" for folder in folders)
+    complain = log.info if request.lenient else log.warning
     for file in editor.files:
         if file.abs_src_path and os.path.realpath(file.abs_src_path).startswith(sources):
-            editor._files.maps[-1].pop(file.src_uri, None)
+            editor._files.maps[-1].pop(file.src_uri, None)  # gen-files has no call to drop a file
         elif file.is_documentation_page() and b"perfledger show:" in file.content_bytes:
-            markdown = embeds.embed(
-                site, file.content_string, file.src_uri, file.url, log.info if request.lenient else log.warning
-            )
+            markdown = embeds.embed(site, file.content_string, file.src_uri, file.url, complain)
             with editor.open(file.src_uri, "w") as page:
                 page.write(markdown)
             editor.set_edit_path(file.src_uri, file.src_uri)
-    pages = {f"{options.section}/{page.path}".lstrip("/"): page for page in all_pages(site)}
+
+
+def _write_pages(editor: Any, pages: dict[str, Page]) -> None:
+    from mkdocs.structure.files import InclusionLevel
+
     for path, page in pages.items():
         with editor.open(path, "wb") as file:
             file.write(page.content.encode(errors="replace") if isinstance(page.content, str) else b"")
@@ -94,7 +102,14 @@ def _add_pages(editor: Any, request: Request) -> None:
 
 
 def find_config(root: Path) -> Path | None:
-    return next((root.resolve() / name for name in CONFIG_NAMES if (root / name).is_file()), None)
+    for name in CONFIG_NAMES:
+        if (root / name).is_file():
+            return root.resolve() / name
+    return None
+
+
+def _one_line(message: str) -> str:
+    return " ".join(message.split())
 
 
 def _load(config_file: Path, **overrides: Any) -> Any:
@@ -106,7 +121,20 @@ def _load(config_file: Path, **overrides: Any) -> Any:
     try:
         return load_config(str(config_file), **overrides)
     except MkDocsException as error:
-        raise InputError(f"{config_file.name}: {' '.join(error.message.split())}") from None
+        raise InputError(f"{config_file.name}: {_one_line(error.message)}") from None
+
+
+def _read_options(config_file: Path) -> Options:
+    from mike.mkdocs_utils import RoundTripLoader  # reads any tag, and loads no plugin
+    from mkdocs.exceptions import MkDocsException
+    from mkdocs.utils.yaml import yaml_load
+
+    try:
+        with config_file.open("rb") as file:
+            config = yaml_load(file, RoundTripLoader)
+    except MkDocsException as error:
+        raise InputError(f"{config_file.name}: {_one_line(error.message)}") from None
+    return Options.read(config.get("extra") or {}, config_file)
 
 
 def read_request(root: Path, results: list[Path] | None = None) -> Request:
@@ -115,15 +143,7 @@ def read_request(root: Path, results: list[Path] | None = None) -> Request:
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder; name a result, or a folder of results")
     if config_file := find_config(root):
-        from mike.mkdocs_utils import RoundTripLoader  # reads any tag, and loads no plugin
-        from mkdocs.exceptions import MkDocsException
-        from mkdocs.utils.yaml import yaml_load
-
-        try:
-            with config_file.open("rb") as file:
-                options = Options.read(yaml_load(file, RoundTripLoader).get("extra") or {}, config_file)
-        except MkDocsException as error:
-            raise InputError(f"{config_file.name}: {' '.join(error.message.split())}") from None
+        options = _read_options(config_file)
     else:
         options = Options.read({"perfledger": {"section": ""}}, root.resolve() / CONFIG_NAMES[0])
     if results:
@@ -134,8 +154,8 @@ def read_request(root: Path, results: list[Path] | None = None) -> Request:
 @contextlib.contextmanager
 def _config_file(root: Path) -> Iterator[Path]:
     """The project's, or else one for a site of nothing but results."""
-    if found := find_config(root):
-        yield found
+    if config_file := find_config(root):
+        yield config_file
         return
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "docs").mkdir()
@@ -169,11 +189,27 @@ def _as_version(config: Any, version: str) -> None:
         edited = {}
         for name, (old, new) in edits.items():
             with contextlib.suppress(jinja2.TemplateNotFound):  # another theme
-                edited[name] = environment.loader.get_source(environment, name)[0].replace(old, new)
+                template = environment.loader.get_source(environment, name)[0]
+                edited[name] = template.replace(old, new)
         environment.loader = jinja2.ChoiceLoader([jinja2.DictLoader(edited), environment.loader])
         return environment
 
     config.plugins.events["env"].append(add_notice)
+
+
+def _check_site_dir(target: Path) -> None:
+    if not target.exists() or (target / "sitemap.xml").exists():
+        return
+    if target.is_file() or any(target.glob("[!.]*")):
+        raise InputError(
+            f"{target}: holds files that are not a built site, and would be emptied; choose another --site-dir"
+        )
+
+
+def _check_generator(config: Any, config_file: Path) -> None:
+    scripts = config.plugins["gen-files"].config.scripts if "gen-files" in config.plugins else []
+    if not any(b"reportgen" in Path(script).read_bytes() for script in scripts):
+        raise InputError(f"{config_file.name}: does not generate the result pages yet; run `reportgen init`")
 
 
 def build(request: Request, site_dir: Path | None, *, strict: bool = False, version: str = "") -> Path:
@@ -185,17 +221,8 @@ def build(request: Request, site_dir: Path | None, *, strict: bool = False, vers
             site_dir = request.root / "site"
         config = _load(config_file, site_dir=site_dir and str(site_dir.resolve()), strict=strict or None)
         target = Path(config.site_dir)
-        if (
-            target.exists()
-            and not (target / "sitemap.xml").exists()
-            and (target.is_file() or any(target.glob("[!.]*")))
-        ):
-            raise InputError(
-                f"{target}: holds files that are not a built site, and would be emptied; choose another --site-dir"
-            )
-        scripts = config.plugins["gen-files"].config.scripts if "gen-files" in config.plugins else []
-        if not any(b"reportgen" in Path(script).read_bytes() for script in scripts):
-            raise InputError(f"{config_file.name}: does not generate the result pages yet; run `reportgen init`")
+        _check_site_dir(target)
+        _check_generator(config, config_file)
         if version:
             _as_version(config, version)
         token = _request.set(request)
@@ -203,9 +230,7 @@ def build(request: Request, site_dir: Path | None, *, strict: bool = False, vers
         try:
             build_site(config)
         except MkDocsException as error:
-            raise JobError(
-                f"the site was not built: {' '.join(error.message.split())} Fix what is named above"
-            ) from None
+            raise JobError(f"the site was not built: {_one_line(error.message)} Fix what is named above") from None
         finally:
             config.plugins.on_shutdown()
             _request.reset(token)

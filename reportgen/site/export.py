@@ -23,15 +23,20 @@ def export(pages: Iterable[Page], folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     ledger.write_text("\n".join(sorted(earlier | wanted.keys())), "utf-8")
     for path, content in wanted.items():
-        file = folder / path
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, Path):
-            if not (file.exists() and filecmp.cmp(content, file)):
-                shutil.copyfile(content, file)
-        elif not file.exists() or file.read_bytes() != content.encode(errors="replace"):
-            file.write_bytes(content.encode(errors="replace"))
+        _write_if_changed(folder / path, content)
     for path in earlier - wanted.keys():
         if (folder / path).resolve().is_relative_to(folder.resolve()):
             (folder / path).unlink(missing_ok=True)
     ledger.write_text("\n".join(sorted(wanted)), "utf-8")
     return len(wanted)
+
+
+def _write_if_changed(file: Path, content: str | Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, Path):
+        if not file.exists() or not filecmp.cmp(content, file):
+            shutil.copyfile(content, file)
+    else:
+        encoded = content.encode(errors="replace")
+        if not file.exists() or file.read_bytes() != encoded:
+            file.write_bytes(encoded)

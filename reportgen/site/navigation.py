@@ -1,21 +1,31 @@
 """The section's navigation, for literate-nav. Results stay out of it: each entry adds to every page of the site."""
 
-from harness.analysis.acceptance import markdown_text
-from reportgen.catalogue.entry import Model
+from harness.present.markdown import markdown_text
+from reportgen.catalogue.models import Model
 from reportgen.html import plain_title
 from reportgen.pages.page import Page
+
+
+def _model_address(page: Page) -> str:
+    """Empty for a page that belongs to no model."""
+    if not page.path.startswith("models/"):
+        return ""
+    folder = page.path.split("/")[1]
+    return f"models/{folder}/"
 
 
 def navigation(models: list[Model], pages: list[Page]) -> Page:
     items: dict[str, list[str]] = {}
     for page in pages:
         if page.label:
-            owner = "/".join([*page.path.split("/")[:2], ""]) if page.path.startswith("models/") else ""
-            items.setdefault(owner, []).append(f"* [{markdown_text(plain_title(page.label))}]({page.path})")
+            label = markdown_text(plain_title(page.label))
+            items.setdefault(_model_address(page), []).append(f"* [{label}]({page.path})")
     lines = ["---", "search: {exclude: true}", "---", "", *items[""]]
     short_names = [model.name.rpartition("/")[2] for model in models]
     for model, short in zip(models, short_names, strict=True):
-        title = markdown_text(plain_title(short if short_names.count(short) == 1 else model.name))
+        name = short if short_names.count(short) == 1 else model.name
+        title = markdown_text(plain_title(name))
         guard = "" if short[:1].isalpha() else "\N{WORD JOINER}"  # or it could be read as a list or a quotation
-        lines += [f"* {guard}{title}", *(f"    {item}" for item in items[model.address])]
+        lines.append(f"* {guard}{title}")
+        lines += [f"    {item}" for item in items[model.address]]
     return Page("SUMMARY.md", "\n".join(lines) + "\n")

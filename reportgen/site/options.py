@@ -36,15 +36,17 @@ class Options(Record):
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(["extra", "perfledger", *map(str, first["loc"])])
-            unknown = first["type"] == "extra_forbidden"
-            problem = (
-                f"unknown key; {suggest(first['loc'][0], cls.model_fields)}"
-                if unknown
-                else f"{first['msg']}; correct it"
-            )
+            if first["type"] == "extra_forbidden":
+                problem = f"unknown key; {suggest(first['loc'][0], cls.model_fields)}"
+            else:
+                problem = f"{first['msg']}; correct it"
             raise InputError(f"{config_file}: {place}: {problem}") from None
         root = config_file.parent
-        lists = {name: [root / path for path in getattr(options, name)] for name in ("results", "artifacts")}
         return options.model_copy(
-            update={**lists, "notes": root / options.notes, "templates": root / options.templates}
+            update={
+                "results": [root / path for path in options.results],
+                "artifacts": [root / path for path in options.artifacts],
+                "notes": root / options.notes,
+                "templates": root / options.templates,
+            }
         )

@@ -1,75 +1,89 @@
 """Tables of what each rank and each GPU did."""
 
-from statistics import fmean, median
+from collections.abc import Callable, Sequence
+from statistics import median
+from typing import TypeVar
 
-from harness.analysis import ranks
-from harness.analysis.decide import counted_runs
-from harness.analysis.measures import steady
+from harness.analysis.measures import MEASURES
+from harness.analysis.ranks import imbalance
+from harness.analysis.verdict import Verdict
 from harness.present import wording
+from harness.records.run import GpuUse, Rank, Run
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Table
-from reportgen.tables import verdicts
+from reportgen.tables.verdicts import speedup_cell
+
+T = TypeVar("T")
 
 
-def _peak(values: list[int | None]) -> str:
-    return wording.measure("rss_bytes", max(filter(None, values), default=None))
+def _figure(name: str, parts: Sequence[tuple[Run, T]], read: Callable[[T], float | None]) -> float | None:
+    """Of one rank or GPU, over rounds and cases as for a whole variant."""
+    return MEASURES[name].figure((run.case, read(part)) for run, part in parts)
+
+
+def _text(name: str, parts: Sequence[tuple[Run, T]], read: Callable[[T], float | None]) -> str:
+    return wording.measure(name, _figure(name, parts, read))
 
 
 def scaling_table(entry: Entry) -> Table:
-    by_name, rows = {verdict.name: verdict for verdict in entry.decision.candidates}, []
-    for variant in entry.manifest.variants if any(variant.ranks > 1 for variant in entry.manifest.variants) else []:
-        verdict, uneven = by_name.get(variant.name), ranks.imbalance(counted_runs(entry.result, variant.name))
-        rows.append(
-            {
-                "Variant": variant.name,
-                "Ranks": variant.ranks,
-                "Threads in each": entry.environment(variant.name).variables.get("OMP_NUM_THREADS", ""),
-                "Speedup": verdicts.speedup_cell(verdict.speedup) if verdict else "",
-                "Scaling efficiency": ranks.efficiency_text(verdict.scaling) if verdict and verdict.scaling else "",
-                "Imbalance": "" if uneven is None else f"{uneven:.1%}",
-            }
-        )
+    if all(variant.ranks == 1 for variant in entry.manifest.variants):
+        return Table.of([], "Scaling")
+    rows = []
+    for side, summary in zip(entry.sides, entry.decision.summaries, strict=True):
+        row: dict[str, object] = {
+            "Variant": side.name,
+            "Ranks": side.variant.ranks,
+            "Threads in each": entry.environment(side.name).variables.get("OMP_NUM_THREADS", ""),
+            **dict.fromkeys(("Speedup", "Scaling efficiency", "Imbalance"), ""),
+        }
+        if isinstance(summary, Verdict):
+            row["Speedup"] = speedup_cell(summary.speedup)
+            row["Scaling efficiency"] = wording.efficiency(summary.scaling) if summary.scaling else ""
+        if (uneven := imbalance(side.counted_runs)) is not None:
+            row["Imbalance"] = f"{uneven:.1%}"
+        rows.append(row)
     return Table.of(rows, "Scaling")
 
 
+def _rank_cells(ranks: Sequence[tuple[Run, Rank]]) -> dict[str, str]:
+    medians = []
+    for run, rank in ranks:
+        medians.append((run.case, median(rank.steps_s[index] for index in run.steady)))
+    cells = {"Median step": wording.measure("step_s", MEASURES["step_s"].figure(medians))}
+    for stage in ranks[0][1].stages_s:
+        stage_s = MEASURES["mean_step_s"].figure((run.case, rank.stages_s.get(stage, 0)) for run, rank in ranks)
+        cells[f"In {stage}"] = wording.measure("mean_step_s", stage_s)
+    cells["Memory"] = _text("rss_bytes", ranks, lambda rank: rank.rss_bytes)
+    cells["GPU memory"] = _text("gpu_allocated_bytes", ranks, lambda rank: rank.gpu_allocated_bytes)
+    return cells
+
+
 def ranks_table(entry: Entry) -> Table:
-    rows = []
-    for variant in entry.manifest.variants:
-        runs = [run for run in counted_runs(entry.result, variant.name) if run.ranks and steady(run)]
-        for number, own in enumerate(zip(*(run.ranks for run in runs), strict=True)):
-            times = [rank.steps_s[index] for run, rank in zip(runs, own, strict=True) for index in steady(run)]
-            stages = {name: fmean(rank.stages_s.get(name, 0) for rank in own) for name in own[0].stages_s}
-            rows.append(
-                {
-                    "Variant": variant.name,
-                    "Rank": number,
-                    "Median step": wording.seconds(median(times)),
-                    **{f"In {name}": wording.seconds(seconds) for name, seconds in stages.items()},
-                    "Memory": _peak([rank.rss_bytes for rank in own]),
-                    "GPU memory": _peak([rank.gpu_allocated_bytes for rank in own]),
-                }
-            )
+    rows: list[dict[str, object]] = []
+    for side in entry.sides:
+        runs = [run for run in side.counted_runs if run.ranks and run.steady]
+        for number in range(min((len(run.ranks) for run in runs), default=0)):
+            ranks = [(run, run.ranks[number]) for run in runs]
+            rows.append({"Variant": side.name, "Rank": number, **_rank_cells(ranks)})
     return Table.of(rows, "Ranks")
+
+
+def _gpu_cells(uses: Sequence[tuple[Run, GpuUse]]) -> dict[str, str]:
+    clock_mhz = _figure("gpu_utilization", uses, lambda use: use.clock_mhz)
+    return {
+        "Allocated": _text("gpu_allocated_bytes", uses, lambda use: use.allocated_bytes),
+        "Reserved": _text("gpu_reserved_bytes", uses, lambda use: use.reserved_bytes),
+        "Utilization": _text("gpu_utilization", uses, lambda use: use.utilization),
+        "Clock": f"{clock_mhz:,.0f} MHz" if clock_mhz else "",
+        "Throttled by": wording.listing(sorted({cause for _, use in uses for cause in use.throttled})),
+    }
 
 
 def gpus_table(entry: Entry) -> Table:
     rows = []
-    for variant in entry.manifest.variants:
-        for number, uses in enumerate(
-            zip(*(run.gpus for run in counted_runs(entry.result, variant.name)), strict=False)
-        ):
-            sampled = [
-                (use.utilization, use.clock_mhz) for use in uses if use.utilization is not None and use.clock_mhz
-            ]
-            rows.append(
-                {
-                    "Variant": variant.name,
-                    "GPU": f"{number}: {uses[0].name}",
-                    "Allocated": _peak([use.allocated_bytes for use in uses]),
-                    "Reserved": _peak([use.reserved_bytes for use in uses]),
-                    "Utilization": f"{fmean(busy for busy, _ in sampled):.0%}" if sampled else "",
-                    "Clock": f"{fmean(clock for _, clock in sampled):,.0f} MHz" if sampled else "",
-                    "Throttled by": wording.listing(sorted({cause for use in uses for cause in use.throttled})),
-                }
-            )
+    for side in entry.sides:
+        runs = side.counted_runs
+        for number in range(min((len(run.gpus) for run in runs), default=0)):
+            uses = [(run, run.gpus[number]) for run in runs]
+            rows.append({"Variant": side.name, "GPU": f"{number}: {runs[0].gpus[number].name}", **_gpu_cells(uses)})
     return Table.of(rows, "GPUs")

@@ -1,67 +1,92 @@
 """Figures that we did not measure: imported benchmarks, and the gap to other engines."""
 
-from harness.analysis import acceptance, gap
+from harness.analysis import gap
 from harness.analysis.measures import MEASURES
 from harness.present import wording
+from harness.present.rows import benchmark_rows
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Table
 
 
 def benchmarks_table(entry: Entry) -> Table:
-    order = {case.name: index for index, case in enumerate(entry.manifest.cases)}
-    runs = sorted(entry.result.runs, key=lambda run: (order[run.case], run.variant, run.round))
-    several = len(entry.manifest.variants) > 1
-    benchmarks = [
-        (
-            f"{run.variant}: " * several + (run.reported.file if run.case == "default" else run.case),
-            run.reported,
-            run.error,
+    order = {case.name: index for index, case in enumerate(entry.manifest.all_cases)}
+    named = []
+    for benchmark in sorted(entry.result.benchmarks, key=lambda run: (order[run.case], run.variant, run.round)):
+        name = benchmark.file if benchmark.case == "default" else benchmark.case
+        if entry.manifest.candidates:
+            name = f"{benchmark.variant}: {name}"
+        named.append((name, benchmark))
+    return Table.of(benchmark_rows(named), "Imported benchmarks")
+
+
+def files_table(entry: Entry) -> Table:
+    rows = []
+    for benchmark in entry.result.benchmarks:
+        stages = [f"{name} {wording.seconds(seconds)}" for name, seconds in benchmark.stages_s.items()]
+        rows.append(
+            {
+                "File": Cell(benchmark.file, f"SHA-256 {benchmark.sha256[:16]}"),
+                "Benchmark": "" if benchmark.case == "default" else benchmark.case,
+                "Producer": benchmark.producer,
+                "Stages": ", ".join(stages),
+                "Settings": wording.settings(benchmark.settings),
+            }
         )
-        for run in runs
-        if run.reported
-    ]
-    return Table.of(acceptance.reported_rows(benchmarks), "Imported benchmarks")
+    return Table.of(rows, "Imported files", prose=["Settings"])
+
+
+def _differences(differences: list[gap.Difference]) -> str:
+    told, unknown = [], []
+    for difference in differences:
+        name = difference.condition.replace("_", " ")
+        if difference.known:
+            told.append(f"{name} {difference.there} there, {difference.here} here")
+        else:
+            unknown.append(name)
+    if unknown:
+        told.append(f"{wording.listing(unknown)} not known on both sides")
+    return "; ".join(told) or "none known"
+
+
+def _closed(found: gap.Gap) -> str:
+    if found.closed is None:
+        return wording.UNKNOWN
+    return "all" if found.closed >= 1 else f"{found.closed:.0%}"
+
+
+def _largest(gaps: list[gap.Gap]) -> str:
+    if not gaps:
+        return "The references share no measure with this result."
+    largest = max(gaps, key=lambda found: found.left)
+    if largest.left <= 1:
+        return "No reference is ahead in any measure that both have."
+    return (
+        f"The largest gap left is in {wording.measure_name(largest.measure)}, where {largest.reference.name} is "
+        f"{wording.ratio(largest.left)} as good."
+    )
 
 
 def gap_to_references(entry: Entry) -> dict[str, object] | None:
     """Each number carries what makes it less than like for like."""
-    references, baseline = entry.manifest.references, entry.decision.baseline
-    if not references:
+    manifest = entry.manifest
+    if not manifest.references:
         return None
-    optimized = entry.best[1] if entry.best else baseline
-    gaps, ours = gap.gaps(entry.result, baseline, optimized), gap.conditions_of(entry.result, optimized.name)
+    gaps = gap.gaps(manifest.references, entry.baseline, entry.answer)
+    conditions = gap.conditions_of(entry.side(entry.answer.name))
     rows = []
     for found in gaps:
         reference = found.reference
-        label = "imported" if reference.imported else "unverified"
+        trust = "imported" if reference.imported else "unverified"
         rows.append(
             {
                 "Measure": MEASURES[found.measure].label,
                 "Baseline": wording.measure(found.measure, found.baseline),
                 "Optimized": wording.measure(found.measure, found.optimized) if entry.best else "",
-                "Reference": Cell(wording.measure(found.measure, found.theirs), f"{reference.name}, {label}"),
-                "Gap closed": wording.UNKNOWN
-                if found.closed is None or not entry.best
-                else "all"
-                if found.closed >= 1
-                else f"{found.closed:.0%}",
+                "Reference": Cell(wording.measure(found.measure, found.target), f"{reference.name}, {trust}"),
+                "Gap closed": _closed(found) if entry.best else "",
                 "Gap left": wording.ratio(found.left) if found.left > 1 else "none",
-                "Differences": "; ".join(gap.differences(ours, reference)) or "none known",
+                "Differences": _differences(gap.differences(conditions, manifest.machine, reference)),
             }
         )
-    largest = max(gaps, key=lambda found: found.left, default=None)
-    if not largest:
-        finding = "The references share no measure with this result."
-    elif largest.left > 1:
-        label = wording.in_sentence(MEASURES[largest.measure].label)
-        finding = (
-            f"The largest gap left is in {label}, where {largest.reference.name} is "
-            f"{wording.ratio(largest.left)} as good."
-        )
-    else:
-        finding = "No reference is ahead in any measure that both have."
-    return {
-        "table": Table.of(rows, "Gap to references", prose=["Differences"]),
-        "finding": finding,
-        "references": references,
-    }
+    table = Table.of(rows, "Gap to references", prose=["Differences"])
+    return {"table": table, "finding": _largest(gaps), "references": manifest.references}

@@ -12,14 +12,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from harness.analysis.metrics import SCORED
+from harness.analysis.metrics import METRICS
 from harness.quality import hints, kernels
 from harness.quality.matching import match_frames
 from harness.quality.media import Frame
 from harness.quality.order import order_faults
-from harness.records.quality import Fault, FrameScores
+from harness.records.quality import Clip, Comparison, Fault, Series
 
-SCORERS = {name: importlib.import_module(f"harness.quality.{name}").score for name in SCORED}
+SCORERS = {m.series: importlib.import_module(f"harness.quality.{m.scorer}").score for m in METRICS.values() if m.scorer}
 
 
 class Perceptual(Protocol):
@@ -37,7 +37,7 @@ class Detail(NamedTuple):
     def finite(self) -> bool:
         return bool(np.isfinite(self.thumbnail).all())
 
-    def blank_beside(self, reference: "Detail") -> bool:
+    def blank_against(self, reference: "Detail") -> bool:
         if np.ptp(self.thumbnail) > 2 or self.high_frequency > 1.5:
             return False
         has_picture = np.ptp(reference.thumbnail) > 8 or reference.high_frequency > 4
@@ -56,32 +56,46 @@ Moment = tuple[Frame | None, ...]
 Scored = list[tuple[Detail, Errors | None] | None]
 
 
+def frame_size(frame: Frame) -> str:
+    return f"{frame.shape[1]}×{frame.shape[0]}"
+
+
 def _rows(frame: Frame) -> Frame:
     return frame.reshape(frame.shape[0], -1)
 
 
 def _errors(reference: Frame, candidate: Frame, before: tuple[Frame | None, Frame | None]) -> Errors:
     earlier = [frame for frame in before if frame is not None and frame.shape == reference.shape]
-    frames = [reference, candidate, *(earlier if len(earlier) == 2 else (reference, candidate))]
+    if len(earlier) < 2:
+        earlier = [reference, candidate]
+    frames = [reference, candidate, *earlier]
     if len({frame.dtype for frame in frames}) > 1:
         frames = [frame.astype(np.float32, copy=False) for frame in frames]
     scored = {name: score(frames[0], frames[1]) for name, score in SCORERS.items()}
     return Errors(*kernels.errors(*map(_rows, frames)), scored)
 
 
+def _detail(frame: Frame) -> Detail:
+    return Detail(*kernels.detail(_rows(frame)))
+
+
 def _score_moment(now: Moment, before: Moment) -> Scored:
     reference = now[0]
-    theirs = None if reference is None else Detail(*kernels.detail(_rows(reference)))
-    scored: Scored = [theirs and (theirs, None)]
+    reference_detail = None if reference is None else _detail(reference)
+    scored: Scored = [reference_detail and (reference_detail, None)]
     for frame, earlier in zip(now[1:], before[1:], strict=True):
         if frame is None:
             scored.append(None)
-        elif reference is None or theirs is None or frame.shape != reference.shape:
-            scored.append((Detail(*kernels.detail(_rows(frame))), None))
+        elif reference is None or reference_detail is None or frame.shape != reference.shape:
+            scored.append((_detail(frame), None))
         else:
             errors = _errors(reference, frame, (before[0], earlier))
-            scored.append((theirs if errors.mse == 0 else Detail(*kernels.detail(_rows(frame))), errors))
+            scored.append((reference_detail if errors.mse == 0 else _detail(frame), errors))
     return scored
+
+
+def _short(values: Iterable[float]) -> list[float]:
+    return [float(f"{value:.7g}") if math.isfinite(value) else math.nan for value in values]
 
 
 @dataclass
@@ -94,50 +108,65 @@ class Track:
     samples: list[tuple[Frame, Frame]] = field(default_factory=list)
     size_fault: Fault | None = None
 
-    def faults(self, reference: "Track") -> list[Fault]:
-        if self.size_fault:
-            return [self.size_fault]
+    @property
+    def thumbnails(self) -> list[Frame]:
+        return [detail.thumbnail for detail in self.details]
+
+    def _broken(self, reference: "Track") -> list[Fault]:
         faults = []
-        for index, (own, theirs) in enumerate(zip(self.details, reference.details, strict=False)):
-            if not own.finite and theirs.finite:
+        for index, (got, expected) in enumerate(zip(self.details, reference.details, strict=False)):
+            if expected.finite and not got.finite:
                 faults.append(Fault(kind="nan", frame=index, detail=f"frame {index} has NaN or infinite values"))
-            elif own.finite and theirs.finite and own.blank_beside(theirs):
+            elif expected.finite and got.blank_against(expected):
                 faults.append(Fault(kind="blank", frame=index, detail=f"frame {index} is blank"))
-        matches = match_frames(*([detail.thumbnail for detail in t.details] for t in (reference, self)))
-        return faults[:100] + order_faults(matches, len(reference.details))
+        return faults[:100]
 
-    def scores(self, reference: "Track", size: tuple[int, ...], note: str) -> FrameScores:
-        def short(values: Iterable[float]) -> list[float]:
-            return [float(f"{value:.7g}") if math.isfinite(value) else math.nan for value in values]
+    def _faults(self, reference: "Track") -> dict[str, list[Fault]]:
+        if self.size_fault:
+            return {"integrity": [], "continuity": [self.size_fault]}
+        matches = match_frames(reference.thumbnails, self.thumbnails)
+        return {"integrity": self._broken(reference), "continuity": order_faults(matches, len(reference.details))}
 
-        def both(name: str) -> list[tuple[float, float]]:
-            sides = (
-                short(getattr(detail, name) for detail in t.details[: len(self.errors)]) for t in (reference, self)
+    def _series(self, reference: "Track") -> dict[str, Series]:
+        count = len(self.errors)
+        series = {
+            "mse": Series(values=_short(errors.mse for errors in self.errors)),
+            "mae": Series(values=_short(errors.mae for errors in self.errors)),
+            "temporal_mae": Series(values=_short(errors.temporal_mae for errors in self.errors[1:])),
+        }
+        for name in ("sharpness", "high_frequency"):
+            series[name] = Series(
+                values=_short(getattr(detail, name) for detail in self.details[:count]),
+                reference=_short(getattr(detail, name) for detail in reference.details[:count]),
             )
-            return list(zip(*sides, strict=True))
+        optional = {"lpips": self.lpips}
+        for name in SCORERS:
+            optional[name] = [value for errors in self.errors if (value := errors.scored[name]) is not None]
+        series |= {name: Series(values=_short(values)) for name, values in optional.items() if len(values) == count}
+        return {name: found for name, found in series.items() if found.values}
 
-        scored = {name: [v for errors in self.errors if (v := errors.scored[name]) is not None] for name in SCORERS}
-        return FrameScores(
-            count=len(self.details),
-            reference_count=len(reference.details),
-            height=size[0],
-            width=size[1],
-            mse=short(errors.mse for errors in self.errors),
-            mae=short(errors.mae for errors in self.errors),
-            scored={name: short(values) for name, values in scored.items() if len(values) == len(self.errors)},
-            temporal_mae=short(errors.temporal_mae for errors in self.errors[1:]),
-            sharpness=both("sharpness"),
-            high_frequency=both("high_frequency"),
-            lpips=short(self.lpips) if len(self.lpips) == len(self.errors) else [],
-            lpips_note=note,
-            faults=self.faults(reference),
+    def comparison(self, reference: "Track", size: tuple[int, ...], lpips_note: str) -> Comparison:
+        series, unmeasured, remarks = self._series(reference), {}, {}
+        if self.errors and "ssim" not in series:
+            unmeasured["ssim"] = "it needs frames of 11×11 pixels or more; enlarge them, or set `ssim: null`"
+        if lpips_note and "lpips" in series:
+            remarks["lpips"] = lpips_note
+        elif lpips_note:
+            unmeasured["lpips"] = lpips_note
+        return Comparison(
+            kind="frames",
+            series=series,
+            faults=self._faults(reference),
+            unmeasured=unmeasured,
+            remarks=remarks,
             hints=hints.explain(self.samples) or hints.outliers([errors.mse for errors in self.errors]),
+            clip=Clip(count=len(self.details), reference_count=len(reference.details), height=size[0], width=size[1]),
         )
 
 
 def score_clips(
     reference: Iterable[Frame], candidates: Sequence[Iterable[Frame]], perceptual: Perceptual | None = None
-) -> list[FrameScores]:
+) -> list[Comparison]:
     """Frames are compared by position, up to the shorter clip's end or the first of another size."""
     tracks = [Track() for _ in range(len(candidates) + 1)]
     threads = min(os.cpu_count() or 1, 8)
@@ -163,7 +192,7 @@ def score_clips(
                 collect()
         while queue:
             collect()
-    return [track.scores(tracks[0], size or (0, 0), perceptual.note if perceptual else "") for track in tracks[1:]]
+    return [track.comparison(tracks[0], size or (0, 0), perceptual.note if perceptual else "") for track in tracks[1:]]
 
 
 def _inspect(index: int, reference: Frame, frames: Moment, tracks: list[Track], perceptual: Perceptual | None) -> None:
@@ -173,10 +202,8 @@ def _inspect(index: int, reference: Frame, frames: Moment, tracks: list[Track], 
         if frame is None or track.size_fault:
             continue
         if frame.shape != reference.shape:
-            own, theirs = (f"{side.shape[1]}×{side.shape[0]}" for side in (frame, reference))
-            track.size_fault = Fault(
-                kind="size", frame=index, detail=f"frame {index} is {own}, and the reference's {theirs}"
-            )
+            detail = f"frame {index} is {frame_size(frame)}, and the reference's {frame_size(reference)}"
+            track.size_fault = Fault(kind="size", frame=index, detail=detail)
             continue
         comparable.append((frame, track))
         if index < hints.FRAMES:

@@ -1,0 +1,57 @@
+"""Follows the Slurm jobs that measure a result."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.actions.conclude import Judged, conclude
+from harness.errors import JobError
+from harness.measure import slurm
+from harness.measure.parts import Parts
+from harness.measure.slurm import JobState
+from harness.records.store import Store
+
+
+@dataclass(frozen=True)
+class Jobs:
+    states: list[JobState]
+    shares: list[list[str]]
+    """The candidates of each part."""
+    rounds: int
+
+    @property
+    def active(self) -> bool:
+        return any(job.active for job in self.states)
+
+    @property
+    def unfinished(self) -> list[JobState]:
+        return [job for job in self.states if job.state != "finished"]
+
+
+def status(folder: Path) -> Jobs:
+    parts = Parts(Store.open(folder))
+    return Jobs(slurm.states(parts), parts.order().shares, parts.manifest().rounds)
+
+
+def cancel(folder: Path) -> Jobs:
+    slurm.cancel(Parts(Store.open(folder)))
+    return status(folder)
+
+
+def ending(job: JobState) -> str:
+    return f"stopped in round {job.rounds_begun}" if job.rounds_begun else "never ran"
+
+
+def collect(folder: Path, waiting: Callable[[Jobs], None]) -> tuple[Judged, Jobs]:
+    """Waits for the jobs, merges their parts, and decides."""
+    began = time.monotonic()
+    try:
+        while (jobs := status(folder)).active:
+            waiting(jobs)
+            time.sleep(min(1 + (time.monotonic() - began) / 30, 30))  # a busy controller must not be asked often
+    except KeyboardInterrupt:
+        raise JobError(f"the jobs go on; use `harness collect` or `harness cancel` on {folder}") from None
+    store = Store.open(folder)
+    Parts(store).merge({job.part: f"its Slurm job {ending(job)}" for job in jobs.unfinished})
+    return conclude(store), jobs

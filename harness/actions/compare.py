@@ -1,0 +1,120 @@
+"""Scores one clip against another, and can store that as a result for the site."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from harness.actions.conclude import begin, conclude
+from harness.analysis.checks import Check, Checker
+from harness.errors import InputError
+from harness.measure.provenance import new_id, now
+from harness.quality.extra import require_measure
+from harness.records.manifest import BASELINE, Case, Compared, Variant
+from harness.records.policy import Policy, Terms
+from harness.records.quality import Comparison, PreviewKind, Quality
+
+CASE = Case(name="default")
+
+
+@dataclass(frozen=True)
+class Clips:
+    """Two files, and how to compare them."""
+
+    reference: Path
+    candidate: Path
+    span: tuple[float, float] | None = None
+    approximate: bool = False
+    window: int | None = None
+    lpips: bool = False
+    lpips_weights: Path | None = None
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(kind="approximate" if self.approximate else "exact")
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """With their folders, where that is what tells them apart."""
+        reference, candidate = self.reference.resolve(), self.candidate.resolve()
+        if candidate.name in (reference.name, BASELINE):
+            return f"{reference.parent.name}/{reference.name}", f"{candidate.parent.name}/{candidate.name}"
+        return reference.name, candidate.name
+
+    @property
+    def command(self) -> str:
+        words = ["harness", "compare", self.reference.name, self.candidate.name]
+        if self.span:
+            words += ["--range", f"{self.span[0]:g}", f"{self.span[1]:g}"]
+        if self.approximate:
+            words.append("--approximate")
+        if self.lpips:
+            words.append("--lpips")
+        if self.window:
+            words += ["--window", str(self.window)]
+        if self.lpips_weights:
+            words += ["--lpips-weights", self.lpips_weights.name]
+        return shlex.join(words)
+
+
+@dataclass(frozen=True)
+class Scored:
+    frames: Comparison
+    checks: list[Check]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.state in ("pass", "shown") for check in self.checks)
+
+
+def compare(clips: Clips, out: Path | None = None, model: str = "") -> Scored:
+    wants_lpips = clips.lpips or bool(clips.lpips_weights)
+    require_measure(lpips=wants_lpips)
+    from harness.quality.compare import compare_files
+
+    if clips.span and not clips.span[0] < clips.span[1]:
+        low, high = clips.span
+        raise InputError(f"--range {low:g} {high:g}: the first must be the lower; write it as --range 0 1")
+    perceptual = None
+    if wants_lpips:
+        from harness.quality.perceptual import Lpips
+
+        perceptual = Lpips(clips.lpips_weights)
+    frames = compare_files(clips.reference, clips.candidate, clips.span, perceptual)
+    frames = frames.model_copy(update={"window": clips.window})
+    quality = Quality(variant=clips.names[1], case=CASE.name, outputs=[frames])
+    if out:
+        _store(clips, quality, out, model)
+    return Scored(frames, Checker(CASE.name, clips.terms, Policy()).checks(quality))
+
+
+def _store(clips: Clips, quality: Quality, out: Path, model: str) -> None:
+    from harness.quality.media import frame_rate, read_frames
+    from harness.quality.previews import PreviewWriter
+
+    reference, candidate = clips.names
+    created = now()
+    manifest = Compared(
+        id=new_id("compare", created),
+        created=created,
+        name=f"{candidate} against {reference}",
+        model=model,
+        fps=min(frame_rate(clips.reference) or 8, 240),
+        command=clips.command,
+        cases=[CASE],
+        variants=[
+            Variant(name=BASELINE, settings={"file": reference}),
+            Variant(name=candidate, settings={"file": candidate}, terms=clips.terms),
+        ],
+        complete=True,
+    )
+    store = begin(manifest, out)
+    previews = PreviewWriter(store.folder, get_args(PreviewKind), manifest.fps).compared(
+        quality.stem,
+        clips.names,
+        read_frames(clips.reference, clips.span),
+        read_frames(clips.candidate, clips.span),
+        quality.outputs[0],
+    )
+    store.save(quality.model_copy(update={"previews": previews}))
+    conclude(store)

@@ -1,0 +1,41 @@
+"""The first and the last thing written to a result."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.analysis.decide import decide
+from harness.analysis.verdict import Decision, stored_decision
+from harness.present.markdown import summary_markdown
+from harness.project import artifacts_folder
+from harness.records.manifest import Manifest
+from harness.records.store import Store, create_store, write_atomically
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A result with its decision."""
+
+    folder: Path
+    manifest: Manifest
+    decision: Decision
+
+
+def begin(manifest: Manifest, out: Path | None, advice: str = "choose another --out") -> Store:
+    """By default in a new folder under `artifacts/`."""
+    return create_store(manifest, out or artifacts_folder() / manifest.id, advice)
+
+
+def conclude(store: Store) -> Judged:
+    """Decides, and stores the summary and the verdict."""
+    result = store.load()
+    decision = decide(result)
+    write_atomically(store.folder / "summary.md", summary_markdown(result, decision))
+    store.save(decision)
+    return Judged(store.folder, result.manifest, decision)
+
+
+def conclude_once(store: Store) -> Judged:
+    """A verdict that is stored stays."""
+    if decision := stored_decision(store):
+        return Judged(store.folder, store.manifest(), decision)
+    return conclude(store)

@@ -1,0 +1,62 @@
+"""Records the baseline's outputs, for later runs to be compared with."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import JobError
+from harness.measure.launches import Launcher
+from harness.measure.provenance import scrubber
+from harness.measure.rounds import run_alone
+from harness.measure.session import Display
+from harness.quality.comparator import Comparators, Options
+from harness.quality.extra import require_measure
+from harness.quality.golden import Golden, GoldenCase, record_case
+from harness.quality.kinds.frames import has_frames
+from harness.quality.produced import Produced
+from harness.records.manifest import BASELINE, Case
+from harness.records.outputs import Outputs
+from harness.records.run import Run, RunKey
+from harness.records.settings import effective
+from harness.records.store import write_atomically
+from harness.study.plan import Plan, read_plan
+
+
+@dataclass(frozen=True)
+class Recording:
+    file: Path
+    cases: list[str]
+    in_study: bool
+    """Whether the study names a golden file already."""
+
+
+def record_golden(study: Path, out: Path | None, display: Display) -> Recording:
+    plan = read_plan(study, candidates_required=False)
+    file = out or study.parent / (plan.study.golden or "golden.json")
+    cases = {}
+    with tempfile.TemporaryDirectory() as folder:
+        launcher = Launcher(plan, Path(folder))
+        for index, case in enumerate(plan.cases):
+            display.begin(f"Recording {case.name}", 1, len(plan.cases) - index)
+            cases[case.name] = _record(plan, case, launcher, file, display)
+    write_atomically(file, Golden(cases=cases).model_dump_json(exclude_defaults=True) + "\n")
+    return Recording(file, list(cases), bool(plan.study.golden))
+
+
+def _record(plan: Plan, case: Case, launcher: Launcher, file: Path, display: Display) -> GoldenCase:
+    key = RunKey(variant=BASELINE, case=case.name, group="golden")
+    ending = run_alone(launcher.launch(key, store=True), display)
+    if ending.outcome != "ok":
+        display.say(ending.log)
+        raise JobError(f"{plan.path}: the baseline failed ({ending.run['error']}); try `harness run --debug baseline`")
+    produced = Produced(Outputs(**ending.outputs), launcher.blobs)
+    comparators = Comparators(Options())
+    if not comparators.required(produced):
+        raise JobError(f"{plan.path}: the workload gave no outputs; call probe.token, probe.frames or probe.tensor")
+    if problem := comparators.unreadable(produced):
+        raise JobError(f"{plan.path}: the baseline's output file {problem}")
+    if has_frames(produced):
+        require_measure()
+    run = Run(**key.model_dump(), defaults=ending.run["defaults"], resolved=ending.run["resolved"])
+    scrub = scrubber(plan)
+    return record_case(file, case.name, produced, scrub(case.inputs), scrub(effective(plan.variants[0], run, case)))

@@ -1,0 +1,177 @@
+"""Stores other tools' result files as results."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.actions.conclude import Judged, conclude
+from harness.analysis.decide import decide
+from harness.errors import InputError
+from harness.importers import results
+from harness.importers.reading import ResultFile, read_file
+from harness.importers.results import Facts
+from harness.project import artifacts_folder, kept_folder
+from harness.records.manifest import MANIFEST, Compared, Imported, Machine
+from harness.records.policy import Target
+from harness.records.result import Result
+from harness.records.run import Reported
+from harness.records.store import Store, create_store, find_results
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".gz")
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str = ""
+    hardware: str = ""
+    commit: str = ""
+    label: str = ""
+    unit: str = ""
+    column: str = ""
+    target: Target = "latency"
+    quality: Path | None = None
+
+    @property
+    def facts(self) -> Facts:
+        given = {name: getattr(self, name) for name in ("model", "hardware", "commit", "label", "unit", "column")}
+        if self.target != "latency":
+            given["target"] = self.target
+        if self.quality:
+            given["quality"] = self.quality.resolve().name
+        flags: list[str] = []
+        for name, value in given.items():
+            if value:
+                flags += [f"--{name}", value]
+        return Facts(self.model, self.hardware, self.commit, self.label, self.target, tuple(flags))
+
+    def read(self, path: Path) -> ResultFile:
+        return read_file(path, unit=self.unit, column=self.column)
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One file, stored on its own."""
+
+    file: ResultFile
+    folders: list[Path]
+    new: bool
+    replaced_machines: list[Machine] = field(default_factory=list)
+    """What the file said, where --hardware says otherwise."""
+    other_copies: list[Path] = field(default_factory=list)
+    """Where it is stored with other flags."""
+
+
+@dataclass(frozen=True)
+class Declined:
+    path: Path
+    cause: str
+
+
+def find_files(paths: list[Path]) -> list[Path]:
+    files = []
+    for path in paths:
+        files += _files_in(path) if path.is_dir() else [path]
+    return list(dict.fromkeys(files))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Without hidden files, and those of our own results."""
+    stored = [path for path in find_results(folder) if Store(path).decided]
+    files = []
+    for file in sorted(folder.rglob("*")):
+        readable = file.suffix.lower() in SUFFIXES and file.is_file() and not file.name.startswith(".")
+        if readable and not any(map(file.is_relative_to, stored)):
+            files.append(file)
+    if not files:
+        raise InputError(f"{folder}: holds no JSON or CSV file; name the folder that the benchmark wrote to")
+    return files
+
+
+def import_comparison(
+    baseline: list[Path], candidate: list[Path], options: Options, out: Path | None
+) -> tuple[Judged, list[ResultFile]]:
+    """Also returns the files that were read."""
+    candidate_paths = find_files(candidate)
+    before = [options.read(path) for path in find_files(baseline)]
+    after = [options.read(path) for path in candidate_paths]
+    evidence = Store.open(options.quality) if options.quality else None
+    result = results.comparison_of(before, after, options.facts)
+    if evidence:
+        compared = evidence.load()
+        if not isinstance(compared.manifest, Compared):
+            raise InputError(f"{evidence.folder}: is not a comparison; make one with `harness compare A B --out DIR`")
+        result = results.with_evidence(result, compared)
+    store = Store(out or artifacts_folder() / result.manifest.id)
+    _save(result, store)
+    if evidence:
+        _copy_previews(result, evidence, store)
+    return Judged(store.folder, result.manifest, decide(result)), before + after
+
+
+def import_listings(paths: list[Path], options: Options, out: Path | None) -> Iterator[Listed | Declined]:
+    """Among several files, one that cannot be read does not stop the rest."""
+    if options.quality:
+        raise InputError("--quality is evidence for a verdict; name the baseline's files too, with --baseline")
+    alone = len(paths) == 1 and not paths[0].is_dir()
+    earlier = _stored_listings()
+    for path in find_files(paths):
+        try:
+            yield _import_listing(options.read(path), options, out, alone, earlier)
+        except (InputError, OSError) as error:
+            if alone:
+                raise
+            yield Declined(path, str(error))
+
+
+def _import_listing(
+    file: ResultFile, options: Options, out: Path | None, alone: bool, earlier: dict[str, dict[Path, str]]
+) -> Listed:
+    made = {result.manifest.id: result for result in results.results_of(file, options.facts)}
+    folders = [(out or artifacts_folder()) / result_id for result_id in made]
+    if out and alone and len(made) == 1:
+        folders = [out]
+    written = [_save(result, Store(folder)) for result, folder in zip(made.values(), folders, strict=True)]
+    replaced = {}
+    for found in file.benchmarks:
+        if options.hardware and (found.machine.cpu or found.machine.gpus) and found.machine.key != options.hardware:
+            replaced[found.machine.key] = found.machine
+    copies = [folder for folder, result_id in earlier.get(file.sha256, {}).items() if result_id not in made]
+    return Listed(file, folders, any(written), [replaced[key] for key in sorted(replaced)], sorted(copies))
+
+
+def _save(result: Result, store: Store) -> bool:
+    """The id comes from the content, so importing a file again finds its result. Then nothing is written."""
+    begun = (store.folder / MANIFEST).exists() and store.manifest().id == result.manifest.id
+    if begun and store.decided:
+        return False
+    if begun:  # what an interrupted import left
+        shutil.rmtree(store.file("runs"), ignore_errors=True)
+        shutil.rmtree(store.file("quality"), ignore_errors=True)
+    else:
+        create_store(result.manifest, store.folder)
+    store.save_all(result)
+    conclude(store)
+    return True
+
+
+def _copy_previews(result: Result, source: Store, target: Store) -> None:
+    for quality in result.quality:
+        for preview in quality.previews:
+            if source.file(preview.path).is_file():
+                target.file(preview.path).parent.mkdir(exist_ok=True)
+                shutil.copyfile(source.file(preview.path), target.file(preview.path))
+
+
+def _stored_listings() -> dict[str, dict[Path, str]]:
+    """For each file's hash, the folders and ids of the results that hold it on its own."""
+    stored: dict[str, dict[Path, str]] = {}
+    for store in map(Store, find_results(artifacts_folder()) + find_results(kept_folder())):
+        with contextlib.suppress(InputError):  # a damaged result is for `reportgen check` to name
+            manifest = store.manifest()
+            if isinstance(manifest, Imported) and manifest.is_listing:
+                # All of a listing's runs come from one file, so one of them names it.
+                for name in store.names("runs")[:1]:
+                    stored.setdefault(store.read(Reported, name).sha256, {})[store.folder] = manifest.id
+    return stored

@@ -1,0 +1,198 @@
+"""Whether the change ran at all, and whether it was timed well enough to judge."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Self
+
+from pydantic import JsonValue
+
+from harness.analysis.conditions import same_condition
+from harness.analysis.findings.base import Effect, Finding
+from harness.analysis.side import Failure
+from harness.records.manifest import Compared, Imported, Measured
+from harness.records.settings import effective, same_setting
+
+if TYPE_CHECKING:
+    from harness.analysis.trial import Trial
+
+MIN_ROUNDS = 3
+
+
+class Hypothesis(Finding):
+    """The candidate is only an idea so far."""
+
+    effect: Effect = "blocked"
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if trial.variant.hypothesis:
+            yield cls()
+
+
+class NotRun(Finding):
+    """This machine could not run it."""
+
+    effect: Effect = "blocked"
+    cause: str
+    command: str
+    variant: str
+    study: str
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        variant, manifest = trial.variant, trial.manifest
+        if variant.not_run:
+            command = manifest.command_for(variant)
+            yield cls(cause=variant.not_run, command=command, variant=variant.name, study=manifest.name)
+
+
+class BaselineFailed(Finding):
+    """The baseline failed, other than by running out of memory."""
+
+    effect: Effect = "blocked"
+    failure: Failure
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if failure := trial.baseline.breakdown:
+            yield cls(failure=failure)
+
+
+class Failed(Finding):
+    """A run of the candidate did not get through."""
+
+    effect: Effect = "failed"
+    failure: Failure
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if trial.failure:
+            yield cls(failure=trial.failure)
+
+
+class ForeignCode(Finding):
+    """Code was loaded from outside the revision under test."""
+
+    effect: Effect = "void"
+    modules: list[str]
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        runs = trial.candidate.counted_runs + trial.baseline.runs
+        if modules := {name for run in runs for name in run.foreign_code}:
+            yield cls(modules=sorted(modules))
+
+
+class NoEffect(Finding):
+    """In every case, a changed setting resolved to what the baseline used."""
+
+    effect: Effect = "void"
+    setting: str
+    requested: JsonValue
+    resolved: JsonValue
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        baseline = {run.case: effective(trial.baseline.variant, run) for run in trial.baseline.counted_runs}
+        runs = [run for run in trial.candidate.counted_runs if run.case in baseline]
+        for name, requested in trial.variant.changed.items():
+            known = runs and all(name in run.resolved and name in baseline[run.case] for run in runs)
+            if known and all(same_setting(run.resolved[name], baseline[run.case][name]) for run in runs):
+                yield cls(setting=name, requested=requested, resolved=runs[0].resolved[name])
+
+
+class NotTimed(Finding):
+    """Only quality was compared."""
+
+    effect: Effect = "missing"
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if not trial.timed:
+            yield cls()
+
+
+class OnlySmoke(Finding):
+    """No case gates."""
+
+    effect: Effect = "missing"
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if not trial.manifest.gating_cases:
+            yield cls()
+
+
+class Unfinished(Finding):
+    """The result has runs still to come."""
+
+    effect: Effect = "missing"
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if not trial.manifest.complete:
+            yield cls()
+
+
+class TooFewRounds(Finding):
+    """There are too few independent runs for an interval that can be trusted."""
+
+    effect: Effect = "missing"
+    rounds: int
+    needed: int = MIN_ROUNDS
+    quick: bool = False
+    """The command asked for no more."""
+    files: bool = False
+    """Each is an imported file."""
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        manifest = trial.manifest
+        if isinstance(manifest, Compared) or not manifest.complete or not manifest.gating_cases:
+            return
+        rounds = len(trial.pairing.rounds) or len({sample.round for sample in trial.candidate.samples})
+        if rounds < MIN_ROUNDS:
+            quick = isinstance(manifest, Measured) and manifest.quick
+            yield cls(rounds=rounds, quick=quick, files=isinstance(manifest, Imported))
+
+
+class UnequalWork(Finding):
+    """The two sides did different amounts of work."""
+
+    effect: Effect = "missing"
+    quantity: str
+    baseline: JsonValue
+    candidate: JsonValue
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        for pair in trial.pairing.pairs:
+            for name, baseline in pair.baseline.work.items():
+                candidate = pair.candidate.work.get(name)
+                if not same_condition(name, baseline, candidate):
+                    yield cls(quantity=name, baseline=baseline, candidate=candidate)
+                    return
+
+
+class NoSteadySteps(Finding):
+    """No measured step came after the cache was full."""
+
+    effect: Effect = "missing"
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        none_alone = any(sample.timed and not sample.steps for sample in trial.candidate.samples)
+        none_shared = any(pair.candidate.timed and not pair.steps for pair in trial.pairing.pairs)
+        if none_alone or none_shared:
+            yield cls()
+
+
+class BaselineTooBig(Finding):
+    """The baseline does not fit, so nothing vouches for the candidate's output."""
+
+    effect: Effect = "missing"
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        unchecked = {check.case for check in trial.checks if check.metric == "outputs" and check.state == "missing"}
+        if unchecked & trial.cases_only_it_fits:
+            yield cls()

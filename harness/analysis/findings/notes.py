@@ -1,0 +1,133 @@
+"""What is worth knowing about a change, and changes no status."""
+
+import math
+from collections.abc import Iterator
+from statistics import fmean
+from typing import TYPE_CHECKING, Self
+
+from harness.analysis.findings.base import Effect, Finding
+from harness.analysis.samples import Sample
+from harness.analysis.stats import Interval
+from harness.records.manifest import CLASSES
+
+if TYPE_CHECKING:
+    from harness.analysis.trial import Trial
+
+
+class Reverts(Finding):
+    """It brings back the code of the variant that it was timed against."""
+
+    effect: Effect = "note"
+    to: str
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if trial.against.name in trial.variant.restores:
+            yield cls(to=trial.against.name)
+
+
+class ContainsRejected(Finding):
+    """Earlier commits that were rejected are still in it."""
+
+    effect: Effect = "note"
+    commits: list[str]
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if commits := [verdict.name for verdict in trial.contained if verdict.status == "rejected"]:
+            yield cls(commits=commits)
+
+
+class UnknownClass(Finding):
+    """A commit's trailer names no class of change."""
+
+    effect: Effect = "note"
+    name: str
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        for name in trial.variant.classes:
+            if name not in CLASSES:
+                yield cls(name=name)
+
+
+class UnknownStage(Finding):
+    """The stage that it should shrink does not exist."""
+
+    effect: Effect = "note"
+    stage: str
+    stages: list[str]
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        stage, stages = trial.variant.stage, trial.against.stages_s
+        if stage and stage not in stages and trial.candidate.measures and trial.against.measures:
+            yield cls(stage=stage, stages=list(stages))
+
+
+class WrongStage(Finding):
+    """Under half of the gain came from the stage that it should shrink."""
+
+    effect: Effect = "note"
+    stage: str
+    share: float
+    source: str | None
+    """The stage that gave most of the gain, if one did."""
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        stage, mean = trial.variant.stage, trial.pairing.shift("mean_step_s")
+        before, after = trial.against.stages_s, trial.candidate.stages_s
+        if stage not in before or not trial.gained or not mean or mean.candidate >= mean.baseline:
+            return
+        saved_s = mean.baseline - mean.candidate
+        shares = {name: (seconds - after.get(name, 0)) / saved_s for name, seconds in before.items()}
+        if shares[stage] < 0.5:
+            largest = max(shares, key=shares.__getitem__)
+            yield cls(stage=stage, share=max(shares[stage], 0), source=largest if shares[largest] >= 0.5 else None)
+
+
+def _settling_s(sample: Sample) -> float:
+    """What a run spends before its steady state, beyond what as many steady steps would take."""
+    if not sample.timed:
+        return 0
+    run, step_s = sample.timed.run, sample.values.get("mean_step_s", 0)
+    return (run.startup_s or 0) + sum(step.seconds - step_s for step in run.steps if step.phase == "warmup")
+
+
+class BreakEven(Finding):
+    """It takes longer to start, and its gain pays that back after some steps."""
+
+    effect: Effect = "note"
+    cost_s: float
+    steps: int
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        mean = trial.pairing.shift("mean_step_s")
+        if not trial.gained or not mean or mean.candidate >= mean.baseline:
+            return
+        costs = [_settling_s(pair.candidate) - _settling_s(pair.baseline) for pair in trial.pairing.pairs]
+        if min(costs, default=0) > 1:
+            steps = fmean(costs) / (mean.baseline - mean.candidate)
+            yield cls(cost_s=fmean(costs), steps=math.ceil(round(steps, 6)))
+
+
+class Scaling(Finding):
+    """How well it uses another number of ranks than the baseline's."""
+
+    effect: Effect = "note"
+    ranks: int
+    efficiency: Interval
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if trial.scaling:
+            yield cls(ranks=trial.variant.ranks, efficiency=trial.scaling)
+
+
+class DiminishingReturns(Finding):
+    """The last two changes of a chain each gained less than the bar."""
+
+    effect: Effect = "stop"
+    bar: float

@@ -1,0 +1,244 @@
+"""What makes figures harder to trust. Warnings travel with a result, and change no status."""
+
+from collections.abc import Iterator
+from statistics import fmean, median
+from typing import TYPE_CHECKING, Self
+
+from pydantic import JsonValue
+
+from harness.analysis import stats
+from harness.analysis.findings.base import Effect, Finding
+from harness.analysis.measures import tpot_s
+from harness.analysis.metrics import METRICS
+from harness.analysis.side import Side
+from harness.records.base import Number
+from harness.records.manifest import Machine, Measured
+from harness.records.result import Result
+from harness.records.run import Run
+from harness.records.settings import same_setting
+
+if TYPE_CHECKING:
+    from harness.analysis.trial import Trial
+
+TREND = 1.10
+BUSY_CORES = 0.25
+
+
+def _trend(run: Run) -> float | None:
+    """How much slower the first quarter of the measured steps was than the last half."""
+    times = [tpot_s(step) or step.seconds for step in run.steady.values()]
+    if len(times) < 4:
+        return None
+    early, late = fmean(times[: len(times) // 4]), median(times[len(times) // 2 :])
+    return early / late if early and late else None
+
+
+class ShortWarmup(Finding):
+    """The first measured steps took longer than the last."""
+
+    effect: Effect = "warning"
+    ratio: float
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        trends = [ratio for run in side.runs if run.ok and (ratio := _trend(run))]
+        trend = stats.paired(trends)
+        # Noise seldom leans the same way in every run. A single run has to lean much further.
+        least = 1.03 if len(trends) > 2 else 1.5
+        if trend and trend.estimate > TREND and min(trends) > least:
+            yield cls(ratio=trend.estimate)
+
+
+class Recompiled(Finding):
+    """Code compiled again in measured steps."""
+
+    effect: Effect = "warning"
+    steps: list[int]
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        steps = set()
+        for run in side.runs:
+            steps |= {index for index, step in run.steady.items() if step.recompiles}
+        if steps:
+            yield cls(steps=sorted(steps))
+
+
+class SettingDiffers(Finding):
+    """The workload reported another value than the study asked for."""
+
+    effect: Effect = "warning"
+    setting: str
+    requested: JsonValue
+    resolved: JsonValue
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        settings = side.variant.settings
+        for run in side.runs[:1]:
+            for name, value in run.resolved.items():
+                if name in settings and not same_setting(value, settings[name]):
+                    yield cls(setting=name, requested=settings[name], resolved=value)
+
+
+class SharedGpu(Finding):
+    """Other processes used the GPU."""
+
+    effect: Effect = "warning"
+    processes: int
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        if processes := max((gpu.other_processes for run in side.runs for gpu in run.gpus), default=0):
+            yield cls(processes=processes)
+
+
+class Throttled(Finding):
+    """The GPU's clocks were held down."""
+
+    effect: Effect = "warning"
+    causes: list[str]
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        gpus = [gpu for run in side.runs for gpu in run.gpus]
+        if causes := {cause for gpu in gpus for cause in gpu.throttled}:
+            yield cls(causes=sorted(causes))
+
+
+class FailedRequests(Finding):
+    """Some requests failed, and latencies leave them out."""
+
+    effect: Effect = "warning"
+    count: int
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        if count := sum(benchmark.counts.get("failed", 0) for benchmark in side.benchmarks):
+            yield cls(count=count)
+
+
+class RunWarning(Finding):
+    """What the workload, the probe or an importer said of a run."""
+
+    effect: Effect = "warning"
+    text: str
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        texts = [text for run in side.runs for text in run.warnings]
+        texts += [text for benchmark in side.imported for text in benchmark.notes]
+        for text in dict.fromkeys(texts):
+            yield cls(text=text)
+
+
+class UnfusedAttention(Finding):
+    """Attention ran on PyTorch's math fallback."""
+
+    effect: Effect = "warning"
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        if any("attention_math" in kernel for kernel in side.attention_kernels or []):
+            yield cls()
+
+
+class SearchCapped(Finding):
+    """A capacity search ended at its maximum."""
+
+    effect: Effect = "warning"
+    size: int
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        if side.capacity and all(run.ok for run in side.search):
+            yield cls(size=side.capacity)
+
+
+class SameKernels(Finding):
+    """It changes attention, yet called the baseline's kernels."""
+
+    effect: Effect = "warning"
+    kernels: list[str]
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        kernels = trial.candidate.attention_kernels
+        if trial.variant.changes == "attention" and kernels and kernels == trial.baseline.attention_kernels:
+            yield cls(kernels=kernels)
+
+
+class TightLimit(Finding):
+    """A limit is tighter than the baseline's own difference from its reference."""
+
+    effect: Effect = "warning"
+    metric: str
+    limit: Number
+    floor: Number
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        tight = set()
+        for check in trial.checks:
+            if check.limit is None or check.floor is None or check.metric == "score":
+                continue
+            if not METRICS[check.metric].meets(check.floor, check.limit):
+                tight.add((check.metric, check.limit, check.floor))
+        for metric, limit, floor in sorted(tight):
+            yield cls(metric=metric, limit=limit, floor=floor)
+
+
+class OutputHint(Finding):
+    """What a comparator noticed, and its scores do not say."""
+
+    effect: Effect = "warning"
+    text: str
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        outputs = [output for quality in trial.candidate.quality for output in quality.outputs]
+        for text in dict.fromkeys(hint for output in outputs for hint in output.hints):
+            yield cls(text=text)
+
+
+class BusyMachine(Finding):
+    """Other programs were using the processor."""
+
+    effect: Effect = "warning"
+    busy_cores: float
+    cores: int
+    busy_rounds: int
+    rounds: int
+
+    @classmethod
+    def in_result(cls, result: Result) -> Iterator[Self]:
+        cores = result.manifest.machine.cores
+        timed = [run for run in result.runs if run.purpose == "timed"]
+        loads = {(run.group, run.round, run.case): run.busy_cores or 0 for run in timed}
+        if busy := [load for load in loads.values() if load > max(BUSY_CORES, cores / 10)]:
+            yield cls(busy_cores=max(busy), cores=cores, busy_rounds=len(busy), rounds=len(loads))
+
+
+class UnlikeMachines(Finding):
+    """The parts of one result ran on different hardware."""
+
+    effect: Effect = "warning"
+    machines: list[Machine]
+
+    @classmethod
+    def in_result(cls, result: Result) -> Iterator[Self]:
+        if isinstance(result.manifest, Measured):
+            machines = {group.machine.key: group.machine for group in result.manifest.groups}
+            if len(machines) > 1:
+                yield cls(machines=[machines[key] for key in sorted(machines)])
+
+
+class ResultUnfinished(Finding):
+    """The result has runs still to come."""
+
+    effect: Effect = "warning"
+
+    @classmethod
+    def in_result(cls, result: Result) -> Iterator[Self]:
+        if not result.manifest.complete:
+            yield cls()

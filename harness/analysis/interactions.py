@@ -1,0 +1,58 @@
+"""Whether two settings get in each other's way."""
+
+import itertools
+from collections.abc import Iterator
+
+from harness.analysis import stats
+from harness.analysis.side import Sides
+from harness.analysis.trial import pair_up
+from harness.analysis.verdict import Interaction
+from harness.records.manifest import BASELINE, Manifest, Variant
+
+DEGRADES = 0.95
+
+
+def interactions(sides: Sides, measure: str) -> Iterator[Interaction]:
+    """For each variant made of two others that were measured with it: its gain over the product of theirs, by round."""
+    manifest = sides.result.manifest
+
+    def gains(variant: Variant) -> dict[int, float]:
+        return pair_up(sides(BASELINE, variant.name), sides(variant.name)).gains(measure)
+
+    for combination in manifest.candidates:
+        if len(combination.changed) != 2 or combination.revision:
+            continue
+        parts = [part for part in manifest.candidates if _is_part(manifest, part, combination) and gains(part)]
+        pairs = [(a, b) for a, b in itertools.combinations(parts, 2) if a.changed != b.changed]
+        for first, second in pairs[:1]:
+            names = (first.name, second.name)
+            if interaction := _interaction(combination.name, names, gains(combination), gains(first), gains(second)):
+                yield interaction
+
+
+def _is_part(manifest: Manifest, part: Variant, combination: Variant) -> bool:
+    if len(part.changed) != 1 or part.revision or not part.changed.items() <= combination.changed.items():
+        return False
+    same_process = (part.env, part.python) == (combination.env, combination.python)
+    return same_process and manifest.group_of(part.name) is manifest.group_of(combination.name)
+
+
+def _interaction(
+    name: str, parts: tuple[str, str], both: dict[int, float], first: dict[int, float], second: dict[int, float]
+) -> Interaction | None:
+    rounds = sorted(both.keys() & first.keys() & second.keys())
+    measured = stats.paired([both[number] for number in rounds])
+    expected = stats.paired([first[number] * second[number] for number in rounds])
+    ratio = stats.paired([both[number] / first[number] / second[number] for number in rounds])
+    if not measured or not expected or not ratio:
+        return None
+    interaction = Interaction(
+        name=name, parts=parts, measured=measured, expected=expected, ratio=ratio, outcome="independent"
+    )
+    if not ratio.below(1) or ratio.estimate >= DEGRADES:
+        return interaction
+    for part in (first, second):
+        over_part = stats.paired([both[number] / part[number] for number in rounds])
+        if over_part and over_part.below(1):
+            return interaction.model_copy(update={"outcome": "worse-than-a-part"})
+    return interaction.model_copy(update={"outcome": "degrades"})

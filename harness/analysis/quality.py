@@ -1,0 +1,83 @@
+"""One candidate's quality checks: its limits, the baseline's own noise, and what its kind of change needs."""
+
+from collections.abc import Iterator
+
+from harness.analysis.checks import Check, Checker
+from harness.analysis.findings import outputs as found
+from harness.analysis.metrics import METRICS
+from harness.analysis.side import Side
+from harness.records.manifest import Imported, Variant
+from harness.records.policy import Terms
+from harness.records.quality import Quality
+from harness.records.run import Run
+
+
+def quality_checks(candidate: Side, baseline: Side, terms: Terms) -> list[Check]:
+    manifest = candidate.result.manifest
+    records = {quality.case: quality for quality in candidate.quality}
+    first_runs = {run.case: run for run in reversed(candidate.counted_runs)}
+    checks = []
+    for case in manifest.all_cases:
+        checker = Checker(case.name, terms, manifest.policy, gating=case.name in manifest.gating_cases)
+        if quality := records.get(case.name):
+            checks += _case_checks(checker, candidate.variant, quality, baseline.quality, first_runs.get(case.name))
+        elif checker.gating:
+            checks.append(checker.missing(found.NotCompared, "outputs", imported=isinstance(manifest, Imported)))
+    return checks
+
+
+def _case_checks(
+    checker: Checker, variant: Variant, quality: Quality, floors: list[Quality], run: Run | None
+) -> list[Check]:
+    checks = checker.checks(quality)
+    for floor in floors:
+        if floor.case == quality.case and floor.reference in ("repeat", quality.reference):
+            checks = _against_floor(checks, checker.checks(floor), golden=floor.reference == "golden")
+    if not checker.gating or quality.refused:
+        return checks
+    if not any(METRICS[check.metric].closeness and check.state != "shown" for check in checks):
+        checks.append(checker.missing(found.NoLimit if quality.outputs else found.NoOutputs, "outputs"))
+    return checks + list(_not_provided(checker, variant, quality, run))
+
+
+def _against_floor(checks: list[Check], baseline_checks: list[Check], *, golden: bool) -> list[Check]:
+    """Each check, in the light of the same check on the baseline itself."""
+    floors = {(check.metric, check.output, check.span): check for check in baseline_checks}
+    revised = []
+    for check in checks:
+        floor = floors.get((check.metric, check.output, check.span))
+        revised.append(_with_floor(check, floor, golden) if floor else check)
+    return revised
+
+
+def _with_floor(check: Check, floor: Check, golden: bool) -> Check:
+    check = check.model_copy(update={"floor": floor.worst})
+    case, metric = check.case, check.metric
+    if floor.finding and floor.state == "fail" and check.state in ("pass", "fail") and metric != "integrity":
+        fails = found.BaselineFailsCheck(case=case, metric=metric, golden=golden, cause=floor.finding)
+        return check.model_copy(update={"state": "missing", "finding": fails})
+    baseline, candidate = floor.value or 0, check.value or 0
+    if golden and metric == "token_agreement" and check.state == "pass" and candidate < baseline:
+        below = found.BelowBaseline(case=case, metric=metric, baseline=baseline, candidate=candidate)
+        return check.model_copy(update={"state": "fail", "finding": below})
+    return check
+
+
+def _not_provided(checker: Checker, variant: Variant, quality: Quality, run: Run | None) -> Iterator[Check]:
+    """What this kind of change has to show, and the workload did not provide."""
+    marks = run.marks if run else {}
+    for pin in variant.pins:
+        if not run or pin not in run.pinned:
+            yield checker.missing(found.PinUnused, "outputs", pin=pin)
+    match variant.changes:
+        case "decoder" if not variant.pins:
+            yield checker.missing(found.NotProvided, "outputs", needs="pin")
+        case "cache":
+            if "window" not in marks:
+                yield checker.missing(found.NotProvided, "outputs", needs="window")
+            if "reset" not in marks:
+                yield checker.missing(found.NotProvided, "reset", needs="reset")
+        case "port" if quality.reference != "golden":
+            yield checker.missing(found.NotProvided, "outputs", needs="golden")
+        case "presentation" if "presentation" not in quality.faults:
+            yield checker.missing(found.NotProvided, "presentation", needs="presented")

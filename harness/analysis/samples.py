@@ -1,0 +1,108 @@
+"""The one view of timings that the rule has, whoever measured them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from harness.analysis.conditions import CONDITIONS
+from harness.analysis.measures import MEASURES, Timed, read_all
+from harness.records.base import Settings
+from harness.records.run import Reported, Run, Step
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One variant on one case, in one round."""
+
+    case: str
+    round: int
+    values: dict[str, float]
+    """By measure."""
+    stages_s: dict[str, float]
+    """Mean seconds a step, in each outermost stage."""
+    work: Settings
+    """How much was done, or asked for. Two sides can be compared only if this agrees."""
+    counts: dict[str, int] = field(default_factory=dict)
+    timed: Timed | None = None
+    """The steps behind the values, unless these are another tool's."""
+
+    @property
+    def steps(self) -> dict[int, Step]:
+        return self.timed.steps if self.timed else {}
+
+    def values_over(self, indexes: Collection[int]) -> dict[str, float]:
+        """The values that only these steps give."""
+        if not self.timed or len(indexes) == len(self.steps):
+            return self.values
+        steps = {index: self.steps[index] for index in indexes}
+        return read_all(Timed(self.timed.run, steps, self.timed.goal_fps))
+
+
+def sample_of_benchmark(benchmark: Reported) -> Sample:
+    return Sample(
+        case=benchmark.case,
+        round=benchmark.round,
+        values=benchmark.metrics,
+        stages_s=benchmark.stages_s,
+        work={name: benchmark.settings.get(name) for name in CONDITIONS},
+        counts=benchmark.counts,
+    )
+
+
+def samples_of_run(run: Run, goal_fps: float | None = None) -> list[Sample]:
+    if run.benchmarks:
+        return [sample_of_benchmark(benchmark) for benchmark in run.benchmarks]
+    timed = Timed(run, run.steady, goal_fps)
+    stages_s: dict[str, float] = defaultdict(float)
+    for step in timed.steps.values():
+        for name, seconds in step.stages_s.items():
+            if "/" not in name:  # `a/b` is stage b inside stage a
+                stages_s[name] += seconds / len(timed.steps)
+    work: Settings = {
+        "frames": sum(step.frames for step in run.steps),
+        "tokens": sum(step.tokens for step in run.steps),
+    }
+    return [Sample(run.case, run.round, read_all(timed), dict(stages_s), work, timed=timed)]
+
+
+def figure(name: str, samples: Sequence[Sample]) -> float | None:
+    return MEASURES[name].figure((sample.case, sample.values.get(name)) for sample in samples)
+
+
+def figures(samples: Sequence[Sample]) -> dict[str, float]:
+    known = {name for sample in samples for name in sample.values}
+    return {name: value for name in MEASURES if name in known and (value := figure(name, samples)) is not None}
+
+
+def by_case(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
+    cases = defaultdict(list)
+    for sample in samples:
+        cases[sample.case].append(sample)
+    return dict(cases)
+
+
+def stage_times(samples: Sequence[Sample]) -> dict[str, float]:
+    """Each stage's share of the time, applied to the mean step, so that stages add up to their step.
+
+    Cases weigh equally in the mean step, and so they do here.
+    """
+    names = dict.fromkeys(name for sample in samples for name in sample.stages_s)
+    step_s = figure("mean_step_s", samples)
+    if not step_s or not all(sample.values.get("mean_step_s") for sample in samples):
+        return {name: _stage_s(name, samples) for name in names}
+    cases = by_case(samples).values()
+    return {name: step_s * _mean_share(name, cases) for name in names}
+
+
+def _mean_share(stage: str, cases: Collection[Sequence[Sample]]) -> float:
+    shares = []
+    for rounds in cases:
+        in_stage_s = sum(sample.stages_s.get(stage, 0) for sample in rounds)
+        shares.append(in_stage_s / sum(sample.values["mean_step_s"] for sample in rounds))
+    return fmean(shares)
+
+
+def _stage_s(stage: str, samples: Sequence[Sample]) -> float:
+    """For files that give no mean step to share out."""
+    return MEASURES["mean_step_s"].figure((sample.case, sample.stages_s.get(stage, 0)) for sample in samples) or 0

@@ -1,0 +1,151 @@
+"""All that a result holds about one variant."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from harness.analysis.samples import Sample, figures, sample_of_benchmark, samples_of_run, stage_times
+from harness.records.base import Record, Settings
+from harness.records.manifest import Variant
+from harness.records.quality import Quality
+from harness.records.result import Result
+from harness.records.run import Outcome, Reported, Run
+from harness.records.settings import requested
+
+
+class Failure(Record):
+    """A run that did not get through."""
+
+    outcome: Outcome
+    case: str
+    round: int
+    error: str
+    size: int | None = None
+    """In a capacity search."""
+    log: str = ""
+    """Its path in the result."""
+    file: str = ""
+    """Where another tool's result file is what reports the failure."""
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Failure":
+        file = run.benchmarks[0].file if run.benchmarks else ""
+        facts = run.model_dump(include={"outcome", "case", "round", "error", "size"})
+        return cls(**facts, log=run.log, file=file)
+
+    @classmethod
+    def of_benchmark(cls, benchmark: Reported) -> "Failure":
+        return cls(outcome="crashed", **benchmark.model_dump(include={"case", "round", "error", "file"}))
+
+
+@dataclass(frozen=True)
+class Side:
+    result: Result
+    variant: Variant
+    partner: str = ""
+    """For the baseline: the candidate whose group's runs to take."""
+
+    @property
+    def name(self) -> str:
+        return self.variant.name
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The timed ones, failures and smoke cases included."""
+        return self.result.runs_of(self.name, partner=self.partner)
+
+    @cached_property
+    def counted_runs(self) -> list[Run]:
+        cases = self.result.manifest.gating_cases
+        return [run for run in self.runs if run.ok and run.case in cases]
+
+    @cached_property
+    def search(self) -> list[Run]:
+        return self.result.runs_of(self.name, partner=self.partner, purpose="capacity")
+
+    @cached_property
+    def imported(self) -> list[Reported]:
+        order = {case.name: index for index, case in enumerate(self.result.manifest.all_cases)}
+        benchmarks = [benchmark for benchmark in self.result.imported if benchmark.variant == self.name]
+        return sorted(benchmarks, key=lambda benchmark: (benchmark.round, order.get(benchmark.case, 0)))
+
+    @cached_property
+    def benchmarks(self) -> list[Reported]:
+        return self.imported + [benchmark for run in self.runs for benchmark in run.benchmarks]
+
+    @cached_property
+    def quality(self) -> list[Quality]:
+        return self.result.quality_of(self.name, partner=self.partner)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """Of the cases that gate."""
+        manifest = self.result.manifest
+        if manifest.is_listing and len(manifest.cases) > 1:  # different benchmarks, which must not be averaged
+            return []
+        cases = manifest.gating_cases
+        samples = [sample_of_benchmark(run) for run in self.imported if not run.error and run.case in cases]
+        for run in self.counted_runs:
+            samples += samples_of_run(run, manifest.policy.goal.get("fps"))
+        return samples
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """Running out of memory is how a capacity search finds its answer, and no failure."""
+        runs = self.runs + [run for run in self.search if run.outcome != "out-of-memory"]
+        failures = [Failure.of_run(run) for run in runs if not run.ok]
+        return failures + [Failure.of_benchmark(run) for run in self.imported if run.error]
+
+    @cached_property
+    def breakdown(self) -> Failure | None:
+        """The failure that leaves this side useless as a baseline. One that is only too big is still a fact."""
+        cases = self.result.manifest.gating_cases
+        return next((f for f in self.failures if f.outcome != "out-of-memory" and f.case in cases), None)
+
+    @cached_property
+    def capacity(self) -> int | None:
+        """The largest size at which every case ran."""
+        failed = {run.size for run in self.search if not run.ok}
+        return max((run.size for run in self.search if run.size and run.size not in failed), default=None)
+
+    @cached_property
+    def measures(self) -> dict[str, float]:
+        measures = figures(self.samples)
+        if self.capacity is not None:
+            measures["capacity"] = self.capacity
+        return measures
+
+    @cached_property
+    def stages_s(self) -> dict[str, float]:
+        return stage_times(self.samples)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """With the workload's own defaults."""
+        return requested(self.variant, self.runs[0] if self.runs else None)
+
+    @cached_property
+    def attention_kernels(self) -> list[str] | None:
+        """None if no run was made to find them."""
+        runs = self.result.runs_of(self.name, purpose="kernels")
+        return next((run.kernels for run in runs if run.ok), None)
+
+
+@dataclass
+class Sides:
+    """Makes each side once, however many candidates are set against it."""
+
+    result: Result
+    _made: dict[tuple[str, str], Side] = field(default_factory=dict)
+
+    def __call__(self, name: str, partner: str = "") -> Side:
+        group = self.result.manifest.group_of(partner or name)
+        key = (name, group.name if group else "")
+        if key not in self._made:
+            self._made[key] = Side(self.result, self.result.manifest.variant(name), partner)
+        return self._made[key]
+
+
+def failure_of(candidate: Side, baseline: Side) -> Failure | None:
+    """The run that costs a candidate its status. A smoke case counts only where the baseline gets through it."""
+    excused = {failure.case for failure in baseline.failures} - set(candidate.result.manifest.gating_cases)
+    return next((failure for failure in candidate.failures if failure.case not in excused), None)

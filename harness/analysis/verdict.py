@@ -1,0 +1,93 @@
+"""What was decided, and from which figures: `verdict.json`. It is here, and not in `records`, as it holds findings."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from harness.analysis.checks import Check
+from harness.analysis.findings.base import AnyFinding
+from harness.analysis.pairing import Shift
+from harness.analysis.stats import Interval
+from harness.records.base import Number, Record, Stored
+from harness.records.policy import Status
+from harness.records.store import VERDICT, Store
+
+GateOutcome = Literal["failed", "quality", "slower", "no-evidence", "noisy", "passed"]
+"""From worst to best. `noisy` and `no-evidence` both mean that the result cannot tell."""
+
+
+class Summary(Record):
+    name: str
+    measures: dict[str, Number] = Field(default_factory=dict)
+    stages_s: dict[str, Number] = Field(default_factory=dict)
+    findings: list[AnyFinding] = Field(default_factory=list)
+
+
+class Gate(Record):
+    """Whether a change did harm."""
+
+    outcome: GateOutcome
+    finding: AnyFinding
+
+
+class Verdict(Summary):
+    """Its first finding gave its status."""
+
+    status: Status
+    gate: Gate
+    against: str = "baseline"
+    """What the speedup and status are against. In a chain, the last commit kept."""
+    against_measures: dict[str, Number] = Field(default_factory=dict)
+    """Its figures, from the runs that were made together with this candidate's."""
+    speedup: Interval | None = None
+    cases: dict[str, Interval] = Field(default_factory=dict)
+    """The speedup in each, if there are several."""
+    shifts: list[Shift] = Field(default_factory=list)
+    cumulative: Interval | None = None
+    """In a chain, the speedup against the baseline."""
+    scaling: Interval | None = None
+    """With another number of ranks than the baseline: the speedup, over the ratio of those numbers."""
+    checks: list[Check] = Field(default_factory=list)
+
+    @property
+    def kept(self) -> bool:
+        return self.status in ("recommended", "opt-in")
+
+
+class Interaction(Record):
+    name: str
+    parts: tuple[str, str]
+    measured: Interval
+    expected: Interval
+    """The product of the parts' gains."""
+    ratio: Interval
+    outcome: Literal["independent", "degrades", "worse-than-a-part"]
+
+
+class Decision(Stored):
+    sparse: ClassVar[bool] = False
+
+    id: str
+    rule_version: int
+    runs: int
+    """How many runs it was decided from, so that a lost one is noticed."""
+    measure: str
+    """The measure that speedups are ratios of."""
+    baseline: Summary
+    baseline_failed: bool = False
+    candidates: list[Verdict]
+    interactions: list[Interaction] = Field(default_factory=list)
+    findings: list[AnyFinding] = Field(default_factory=list)
+
+    @property
+    def path(self) -> str:
+        return VERDICT
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [self.baseline, *self.candidates]
+
+
+def stored_decision(store: Store) -> Decision | None:
+    """An unfinished result has none."""
+    return store.read(Decision, VERDICT) if store.decided else None

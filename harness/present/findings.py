@@ -1,0 +1,358 @@
+"""The one place where findings become words.
+
+A price or a side gain is a clause, since several are joined into one reason. Any other finding is a sentence.
+"""
+
+from harness.analysis.findings import evidence, notes, outputs, speed, trades, warnings
+from harness.analysis.findings.base import Finding, Recorded
+from harness.analysis.metrics import METRICS
+from harness.analysis.pairing import Shift
+from harness.analysis.side import Failure
+from harness.analysis.stats import Interval
+from harness.errors import suggest
+from harness.present import wording
+from harness.present.wording import count, listing, metric, setting
+from harness.records.base import slug
+from harness.records.manifest import CLASSES
+
+FAILURES = {"crashed": "crashed", "hung": "hung", "ended-early": "ended early", "out-of-memory": "ran out of memory"}
+FAULTS = {
+    "integrity": "The output is broken",
+    "continuity": "The frames do not line up",
+    "presentation": "Presentation is incomplete or out of order",
+    "ranks": "The ranks disagree",
+}
+SCORE_RULES = {
+    "min": "is {}, under the limit of {:g}",
+    "max": "is {}, over the limit of {:g}",
+    "max_drop": "drops by {}, over the limit of {:g}",
+    "max_rise": "rises by {}, over the limit of {:g}",
+}
+PROVISIONS = {
+    "pin": "A decoder change needs the same latents through both decoders; "
+    "add `latents = probe.pin('latents', latents)` to the workload and `pins: [latents]` here",
+    "window": "A cache change is scored on each side of its window; "
+    "call probe.mark('window') when the cache is full, and run past that point",
+    "reset": "A cache change must survive a reset; "
+    "reset the state, call probe.mark('reset') and replay the first inputs",
+    "replay": "No output follows probe.mark('reset'); replay the first inputs after it",
+    "golden": "A port is compared with stored or upstream outputs; name them in `golden`",
+    "presented": "A presentation change needs probe.presented(frame_id) at each display",
+}
+
+
+def explain(finding: Finding) -> str:
+    """A kind that has no words of its own here is told by its name and its facts."""
+    return own_words(finding) or _name_and_facts(finding)
+
+
+def own_words(finding: Finding) -> str | None:
+    for topic in (_evidence, _damage, _unchecked, _speed, _trade, _note, _warning):
+        if text := topic(finding):
+            return text
+    return None
+
+
+def _name_and_facts(finding: Finding) -> str:
+    name = finding.kind.replace("-", " ")
+    if finding.effect != "price":
+        name = name.capitalize()
+    facts = wording.settings(finding.model_dump(mode="json", exclude={"kind", "effect"}))
+    return f"{name} ({facts})" if facts else name
+
+
+def failure(run: Failure, *, with_log: bool = True) -> str:
+    """What follows "It" or "The baseline"."""
+    if run.file:
+        return f"failed in {run.file}: {run.error}"
+    where = f"in round {run.round + 1}" if run.size is None else f"at size {run.size}"
+    text = f"{FAILURES[run.outcome]} {where}: {run.error.rstrip('.')}"
+    return f"{text} (see {run.log})" if with_log else text
+
+
+def movement(shift: Shift) -> str:
+    verb = "rises" if shift.candidate > shift.baseline else "falls"
+    before, after = wording.measure(shift.measure, shift.baseline), wording.measure(shift.measure, shift.candidate)
+    return f"{wording.measure_name(shift.measure)} {verb} from {before} to {after}"
+
+
+def gain(speedup: Interval | None, exact: bool) -> str:
+    if speedup and exact:
+        return f"capacity of {wording.ratio(speedup.estimate)} the baseline's"
+    return f"speedup of {wording.speedup(speedup)}"
+
+
+def part(metric_name: str, output: str, span: outputs.Span | None) -> str:
+    """What follows a metric's label, to say which output or stretch of it is meant."""
+    words = []
+    if output:
+        words.append(output if metric_name in ("score", "file") else f"of {output}")
+    if span:
+        words.append(f"{span} the window")
+    return " ".join(words)
+
+
+def subject(metric_name: str, output: str, span: outputs.Span | None = None) -> str:
+    return f"{METRICS[metric_name].label} {part(metric_name, output, span)}".strip()
+
+
+def _evidence(found: Finding) -> str | None:
+    match found:
+        case Recorded():
+            return found.text
+        case evidence.Hypothesis():
+            return "It is only a hypothesis so far; give it settings to measure it"
+        case evidence.NotRun():
+            return (
+                f"It was not run here: {found.cause}. Run `{found.command}` where it can; that writes result.json, "
+                f"runs/{slug(found.variant)}.*.json and summary.md to artifacts/{slug(found.study)}-<time>/"
+            )
+        case evidence.BaselineFailed():
+            return f"The baseline {failure(found.failure)}"
+        case evidence.Failed():
+            return f"It {failure(found.failure)}"
+        case evidence.ForeignCode():
+            return (
+                f"Code was loaded from outside the revision under test ({listing(found.modules)}), as an editable "
+                "install would have it; put the revision's own first, with a relative path such as "
+                "`env: {PYTHONPATH: src}`"
+            )
+        case evidence.NoEffect():
+            return (
+                f"The setting {found.setting}={setting(found.requested)} did not take effect: "
+                f"it resolved to the baseline's {setting(found.resolved)}"
+            )
+        case evidence.NotTimed():
+            return "Only quality was compared; measure speed with `harness run`"
+        case evidence.OnlySmoke():
+            return "Every case is a smoke case; add a short, static one that gates"
+        case evidence.Unfinished():
+            return "The result is unfinished; finish it with `harness run --resume`"
+        case evidence.TooFewRounds(quick=True):
+            return "A quick run never recommends; run the study without --quick"
+        case evidence.TooFewRounds(files=True):
+            return f"One side has only {count(found.rounds, 'file')}; a verdict needs at least {found.needed}"
+        case evidence.TooFewRounds():
+            return f"Only {count(found.rounds, 'round')} ran; a verdict needs at least {found.needed}"
+        case evidence.UnequalWork():
+            return f"The amounts of work are unequal ({_amounts(found)}); give both sides the same work"
+        case evidence.NoSteadySteps():
+            return "No measured step came after the cache was full; raise `steps`"
+        case evidence.BaselineTooBig():
+            return "The baseline does not fit, so quality needs `golden` outputs or a smaller case"
+    return None
+
+
+def _amounts(work: evidence.UnequalWork) -> str:
+    if work.quantity in ("frames", "tokens"):
+        return f"{work.candidate:,} {work.quantity} against the baseline's {work.baseline:,}"
+    return f"{work.quantity} is {work.candidate} against the baseline's {work.baseline}"
+
+
+def _damage(found: Finding) -> str | None:
+    match found:
+        case outputs.LimitMissed():
+            return _limit_missed(found)
+        case outputs.Drifts():
+            return f"{METRICS[found.metric].label} drifts past its limit at frame {found.frame}"
+        case outputs.ScoreMissed():
+            amounts = SCORE_RULES[found.rule].format(wording.digits(found.worst), found.limit)
+            return f"'{found.output}' {amounts}, at value {found.index}"
+        case outputs.Faulty():
+            details = listing([fault.detail for fault in found.faults], 3)
+            if not found.output:
+                return f"{FAULTS.get(found.metric, METRICS[found.metric].label)}: {details}"
+            noun = "output file" if found.output_kind == "file" else found.output_kind
+            return f"The {noun} {found.output} {details}"
+        case outputs.StateLeak():
+            return f"State may leak through the reset: {found.mismatch or _leaked_frame(found)}"
+        case outputs.BelowBaseline():
+            return (
+                f"Agreement with the golden tokens is {metric(found.metric, found.candidate)}, "
+                f"below the baseline's {metric(found.metric, found.baseline)}"
+            )
+    return None
+
+
+def _limit_missed(miss: outputs.LimitMissed) -> str:
+    name = miss.metric
+    text = f"{subject(name, miss.output, miss.span)} is {metric(name, miss.worst)}"
+    if miss.frame is not None:
+        text += f" at frame {miss.frame} ({metric(name, miss.value)} overall)"
+    text += f", {'under' if METRICS[name].higher_is_better else 'over'} the limit of {metric(name, miss.limit)}"
+    if miss.counts:
+        text += f" ({miss.counts[0]} of {miss.counts[1]} tokens)"
+    if miss.remark:
+        text += f"; {miss.remark}"
+    return text
+
+
+def _leaked_frame(leak: outputs.StateLeak) -> str:
+    text = f"frame {leak.frame} is {metric('reset', leak.psnr_db)} from a fresh start's"
+    return text if leak.fresh_frame is None else f"{text} frame {leak.fresh_frame}"
+
+
+def _unchecked(found: Finding) -> str | None:
+    match found:
+        case outputs.BaselineFailsCheck():
+            cause = wording.in_sentence(explain(found.cause))
+            if found.metric in ("reset", "presentation", "score", "ranks"):
+                return f"The baseline fails this check too ({cause}); fix the baseline first"
+            if found.golden:
+                return f"The baseline misses its reference ({cause}); record the golden outputs again"
+            return (
+                f"The baseline differs from itself by more than the limit ({cause}); "
+                "seed the workload, or loosen the limit"
+            )
+        case outputs.Refused():
+            return found.cause
+        case outputs.NotCompared():
+            text = "Its outputs have not been compared with a reference"
+            return f"{text}; attach a result of `harness compare` with --quality" if found.imported else text
+        case outputs.Unmeasured(metric="score"):
+            return f"'{found.output}' has a limit but was not measured: call probe.metric('{found.output}', x)"
+        case outputs.Unmeasured():
+            cause = found.cause or "the workload gives no such outputs; add them, or remove the limit"
+            return f"{subject(found.metric, found.output)} has a limit but was not measured: {cause}"
+        case outputs.ScoreCount():
+            return f"'{found.output}' has {found.candidate} values, and the baseline's {found.baseline}"
+        case outputs.LacksOutputs():
+            return f"It gave no {listing(found.outputs)}; emit what the baseline does"
+        case outputs.NoOutputs():
+            return "There are no outputs to compare; call probe.frames, probe.token or probe.tensor in the workload"
+        case outputs.NoLimit():
+            return "No output is held to a limit; name one under `limits`, such as `tensor_error` or `scores`"
+        case outputs.PinUnused():
+            return f"The pin '{found.pin}' was never used; add `x = probe.pin('{found.pin}', x)`"
+        case outputs.NotProvided():
+            return PROVISIONS[found.needs]
+    return None
+
+
+def _speed(found: Finding) -> str | None:
+    match found:
+        case speed.ClearsBar():
+            return f"The {gain(found.speedup, found.exact)} clears the {wording.ratio(found.bar)} bar"
+        case speed.UnderBar():
+            return f"The {gain(found.speedup, found.exact)} is under the {wording.ratio(found.bar)} bar"
+        case speed.StraddlesBar():
+            advice = "over 100 rounds would be needed"
+            if found.rounds_to_settle:
+                advice = f"a new run of about {found.rounds_to_settle} rounds would settle it"
+            return f"The {gain(found.speedup, found.exact)} straddles the {wording.ratio(found.bar)} bar; {advice}"
+        case speed.NoSpeedup():
+            return "No speedup could be measured"
+        case speed.MeanRises():
+            return f"The {movement(found.shift)}"
+        case speed.MixedClasses():
+            return f"It mixes {listing(found.classes)}, so no gain can be credited to either; revert it and split it"
+        case speed.Lowered():
+            return f"The study lowers this: {found.reason}"
+    return None
+
+
+def _trade(found: Finding) -> str | None:
+    match found:
+        case trades.SideGain() | trades.Price():
+            return movement(found.shift)
+        case trades.OnlyItFits():
+            return "It fits where the baseline runs out of memory"
+        case trades.SlowerCase():
+            return f"case {found.shift.case} is slower, at {wording.speedup(found.shift.gain)}"
+        case trades.MoreFailures():
+            baseline = "none known" if found.baseline is None else f"{found.baseline:.3g}"
+            return f"it fails more requests ({found.candidate:.3g} a run, against {baseline})"
+        case trades.FewerCompleted():
+            return f"it completes fewer requests ({found.candidate:.4g} a run, against {found.baseline:.4g})"
+        case trades.MoreGpus():
+            return f"it uses {found.candidate} GPUs, against {found.baseline}"
+        case trades.NeedsHardware():
+            return f"it needs {listing(wording.needs(found.requires))}"
+        case trades.Prewarm():
+            return f"it needs a manual prewarm ({found.step})"
+        case trades.Unapproved():
+            return "it is an approximate change without approval"
+        case trades.MissedGoal(reached=None):
+            return f"the goal for {wording.measure_name(found.measure)} was not measured"
+        case trades.MissedGoal():
+            reached, goal = wording.measure(found.measure, found.reached), wording.measure(found.measure, found.goal)
+            return f"it misses the goal for {wording.measure_name(found.measure)} ({reached} against {goal})"
+    return None
+
+
+def _note(found: Finding) -> str | None:
+    match found:
+        case notes.Reverts():
+            return f"It goes back to the code of {found.to}."
+        case notes.ContainsRejected():
+            return f"It still contains the rejected {listing(found.commits)}."
+        case notes.UnknownClass():
+            return f"'{found.name}' is no class of change; {suggest(found.name, CLASSES)}"
+        case notes.UnknownStage():
+            return (
+                f"The workload has no stage '{found.stage}' to check the prediction against; "
+                f"{suggest(found.stage, found.stages)}"
+            )
+        case notes.WrongStage():
+            return (
+                f"The gain did not come from the predicted stage: {found.share:.0%} of it is in {found.stage}, "
+                f"and most is from {found.source or 'elsewhere'}."
+            )
+        case notes.BreakEven():
+            return (
+                f"It takes {wording.seconds(found.cost_s)} longer to start and warm up, "
+                f"and breaks even after {count(found.steps, 'step')}."
+            )
+        case notes.Scaling():
+            return f"Its scaling efficiency on {count(found.ranks, 'rank')} is {wording.efficiency(found.efficiency)}."
+        case notes.DiminishingReturns():
+            return f"Stop, or profile again: the last two changes each gained under {found.bar - 1:.0%}."
+    return None
+
+
+def _warning(found: Finding) -> str | None:
+    match found:
+        case warnings.RunWarning() | warnings.OutputHint():
+            return found.text
+        case warnings.ShortWarmup():
+            return (
+                f"Warm-up was too short: the first measured steps took {found.ratio - 1:.0%} longer than the last. "
+                "Raise `warmup`."
+            )
+        case warnings.Recompiled():
+            steps = listing([str(step) for step in found.steps])
+            return f"Code recompiled in measured step {steps}. Raise `warmup`, or keep shapes fixed."
+        case warnings.SettingDiffers():
+            return (
+                f"The study asked for {found.setting}={setting(found.requested)}, "
+                f"and the workload reported {setting(found.resolved)}."
+            )
+        case warnings.SharedGpu():
+            return f"Another process used the GPU (up to {found.processes} at once). Times and free memory may be off."
+        case warnings.Throttled():
+            return f"The GPU's clocks were held down by {listing(found.causes)} during measured steps."
+        case warnings.FailedRequests():
+            return f"{count(found.count, 'request')} failed. Latencies leave those out."
+        case warnings.UnfusedAttention():
+            return "Attention ran on PyTorch's unfused math fallback."
+        case warnings.SameKernels():
+            return f"It changes attention, yet called the same kernels as the baseline: {', '.join(found.kernels)}."
+        case warnings.SearchCapped():
+            return f"The search ended at its maximum, {found.size}, so more may fit. Raise `capacity.max`."
+        case warnings.TightLimit():
+            return (
+                f"The {METRICS[found.metric].label} limit of {metric(found.metric, found.limit)} is tighter than "
+                f"the baseline's own {metric(found.metric, found.floor)}."
+            )
+        case warnings.BusyMachine():
+            return (
+                f"The machine was busy: other programs used up to {found.busy_cores:.1f} of its "
+                f"{count(found.cores, 'core')}, in {found.busy_rounds} of {count(found.rounds, 'round')}. "
+                "Absolute times are likely too high."
+            )
+        case warnings.UnlikeMachines():
+            machines = "; ".join(map(wording.hardware, found.machines))
+            return f"Its parts ran on unlike machines ({machines}). Compare their ratios, not their times."
+        case warnings.ResultUnfinished():
+            return "This result is unfinished. Finish it with `harness run --resume`."
+    return None

@@ -1,0 +1,54 @@
+"""Markdown that reads the same wherever it is shown."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+from harness.analysis.verdict import Decision
+from harness.present import verdicts, wording
+from harness.present.rows import Row, acceptance_rows
+from harness.records.manifest import Measured
+from harness.records.result import Result
+
+
+def markdown_text(text: str) -> str:
+    """Text that stays text in any Markdown dialect, on one line."""
+    text = re.sub(r"[&<>|~{}$]", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]]|(?<![a-zA-Z0-9&])[#_]|_(?![a-zA-Z0-9])", r"\\\g<0>", text)
+
+
+def markdown_table(table: Sequence[Row]) -> str:
+    lines = [list(table[0]), ["---" for _ in table[0]], *(row.values() for row in table)]
+    return "\n".join(f"| {' | '.join(map(markdown_text, cells))} |" for cells in lines)
+
+
+def _provenance(result: Result) -> str:
+    manifest = result.manifest
+    rounds = 1 + max((run.round for run in result.imported), default=0)
+    if isinstance(manifest, Measured):
+        rounds = manifest.rounds
+    facts = [wording.count(rounds, "round"), f"{manifest.created:%Y-%m-%d}"]
+    if manifest.source.commit:
+        changes = " with uncommitted changes" if manifest.source.dirty else ""
+        facts.append(f"commit {manifest.source.commit[:10]}{changes}")
+    text = f"{manifest.model} on {wording.hardware(manifest.machine)}; {', '.join(facts)}."
+    if manifest.candidates:
+        text += " Speedups have 95% intervals, and quality is at its worst."
+    return text
+
+
+def summary_markdown(result: Result, decision: Decision) -> str:
+    manifest, items = result.manifest, []
+    for verdict in decision.candidates:
+        sentences = verdicts.reasons(manifest, verdict) + verdicts.notes(verdict)
+        items.append(f"- **{markdown_text(verdict.name)}**: {markdown_text(' '.join(sentences))}")
+    items += [f"- Warning: {markdown_text(warning)}" for warning in verdicts.all_warnings(decision)]
+    command = "\n".join(wording.in_folder(manifest, manifest.command).splitlines())
+    parts = [
+        f"# {markdown_text(manifest.name)}",
+        markdown_text(_provenance(result)),
+        markdown_table(acceptance_rows(manifest, decision)),
+        "\n".join(items),
+        textwrap.indent(command, "    "),
+    ]
+    return "\n\n".join(parts) + "\n"

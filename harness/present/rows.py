@@ -1,0 +1,106 @@
+"""Tables of text, for the terminal, `summary.md` and generated blocks."""
+
+from collections.abc import Sequence
+
+from harness.analysis.measures import FAMILIES, MEASURES, STATISTICS, statistic_of
+from harness.analysis.verdict import Decision, Interaction, Summary, Verdict
+from harness.present import wording
+from harness.present.checks import headline
+from harness.records.manifest import Manifest, Variant
+from harness.records.run import Reported
+
+Row = dict[str, str]
+INTERACTIONS = {"independent": "", "degrades": "degrades", "worse-than-a-part": "worse than one part alone"}
+TELLING_TAILS = ("p99_ttft_s", "p99_tpot_s")
+
+
+def memory_measure(summary: Summary) -> str:
+    return "gpu_allocated_bytes" if "gpu_allocated_bytes" in summary.measures else "rss_bytes"
+
+
+def figure(summary: Summary, name: str) -> str:
+    return wording.measure(name, summary.measures.get(name))
+
+
+def acceptance_rows(manifest: Manifest, decision: Decision) -> list[Row]:
+    def row(variant: Variant, summary: Summary) -> Row:
+        cells = {
+            "Variant": summary.name,
+            "Status": "",
+            "Speedup": "",
+            "Cumulative": "",
+            MEASURES[decision.measure].label: figure(summary, decision.measure),
+            "Quality": "",
+            "Start-up": figure(summary, "startup_s"),
+            "Memory": figure(summary, memory_measure(summary)),
+        }
+        if isinstance(summary, Verdict):
+            cells["Status"] = wording.STATUS[summary.status]
+            cells["Speedup"] = wording.speedup(summary.speedup)
+            cells["Cumulative"] = wording.speedup(summary.cumulative)
+            cells["Quality"] = str(headline(summary.checks))
+        if variant.not_run:
+            cells["Speedup"] = "not run here"
+        if not manifest.is_chain:
+            del cells["Cumulative"]
+        return cells
+
+    return list(map(row, manifest.variants, decision.summaries))
+
+
+def plan_rows(manifest: Manifest) -> list[Row]:
+    rows = []
+    for variant in manifest.variants:
+        note = ""
+        if variant.hypothesis:
+            note = "only a hypothesis"
+        elif variant.not_run:
+            note = f"not run here: {variant.not_run}"
+        kind = "" if variant is manifest.baseline else variant.terms.kind
+        settings = wording.settings(variant.changed or variant.settings)
+        rows.append({"Variant": variant.name, "Settings": settings, "Kind": kind, "Note": note})
+    return rows
+
+
+def interaction_row(interaction: Interaction) -> Row:
+    return {
+        "Combination": interaction.name,
+        "Measured": wording.speedup(interaction.measured),
+        "Product of its parts": wording.ratio(interaction.expected.estimate),
+        "Measured over product": wording.speedup(interaction.ratio),
+        "Finding": INTERACTIONS[interaction.outcome],
+    }
+
+
+def _main_measures(benchmarks: Sequence[Reported]) -> list[str]:
+    """Where a median is known, its mean and most of its tails are left out."""
+    known = {name for benchmark in benchmarks for name in benchmark.metrics} - {"duration_s"}
+    for family in FAMILIES:
+        if (median := statistic_of(family, "median")) in known:
+            known -= {statistic_of(family, statistic) for statistic in STATISTICS} - {median, *TELLING_TAILS}
+    return [name for name in MEASURES if name in known]
+
+
+def _counts(benchmarks: Sequence[Reported]) -> list[str]:
+    known = {name for benchmark in benchmarks for name in benchmark.counts}
+    if "completed" in known:  # that nobody counted the failures is worth a column
+        known.add("failed")
+    return [name for name in ("completed", "failed", "samples") if name in known]
+
+
+def benchmark_rows(named: Sequence[tuple[str, Reported]]) -> list[Row]:
+    """For each benchmark: its counts, and the main measures that any of them has."""
+    benchmarks = [benchmark for _, benchmark in named]
+    counts, measures = _counts(benchmarks), _main_measures(benchmarks)
+    noted = any(benchmark.error or not benchmark.metrics for benchmark in benchmarks)
+    rows = []
+    for name, benchmark in named:
+        row = {"Benchmark": name}
+        for count in counts:
+            row[count.capitalize()] = f"{benchmark.counts[count]:,}" if count in benchmark.counts else "unknown"
+        for measure in measures:
+            row[MEASURES[measure].label] = wording.measure(measure, benchmark.metrics.get(measure))
+        if noted:
+            row["Note"] = benchmark.error or ("" if benchmark.metrics else "not measured")
+        rows.append(row)
+    return rows

@@ -1,0 +1,123 @@
+"""A verdict's findings, joined into reasons, notes and warnings."""
+
+from collections.abc import Iterable
+
+from harness.analysis import rule
+from harness.analysis.findings.base import Effect, Finding, having
+from harness.analysis.findings.outputs import CheckFinding
+from harness.analysis.findings.speed import ClearsBar, Speed
+from harness.analysis.findings.trades import OnlyItFits, SideGain
+from harness.analysis.verdict import Decision, GateOutcome, Summary, Verdict
+from harness.present import wording
+from harness.present.findings import explain, gain
+from harness.records.manifest import BASELINE, Manifest, Variant
+from harness.records.policy import Status
+
+ADVICE: dict[Status, str] = {
+    "recommended": "keep",
+    "opt-in": "keep, as an option",
+    "rejected": "revert",
+    "deferred": "undecided",
+}
+GATES: dict[GateOutcome, tuple[str, str]] = {
+    "failed": ("failed", "it did not run through"),
+    "quality": ("failed", "quality"),
+    "slower": ("failed", "a proven slowdown"),
+    "no-evidence": ("cannot tell", "evidence is missing"),
+    "noisy": ("cannot tell", "the interval allows a slowdown, but does not prove one"),
+    "passed": ("passed", ""),
+}
+"""The answer, and why."""
+
+
+def told(effect: Effect, findings: Iterable[Finding]) -> list[str]:
+    return list(dict.fromkeys(map(explain, having(effect, findings))))
+
+
+def prices(verdict: Verdict) -> list[str]:
+    return told("price", verdict.findings)
+
+
+def notes(verdict: Verdict) -> list[str]:
+    return told("note", verdict.findings)
+
+
+def warnings(subject: Summary | Decision) -> list[str]:
+    return told("warning", subject.findings)
+
+
+def stop_advice(decision: Decision) -> str:
+    return " ".join(told("stop", decision.findings))
+
+
+def all_warnings(decision: Decision) -> list[str]:
+    """The result's warnings, then each variant's. One that several variants share is given once."""
+    owners: dict[str, list[str]] = {}
+    for summary in decision.summaries:
+        for warning in warnings(summary):
+            owners.setdefault(warning, []).append(summary.name)
+    return warnings(decision) + [f"{wording.listing(names, 3)}: {warning}" for warning, names in owners.items()]
+
+
+def reasons(manifest: Manifest, verdict: Verdict) -> list[str]:
+    """The one that gave the status comes first."""
+    if recorded := told("reason", verdict.findings):
+        return recorded
+    sentences = [_reason(manifest, verdict, ground) for ground in rule.grounds(verdict.findings)]
+    return [text if text.endswith((".", "?", "!")) else f"{text}." for text in dict.fromkeys(sentences)]
+
+
+def _reason(manifest: Manifest, verdict: Verdict, ground: Finding) -> str:
+    but = f", but {wording.listing(prices(verdict))}" if prices(verdict) else ""
+    match ground:
+        case ClearsBar() if verdict.status == "recommended":
+            return f"{explain(ground)} at no proven price; the fallback is {_fallback(ground, verdict)}"
+        case ClearsBar() | OnlyItFits():
+            return explain(ground) + but
+        case SideGain():  # all of them in one sentence
+            gains = [explain(finding) for finding in verdict.findings if isinstance(finding, SideGain)]
+            if having("win", verdict.findings):
+                return f"The {wording.listing(gains)}"
+            return f"The {wording.listing(gains)}, at a {gain(verdict.speedup, manifest.target == 'capacity')}{but}"
+    return _with_case(manifest, ground)
+
+
+def _fallback(win: ClearsBar, verdict: Verdict) -> str:
+    if win.fallback:
+        return f"the baseline ({wording.settings(win.fallback)})"
+    return "the baseline" if verdict.against == BASELINE else verdict.against
+
+
+def _with_case(manifest: Manifest, finding: Finding) -> str:
+    if isinstance(finding, CheckFinding) and len(manifest.all_cases) > 1:
+        return f"{explain(finding)} (case {finding.case})"
+    return explain(finding)
+
+
+def gate_outcome(outcome: GateOutcome) -> str:
+    return ": ".join(filter(None, GATES[outcome]))
+
+
+def gate_reason(manifest: Manifest, verdict: Verdict) -> str:
+    finding = verdict.gate.finding
+    if isinstance(finding, Speed):  # the bar for a win is not the gate's
+        return f"The speedup is {wording.speedup(finding.speedup)}"
+    return _with_case(manifest, finding)
+
+
+def advice(variant: Variant, verdict: Verdict) -> str:
+    """A revert gains nothing over the commit that it goes back to, and is right all the same."""
+    return "keep, as a revert" if verdict.against in variant.restores else ADVICE[verdict.status]
+
+
+def commit_line(manifest: Manifest, verdict: Verdict, measure: str) -> str:
+    """A trailer for the commit's message."""
+    speedup = verdict.speedup
+    if not speedup or speedup.low is None:
+        return ""
+    facts = [
+        f"95% interval {wording.bounds(speedup)}",
+        wording.count(speedup.rounds, "round"),
+        wording.hardware(manifest.machine),
+    ]
+    return f"Speedup: {wording.ratio(speedup.estimate)} in {wording.measure_name(measure)} ({'; '.join(facts)})"

@@ -1,0 +1,25 @@
+"""Files of a type that no other kind claims are compared byte for byte."""
+
+from pathlib import Path
+
+from harness.quality.comparator import Comparator, comparator_types
+from harness.quality.produced import Produced
+from harness.records.quality import Comparison, Fault
+
+
+def plain_files(produced: Produced) -> list[str]:
+    claimed = {suffix for comparator in comparator_types() for suffix in comparator.suffixes}
+    return [name for name, blobs in produced.outputs.files.items() if Path(blobs[0]).suffix not in claimed]
+
+
+class Files(Comparator):
+    kind = "file"
+
+    def names(self, produced: Produced) -> list[str]:
+        return plain_files(produced)
+
+    def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
+        faults = []
+        if candidate.outputs.files[name] != reference.outputs.files[name]:  # blobs are named for their content
+            faults.append(Fault(kind="differs", detail="differs"))
+        return Comparison(kind=self.kind, name=name, faults={"file": faults})

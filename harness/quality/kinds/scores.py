@@ -1,0 +1,17 @@
+"""The user's own scores, from `probe.metric`."""
+
+from harness.quality.comparator import Comparator
+from harness.quality.produced import Produced
+from harness.records.quality import Comparison, Series
+
+
+class Scores(Comparator):
+    kind = "score"
+    needs_reference = False
+
+    def names(self, produced: Produced) -> list[str]:
+        return list(produced.outputs.scores)
+
+    def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
+        series = Series(values=candidate.outputs.scores[name], reference=reference.outputs.scores.get(name, []))
+        return Comparison(kind=self.kind, name=name, series={"score": series})

@@ -1,0 +1,76 @@
+"""One quantity has one value, wherever it is shown."""
+
+import json
+
+import pytest
+from conftest import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up import result, side
+
+from harness.analysis.decide import decide
+from harness.analysis.measures import MEASURES
+from harness.records.run import Step
+from harness.records.store import Store
+
+times = st.lists(st.floats(0.01, 10), min_size=24, max_size=24)
+
+
+def timed(values):
+    """Two cases of three rounds of four steps."""
+    return side(lambda round_, step, case: values[12 * (case == "b") + 4 * round_ + step])
+
+
+def judged(baseline, candidate, cases):
+    return decide(result({"c": timed(candidate)}, timed(baseline), rounds=3, steps=4, cases=cases))
+
+
+@given(times, times, st.sampled_from([["a"], ["a", "b"]]))
+def test_stages_add_up_to_their_step(baseline, candidate, cases):
+    for summary in judged(baseline, candidate, cases).summaries:
+        assert sum(summary.stages_s.values()) == pytest.approx(summary.measures["mean_step_s"])
+
+
+@given(times, times, st.sampled_from([["a"], ["a", "b"]]))
+def test_shifts_combine_into_the_figures_that_are_shown(baseline, candidate, cases):
+    decision = judged(baseline, candidate, cases)
+    [verdict] = decision.candidates
+    assert {shift.measure for shift in verdict.shifts} == set(verdict.measures)
+    for name, figure in verdict.measures.items():
+        shifts = [shift for shift in verdict.shifts if shift.measure == name]
+        combine = MEASURES[name].over_cases
+        assert [shift.case for shift in shifts] == cases
+        assert combine([shift.candidate for shift in shifts]) == pytest.approx(figure)
+        assert combine([shift.baseline for shift in shifts]) == pytest.approx(decision.baseline.measures[name])
+
+
+def test_a_price_quotes_the_figures_of_the_tables():
+    """Memory is that of the largest case, both in the figure and in the ratio that makes it a price."""
+    made = result({"c": side(0.5)}, cases=["small", "large"])
+    peaks_gib = {("baseline", "small"): 1, ("baseline", "large"): 8, ("c", "small"): 0.5, ("c", "large"): 12}
+    for index, run in enumerate(made.runs):
+        made.runs[index] = run.model_copy(update={"rss_bytes": int(peaks_gib[run.variant, run.case] * 2**30)})
+    [verdict] = decide(made).candidates
+    [price] = [finding.shift for finding in verdict.findings if finding.kind == "price"]
+    assert (price.baseline, price.candidate) == (8 * 2**30, verdict.measures["rss_bytes"])
+    assert price.gain.estimate == pytest.approx(8 / 12)
+
+
+def test_time_outside_the_stages_is_what_the_raw_steps_have():
+    steps = [Step(seconds=1.004, frames=1, stages_s={"a": 0.25, "b": 0.75, "b/inner": 0.5})] * 4
+    [verdict] = decide(result({"c": side(steps=steps)})).candidates
+    assert verdict.stages_s == pytest.approx({"a": 0.25, "b": 0.75})
+
+
+def test_a_real_result_has_one_ttft_and_stages_that_add_up(project):
+    [folder] = (ROOT / "docs/results").glob("smollm-decode-*")
+    steps = [step for run in Store(folder).load().runs_of("baseline") for step in run.steady.values()]
+    outside_s = sum(step.seconds - step.stages_s["prefill"] - step.stages_s["decode"] for step in steps) / len(steps)
+    decision = project.json("harness", "verdict", folder)
+    baseline = decision["baseline"]
+    assert baseline["measures"]["mean_step_s"] - sum(baseline["stages_s"].values()) == pytest.approx(outside_s, rel=0.1)
+    shifts = [shift for verdict in decision["candidates"] for shift in verdict["shifts"]]
+    assert {s["baseline"] for s in shifts if s["measure"] == "ttft_s"} == {baseline["measures"]["ttft_s"]}
+    assert json.loads((folder / "verdict.json").read_bytes())["baseline"]["measures"] == pytest.approx(
+        baseline["measures"]
+    )
