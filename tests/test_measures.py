@@ -10,6 +10,7 @@ from made_up import result, side
 
 from harness.analysis.decide import decide
 from harness.analysis.measures import MEASURES
+from harness.analysis.side import Sides
 from harness.records.run import Step
 from harness.records.store import Store
 
@@ -74,3 +75,23 @@ def test_a_real_result_has_one_ttft_and_stages_that_add_up(project):
     assert json.loads((folder / "verdict.json").read_bytes())["baseline"]["measures"] == pytest.approx(
         baseline["measures"]
     )
+
+
+def staged(times_of):
+    """`times_of` gives each stage's time, from a run's round and case."""
+    made = result({}, cases=["small", "large"])
+    for index, run in enumerate(made.runs):
+        stages_s = times_of(run.round, run.case)
+        made.runs[index] = run.model_copy(update={"steps": [Step(seconds=sum(stages_s.values()), stages_s=stages_s)]})
+    return Sides(made)("baseline")
+
+
+def test_a_stall_in_one_round_moves_no_other_stage():
+    baseline = staged(lambda round_, case: {"compute": 15, "io": 600 if round_ == 1 else 2})
+    assert baseline.stages_s == pytest.approx({"compute": 15, "io": 2})
+
+
+def test_a_small_case_does_not_decide_where_the_time_goes():
+    baseline = staged(lambda round_, case: {"fixed": 5, "attention": 1 if case == "small" else 29})
+    assert [times.stages_s["fixed"] for times in baseline.by_stage.values()] == [5, 5]
+    assert baseline.stages_s["attention"] / baseline.measures["mean_step_s"] == pytest.approx(30 / 40)

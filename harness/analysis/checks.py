@@ -141,7 +141,7 @@ class Checker:
         rules: dict[found.ScoreRule, list[float]] = {
             "min": values,
             "max": values,
-            "max_drop": [-rise for rise in rises],
+            "max_drop": [before - after for before, after in zip(reference, values, strict=False)],
             "max_rise": rises,
         }
         mean, checks = METRICS["score"].pool(series), []
@@ -191,5 +191,8 @@ def deciding_check(checks: list[Check]) -> Check | None:
     if not choices:
         return None
     # A figure against a limit tells more than a bare failure.
-    first = min(choices, key=lambda check: (not METRICS[check.metric].series, list(METRICS).index(check.metric)))
+    with_figure = [check for check in choices if METRICS[check.metric].series]
+    if any(check.metric == "integrity" and check.output for check in choices):  # the error of a NaN tells nothing
+        with_figure = []
+    first = min(with_figure or choices, key=lambda check: list(METRICS).index(check.metric))
     return worst_check([check for check in choices if check.metric == first.metric])

@@ -7,7 +7,7 @@ from harness.analysis.findings.speed import Lowered
 from harness.analysis.findings.trades import SideGain
 from harness.records.policy import Status
 
-RULE_VERSION = 1
+RULE_VERSION = 2
 RANK: list[Status] = ["rejected", "deferred", "opt-in", "recommended"]
 STATUS: dict[Effect, Status] = {
     "blocked": "deferred",

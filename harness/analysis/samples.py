@@ -82,27 +82,31 @@ def by_case(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
     return dict(cases)
 
 
-def stage_times(samples: Sequence[Sample]) -> dict[str, float]:
-    """Each stage's share of the time, applied to the mean step, so that stages add up to their step.
+@dataclass(frozen=True)
+class StageTimes:
+    """A mean step, and the time of each stage in it."""
 
-    Cases weigh equally in the mean step, and so they do here.
-    """
-    names = dict.fromkeys(name for sample in samples for name in sample.stages_s)
-    step_s = figure("mean_step_s", samples)
-    if not step_s or not all(sample.values.get("mean_step_s") for sample in samples):
-        return {name: _stage_s(name, samples) for name in names}
-    cases = by_case(samples).values()
-    return {name: step_s * _mean_share(name, cases) for name in names}
+    step_s: float
+    stages_s: dict[str, float]
 
 
-def _mean_share(stage: str, cases: Collection[Sequence[Sample]]) -> float:
-    shares = []
-    for rounds in cases:
-        in_stage_s = sum(sample.stages_s.get(stage, 0) for sample in rounds)
-        shares.append(in_stage_s / sum(sample.values["mean_step_s"] for sample in rounds))
-    return fmean(shares)
+def stage_times(rounds: Sequence[Sample]) -> StageTimes:
+    """Of one case. The mean step is that of the median round, or the two middle ones, and so are the stages."""
+
+    def step_s(sample: Sample) -> float:
+        return sample.values.get("mean_step_s") or sum(sample.stages_s.values())
+
+    ordered = sorted(rounds, key=step_s)
+    middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1]
+    names = dict.fromkeys(name for sample in rounds for name in sample.stages_s)
+    stages_s = {name: fmean(sample.stages_s.get(name, 0) for sample in middle) for name in names}
+    return StageTimes(fmean(map(step_s, middle)), stages_s)
 
 
-def _stage_s(stage: str, samples: Sequence[Sample]) -> float:
-    """For files that give no mean step to share out."""
-    return MEASURES["mean_step_s"].figure((sample.case, sample.stages_s.get(stage, 0)) for sample in samples) or 0
+def one_of_each(cases: Collection[StageTimes]) -> StageTimes:
+    """The time of one step of every case."""
+    stages_s: dict[str, float] = defaultdict(float)
+    for case in cases:
+        for name, seconds in case.stages_s.items():
+            stages_s[name] += seconds
+    return StageTimes(sum(case.step_s for case in cases), dict(stages_s))

@@ -3,7 +3,16 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from harness.analysis.samples import Sample, figures, sample_of_benchmark, samples_of_run, stage_times
+from harness.analysis.samples import (
+    Sample,
+    StageTimes,
+    by_case,
+    figures,
+    one_of_each,
+    sample_of_benchmark,
+    samples_of_run,
+    stage_times,
+)
 from harness.records.base import Record, Settings
 from harness.records.manifest import Variant
 from harness.records.quality import Quality
@@ -115,8 +124,18 @@ class Side:
         return measures
 
     @cached_property
+    def by_stage(self) -> dict[str, StageTimes]:
+        """For each case."""
+        return {case: stage_times(rounds) for case, rounds in by_case(self.samples).items()}
+
+    @cached_property
     def stages_s(self) -> dict[str, float]:
-        return stage_times(self.samples)
+        """Each stage's share of the time over all cases, applied to the mean step, so that they add up to it."""
+        total = one_of_each(self.by_stage.values())
+        if len(self.by_stage) < 2 or not total.step_s:
+            return total.stages_s
+        step_s = self.measures.get("mean_step_s", total.step_s / len(self.by_stage))
+        return {name: seconds / total.step_s * step_s for name, seconds in total.stages_s.items()}
 
     @cached_property
     def settings(self) -> Settings:

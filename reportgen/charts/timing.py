@@ -83,16 +83,21 @@ def _bars(series: dict[str, list[float]], scale: float, unit: str) -> list[Json]
 
 def stages(entry: Entry) -> Chart | None:
     """From the runs, since verdicts in format 1 hold stages that do not add up to their step."""
-    sides = [side for side in entry.sides if side.stages_s]
-    if not sides:
+    bars = {}
+    for case in entry.manifest.gating_cases:
+        for side in entry.sides:
+            if case in side.by_stage and side.by_stage[case].stages_s:
+                name = side.name if len(side.by_stage) == 1 else f"{side.name}, {case}"
+                bars[name] = side.by_stage[case]
+    if not bars:
         return None
     series = {}
-    for name in list(dict.fromkeys(name for side in sides for name in side.stages_s))[:MOST_STAGES]:
-        series[name] = [side.stages_s.get(name, 0.0) for side in sides]
-    totals = [side.measures.get("mean_step_s", sum(side.stages_s.values())) for side in sides]
+    for name in list(dict.fromkeys(name for bar in bars.values() for name in bar.stages_s))[:MOST_STAGES]:
+        series[name] = [bar.stages_s.get(name, 0.0) for bar in bars.values()]
+    totals = [bar.step_s for bar in bars.values()]
     rest = [max(total - sum(parts), 0.0) for total, *parts in zip(totals, *series.values(), strict=True)]
     if max(rest) > ROUNDING * max(totals):
-        named_other = series.pop("other", [0.0] * len(sides))
+        named_other = series.pop("other", [0.0] * len(bars))
         series["other"] = [named + unnamed for named, unnamed in zip(named_other, rest, strict=True)]
     scale, unit = time_unit(max(totals))
     layout = {
@@ -100,14 +105,17 @@ def stages(entry: Entry) -> Chart | None:
         "showlegend": True,
         "legend": {"traceorder": "normal"},
         "xaxis": {"title": {"text": f"Mean time in a step ({unit})"}},
-        "yaxis": rows_axis([side.name for side in sides]),
+        "yaxis": rows_axis(list(bars)),
     }
     rows = []
-    for side, *times in zip(sides, *series.values(), totals, strict=True):
-        rows.append([side.name, *map(wording.seconds, times)])
+    for name, *times in zip(bars, *series.values(), totals, strict=True):
+        rows.append([name, *map(wording.seconds, times)])
     table = Table(["Variant", *series, "Whole step"], rows, "Mean time by stage")
     data = _bars(series, scale, unit)
-    return Chart("Stages.", "Where a step's time goes.", data, layout, table, rows_height(len(rows)))
+    caption = "Where a step's time goes, in the median round."
+    if any(sum(bar.stages_s.values()) > 1.01 * bar.step_s for bar in bars.values()):
+        caption += " Some stages overlap, so they add up to more than their step."
+    return Chart("Stages.", caption, data, layout, table, rows_height(len(rows)))
 
 
 def memory(entry: Entry) -> Chart | None:

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from harness.analysis.checks import Check
 from harness.analysis.metrics import METRICS, per_frame
+from harness.analysis.rule import RULE_VERSION
 from harness.analysis.verdict import Decision, Verdict
 from harness.present import verdicts, wording
 from harness.present.checks import check_row, lpips_note, message
@@ -167,6 +168,7 @@ def _page(site: Site, model: Model, entry: Entry) -> Page:
         model=model,
         entry=entry,
         warnings=verdicts.all_warnings(decision),
+        earlier_rule=bool(decision.candidates) and decision.rule_version < RULE_VERSION,
         table=None if manifest.is_listing else acceptance_table(entry, to),
         benchmarks=external.benchmarks_table(entry),
         files=external.files_table(entry),

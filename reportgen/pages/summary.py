@@ -30,6 +30,8 @@ def bottleneck(entry: Entry) -> str:
     name, seconds = max(side.stages_s.items(), key=lambda stage: stage[1])
     share = seconds / max(side.measures.get("mean_step_s", 0), sum(side.stages_s.values()), 1e-12)
     subject = f"With {side.name}" if entry.best else "In the baseline"
+    if len(side.by_stage) > 1:
+        return f"{subject}, the stage {name} takes {share:.0%} of the time, over all the cases."
     return f"{subject}, the stage {name} takes {wording.seconds(seconds)} on average, or {share:.0%} of a step."
 
 

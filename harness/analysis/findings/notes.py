@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Self
 
 from harness.analysis.findings.base import Effect, Finding
-from harness.analysis.samples import Sample
+from harness.analysis.samples import Sample, one_of_each
 from harness.analysis.stats import Interval
 from harness.records.manifest import CLASSES
 
@@ -76,12 +76,12 @@ class WrongStage(Finding):
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        stage, mean = trial.variant.stage, trial.pairing.shift("mean_step_s")
-        before, after = trial.against.stages_s, trial.candidate.stages_s
-        if stage not in before or not trial.gained or not mean or mean.candidate >= mean.baseline:
+        stage = trial.variant.stage
+        before, after = (one_of_each(side.by_stage.values()) for side in (trial.against, trial.candidate))
+        saved_s = before.step_s - after.step_s
+        if stage not in before.stages_s or not trial.gained or saved_s <= 0:
             return
-        saved_s = mean.baseline - mean.candidate
-        shares = {name: (seconds - after.get(name, 0)) / saved_s for name, seconds in before.items()}
+        shares = {name: (seconds - after.stages_s.get(name, 0)) / saved_s for name, seconds in before.stages_s.items()}
         if shares[stage] < 0.5:
             largest = max(shares, key=shares.__getitem__)
             yield cls(stage=stage, share=max(shares[stage], 0), source=largest if shares[largest] >= 0.5 else None)
