@@ -21,8 +21,12 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parents[1]
 SPEND = '''
 def spend(probe, seconds):
-    """Moves the probe's clock on, so that tests neither sleep nor depend on the machine's noise."""
-    probe._clock.skipped_s -= seconds
+    """Moves this process's clock on, so that tests neither sleep nor depend on the machine's noise."""
+    import time
+    if not hasattr(time, "spent_s"):
+        real, time.spent_s = time.perf_counter, 0
+        time.perf_counter = lambda: real() + time.spent_s
+    time.spent_s += seconds
 '''
 IDENTITY = {
     f"GIT_{role}_{part}": value
@@ -180,3 +184,10 @@ def page(browser):
     yield page
     context.close()
     assert not problems
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    from scripted import World
+
+    return World(tmp_path, monkeypatch)

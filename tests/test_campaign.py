@@ -222,3 +222,14 @@ def test_going_back_to_the_last_commit_kept_leaves_a_result_fresh(repository):
     for cost, stale in ((3, 0), (2, 0), (1, 1)):
         change(project, "mlp", f"COST = {cost}", "Change")
         assert len(project.json("reportgen", "check", code=stale)["problems"]) == stale
+
+
+def test_an_approximation_is_inherited_through_an_edit_of_its_line_but_not_a_revert(repository):
+    project = repository
+    change(project, "mlp", "COST, BITS = 1, 8", "Quantize\n\nKind: approximate")
+    change(project, "mlp", "COST, BITS = 0.1, 8", "Fuse")
+    project.write("src/model/mlp.py", "COST = 2\n")
+    change(project, "attention", "COST = 0.01", "Exact again")
+    _, fused, exact = project.run("--commits", "base..HEAD").values()
+    assert fused["status"] == "opt-in" and found(fused, "inherited-price", cause={"kind": "unapproved"})
+    assert not found(exact, "inherited-price")

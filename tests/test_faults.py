@@ -1,12 +1,14 @@
+import json
 import os
 import random
 import resource
+import shutil
 import signal
 import time
 
 import psutil
 import pytest
-from conftest import ruled
+from conftest import ROOT, ruled
 
 from harness.records.store import Store
 
@@ -25,6 +27,9 @@ def generate(probe, *, fault="", cost=1.0):
             if fault == "hangs":
                 signal.signal(signal.SIGTERM, signal.SIG_IGN)
                 time.sleep(500)
+            while fault == "crawls":
+                time.sleep(0.05)
+                probe.token(0)
             while fault == "floods":
                 sys.stdout.write("x" * 100_000)
         while os.path.exists("hold") and os.path.exists("artifacts/result/runs/fast.default.turns.round1.json"):
@@ -56,6 +61,7 @@ def test_each_fault_is_a_row_and_costs_no_other(project):
         "returns": ("ended-early", "after 2 of 4 steps"),
         "hangs": ("hung", ""),
         "floods": ("hung", ""),
+        "crawls": ("timed-out", "still working"),
     }
     faults = [{"name": fault, "set": {"fault": fault, "cost": 0.5}} for fault in [*expected, "orphans"]]
     project.study(FAULTY, candidates=[*faults, FAST], timeout_s=3)
@@ -64,8 +70,8 @@ def test_each_fault_is_a_row_and_costs_no_other(project):
         assert ruled(verdicts[fault], "rejected", "failed", failure={"outcome": outcome})
         assert cause in verdicts[fault]["findings"][0]["failure"]["error"]
     assert verdicts["fast"]["status"] == verdicts["orphans"]["status"] == "recommended"
-    assert "in generate" in (project.result / "logs/hangs.default.turns.round1.log").read_text()
-    assert (project.result / "logs/floods.default.turns.round1.log").stat().st_size < 300_000
+    assert "in generate" in (project.result / "logs/hangs.default.check.run1.log").read_text()
+    assert (project.result / "logs/floods.default.check.run1.log").stat().st_size < 300_000
     assert not survivors(project)
 
 
@@ -95,7 +101,7 @@ def test_an_interrupted_study_resumes_and_leaves_no_process(project, how):
     until(lambda: not survivors(project))
     (project.folder / "hold").unlink()
     finished = {path: path.read_bytes() for path in project.folder.glob("artifacts/result/runs/*")}
-    assert len(finished) == 2 and project.json("reportgen", "build", "--strict")["results"] == 1
+    assert len(finished) == 4 and project.json("reportgen", "build", "--strict")["results"] == 1
     for file, edit, what in (
         (study, (": 3", ": 4"), "the study"),
         (project.folder / "work.py", ("bad", "odd"), "the code"),
@@ -111,6 +117,18 @@ def test_an_interrupted_study_resumes_and_leaves_no_process(project, how):
     manifest.write_text(before)
     assert project.json("harness", "run", "study.yaml", "--resume")["candidates"][0]["status"] == "recommended"
     assert {path: path.read_bytes() for path in finished} == finished
+
+
+def test_a_result_that_format_1_left_unfinished_is_measured_afresh(project):
+    folder = shutil.copytree(ROOT / "tests/formats/v1/fixture-20261226-014448-d27c", project.folder / "result")
+    (folder / "verdict.json").unlink()
+    manifest = json.loads((folder / "result.json").read_bytes())
+    (folder / "result.json").write_text(json.dumps({**manifest, "complete": False}))
+    earlier = sorted(path.name for path in folder.glob("runs/*"))
+    project.study(FAULTY, candidates=[FAST])
+    assert project.run("--resume", out="result")["fast"]["status"] == "recommended"
+    assert project.decision["id"] == manifest["id"]
+    assert sorted(path.name for path in folder.glob(".format-1/runs/*")) == earlier
 
 
 def test_killed_at_fifty_random_moments(project):
@@ -150,4 +168,4 @@ def test_two_studies_share_one_artifacts_folder(project):
     project.study(FAULTY, candidates=[FAST])
     both = [project.start("harness", "run", "study.yaml") for _ in range(2)]
     assert [(process.communicate() and process.returncode) for process in both] == [0, 0]
-    assert [len(Store(folder).load().runs) for folder in (project.folder / "artifacts").iterdir()] == [6, 6]
+    assert [len(Store(folder).load().runs) for folder in (project.folder / "artifacts").iterdir()] == [8, 8]

@@ -1,5 +1,7 @@
 """The GPU logic, against a fake device that queues work. No figure from it is ever published."""
 
+import copy
+import json
 import os
 import subprocess
 import sys
@@ -8,34 +10,47 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
-from conftest import found, ruled
+from conftest import ROOT, found, ruled
 from made_up import result, side, stored
 
 from harness.analysis.decide import decide
-from harness.measure import nvml
+from harness.measure import machine, nvml, rocm
+from harness.measure.requirements import unmet
+from harness.records.manifest import Requires, Variant
 from harness.records.run import GpuUse
 from harness.worker.job import Job
 from harness.worker.probe import Probe
 
 
-class FakeCuda:
+class FakeGpus:
     """Launching returns at once. Each device finishes its work later, and only waiting moves the host's clock."""
 
-    def __init__(self):
-        self.now, self.done_at, self.peaks, self.waits, self.capturing = 0.0, {0: 0.0, 2: 0.0}, {0: 9, 2: 7}, 0, False
+    def __init__(self, world):
+        self.world, self.peaks, self.waits, self.capturing = world, {0: 9, 2: 7}, 0, False
+        self.streams = {0: world.device(), 2: world.device()}
 
     def launch(self, seconds, device=0):
         assert not self.capturing
-        self.done_at[device] = max(self.done_at[device], self.now) + seconds
+        self.streams[device].submit(seconds)
 
     def synchronize(self, device):
         assert not self.capturing, "a wait would break the capture"
-        self.now, self.waits = max(self.now, self.done_at[device]), self.waits + 1
+        self.waits += 1
+        self.streams[device].wait()
+
+    def current_stream(self, device):
+        return self.streams[device]
 
     def Event(self, enable_timing):
         assert enable_timing and not self.capturing
-        event = SimpleNamespace(elapsed_time=lambda later: (later.at - event.at) * 1000)
-        event.record = lambda: setattr(event, "at", max(self.done_at[0], self.now))
+        event = SimpleNamespace(synchronize=lambda: None)
+
+        def elapsed_time(later):
+            assert later.stream is event.stream and later.at <= self.world.now
+            return (later.at - event.at) * 1000
+
+        event.record = lambda stream: vars(event).update(stream=stream, at=max(stream.free_at, self.world.now))
+        event.elapsed_time = elapsed_time
         return event
 
     def is_initialized(self):
@@ -46,6 +61,9 @@ class FakeCuda:
 
     def device_count(self):
         return 3
+
+    def memory_reserved(self, device):
+        return self.peaks.get(device, 0)
 
     def max_memory_allocated(self, device):
         return self.peaks[device]
@@ -60,35 +78,94 @@ class FakeCuda:
         return SimpleNamespace(name="Fake", uuid=f"u{device}")
 
 
-@pytest.fixture
-def cuda(monkeypatch):
-    cuda = FakeCuda()
-    in_use = SimpleNamespace(_cuda_hasPrimaryContext=cuda.done_at.__contains__)
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, _C=in_use))
-    return cuda
+class OnGpu:
+    """A token that is ready when its device is."""
+
+    def __init__(self, gpus, kind, index, value):
+        self.gpus, self.device, self.value = gpus, SimpleNamespace(type=kind, index=index), value
+
+    def detach(self):
+        return self
+
+    def clone(self):
+        return copy.copy(self)
+
+    def numel(self):
+        return 1
+
+    def tolist(self):
+        self.gpus.synchronize(self.device.index)
+        return [self.value]
 
 
-def test_time_waits_for_every_device_and_stages_never_do(cuda):
-    probe = Probe(Job(warmup=1, steps=1), lambda: cuda.now)
+def install(world, monkeypatch, kind):
+    gpus, absent = FakeGpus(world), SimpleNamespace(is_initialized=lambda: False)
+    contexts = SimpleNamespace(_cuda_hasPrimaryContext=gpus.streams.__contains__)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(**{"cuda": absent, kind: gpus}, _C=contexts))
+    return gpus
+
+
+def test_time_waits_for_every_device_and_stages_never_do(world, monkeypatch):
+    cuda = install(world, monkeypatch, "cuda")
+    probe = Probe(Job(warmup=1, steps=1))
     cuda.launch(50)
     for _ in probe.steps():
         waits = cuda.waits
-        for name, seconds in (("denoise", 3), ("decode", 1)):
+        for name, seconds, device in (("denoise", 3, 0), ("decode", 4, 2)):
             with probe.stage(name):
-                cuda.launch(seconds)
-        cuda.launch(6, device=2)
+                cuda.launch(seconds, device)
+        cuda.launch(2, device=2)
         cuda.capturing = True
         with probe.stage("capture"):
             probe.metric("score", 1)
         cuda.capturing = False
         assert cuda.waits == waits
-    run = probe.measurements()
-    assert (run["startup_s"], run["steps"][1]["seconds"]) == (50, 6)
-    assert run["steps"][1]["stages_s"] == {"denoise": 3, "decode": 1, "capture": 0}
-    peaks = [
-        (gpu["uuid"], gpu["load_allocated_bytes"], gpu["allocated_bytes"], gpu["reserved_bytes"]) for gpu in run["gpus"]
-    ]
+    run = probe.report().run
+    assert (run.startup_s, run.steps[1].seconds) == (50, 6)
+    assert run.steps[1].stages_s == {"denoise": 3, "decode": 1, "capture": 0}  # decoding ends 1 s after denoising
+    peaks = [(gpu.uuid, gpu.load_allocated_bytes, gpu.allocated_bytes, gpu.reserved_bytes) for gpu in run.gpus]
     assert peaks == [("GPU-u0", 9, 1, 2), ("GPU-u2", 7, 1, 2)]
+
+
+@pytest.mark.parametrize("kind", ["cuda", "xpu"])
+def test_tokens_are_timed_on_their_own_device_and_the_host_runs_ahead(world, monkeypatch, kind):
+    gpus = install(world, monkeypatch, kind)
+    probe, reused = Probe(Job(warmup=1, steps=1)), OnGpu(gpus, kind, 2, 0)
+    for _ in probe.steps():
+        gpus.launch(5, device=0)
+        for position in range(3):
+            world.work(1)
+            gpus.launch(2, device=2)
+            reused.value = position  # as a CUDA graph writes over its output
+            probe.token(reused)
+    report = probe.report()
+    assert (report.run.steps[1].seconds, report.run.steps[1].token_s) == (7, [3, 5, 7])  # waiting at each would give 9
+    assert [token.ids for token in report.outputs.tokens] == [[0], [1], [2]] * 2
+
+
+def test_a_mig_name_selects_one_slice(monkeypatch):
+    monkeypatch.setattr(nvml, "_handles", lambda: {"GPU-a": "A100", "GPU-b": "A100"})
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByUUID", {"MIG-x": "A100 MIG 1g.5gb"}.get)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetName", str)
+    monkeypatch.setattr(pynvml, "nvmlSystemGetDriverVersion", str)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetMemoryInfo", lambda gpu: SimpleNamespace(total=5 if "MIG" in gpu else 40))
+    for visible, sizes in {"MIG-x": [5], "1": [40], "GPU-a,1": [40, 40], "": []}.items():
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        assert [gpu.memory_bytes for gpu in nvml.inventory()[0]] == sizes
+
+
+def test_an_amd_gpu_meets_the_need_for_cuda(monkeypatch, project):
+    project.write("0/properties", "cpu_cores_count 64\nsimd_count 0\n")
+    for node in "12":
+        project.write(f"{node}/properties", "simd_count 440\ngfx_target_version 90010\n")
+        project.write(f"{node}/mem_banks/0/properties", f"heap_type 1\nsize_in_bytes {64 * 2**30}\n")
+    monkeypatch.setattr(nvml, "_handles", dict)
+    monkeypatch.setattr(rocm, "NODES", project.folder)
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "1")
+    here = machine.describe()
+    assert [gpu.name for gpu in here.gpus] == ["AMD gfx90a"]
+    assert not unmet(Variant(name="c", requires=Requires(cuda=True, gpu_memory_gb=60)), here)
+    assert unmet(Variant(name="c", requires=Requires(gpus=2)), here)
 
 
 def test_nvml_is_read_by_uuid_and_its_findings_reach_the_page(monkeypatch, project):
@@ -161,7 +238,7 @@ def test_the_attention_kernel_that_ran_and_graph_breaks_are_recorded(project):
 
 @pytest.mark.gpu
 def test_on_a_real_gpu_running_out_of_memory_is_a_row_and_costs_no_other(project):
-    if not nvml.inventory()[0]:
+    if not machine.describe().gpus:
         pytest.skip("not run here: needs a CUDA device")
     work = """
     import torch
@@ -179,3 +256,16 @@ def test_on_a_real_gpu_running_out_of_memory_is_a_row_and_costs_no_other(project
         fits["measures"]["gpu_allocated_bytes"] > 2**28
         and 0 < fits["stages_s"]["fill"] <= fits["measures"]["mean_step_s"]
     )
+
+
+@pytest.mark.gpu
+def test_on_a_real_gpu_a_graph_s_tokens_are_kept_and_its_pool_is_no_saving(project):
+    if not machine.describe().gpus:
+        pytest.skip("not run here: needs a CUDA device")
+    workload = f"{ROOT}/benchmarks/random_model.py:generate"
+    study = {"workload": workload, "rounds": 3, "candidates": [{"set": {"graph": True}}]}
+    project.write("study.yaml", json.dumps(study))
+    [verdict] = project.run().values()
+    assert {check["state"] for check in verdict["checks"]} <= {"pass", "shown"}
+    assert not found(verdict, "side-gain", shift={"measure": "gpu_allocated_bytes"})
+    assert 0 < verdict["measures"]["ttft_s"] < verdict["measures"]["step_s"]

@@ -1,10 +1,11 @@
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 import scipy.stats
-from conftest import holds, ruled
+from conftest import found, holds, ruled
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -284,8 +285,8 @@ def test_imported_runs_get_verdicts(project):
     assert ruled(single, "deferred", "too-few-rounds") and holds(single["speedup"], {"estimate": 2.0, "low": None})
     assert ruled(verdict("new", "--baseline", "old"), "deferred", "not-compared", imported=True)
     new, flaky, other = (verdict(side, "--baseline", "old", "--quality", "same") for side in ("new", "flaky", "other"))
-    assert (new["status"], flaky["status"]) == ("recommended", "opt-in")
-    assert "more-failures" in [finding["kind"] for finding in flaky["findings"]]
+    assert (new["status"], flaky["status"]) == ("recommended", "rejected")
+    assert ruled(flaky, "rejected", "more-failures") and flaky["gate"]["outcome"] == "failed"
     assert ruled(other, "deferred", "unequal-work", quantity="concurrency", candidate=4)
     project.write("larger.json", json.dumps({**serve(30), "model_id": "org/larger"}))
     assert "different models" in project.refuses("harness", "import", "larger.json", "--baseline", "old")
@@ -293,6 +294,44 @@ def test_imported_runs_get_verdicts(project):
     assert "is no repeat of new/0.json, as its concurrency is 4" in sweep
     assert len(project.json("harness", "keep", "artifacts")["results"]) == 5
     assert "no independent run" in project.refuses("harness", "import", "old/0.json", "--baseline", "old")
+    project.call("reportgen", "build", "--strict")
+
+
+def test_throughput_is_a_price(project):
+    for side, (ttft_ms, rate) in {"old": (100, 100), "new": (50, 50)}.items():
+        for jitter in (0.99, 1, 1.01):
+            project.write(f"{side}/{jitter}.csv", f"ttft_ms,tokens_per_s\n{ttft_ms * jitter},{rate * jitter}\n")
+    np.save(project.folder / "a.npy", np.zeros((1, 16, 16, 3), np.uint8))
+    project.call("harness", "compare", "a.npy", "a.npy", "--out", "same")
+    done = project.call("harness", "import", "new", "--baseline", "old", "--quality", "same")
+    assert "Useful opt-in" in done.stdout and re.search(r"Output tokens per second .* worse +0\.50× \(", done.stdout)
+
+
+TWO_BENCHMARKS = """
+import json, sys
+prefill, decode = map(float, sys.argv[1:])
+rates = {(512, 0): prefill, (0, 128): decode}
+with open("r.jsonl", "a") as file:
+    for (p, g), rate in rates.items():
+        row = {"n_prompt": p, "n_gen": g, "avg_ts": rate, "avg_ns": 1e9 * (p + g) / (rate or 1), "flag": sys.argv[1]}
+        if rate:
+            print(json.dumps(row), file=file)
+open("text", "w").close()
+"""
+
+
+def test_every_benchmark_that_a_command_adds_to_its_file_counts(project):
+    project.write("bench.py", TWO_BENCHMARKS)
+    workload = {"command": "python bench.py {prefill} {decode}", "result": "r.jsonl", "outputs": ["text"]}
+    sets = [{"prefill": 700, "decode": 300}, {"prefill": 2000, "decode": 200}, {"prefill": 0, "decode": 200}]
+    study = {"workload": workload, "settings": {"prefill": 1000, "decode": 100}, "rounds": 3}
+    project.write("study.yaml", json.dumps({**study, "candidates": [{"set": values} for values in sets]}))
+    trade, both, one = project.run().values()
+    assert trade["status"] == "opt-in" and found(
+        trade, "price", shift={"case": "pp512", "measure": "input_tokens_per_s"}
+    )
+    assert ruled(both, "recommended", "clears-bar") and set(both["cases"]) == {"pp512", "tg128"}
+    assert ruled(one, "deferred", "other-benchmarks")
     project.call("reportgen", "build", "--strict")
 
 
@@ -319,7 +358,7 @@ def test_a_command_s_result_file_gets_rounds_and_a_gap_to_references(project):
     assert (verdict["status"], verdict["speedup"]["estimate"], len(Store(project.result).load().runs)) == (
         "recommended",
         pytest.approx(1.6),
-        6,
+        8,
     )
     project.call("reportgen", "build", "--strict")
     for page in ("index.html", "final/index.html"):

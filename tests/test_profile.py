@@ -172,3 +172,31 @@ def test_a_study_is_profiled_in_a_run_of_its_own(project):
         *kept.rglob("*.gz"),
         *project.folder.glob("site/**/*.json.gz"),
     ]
+
+
+def test_attention_on_a_cpu_counts_its_flops(project):
+    workload = """
+        import torch
+        def generate(probe):
+            x = torch.ones(2, 4, 32, 16)
+            for step in probe.steps():
+                with torch.inference_mode(), probe.stage("attend"):
+                    torch.nn.functional.scaled_dot_product_attention(x, x, x)
+    """
+    project.study(workload)
+    [stage] = project.json("harness", "profile", "study.yaml")["stages"]
+    assert stage["flops"] == 2 * (2 * 2 * 4 * 32 * 32 * 16)  # two products, for each of 2 × 4 heads
+
+
+def test_kernels_still_queued_at_an_output_count_and_our_own_wait_does_not(tmp_path):
+    events = [
+        event("kernel", "first", 0, 100),
+        event("user_annotation", "perfledger:wait", 50, 260),
+        event("cuda_runtime", "cudaDeviceSynchronize", 55, 250),
+        event("kernel", "queued", 100, 200),
+        event("user_annotation", "perfledger:untimed", 310, 100),
+        event("kernel", "our sample", 320, 10),
+    ]
+    (tmp_path / "t.json").write_text(json.dumps({"traceEvents": events}))
+    found = timeline(tmp_path / "t.json")
+    assert (found.launches, found.busy_s, found.syncs) == (2, pytest.approx(300e-6), [])

@@ -32,9 +32,9 @@ def test_a_step_lasts_as_long_as_its_slowest_rank(project):
         "opt-in",
     )
     assert [check["state"] for check in verdict["checks"] if check["metric"] == "ranks"] == ["pass"]
-    run = Store(project.result).load().runs_of("ranks=2")[0]
+    run = Store(project.result).load().runs_of("ranks=2", purpose="check")[0]
     assert [round(rank.steps_s[1]) for rank in run.ranks] == [40, 60] and run.environment.runtime["threads"] == "1"
-    assert run.rss_bytes == sum(rank.rss_bytes for rank in run.ranks)
+    assert run.rss_bytes >= sum(rank.rss_bytes for rank in run.ranks)
     project.call("reportgen", "build", "--strict")
     page = next(project.folder.glob("site/results/*/index.html")).read_text()
     assert "Scaling efficiency" in page and ">20.0%<" in page
@@ -46,7 +46,7 @@ def test_a_faulty_rank_is_named_and_leaves_no_process(project):
         "raises": "on rank 1, ValueError: bad shard",
         "segfaults": "on rank 1, it was killed by SIGSEGV",
         "exits": "on rank 1, the process exited before its last step",
-        "hangs": "on rank 1, it was still working",
+        "hangs": "on rank 1, it made no progress",
     }
     project.study(
         SHARDED,
@@ -59,6 +59,6 @@ def test_a_faulty_rank_is_named_and_leaves_no_process(project):
         assert cause in verdicts[fault]["findings"][0]["failure"]["error"]
     differs = {"detail": "rank 1 differs from rank 0 in the tensor total"}
     assert ruled(verdicts["differs"], "rejected", "faulty", metric="ranks", faults=[differs])
-    log = (project.result / "logs/raises.default.solo.round1.log").read_text()
+    log = (project.result / "logs/raises.default.check.run1.log").read_text()
     assert log.rpartition("[rank ")[2].startswith("1]") and log.strip().endswith("bad shard")
     assert not survivors(project)

@@ -85,8 +85,11 @@ def test_a_released_verdict_keeps_its_words_its_numbers_and_its_rule(folder):
     decision = stored_decision(store)
     assert within(stored, decision_document(store.manifest(), decision)) and decision.rule_version == 1
     for then, now in zip(decision.candidates, decide(store.load()).candidates, strict=True):
-        assert then.status == now.status
-        assert then.speedup == now.speedup or math.isclose(then.speedup.low, now.speedup.low)
+        if now.measure or now.findings[0].kind == "search-capped":  # here version 2 of the rule corrects version 1
+            assert (then.status, now.status) in [("recommended", "rejected"), ("recommended", "deferred")]
+        else:
+            assert then.status == now.status
+            assert then.speedup == now.speedup or math.isclose(then.speedup.low, now.speedup.low)
 
 
 def test_each_released_format_has_a_fixture_of_every_kind_and_gives_a_site(project):

@@ -14,7 +14,7 @@ def generate(probe, *, cost=1.0, random=False, leak=0, drift=0, skip=None, flaky
     probe.resolved(weights="abc", decode="vae")
     if random:  # another seed in each process, and the same ones in each test run
         with open("runs", "a") as runs:
-            seed = 10 * runs.tell()
+            seed = 10 + 10 * runs.tell()
             runs.write(".")
     if flaky:
         flaky = os.path.exists("ran twice")
@@ -60,7 +60,7 @@ def psnr_db(error):
 def test_frames(project):
     cache = {"changes": "cache", "kind": "approximate", "approved": "yes"}
     candidates = [
-        candidate("pinned", {"random": True}, changes="decoder", pins=["latents"]),
+        candidate("pinned", {"seed": 5}, changes="decoder", pins=["latents"]),
         candidate("same latents", changes="decoder", pins=["latents"]),
         candidate("unpinned", {"random": True}),
         candidate("misnamed pin", changes="decoder", pins=["latent"]),
@@ -82,7 +82,7 @@ def test_frames(project):
     assert ruled(verdicts["misnamed pin"], "deferred", "pin-unused", pin="latent")
     assert ruled(verdicts["leaks"], "rejected", "state-leak", frame=6)
     assert ruled(verdicts["drifts"], "rejected", "limit-missed", span="after", frame=4, worst=psnr_db(20))
-    assert ruled(verdicts["flaky"], "rejected", "limit-missed", worst=psnr_db(30))
+    assert ruled(verdicts["flaky"], "rejected", "timed-run-differs", round=1, cause={"worst": psnr_db(30)})
     assert ruled(verdicts["skips"], "rejected", "faulty", faults=[{"kind": "dropped", "frame": 5}])
     assert not (project.result / "media").exists()
 

@@ -43,7 +43,7 @@ def test_two_keys_and_a_workload_give_a_site(project):
     [result] = (project.folder / "artifacts").iterdir()
     assert "Recommended" in done.stdout and f"artifacts/{result.name}" in done.stdout and "remaining" in done.stderr
     assert "| cost=0.5 | Recommended | 2.00×" in (result / "summary.md").read_text()
-    assert len(list(result.glob("runs/*.json"))) == len(list(result.glob("logs/*.log"))) == 10
+    assert len(list(result.glob("runs/*.json"))) == len(list(result.glob("logs/*.log"))) == 12
     kept = project.folder / project.json("harness", "keep", result)["result"]
     assert (
         not (kept / "outputs").exists()
@@ -60,8 +60,8 @@ def test_variants_take_turns_in_fresh_processes(project):
     project.run()
     lines = [line.split() for line in (project.folder / "order.txt").read_text().splitlines()]
     order = "".join("b" if cost == "1.0" else "c" for cost, _, _ in lines)
-    assert order == "bc" + "bcbcbc" + "cb" + "cbbccb"  # warm-up, then turns; the baseline leads all of round 1
-    assert len({pid for _, _, pid in lines}) == 4
+    assert order == "bbbbcccc" + "bc" + "bccbbc" + "cb" + "cbbccb"  # the check pass; then warm-up and turns, twice
+    assert len({pid for _, _, pid in lines}) == 6
 
 
 def test_flags(project):
@@ -80,7 +80,7 @@ def test_flags(project):
         ("fast", {"cost": 0.5}),
         ("cost=2", {"cost": 2}),
     ]
-    assert plan["runs"] == 9 and not (project.folder / "artifacts").exists()
+    assert plan["runs"] == 12 and not (project.folder / "artifacts").exists()
     verdicts = project.run("--twin", "--only", "fast", "--only", "gpu", "--only", "idea", "--rounds", "4")
     assert {name: verdict["status"] for name, verdict in verdicts.items()} == {
         "fast": "recommended",
@@ -119,7 +119,7 @@ def test_the_record_has_the_facts_and_no_secrets(project):
     assert found(verdict, "run-warning", text="UserWarning: falling back to the slow kernel")
     assert verdict["measures"]["load_rss_bytes"] > 3e8 > 2 * verdict["measures"]["rss_bytes"]
     result = Store(project.result).load()
-    run, source = result.runs_of("baseline")[0], result.manifest.source
+    run, source = result.runs_of("baseline", purpose="check")[0], result.manifest.source
     assert (source.commit, source.dirty, run.commit, run.defaults["seed"]) == (commit, False, commit, 7)
     assert "numpy" in run.environment.packages and run.environment.variables["OMP_NUM_THREADS"] == "1"
     everything = "".join(path.read_text() for path in project.result.rglob("*") if path.is_file())
@@ -212,6 +212,7 @@ def test_work_during_a_wait_sends_only_that_variant_solo(project):
     verdicts = project.run()
     assert modes(project) == {"turns": ["fast"], "solo": ["overlap"]}
     assert [verdict["speedup"]["rounds"] for verdict in verdicts.values()] == [3, 3]
+    assert len(Store(project.result).load().every_run("overlap")) == 3  # the check pass saw it, so it took no turn
 
 
 def test_out_of_memory_in_company_is_tried_alone(project):
@@ -238,7 +239,7 @@ def test_out_of_memory_in_company_is_tried_alone(project):
         ],
     )
     assert [verdict["status"] for verdict in project.run().values()] == ["recommended", "recommended", "rejected"]
-    assert modes(project) == {"turns": ["fast"], "solo": ["greedy", "huge"]}
+    assert modes(project) == {"turns": ["fast", "huge"], "solo": ["greedy"]}
 
 
 def test_capacity_is_searched_for(project):
@@ -260,6 +261,25 @@ def test_capacity_is_searched_for(project):
     [verdict] = project.run().values()
     assert (project.decision["baseline"]["measures"]["capacity"], verdict["measures"]["capacity"]) == (11, 33)
     assert (verdict["status"], verdict["speedup"]["estimate"], verdict["speedup"]["low"]) == ("recommended", 3, None)
+
+
+@pytest.mark.parametrize("room", [10, 5])
+def test_a_search_that_ends_at_its_cap_is_deferred(world, room):
+    def run(probe, *, batch, room):
+        if batch > room:
+            raise MemoryError
+        for step in probe.steps():
+            probe.token(step)
+
+    search = {"target": "capacity", "capacity": {"setting": "batch", "max": 8}, "settings": {"batch": 2, "room": room}}
+    assert ruled(world.study(run, {"c": {"room": 1000}}, **search)["c"].model_dump(), "deferred", "search-capped")
+
+
+def test_what_is_the_same_on_both_sides_is_named(project):
+    project.env["TUNING"] = "1"
+    same = {"name": "c", "set": {"cost": 1.0, "note": "a"}, "env": {"TUNING": "1", "OTHER": "1"}}
+    project.study(TOKENS, settings={"note": "a"}, candidates=[same])
+    assert found(project.run("--quick")["c"], "same-on-both-sides", names=["note", "TUNING", "cost"])
 
 
 def test_a_memory_limit_counts_as_running_out(project):
@@ -294,7 +314,10 @@ def test_a_study_gets_its_own_compiler_cache(project, cache, reused):
     project.env["TRITON_CACHE_DIR"] = str(project.folder / "inherited")
     project.study(workload, candidates=FAST, compiler_cache=cache)
     project.run()
-    assert [run.resolved["found"] for run in Store(project.result).load().runs] == [reused] * 6
+    runs = Store(project.result).load().runs
+    assert (
+        sorted((run.purpose, run.resolved["found"]) for run in runs) == [("check", False)] * 2 + [("timed", reused)] * 6
+    )
 
 
 def test_changed_limits_apply_without_measuring_again(project):

@@ -86,5 +86,5 @@ def test_cancelled_jobs_leave_rows_and_can_be_resumed(cluster):
 def test_the_plan_needs_no_cluster_and_ignores_this_machine(project):
     project.study(WORK, candidates=[*CANDIDATES, {"name": "idea", "why": "Perhaps."}], requires={"gpus": 64})
     plan = project.json(*RUN, "--dry-run", "--jobs", 2)
-    assert (plan["jobs"], plan["runs"]) == ([["a"], ["b", "c"]], 15) and "needs 64" not in json.dumps(plan)
+    assert (plan["jobs"], plan["runs"]) == ([["a"], ["b", "c"]], 20) and "needs 64" not in json.dumps(plan)
     assert "--launcher slurm" in project.refuses("harness", "run", "study.yaml", "--gpus", 1)

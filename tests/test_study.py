@@ -44,6 +44,7 @@ def plan(project, text):
         ("bfloat16}", "bfloat16}\n  - set: {dtype: bfloat16}", 6, "is taken"),
         ("bfloat16", "float32", 5, "changes nothing"),
         ("settings:", "rounds: 0\nsettings:", 2, "greater than or equal to 1"),
+        ("settings:", "measure: ttft\nsettings:", 2, "did you mean 'ttft_s'?"),
         ("settings:", "rounds: true\nsettings:", 2, "valid integer"),
         ("settings:", "name: 3.10\nsettings:", 2, "put it in quotes"),
         ("settings:", "steps: 1\nsteps: 2\nsettings:", 3, "duplicate key"),
@@ -103,6 +104,15 @@ def test_variants_and_cases_keep_the_study_s_order(project):
     assert made.keywords(made.variants[3], made.cases[0]) == {"dtype": "float32", "denoise_steps": 5, "prompt": "b"}
     narrowed = made.narrowed(only=["denoise_steps=5"], twin=True, quick=True)
     assert ([v.name for v in narrowed.variants], narrowed.study.rounds) == (["baseline", "denoise_steps=5", "twin"], 1)
+
+
+def test_a_combination_requires_all_that_its_parts_do(project):
+    more = (
+        "    requires: {gpus: 2, packages: [a]}\n  - set: {denoise_steps: 5}\n    requires: {gpus: 1, packages: [b]}\n"
+        "matrix: {dtype: [bfloat16], denoise_steps: [5]}\n"
+    )
+    requires = plan(project, STUDY + more).variants[-1].requires
+    assert (requires.gpus, sorted(requires.packages)) == (2, ["a", "b"])
 
 
 @given(settings)

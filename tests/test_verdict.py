@@ -1,17 +1,18 @@
 """Every row of the verdict table, from records."""
 
 import pytest
-from conftest import ROOT, holds
+from conftest import ROOT, found, holds
 from made_up import frames, gave, result, side
 
 from harness.analysis.decide import decide
 from harness.analysis.rule import grounds
 from harness.present import verdicts
 from harness.present.findings import own_words
+from harness.present.markdown import summary_markdown
 from harness.records.manifest import Requires
 from harness.records.policy import Lowering, Policy, ScoreLimit, Terms
 from harness.records.quality import Comparison, Fault, Replay, Series
-from harness.records.run import Step
+from harness.records.run import GpuUse, Step
 
 CRASH = {"outcome": "crashed", "error": "boom"}
 OOM = {"outcome": "out-of-memory", "error": "MemoryError"}
@@ -91,7 +92,28 @@ GROUNDS = {
         {"rule": "max_drop", "worst": 0.5},
     ),
     "too slow": row(side(0.99), "rejected", "under-bar", {"bar": 1.05}),
-    "mean rises": row(side(lambda r, s, c: 20 if s == 5 else 0.5), "rejected", "mean-rises"),
+    "mean rises": row(
+        side(lambda r, s, c: 20 if s == 5 else 0.5), "rejected", "under-bar", {"speedup": {"estimate": 1 / 2.45}}
+    ),
+    "mean in doubt": row(side(lambda r, s, c: 0.5 + 7 * (s == 5 and r < 2)), "deferred", "mean-unproven", rounds=4),
+    "timed out": row(side(outcome="timed-out"), "rejected", "failed", {"failure": {"outcome": "timed-out"}}),
+    "named measure": row(side(rss_bytes=2**29), "recommended", "clears-bar", policy=Policy(measure="rss_bytes")),
+    "named, and absent": row(
+        side(0.5), "deferred", "no-speedup", {"measure": "ttft_s"}, policy=Policy(measure="ttft_s")
+    ),
+    "faster in one case": row(
+        side(lambda r, s, c: 0.87 if c == "a" else 1),
+        "opt-in",
+        "side-gain",
+        {"shift": {"case": "a"}},
+        cases=["a", "b", "c", "d"],
+    ),
+    "memory that only a graph pool hides": row(
+        side(gpus=[GpuUse(name="G", allocated_bytes=2**30, reserved_bytes=2**32)]),
+        "rejected",
+        "under-bar",
+        baseline=side(gpus=[GpuUse(name="G", allocated_bytes=2**31, reserved_bytes=2**32)]),
+    ),
     "no outputs": row(side(0.5, quality={}), "deferred", "no-outputs"),
     "named limit": row(side(0.5, variant=terms(limits={"lpips": 0.1})), "deferred", "unmeasured", {"metric": "lpips"}),
     "two rounds": row(side(0.5), "deferred", "too-few-rounds", {"rounds": 2}, rounds=2),
@@ -155,13 +177,20 @@ PRICES = {
         side(0.5, startup_s=30), "opt-in", "price", {"shift": {"measure": "startup_s", "baseline": 2, "candidate": 30}}
     ),
     "memory": row(side(0.5, rss_bytes=2**31), "opt-in", "price", {"shift": {"measure": "rss_bytes"}}),
-    "p90": row(side(lambda r, s, c: 2 if s < 2 else 0.5), "opt-in", "price", {"shift": {"measure": "p90_step_s"}}),
+    "p90": row(side(lambda r, s, c: 2 if s < 2 else 0.5), "opt-in", "price", {"shift": {"candidate": 2}}),
     "slower case": row(
         side(lambda r, s, c: 1.3 if c == "b" else 0.3),
         "opt-in",
-        "slower-case",
+        "price",
         {"shift": {"case": "b"}},
         cases=["a", "b"],
+    ),
+    "reserved memory": row(
+        side(0.5, gpus=[GpuUse(name="G", allocated_bytes=2**30, reserved_bytes=2**33)]),
+        "opt-in",
+        "price",
+        {"shift": {"measure": "gpu_reserved_bytes"}},
+        baseline=side(gpus=[GpuUse(name="G", allocated_bytes=2**31, reserved_bytes=2**32)]),
     ),
     "missed goal": row(side(0.5), "opt-in", "missed-goal", {"reached": 2, "goal": 24}, policy=Policy(goal={"fps": 24})),
     "special hardware": row(side(0.5, variant={"requires": Requires(gpus=2)}), "opt-in", "needs-hardware"),
@@ -191,9 +220,9 @@ def test_the_first_ground_gives_the_status(candidate, study, status, kind, facts
 @pytest.mark.parametrize(COLUMNS, PRICES.values(), ids=PRICES)
 def test_a_win_at_a_price_is_opt_in(candidate, study, status, kind, facts):
     verdict = judged(candidate, **study)
-    [price] = [finding for finding in verdict.findings if finding.effect == "price"]
-    assert (verdict.status, kinds(verdict, "win"), price.kind) == (status, ["clears-bar"], kind)
-    assert holds(price.model_dump(), facts), price
+    prices = [finding for finding in verdict.findings if finding.effect == "price"]
+    assert (verdict.status, kinds(verdict, "win"), set(kinds(verdict, "price"))) == (status, ["clears-bar"], {kind})
+    assert all(holds(price.model_dump(), facts) for price in prices), prices
 
 
 @pytest.mark.parametrize(COLUMNS, [*GROUNDS.values(), *PRICES.values()], ids=[*GROUNDS, *PRICES])
@@ -223,9 +252,9 @@ def test_a_smoke_case_gates_only_on_what_is_broken():
     assert decide(made).candidates[0].status == "rejected"
 
 
-@pytest.mark.parametrize(("target", "expected"), [("latency", 2), ("throughput", 10 / 6), ("cadence", 1)])
+@pytest.mark.parametrize(("target", "expected"), [("latency", 2), ("throughput", 10 / 5.1), ("cadence", 1 / 0.55)])
 def test_each_target_has_its_own_measure(target, expected):
-    verdict = judged(side(lambda r, s, c: 1 if s in (4, 8) else 0.5), target=target)
+    verdict = judged(side(lambda r, s, c: 0.55 if s in (4, 8) else 0.5), target=target)
     assert verdict.speedup.estimate == pytest.approx(expected)
 
 
@@ -238,8 +267,51 @@ def test_warnings():
         ["recompiled", "tight-limit"],
         ["tight-limit"],
     ]
-    assert [found.steps for found in decision.candidates[1].findings if found.kind == "recompiled"] == [[4]]
+    assert found(decision.candidates[1].model_dump(), "recompiled", steps=[4])
     assert kinds(decide(result({"a": trending}, side(busy_cores=1.5))), "warning") == ["busy-machine"]
+
+
+def test_stalls_in_fast_steps_fail_the_gate():
+    stalling = side(lambda r, s, c: 8e-3 if s % 20 == 10 else 50e-6)
+    verdict = judged(stalling, baseline=side(100e-6), steps=400)
+    assert (verdict.status, verdict.gate.outcome) == ("rejected", "slower")
+
+
+def test_memory_in_one_case_is_a_price_and_is_shown():
+    made = result({"c": side(0.5)}, cases=["small", "medium", "large"])
+    for index, run in enumerate(made.runs):
+        size = {"large": 8}.get(run.case, 1) * (1.3 if (run.variant, run.case) == ("c", "medium") else 1)
+        made.runs[index] = run.model_copy(update={"rss_bytes": int(size * 2**30)})
+    decision = decide(made)
+    [verdict] = decision.candidates
+    assert verdict.status == "opt-in"
+    assert [(f.shift.measure, f.shift.case) for f in verdict.findings if f.effect == "price"] == [
+        ("rss_bytes", "medium")
+    ]
+    row = "| c | medium | Peak memory | 1.00 GiB | 1.30 GiB | worse | 0.77× (0.77 to 0.77) |"
+    assert row in summary_markdown(made, decision)
+
+
+def chain(*commits):
+    """Each commit halves the step, and contains all the earlier ones."""
+    sides = {}
+    for index, facts in enumerate(commits):
+        variant = {"contains": list(sides), **facts.pop("variant", {})}
+        sides[f"c{index}"] = side(0.5 ** (index + 1), variant=variant, **facts)
+    return decide(result(sides, chain=True)).candidates
+
+
+def test_a_commit_inherits_the_prices_that_it_still_pays():
+    _, after = chain({"variant": terms(kind="approximate")}, {})
+    assert found(after.model_dump(), "inherited-price", commit="c0", cause={"kind": "unapproved"})
+    more = {"rss_bytes": 2**31}
+    assert [verdict.status for verdict in chain({**more}, {**more}, {})] == ["opt-in", "opt-in", "recommended"]
+    creeping = chain({"rss_bytes": int(1.08 * 2**30)}, {"rss_bytes": int(1.16 * 2**30)})
+    assert [verdict.status for verdict in creeping] == ["recommended", "opt-in"]
+
+
+def test_load_in_any_run_is_a_warning():
+    assert kinds(decide(result({"c": side(busy_cores=0)}, side(busy_cores=1.5))), "warning") == ["busy-machine"]
 
 
 def test_a_terminal_without_unicode_still_gets_the_verdict(project):

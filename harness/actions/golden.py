@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.errors import JobError
 from harness.measure.launches import Launcher
+from harness.measure.process import Worker
 from harness.measure.provenance import scrubber
 from harness.measure.rounds import run_alone
 from harness.measure.session import Display
@@ -15,8 +16,7 @@ from harness.quality.golden import Golden, GoldenCase, record_case
 from harness.quality.kinds.frames import has_frames
 from harness.quality.produced import Produced
 from harness.records.manifest import BASELINE, Case
-from harness.records.outputs import Outputs
-from harness.records.run import Run, RunKey
+from harness.records.run import RunKey
 from harness.records.settings import effective
 from harness.records.store import write_atomically
 from harness.study.plan import Plan, read_plan
@@ -44,12 +44,12 @@ def record_golden(study: Path, out: Path | None, display: Display) -> Recording:
 
 
 def _record(plan: Plan, case: Case, launcher: Launcher, file: Path, display: Display) -> GoldenCase:
-    key = RunKey(variant=BASELINE, case=case.name, group="golden")
-    ending = run_alone(launcher.launch(key, store=True), display)
-    if ending.outcome != "ok":
+    key = RunKey(variant=BASELINE, case=case.name, group="golden", purpose="check")
+    ending = run_alone(launcher.launch(key), display, Worker)
+    if not ending.run.ok:
         display.say(ending.log)
-        raise JobError(f"{plan.path}: the baseline failed ({ending.run['error']}); try `harness run --debug baseline`")
-    produced = Produced(Outputs(**ending.outputs), launcher.blobs)
+        raise JobError(f"{plan.path}: the baseline failed ({ending.run.error}); try `harness run --debug baseline`")
+    produced = Produced(ending.report.outputs, launcher.blobs)
     comparators = Comparators(Options())
     if not comparators.required(produced):
         raise JobError(f"{plan.path}: the workload gave no outputs; call probe.token, probe.frames or probe.tensor")
@@ -57,6 +57,7 @@ def _record(plan: Plan, case: Case, launcher: Launcher, file: Path, display: Dis
         raise JobError(f"{plan.path}: the baseline's output file {problem}")
     if has_frames(produced):
         require_measure()
-    run = Run(**key.model_dump(), defaults=ending.run["defaults"], resolved=ending.run["resolved"])
     scrub = scrubber(plan)
-    return record_case(file, case.name, produced, scrub(case.inputs), scrub(effective(plan.variants[0], run, case)))
+    return record_case(
+        file, case.name, produced, scrub(case.inputs), scrub(effective(plan.variants[0], ending.run, case))
+    )

@@ -100,7 +100,7 @@ def _copy_texts(result: Result, source: Store, draft: Store) -> None:
     if (summary := source.file("summary.md")).is_file():
         shutil.copyfile(summary, draft.folder / "summary.md")
     for run in result.runs:
-        if (not run.ok or not run.round) and (log := source.log(run)):
+        if (not run.ok or (not run.round and run.purpose == "timed")) and (log := source.log(run)):
             if len(log) > LOG_CHARACTERS:
                 log = f"[the start is left out]\n{log[-LOG_CHARACTERS:]}"
             write_atomically(draft.folder / run.log, log)

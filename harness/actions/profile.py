@@ -1,5 +1,6 @@
 """Profiles in runs of their own, so that the profiler never colours a timing, and stores what it finds as a result."""
 
+import dataclasses
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from harness.errors import InputError, JobError
 from harness.measure import machine, provenance
 from harness.measure.journal import Journal
 from harness.measure.launches import Launcher
+from harness.measure.process import Worker
 from harness.measure.rounds import run_alone
 from harness.measure.session import Display
 from harness.present.findings import explain
@@ -22,7 +24,7 @@ from harness.profiling.chrome import read_trace
 from harness.profiling.nsys import read_nsys
 from harness.records.base import slug
 from harness.records.manifest import BASELINE, Case, Manifest, Profiled, Variant
-from harness.records.profile import Peaks, Profile, StageWork, Timeline
+from harness.records.profile import Profile, StageWork, Timeline
 from harness.records.result import Result
 from harness.records.run import Run, RunKey
 from harness.study.plan import Plan, read_plan
@@ -79,9 +81,10 @@ def _profile_variant(plan: Plan, name: str, launcher: Launcher, journal: Journal
     key = RunKey(variant=name, case=[*manifest.gating_cases, plan.cases[0].name][0], group="solo")
     steps = max(plan.study.steps, CAPTURED_STEPS + 1)
     meter = machine.LoadMeter()
-    ending = run_alone(launcher.launch(key, describe=True, trace=str(trace), steps=steps), display)
-    captured = ending.run.pop("profile", {})
-    ending.run["steps"] = ending.run.get("steps", [])[:-CAPTURED_STEPS]
+    ending = run_alone(launcher.launch(key, describe=True, trace=str(trace), steps=steps), display, Worker)
+    captured = ending.report.capture
+    timed = ending.run.model_copy(update={"steps": ending.run.steps[:-CAPTURED_STEPS]})
+    ending = dataclasses.replace(ending, report=ending.report.model_copy(update={"run": timed}))
     run = journal.add(ending, busy_cores=meter.busy_cores())
     if not run.ok:
         raise JobError(f"{plan.path}: {name} failed ({run.error}); see {folder / run.log}")
@@ -95,9 +98,9 @@ def _profile_variant(plan: Plan, name: str, launcher: Launcher, journal: Journal
         variant=name,
         step_s=step_s,
         timeline=summary,
-        stages=_stage_work(sample.stages_s or {"step": step_s}, captured["work"]),
-        layers=timeline.layers(events, captured["likes"], summary.device == "gpu") if events and summary else [],
-        peaks=Peaks(**captured["peaks"]) if "peaks" in captured else None,
+        stages=_stage_work(sample.stages_s or {"step": step_s}, captured.work),
+        layers=timeline.layers(events, captured.likes, summary.device == "gpu") if events and summary else [],
+        peaks=captured.peaks,
         notes=_notes(manifest, run, summary),
     )
 

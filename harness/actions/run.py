@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -14,11 +15,12 @@ from harness.actions.conclude import Judged, begin, conclude_once
 from harness.errors import InputError, JobError
 from harness.measure import parts, provenance, slurm
 from harness.measure.launches import Launcher
-from harness.measure.session import Display, Session
+from harness.measure.reports import read_reports
+from harness.measure.session import Display, Session, exclusive
 from harness.project import artifacts_folder
 from harness.quality.golden import read_golden
 from harness.records.manifest import MANIFEST, Manifest, Measured
-from harness.records.run import RunKey
+from harness.records.run import Run, RunKey
 from harness.records.store import Store, find_results
 from harness.study.plan import Plan, read_plan
 from harness.study.schema import Slurm
@@ -93,8 +95,9 @@ def count_runs(manifest: Measured, shares: list[list[str]]) -> int:
     if not shares and manifest.baseline.not_run:
         return 0
     groups = shares or [group.candidates for group in manifest.groups]
-    rounds = sum(1 if case.smoke else manifest.rounds for case in manifest.cases)
-    return rounds * sum(len(candidates) + 1 for candidates in groups)
+    checked = shares or [[name for candidates in groups for name in candidates]]
+    checks = len(manifest.cases) * sum(len(candidates) + 1 for candidates in checked)
+    return checks + len(manifest.gating_cases) * manifest.rounds * sum(len(candidates) + 1 for candidates in groups)
 
 
 def measure(request: Request, out: Path | None, display: Display, *, resume: bool = False) -> Judged:
@@ -120,7 +123,7 @@ def submit(request: Request, out: Path | None, *, resume: bool = False) -> Path:
     return whole.whole.folder
 
 
-def debug(request: Request, name: str, *, stdout: int | None = None) -> dict[str, Any]:
+def debug(request: Request, name: str, *, stdout: int | None = None) -> Run:
     """Runs a variant's first case with the terminal attached and no time limit. Returns the run, and stores nothing."""
     plan = request.plan
     with tempfile.TemporaryDirectory() as folder:
@@ -130,8 +133,8 @@ def debug(request: Request, name: str, *, stdout: int | None = None) -> dict[str
         while worker.returncode is None:
             with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C is for the debugger
                 worker.wait()
-        run: dict[str, Any] = launch.reports()[0].get("run", {}) if worker.returncode == 0 else {}
-    return run or {"outcome": "crashed"}
+        report = read_reports(launch)[0]
+    return report.run if report else Run(**key.model_dump(), outcome="crashed")
 
 
 def _open(manifest: Measured, out: Path | None, resume: bool) -> Store:
@@ -146,8 +149,24 @@ def _open(manifest: Measured, out: Path | None, resume: bool) -> Store:
         )
     if stored.launcher != manifest.launcher:
         raise InputError(f"{store.folder}: was begun with `{stored.command}`; resume it with the same launcher")
+    if not stored.complete and not stored.groups[0].checks:
+        return _begin_again(store, manifest.model_copy(update={"id": stored.id}))
     here = manifest.machine if manifest.launcher == "local" else None
-    provenance.check_unchanged(stored, manifest.source, here, store.folder)
+    if stored.groups[0].checks:
+        provenance.check_unchanged(stored, manifest.source, here, store.folder)
+    return store
+
+
+def _begin_again(store: Store, manifest: Measured) -> Store:
+    """Format 1 stopped the clock for outputs, so its rounds cannot share an interval with ours. They are set aside."""
+    with exclusive(store):
+        earlier = store.folder / ".format-1"
+        earlier.mkdir(exist_ok=True)
+        shutil.copyfile(store.file(MANIFEST), earlier / MANIFEST)
+        for path in store.folder.iterdir():
+            if path.is_dir() and path != earlier:
+                path.rename(earlier / path.name)
+        store.save(manifest)
     return store
 
 

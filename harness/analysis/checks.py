@@ -1,6 +1,6 @@
 """The one checker of limits. It knows series, faults and metrics, and no kind of output."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from harness.analysis.findings import outputs as found
@@ -9,6 +9,7 @@ from harness.analysis.metrics import METRICS, measured, worst_index
 from harness.records.base import Number, Record
 from harness.records.policy import Policy, ScoreLimit, Terms
 from harness.records.quality import Comparison, Fault, Quality, Replay, Series
+from harness.records.run import Run
 
 EQUAL_REPLAY_DB = 80
 """A repeatable workload must replay exactly. This allows for rounding in float frames, and for nothing visible."""
@@ -49,6 +50,19 @@ class Checker:
             checks.append(self.missing(found.LacksOutputs, "outputs", outputs=quality.lacks))
         checks.sort(key=lambda check: list(METRICS).index(check.metric))
         return checks + list(self._named_in_vain(checks))
+
+    def fingerprints(self, runs: Sequence[Run]) -> Check:
+        """Timed runs are held to the check pass by the same limits as that is to the reference."""
+        failures = []
+        for run in runs:
+            checks = [check for output in run.drift for check in self._output(output)]
+            for check in checks:
+                if check.state == "fail" and check.finding:
+                    facts: dict[str, Any] = {"cause": check.finding, "broken": check.metric == "integrity"}
+                    failures.append(
+                        found.TimedRunDiffers(case=self.case, metric="fingerprint", round=run.round, **facts)
+                    )
+        return self._held("fingerprint", max(failures, key=lambda failure: failure.broken, default=None))
 
     def missing(self, kind: type[found.CheckFinding], metric: str, **facts: Any) -> Check:
         finding = kind(case=self.case, metric=metric, **facts)

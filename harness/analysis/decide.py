@@ -10,7 +10,7 @@ from harness.analysis.gate import gate
 from harness.analysis.interactions import interactions
 from harness.analysis.measures import deciding_measure
 from harness.analysis.side import Side, Sides
-from harness.analysis.trial import Trial, pair_up
+from harness.analysis.trial import Trial
 from harness.analysis.verdict import Decision, Summary, Verdict
 from harness.records.manifest import BASELINE, Manifest
 from harness.records.result import Result
@@ -18,7 +18,7 @@ from harness.records.result import Result
 
 def decide(result: Result) -> Decision:
     manifest, sides = result.manifest, Sides(result)
-    measure = deciding_measure(manifest.target, _known_measures(sides))
+    measure = manifest.policy.measure or deciding_measure(manifest.target, _known_measures(sides))
     verdicts = _judge_all(sides, measure)
     findings = [finding for kind in KINDS.values() for finding in kind.in_result(result)]
     if manifest.is_chain and _returns_diminish(manifest, verdicts):
@@ -54,7 +54,7 @@ def _judge_all(sides: Sides, measure: str) -> list[Verdict]:
     for variant in manifest.candidates:
         baseline = sides(BASELINE, variant.name)
         against = baseline if variant.twin else sides(last_kept, variant.name)
-        verdict = judge(Trial(sides(variant.name), baseline, against, measure, tuple(verdicts)))
+        verdict = judge(Trial(sides(variant.name), baseline, against, measure, sides, tuple(verdicts)))
         verdicts.append(verdict)
         if manifest.is_chain and verdict.kept:
             last_kept = verdict.name
@@ -71,11 +71,11 @@ def judge(trial: Trial) -> Verdict:
     findings = [finding for kind in KINDS.values() for finding in kind.in_trial(trial)]
     findings = [*summary.findings, *findings, *_from_checks(trial.checks)]
     cumulative = None
-    if trial.manifest.is_chain and (shift := pair_up(trial.baseline, trial.candidate).shift(trial.measure)):
-        cumulative = shift.gain
-    cases = {}
-    if len(trial.manifest.gating_cases) > 1:
-        cases = {shift.case: shift.gain for shift in trial.shifts if shift.case and shift.measure == trial.measure}
+    if trial.manifest.is_chain and (since_baseline := trial.since(BASELINE).deciding):
+        cumulative = since_baseline.gain
+    measure, cases = trial.deciding.measure if trial.deciding else trial.measure, {}
+    if len(trial.against.cases) > 1:
+        cases = {shift.case: shift.gain for shift in trial.shifts if shift.case and shift.measure == measure}
     return Verdict(
         name=summary.name,
         measures=summary.measures,
@@ -86,8 +86,10 @@ def judge(trial: Trial) -> Verdict:
         against=trial.against.name,
         against_measures=trial.against.measures,
         speedup=trial.speedup,
+        measure="" if measure == trial.measure else measure,
         cases=cases,
         shifts=trial.shifts,
+        moved=trial.moved,
         cumulative=cumulative,
         scaling=trial.scaling,
         checks=trial.checks,

@@ -34,12 +34,12 @@ def gate(findings: Sequence[Finding]) -> Gate:
     if found := _first(BEFORE_SPEED, findings):
         return found
     speed = next((finding for finding in findings if isinstance(finding, Speed)), None)
-    if speed and speed.high < 1 / speed.bar:
+    if speed and speed.speedup.most < 1 / speed.bar:
         return Gate(outcome="slower", finding=speed)
     if found := _first(AFTER_A_SLOWDOWN, findings):
         return found
     assert speed, "without one, the speedup is unmeasured"
-    return Gate(outcome="passed" if speed.low >= 1 / speed.bar else "noisy", finding=speed)
+    return Gate(outcome="passed" if speed.speedup.least >= 1 / speed.bar else "noisy", finding=speed)
 
 
 def gated(manifest: Manifest, decision: Decision) -> list[Verdict]:

@@ -17,6 +17,8 @@ from harness.records.policy import Target
 from harness.records.run import Run, Step
 
 Unit = Literal["s", "bytes", "/s", "share", ""]
+WHOLE_STEP = ("mean_step_s", "mean_request_s")
+"""What a stopwatch would give."""
 
 
 @dataclass(frozen=True)
@@ -64,19 +66,22 @@ class Measure:
     higher_is_better: bool = False
     over_cases: Callable[[Sequence[float]], float] = geometric_mean
     noise_floor: float = 0
-    """A difference up to this is jitter, whatever its ratio."""
-    price: bool = False
-    """Whether getting worse keeps a candidate from being Recommended."""
-    side_gain: bool = False
-    """Whether getting better makes a candidate worth having, though it is no faster."""
+    """A difference up to this is jitter, whatever its ratio. For a time in a fast step, the floor is lower."""
+    trade: bool = True
+    """Whether getting worse is a price, and getting better a gain."""
+    resource: bool = False
+    """It is start-up or memory, and so says nothing of a step's speed."""
+    held_to: tuple[str, ...] = ()
+    """A median, a tail or a part of a step can improve by moving work elsewhere. It counts as a gain only if the first
+    of these means that the result has improves too."""
     priority: Mapping[Target, int] = field(default_factory=dict)
     """A target is judged on the measure with the lowest number that the result has."""
     goal: bool = False
     """Whether a study may set a goal for it."""
     headline: bool = False
     """Whether a model card shows it."""
-    restates_step: bool = False
-    """Every run has it, and it mostly repeats the step's time. Pages show it only where it decides."""
+    restates: bool = False
+    """In our own runs it mostly repeats another measure. It is shown only where it decides, or tells another story."""
 
     def read(self, timed: Timed) -> float | None:
         if self.of_step:
@@ -134,6 +139,15 @@ def _gap_p95_s(timed: Timed) -> float | None:
     return _tail([gap_s for gap_s, _ in timed.gaps], 0.95)
 
 
+def _longest_gap_s(timed: Timed) -> float | None:
+    return _peak(gap_s for gap_s, _ in timed.gaps)
+
+
+def _mean_ttft_s(timed: Timed) -> float | None:
+    times = [step.token_s[0] for step in timed.steps.values() if step.token_s]
+    return fmean(times) if times else None
+
+
 def _stalls(timed: Timed) -> float | None:
     """Late by more than half a frame is when a display repeats one."""
     if not timed.goal_fps or not timed.steps:
@@ -150,8 +164,16 @@ def _time(label: str, of_run: Callable[[Timed], float | None] | None = None, **r
     return Measure(label, "s", of_run, noise_floor=1e-3, **row)
 
 
+def _part(label: str, of_run: Callable[[Timed], float | None] | None = None, **row: Any) -> Measure:
+    return _time(label, of_run, held_to=WHOLE_STEP, **row)
+
+
+def _ttft(label: str, **row: Any) -> Measure:
+    return _time(label, held_to=("mean_ttft_s",), **row)
+
+
 def _start(label: str, of_run: Callable[[Timed], float | None]) -> Measure:
-    return Measure(label, "s", of_run, noise_floor=1, price=True, side_gain=True, headline=True)
+    return Measure(label, "s", of_run, noise_floor=1, resource=True, headline=True)
 
 
 def _rate(label: str, priority: int, amount: Callable[[Step], int] | None = None, **row: Any) -> Measure:
@@ -161,9 +183,9 @@ def _rate(label: str, priority: int, amount: Callable[[Step], int] | None = None
     return Measure(label, "/s", of_run, higher_is_better=True, priority=priorities, **row)
 
 
-def _memory(label: str, of_run: Callable[[Timed], float | None], *, trade: bool = False, **row: Any) -> Measure:
+def _memory(label: str, of_run: Callable[[Timed], float | None], **row: Any) -> Measure:
     """Memory has to hold the largest case."""
-    return Measure(label, "bytes", of_run, over_cases=max, noise_floor=64 * 2**20, price=trade, side_gain=trade, **row)
+    return Measure(label, "bytes", of_run, over_cases=max, noise_floor=64 * 2**20, resource=True, **row)
 
 
 def _gpu_peak(name: str) -> Callable[[Timed], float | None]:
@@ -171,60 +193,65 @@ def _gpu_peak(name: str) -> Callable[[Timed], float | None]:
 
 
 MEASURES = {
-    "step_s": _time(
+    "step_s": _part(
         "Median step", of_step=lambda s: s.seconds, priority={"latency": 3, "throughput": 7}, goal=True, headline=True
     ),
-    "p90_step_s": _time("p90 step", lambda t: _tail(t.seconds, 0.9), price=True, goal=True, headline=True),
-    "mean_step_s": _time("Mean step", _mean_step_s, price=True, priority={"latency": 4, "throughput": 8}),
+    "p90_step_s": _part("p90 step", lambda t: _tail(t.seconds, 0.9), goal=True, headline=True),
+    "mean_step_s": _time("Mean step", _mean_step_s, priority={"latency": 4, "throughput": 8}),
     "fill_step_s": _time("Median step during cache fill", _fill_step_s),
-    "ttft_s": _time("TTFT", of_step=ttft_s, price=True, priority={"latency": 6}, goal=True, headline=True),
-    "tpot_s": _time("TPOT", of_step=tpot_s, priority={"latency": 1}, goal=True, headline=True),
+    "ttft_s": _ttft("TTFT", of_step=ttft_s, priority={"latency": 6}, goal=True, headline=True),
+    "tpot_s": _part("TPOT", of_step=tpot_s, priority={"latency": 1}, goal=True, headline=True),
     "fps": _rate("Frames per second", 1, lambda s: s.frames, goal=True, headline=True),
     "tokens_per_s": _rate("Output tokens per second", 2, lambda s: s.tokens, goal=True, headline=True),
-    "requests_per_s": _rate("Requests per second", 6, lambda s: s.requests, goal=True, restates_step=True),
-    "gap_p95_s": _time("p95 gap between outputs", _gap_p95_s, priority={"cadence": 1}, goal=True, restates_step=True),
-    "stalls": Measure("Stalls", "", _stalls, over_cases=sum, goal=True),
-    "queue_latency_s": _time("p95 queue latency", _queue_latency_s, price=True, goal=True),
+    "requests_per_s": _rate("Requests per second", 6, lambda s: s.requests, goal=True, restates=True),
+    "gap_p95_s": _part("p95 gap between outputs", _gap_p95_s, priority={"cadence": 1}, goal=True, restates=True),
+    "longest_gap_s": _part("Longest gap between outputs", _longest_gap_s, restates=True),
+    "stalls": Measure("Stalls", "", _stalls, over_cases=sum, noise_floor=1, goal=True),
+    "queue_latency_s": _time("p95 queue latency", _queue_latency_s, goal=True),
     "capacity": Measure(
         "Largest size that fits", "", higher_is_better=True, priority={"capacity": 1}, goal=True, headline=True
     ),
     "startup_s": _start("Start-up", lambda t: t.run.startup_s),
     "first_output_s": _start("First output", lambda t: t.run.first_output_s),
-    "rss_bytes": _memory("Peak memory", lambda t: t.run.rss_bytes, trade=True, headline=True),
-    "load_rss_bytes": _memory("Peak memory while loading", lambda t: t.run.load_rss_bytes, trade=True),
+    "rss_bytes": _memory("Peak memory", lambda t: t.run.rss_bytes, headline=True),
+    "load_rss_bytes": _memory("Peak memory while loading", lambda t: t.run.load_rss_bytes),
     "gpu_allocated_bytes": _memory(
-        "Peak GPU memory allocated", _gpu_peak("allocated_bytes"), trade=True, headline=True
+        "Peak GPU memory allocated", _gpu_peak("allocated_bytes"), held_to=("gpu_reserved_bytes",), headline=True
     ),
-    "gpu_reserved_bytes": _memory("Peak GPU memory reserved", _gpu_peak("reserved_bytes")),
+    "gpu_reserved_bytes": _memory("Peak GPU memory reserved", _gpu_peak("reserved_bytes"), headline=True),
     "gpu_load_bytes": _memory("Peak GPU memory while loading", _gpu_peak("load_allocated_bytes")),
     "gpu_utilization": Measure(
-        "GPU utilization", "share", lambda t: _median(gpu.utilization for gpu in t.run.gpus), higher_is_better=True
+        "GPU utilization",
+        "share",
+        lambda t: _median(gpu.utilization for gpu in t.run.gpus),
+        higher_is_better=True,
+        trade=False,
     ),
     "input_tokens_per_s": _rate("Input tokens per second", 4),
     "total_tokens_per_s": _rate("Input plus output tokens per second", 3),
     "samples_per_s": _rate("Samples per second", 5),
     "cpu_s": _time("CPU time"),
-    "duration_s": _time("Duration"),
-    "p95_step_s": _time("p95 step"),
-    "p99_step_s": _time("p99 step"),
-    "request_s": _time("Median request latency", priority={"latency": 5}),
+    "duration_s": _time("Duration", trade=False),
+    "p95_step_s": _part("p95 step"),
+    "p99_step_s": _part("p99 step"),
+    "request_s": _part("Median request latency", priority={"latency": 5}),
     "mean_request_s": _time("Mean request latency"),
-    "p90_request_s": _time("p90 request latency", price=True),
-    "p95_request_s": _time("p95 request latency"),
-    "p99_request_s": _time("p99 request latency"),
-    "mean_ttft_s": _time("Mean TTFT"),
-    "p90_ttft_s": _time("p90 TTFT"),
-    "p95_ttft_s": _time("p95 TTFT"),
-    "p99_ttft_s": _time("p99 TTFT"),
-    "mean_tpot_s": _time("Mean TPOT", priority={"latency": 2}),
-    "p90_tpot_s": _time("p90 TPOT", price=True),
-    "p95_tpot_s": _time("p95 TPOT"),
-    "p99_tpot_s": _time("p99 TPOT"),
-    "itl_s": _time("Median inter-token latency", priority={"latency": 7}),
-    "mean_itl_s": _time("Mean inter-token latency"),
-    "p90_itl_s": _time("p90 inter-token latency"),
-    "p95_itl_s": _time("p95 inter-token latency"),
-    "p99_itl_s": _time("p99 inter-token latency"),
+    "p90_request_s": _part("p90 request latency"),
+    "p95_request_s": _part("p95 request latency"),
+    "p99_request_s": _part("p99 request latency"),
+    "mean_ttft_s": _time("Mean TTFT", _mean_ttft_s, restates=True),
+    "p90_ttft_s": _ttft("p90 TTFT"),
+    "p95_ttft_s": _ttft("p95 TTFT"),
+    "p99_ttft_s": _ttft("p99 TTFT"),
+    "mean_tpot_s": _part("Mean TPOT", priority={"latency": 2}),
+    "p90_tpot_s": _part("p90 TPOT"),
+    "p95_tpot_s": _part("p95 TPOT"),
+    "p99_tpot_s": _part("p99 TPOT"),
+    "itl_s": _part("Median inter-token latency", priority={"latency": 7}),
+    "mean_itl_s": _part("Mean inter-token latency"),
+    "p90_itl_s": _part("p90 inter-token latency"),
+    "p95_itl_s": _part("p95 inter-token latency"),
+    "p99_itl_s": _part("p99 inter-token latency"),
 }
 
 FAMILIES = {"step": "step", "request": "request latency", "ttft": "TTFT", "tpot": "TPOT", "itl": "inter-token latency"}

@@ -106,6 +106,7 @@ METRICS = {
     "tensor_error": Metric("Tensor error", higher_is_better=False, series="error", closeness=True),
     "score": Metric("Score", series="score", closeness=True),
     "file": Metric("Equal bytes", closeness=True),
+    "fingerprint": Metric("Timed runs match the check pass"),
     "presentation": Metric("Presentation order"),
     "ranks": Metric("Agreement between ranks"),
     "reset": Metric("Reset replay", unit=" dB"),

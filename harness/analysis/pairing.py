@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from statistics import median
 
 from harness.analysis import stats
-from harness.analysis.measures import MEASURES, geometric_mean
+from harness.analysis.measures import MEASURES, WHOLE_STEP, geometric_mean
 from harness.analysis.samples import Sample, by_case, figure
 from harness.analysis.stats import Interval
 from harness.records.base import Number, Record
 
 MARGIN = 1.10
 """A price or a side gain is proven when its whole interval is past this."""
+MOVED = 1.02
+"""A shift is worth showing when its whole interval is past this."""
+STEP_JITTER = 0.02
+"""No noise floor of a time is more than this share of the step that it lies in."""
 
 
 class Shift(Record):
@@ -22,10 +26,15 @@ class Shift(Record):
     candidate: Number
     gain: Interval
     """Above 1 is better. It comes from the rounds' own ratios, so it need not be the ratio of the two figures."""
+    noise_floor: float = 0
 
     @property
     def past_noise(self) -> bool:
-        return abs(self.candidate - self.baseline) > MEASURES[self.measure].noise_floor
+        return abs(self.candidate - self.baseline) > self.noise_floor
+
+    @property
+    def moved(self) -> bool:
+        return (self.gain.above(MOVED) or self.gain.below(1 / MOVED)) and self.past_noise
 
     @property
     def proven_worse(self) -> bool:
@@ -84,7 +93,7 @@ class Paired:
         partners = {(sample.round, sample.case): sample for sample in baseline}
         rounds = defaultdict(list)
         for sample in candidate:
-            if partner := partners.get((sample.round, sample.case)):
+            if sample.case in cases and (partner := partners.get((sample.round, sample.case))):
                 rounds[sample.round].append(Pair(partner, sample))
         self.rounds = {number: pairs for number, pairs in rounds.items() if len(pairs) == len(cases)}
         self.pairs = [pair for pairs in self.rounds.values() for pair in pairs]
@@ -107,7 +116,14 @@ class Paired:
             return None
         if not (gain := self._interval(name, case)):
             return None
-        return Shift(case=case, measure=name, baseline=baseline, candidate=candidate, gain=gain)
+        floor = MEASURES[name].noise_floor
+        if MEASURES[name].unit == "s" and not MEASURES[name].resource:
+            step_s = next(filter(None, (figure(whole, self._baseline[case]) for whole in WHOLE_STEP)), baseline)
+            floor = min(floor, STEP_JITTER * step_s)
+        return Shift(case=case, measure=name, baseline=baseline, candidate=candidate, gain=gain, noise_floor=floor)
+
+    def first_shift(self, names: Sequence[str], case: str | None = None) -> Shift | None:
+        return next(filter(None, (self.shift(name, case) for name in names)), None)
 
 
 class Unpaired(Paired):

@@ -15,15 +15,25 @@ from harness.records.run import Run
 def quality_checks(candidate: Side, baseline: Side, terms: Terms) -> list[Check]:
     manifest = candidate.result.manifest
     records = {quality.case: quality for quality in candidate.quality}
-    first_runs = {run.case: run for run in reversed(candidate.counted_runs)}
+    first_runs = {run.case: run for run in reversed(candidate.all_runs) if run.ok}
     checks = []
     for case in manifest.all_cases:
         checker = Checker(case.name, terms, manifest.policy, gating=case.name in manifest.gating_cases)
         if quality := records.get(case.name):
             checks += _case_checks(checker, candidate.variant, quality, baseline.quality, first_runs.get(case.name))
+            if checker.gating and candidate.check_runs and quality.outputs:
+                checks.append(_fingerprint_check(checker, candidate, baseline))
         elif checker.gating:
             checks.append(checker.missing(found.NotCompared, "outputs", imported=isinstance(manifest, Imported)))
     return checks
+
+
+def _fingerprint_check(checker: Checker, candidate: Side, baseline: Side) -> Check:
+    check = checker.fingerprints([run for run in candidate.all_runs if run.case == checker.case])
+    if isinstance(check.finding, found.TimedRunDiffers) and check.finding.broken:
+        return check
+    floor = checker.fingerprints([run for run in baseline.all_runs if run.case == checker.case])
+    return _with_floor(check, floor, golden=False)
 
 
 def _case_checks(

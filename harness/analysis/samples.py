@@ -1,5 +1,6 @@
 """The one view of timings that the rule has, whoever measured them."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -39,9 +40,23 @@ class Sample:
         return read_all(Timed(self.timed.run, steps, self.timed.goal_fps))
 
 
+def case_of(benchmark: Reported) -> str:
+    """Each of a result file's benchmarks is a case of its own."""
+    if benchmark.part and benchmark.case != "default":
+        return f"{benchmark.case}: {benchmark.part}"
+    return benchmark.part or benchmark.case
+
+
+def _one_of(repeats: Sequence[Sample]) -> Sample:
+    """Repeats within one run are not independent, so they give one sample."""
+    values = {name: figure(name, repeats) or 0 for name in repeats[0].values}
+    counts = {name: sum(sample.counts.get(name, 0) for sample in repeats) for name in repeats[0].counts}
+    return dataclasses.replace(repeats[0], values=values, counts=counts)
+
+
 def sample_of_benchmark(benchmark: Reported) -> Sample:
     return Sample(
-        case=benchmark.case,
+        case=case_of(benchmark),
         round=benchmark.round,
         values=benchmark.metrics,
         stages_s=benchmark.stages_s,
@@ -52,7 +67,8 @@ def sample_of_benchmark(benchmark: Reported) -> Sample:
 
 def samples_of_run(run: Run, goal_fps: float | None = None) -> list[Sample]:
     if run.benchmarks:
-        return [sample_of_benchmark(benchmark) for benchmark in run.benchmarks]
+        samples = [sample_of_benchmark(benchmark) for benchmark in run.benchmarks]
+        return [_one_of(repeats) for repeats in by_case(samples).values()]
     timed = Timed(run, run.steady, goal_fps)
     stages_s: dict[str, float] = defaultdict(float)
     for step in timed.steps.values():
@@ -73,6 +89,11 @@ def figure(name: str, samples: Sequence[Sample]) -> float | None:
 def figures(samples: Sequence[Sample]) -> dict[str, float]:
     known = {name for sample in samples for name in sample.values}
     return {name: value for name in MEASURES if name in known and (value := figure(name, samples)) is not None}
+
+
+def mean_count(name: str, samples: Sequence[Sample]) -> float | None:
+    counts = [sample.counts[name] for sample in samples if name in sample.counts]
+    return fmean(counts) if counts else None
 
 
 def by_case(samples: Sequence[Sample]) -> dict[str, list[Sample]]:

@@ -7,6 +7,7 @@ from harness.analysis.samples import (
     Sample,
     StageTimes,
     by_case,
+    case_of,
     figures,
     one_of_each,
     sample_of_benchmark,
@@ -28,6 +29,7 @@ class Failure(Record):
     case: str
     round: int
     error: str
+    in_check: bool = False
     size: int | None = None
     """In a capacity search."""
     log: str = ""
@@ -39,7 +41,7 @@ class Failure(Record):
     def of_run(cls, run: Run) -> "Failure":
         file = run.benchmarks[0].file if run.benchmarks else ""
         facts = run.model_dump(include={"outcome", "case", "round", "error", "size"})
-        return cls(**facts, log=run.log, file=file)
+        return cls(**facts, in_check=run.purpose == "check", log=run.log, file=file)
 
     @classmethod
     def of_benchmark(cls, benchmark: Reported) -> "Failure":
@@ -59,8 +61,18 @@ class Side:
 
     @cached_property
     def runs(self) -> list[Run]:
-        """The timed ones, failures and smoke cases included."""
+        """The timed ones that its figures come from, failures included."""
         return self.result.runs_of(self.name, partner=self.partner)
+
+    @cached_property
+    def check_runs(self) -> list[Run]:
+        """Smoke cases have only these, and format 1 has none."""
+        return self.result.runs_of(self.name, partner=self.partner, purpose="check")
+
+    @cached_property
+    def all_runs(self) -> list[Run]:
+        """With the check pass and the stopwatch. What any of them shows of the variant's conduct counts."""
+        return self.check_runs + self.result.runs_beside(self.name, partner=self.partner)
 
     @cached_property
     def counted_runs(self) -> list[Run]:
@@ -98,9 +110,18 @@ class Side:
         return samples
 
     @cached_property
+    def cases(self) -> list[str]:
+        """Those that gate, by the names that samples have."""
+        parts: dict[str, dict[str, None]] = {case: {} for case in self.result.manifest.gating_cases}
+        for run in self.counted_runs:
+            parts[run.case] |= dict.fromkeys(map(case_of, run.benchmarks))
+        return [name for case, names in parts.items() for name in names or [case]]
+
+    @cached_property
     def failures(self) -> list[Failure]:
-        """Running out of memory is how a capacity search finds its answer, and no failure."""
-        runs = self.runs + [run for run in self.search if run.outcome != "out-of-memory"]
+        """Running out of memory is none in a capacity search, which ends so, nor in turns that were then given up."""
+        counted = {run.stem for run in self.check_runs + self.runs}
+        runs = [run for run in self.all_runs + self.search if run.stem in counted or run.outcome != "out-of-memory"]
         failures = [Failure.of_run(run) for run in runs if not run.ok]
         return failures + [Failure.of_benchmark(run) for run in self.imported if run.error]
 
@@ -115,6 +136,10 @@ class Side:
         """The largest size at which every case ran."""
         failed = {run.size for run in self.search if not run.ok}
         return max((run.size for run in self.search if run.size and run.size not in failed), default=None)
+
+    @property
+    def search_capped(self) -> bool:
+        return bool(self.capacity) and all(run.ok for run in self.search)
 
     @cached_property
     def measures(self) -> dict[str, float]:
@@ -140,7 +165,7 @@ class Side:
     @cached_property
     def settings(self) -> Settings:
         """With the workload's own defaults."""
-        return requested(self.variant, self.runs[0] if self.runs else None)
+        return requested(self.variant, self.all_runs[0] if self.all_runs else None)
 
     @cached_property
     def attention_kernels(self) -> list[str] | None:

@@ -16,6 +16,14 @@ class Interval(Record):
     high: Number | None = None
     rounds: int = 1
 
+    @property
+    def least(self) -> float:
+        return self.estimate if self.low is None else self.low
+
+    @property
+    def most(self) -> float:
+        return self.estimate if self.high is None else self.high
+
     def above(self, bound: float) -> bool:
         return self.low is not None and self.low > bound
 

@@ -1,13 +1,16 @@
 """One candidate set against one other variant: all that a finding can be found in."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from harness.analysis.checks import Check
-from harness.analysis.pairing import Paired, Shift, Unpaired
+from harness.analysis.deciding import deciding_shift
+from harness.analysis.measures import MEASURES
+from harness.analysis.pairing import MARGIN, Paired, Shift, Unpaired
 from harness.analysis.quality import quality_checks
-from harness.analysis.side import Failure, Side, failure_of
+from harness.analysis.side import Failure, Side, Sides, failure_of
 from harness.analysis.stats import Interval
 from harness.analysis.verdict import Verdict
 from harness.records.manifest import Compared, Imported, Manifest, Variant
@@ -15,9 +18,8 @@ from harness.records.policy import Terms
 
 
 def pair_up(baseline: Side, candidate: Side) -> Paired:
-    manifest = candidate.result.manifest
-    pairing = Unpaired if isinstance(manifest, Imported) else Paired
-    return pairing(baseline.samples, candidate.samples, manifest.gating_cases)
+    pairing = Unpaired if isinstance(candidate.result.manifest, Imported) else Paired
+    return pairing(baseline.samples, candidate.samples, baseline.cases)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Trial:
     against: Side
     """What it is timed against: the baseline or, in a chain, the last commit kept."""
     measure: str
+    sides: Sides
     earlier: Sequence[Verdict] = ()
 
     @property
@@ -45,6 +48,10 @@ class Trial:
     def contained(self) -> list[Verdict]:
         """Those of the earlier commits whose changes are still in this one."""
         return [verdict for verdict in self.earlier if verdict.name in self.variant.contains]
+
+    def since(self, name: str) -> "Trial":
+        """The same candidate, against an earlier variant of its chain."""
+        return dataclasses.replace(self, against=self.sides(name, self.candidate.name))
 
     @cached_property
     def failure(self) -> Failure | None:
@@ -68,19 +75,48 @@ class Trial:
     @cached_property
     def shifts(self) -> list[Shift]:
         """Of every measure, in every case."""
-        return [shift for case in self.manifest.gating_cases for shift in self._shifts(case)]
+        return [shift for case in self.against.cases for shift in self._shifts(case)]
 
     @cached_property
     def overall_shifts(self) -> list[Shift]:
         """Of every measure, over all the cases together."""
-        return self.shifts if len(self.manifest.gating_cases) == 1 else self._shifts(None)
+        return self.shifts if len(self.against.cases) == 1 else self._shifts(None)
+
+    @cached_property
+    def moved(self) -> list[Shift]:
+        """In each case, and over all of them where no single case shows it. Those that repeat others are left out."""
+        moved = [shift for shift in self.shifts if shift.moved]
+        for overall in self.overall_shifts:
+            in_cases = [shift for shift in moved if shift.measure == overall.measure]
+            only_together = overall.proven_worse and not any(shift.proven_worse for shift in in_cases)
+            if only_together or (overall.moved and not in_cases):
+                moved.append(overall)
+        moved = [shift for shift in moved if MEASURES[shift.measure].trade]
+        timed_here = any(sample.timed for sample in self.candidate.samples)
+        return [shift for shift in moved if not (timed_here and self._restates(shift, moved))]
+
+    def _restates(self, shift: Shift, moved: list[Shift]) -> bool:
+        if not MEASURES[shift.measure].restates or shift.measure == self.measure:
+            return False
+        for other in moved:
+            measure = MEASURES[other.measure]
+            if other.case == shift.case and not measure.restates and not measure.resource:
+                if shift.proven_worse and not other.proven_worse:
+                    continue
+                if 1 / MARGIN < other.gain.estimate / shift.gain.estimate < MARGIN:
+                    return True
+        return False
+
+    @cached_property
+    def deciding(self) -> Shift | None:
+        """What the speedup is a ratio of."""
+        return deciding_shift(self.pairing, self.measure, self.manifest.policy)
 
     @cached_property
     def speedup(self) -> Interval | None:
         if self.candidate.capacity and self.against.capacity:
             return Interval(estimate=self.candidate.capacity / self.against.capacity)
-        shift = self.pairing.shift(self.measure)
-        return shift.gain if shift else None
+        return self.deciding.gain if self.deciding else None
 
     @cached_property
     def bounds(self) -> tuple[float, float] | None:

@@ -40,9 +40,13 @@ class Verdict(Summary):
     against_measures: dict[str, Number] = Field(default_factory=dict)
     """Its figures, from the runs that were made together with this candidate's."""
     speedup: Interval | None = None
+    measure: str = ""
+    """What the speedup is a ratio of, where that is not the result's measure but the mean behind it."""
     cases: dict[str, Interval] = Field(default_factory=dict)
     """The speedup in each, if there are several."""
     shifts: list[Shift] = Field(default_factory=list)
+    moved: list[Shift] = Field(default_factory=list)
+    """Those of the shifts that are worth a reader's time."""
     cumulative: Interval | None = None
     """In a chain, the speedup against the baseline."""
     scaling: Interval | None = None

@@ -15,7 +15,7 @@ from harness.actions.conclude import Judged
 from harness.console import print_json
 from harness.present import verdicts, wording
 from harness.present.documents import decision_document
-from harness.present.rows import acceptance_rows, interaction_row
+from harness.present.rows import acceptance_rows, interaction_row, moved_rows
 
 COLOURS = {"Recommended": "green", "Useful opt-in": "cyan", "Rejected": "red", "Deferred": "yellow"}
 
@@ -98,6 +98,9 @@ def print_decision(judged: Judged, as_json: bool, **more: object) -> None:
             print(f"    Advice: {verdicts.advice(variant, verdict)}.")
         if verdict.kept and (line := verdicts.commit_line(manifest, verdict, decision.measure)):
             print(f"    For the commit message: {line}")
+    if moved := moved_rows(decision.candidates):
+        print()
+        print_table(moved, "What moved")
     if decision.interactions:
         print()
         print_table([interaction_row(interaction) for interaction in decision.interactions], "Interactions")

@@ -5,7 +5,7 @@ import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -16,6 +16,7 @@ from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.actions.run import Request
+    from harness.records.run import Run
 
 Launcher = StrEnum("Launcher", "local slurm")
 StudyFile = Annotated[Path, Argument(metavar="STUDY", help="The study's YAML file.", show_default=False)]
@@ -70,7 +71,7 @@ def run(
     if debug:
         ran = action.debug(request, debug, stdout=sys.stderr.fileno() if as_json else None)
         _print_debugged(debug, ran, as_json)
-        raise typer.Exit("outcome" in ran)
+        raise typer.Exit(not ran.ok)
     if dry_run:
         return _print_plan(request, as_json)
     if on_cluster:
@@ -107,20 +108,21 @@ def _print_plan(request: "Request", as_json: bool) -> None:
     print_table(plan_rows(manifest), f"{manifest.name}: {manifest.workload}")
     print(f"Cases: {', '.join(f'{case.name} (smoke)' if case.smoke else case.name for case in manifest.cases)}")
     print(
-        f"{wording.count(runs, 'run')} over {wording.count(manifest.rounds, 'round')}, each of {manifest.warmup} "
-        f"warm-up and {manifest.steps} measured steps. Target: {manifest.target}.",
+        f"{wording.count(runs, 'run')} in a check pass and {wording.count(manifest.rounds, 'round')}, each "
+        f"of {manifest.warmup} warm-up and {manifest.steps} measured steps. Target: {manifest.target}.",
         f"Slurm jobs: {len(shares)}." if shares else f"Mode: {wording.listing(modes)}.",
     )
 
 
-def _print_debugged(name: str, ran: dict[str, Any], as_json: bool) -> None:
+def _print_debugged(name: str, ran: "Run", as_json: bool) -> None:
     from harness.present import wording
 
-    steps = ran.get("steps", [])
     if as_json:
-        print_json({"name": name, "outcome": ran.get("outcome", "ok"), "steps": steps})
-    elif "outcome" in ran:
-        print(f"{name}: {ran['outcome']} {ran.get('error', '')}")
+        print_json({"name": name, **ran.model_dump(include={"outcome", "steps"})})
+    elif not ran.ok:
+        print(f"{name}: {ran.outcome} {ran.error}")
     else:
-        times = ", ".join(wording.seconds(step["seconds"]) for step in steps[:20])
-        print(f"{name}: start-up took {wording.seconds(ran['startup_s'])}, and the steps {times}. Nothing was stored.")
+        times = ", ".join(wording.seconds(step.seconds) for step in ran.steps[:20])
+        print(
+            f"{name}: start-up took {wording.seconds(ran.startup_s or 0)}, and the steps {times}. Nothing was stored."
+        )

@@ -102,11 +102,12 @@ def _name_apart(benchmarks: list[Benchmark]) -> None:
             found.name = ", ".join(filter(None, [found.name, settings])) or "default"
 
 
-def _read_as(importer: ModuleType, source: Source) -> ResultFile | None:
+def _read_as(importer: ModuleType, source: Source, skip: int) -> ResultFile | None:
     """None for a file of another format."""
     benchmarks: list[Benchmark] | None = importer.read(source)
     if benchmarks is None:
         return None
+    benchmarks = benchmarks[skip:] or benchmarks
     scrub = Scrubber()
     for found in benchmarks:
         found.name, found.model = scrub(str(found.name)), scrub(found.model)
@@ -133,7 +134,8 @@ def _is_texts(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(text, str) for text in value)
 
 
-def read_file(path: Path, *, unit: str = "", column: str = "") -> ResultFile:
+def read_file(path: Path, *, unit: str = "", column: str = "", skip: int = 0) -> ResultFile:
+    """`skip` leaves out the file's first benchmarks."""
     if path.suffix.lower() == ".gz":
         raise InputError(f"{path}: is compressed; if it is a trace, read it with `harness profile`, or else unpack it")
     source = Source(path, read_text(path), unit, column)
@@ -142,7 +144,7 @@ def read_file(path: Path, *, unit: str = "", column: str = "") -> ResultFile:
         if module == "table" and not column:
             _refuse_other_files(source)
         try:
-            if file := _read_as(importer, source):
+            if file := _read_as(importer, source, skip):
                 return file
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
             problem = "a value is of the wrong kind"

@@ -1,5 +1,8 @@
 """Turns a plan's variant and case into the job, environment and folders of one run."""
 
+import dataclasses
+import json
+import math
 import os
 import shutil
 import sys
@@ -9,7 +12,6 @@ from typing import Any
 
 from harness.errors import JobError
 from harness.measure import machine
-from harness.measure.process import Launch
 from harness.measure.worktrees import Worktree
 from harness.records.base import slug
 from harness.records.manifest import BASELINE
@@ -23,6 +25,35 @@ THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
 """So that a workload written for several ranks runs unchanged as one."""
+WORKER = Path(__file__).parents[1] / "worker" / "main.py"
+
+
+@dataclasses.dataclass(frozen=True)
+class Launch:
+    """All that it takes to start one run."""
+
+    key: RunKey
+    job: Job
+    python: str
+    folder: Path
+    env: dict[str, str]
+    timeout_s: float
+    watch_tree: bool = True
+    """Whether to sample the memory of its process tree. A run that will start no process is left undisturbed."""
+    memory_limit_bytes: float = math.inf
+
+    def command(self, **changes: Any) -> list[str]:
+        """Writes the job, and returns the command that runs it."""
+        path = Path(self.job.scratch, "job.json")
+        path.write_text(json.dumps(vars(self.job) | changes), "utf-8")
+        torchrun = [
+            "-m",
+            "torch.distributed.run",
+            "--standalone",
+            "--local-addr=127.0.0.1",
+            f"--nproc-per-node={self.job.ranks}",
+        ]
+        return [self.python, *(torchrun if self.job.ranks > 1 else []), str(WORKER), str(path)]
 
 
 class Launcher:
@@ -34,10 +65,15 @@ class Launcher:
         """Pins, compiler caches and each run's scratch files. It goes when the result is complete."""
         self.blobs = folder.resolve() / "outputs" / "blobs"
 
-    def warm_cache(self, variant: str) -> Path:
-        return self.work / "caches" / slug(variant)
+    def _pins(self, key: RunKey) -> dict[str, str]:
+        if key.purpose not in ("check", "forced"):
+            return {}
+        if key.variant != BASELINE:
+            return dict.fromkeys(self.plan.variant(key.variant).pins, "load")
+        first = key.purpose == "check" and not key.round
+        return {pin: "save" for variant in self.plan.variants for pin in variant.pins if first}
 
-    def launch(self, key: RunKey, *, store: bool = False, **job: Any) -> Launch:
+    def launch(self, key: RunKey, *, watch_tree: bool = True, keep_files: bool = False, **job: Any) -> Launch:
         plan, study, workload = self.plan, self.plan.study, self.plan.workload
         variant = plan.variant(key.variant)
         case = next(case for case in plan.cases if case.name == key.case)
@@ -48,16 +84,12 @@ class Launcher:
             keywords[study.capacity.setting] = key.size
         if workload.command:
             keywords = {**workload.command.model_dump(), "scratch": str(scratch), "settings": keywords}
-        first = key.purpose == "timed" and key.round == 0
-        # Every variant stops the clock at a pin that any of them uses, so that all are disturbed alike.
-        otherwise = "save" if first and key.variant == BASELINE else "pass"
-        named = [] if key.purpose == "capacity" else [pin for other in plan.variants for pin in other.pins]
         folder, file, tree = plan.folder, workload.file, None
         if variant.revision:
             tree = Worktree.of(plan.folder, variant.revision, self.work / "revisions")
             folder, file = tree.place(folder), tree.place(file) if file and not workload.built_in else file
         own_folder = [file.parent] if file and not workload.built_in and not workload.module else []
-        cache = self.warm_cache(key.variant) if study.compiler_cache == "warm" else scratch / "cache"
+        cache = self.work / "caches" / slug(key.variant) if study.compiler_cache == "warm" else scratch / "cache"
         python = variant.python or sys.executable
         # torchrun would give each rank one thread, and leave a single process all the cores.
         threads = study.threads or (max(machine.physical_cores() // variant.ranks, 1) if study.distributed else None)
@@ -80,10 +112,12 @@ class Launcher:
                 import_path=[str(entry) for entry in dict.fromkeys([*own_folder, folder])],
                 keywords=keywords,
                 ranks=variant.ranks,
-                report=str(scratch / "report"),
-                blobs=str(self.blobs) if store else "",
-                pin_folder=str(self.work / "pins" / f"{key.group}.{slug(key.case)}"),
-                pins={pin: "load" if pin in variant.pins else otherwise for pin in named},
+                scratch=str(scratch),
+                progress_s=min(study.timeout_s / 20, 1),
+                check=key.purpose in ("check", "forced"),
+                blobs=str(self.blobs if key.purpose == "check" or keep_files else scratch / "blobs"),
+                pin_folder=str(self.work / "pins" / slug(key.case)),
+                pins=self._pins(key),
                 child_memory=workload.command is not None,
                 worktree=[str(tree.top), str(tree.checkout)] if tree else [],
                 **{"warmup": study.warmup, "steps": study.steps, **job},
@@ -91,9 +125,9 @@ class Launcher:
             python=python,
             folder=folder,
             env=env,
-            scratch=scratch,
             timeout_s=study.timeout_s,
-            memory_limit_bytes=limit_gb and limit_gb * 2**30,
+            watch_tree=watch_tree or bool(limit_gb),
+            memory_limit_bytes=limit_gb * 2**30 if limit_gb else math.inf,
         )
 
     def clean(self, *, everything: bool = False) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from harness.measure import nvml
+from harness.measure import nvml, rocm
 from harness.records.manifest import Machine
 
 CGROUP = Path("/sys/fs/cgroup")
@@ -47,6 +47,7 @@ def _memory_limit() -> int:
 
 def describe() -> Machine:
     gpus, driver = nvml.inventory()
+    gpus = gpus or rocm.inventory()
     system = f"{platform.system()} {platform.machine()}"
     return Machine(
         cpu=_cpu_name(), cores=len(_cpus()), memory_bytes=_memory_limit(), system=system, gpus=gpus, driver=driver

@@ -43,20 +43,25 @@ def _memory_bytes(handle: Any) -> int:
         return 0
 
 
-def _is_visible(index: int, uuid: str) -> bool:
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is None:
-        return True
-    names = [name.strip() for name in visible.split(",") if name.strip()]
-    return any(name == str(index) or uuid.startswith(name) or name.startswith("MIG-") for name in names)
+def _visible() -> list[Any]:
+    """The devices that CUDA_VISIBLE_DEVICES leaves. A MIG name stands for that one slice of a GPU."""
+    handles, listed = _handles(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None or not handles:
+        return list(handles.values())
+    visible = []
+    for name in filter(None, map(str.strip, listed.split(","))):
+        if name.startswith("MIG-"):
+            with contextlib.suppress(pynvml.NVMLError):
+                return [pynvml.nvmlDeviceGetHandleByUUID(name)]  # a process sees one slice at most
+        for index, (uuid, handle) in enumerate(handles.items()):
+            if name == str(index) or uuid.startswith(name):
+                visible.append(handle)
+    return visible
 
 
 def inventory() -> tuple[list[Gpu], str]:
     """The GPUs that a workload would see, and the driver's version."""
-    gpus = []
-    for index, (uuid, handle) in enumerate(_handles().items()):
-        if _is_visible(index, uuid):
-            gpus.append(Gpu(name=pynvml.nvmlDeviceGetName(handle), memory_bytes=_memory_bytes(handle)))
+    gpus = [Gpu(name=pynvml.nvmlDeviceGetName(handle), memory_bytes=_memory_bytes(handle)) for handle in _visible()]
     driver = pynvml.nvmlSystemGetDriverVersion() if gpus else ""
     return gpus, driver
 

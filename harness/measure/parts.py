@@ -41,7 +41,7 @@ def share_out(plan: Plan, parts: int | None) -> list[list[str]]:
 def unplaced(manifest: Measured) -> Measured:
     """Without what was found out about the machine that submits, which measures nothing."""
     variants = [variant.model_copy(update={"not_run": ""}) for variant in manifest.variants]
-    groups = [Group(name="solo", mode="solo", candidates=[])]
+    groups = [Group(name="solo", mode="solo", candidates=[], checks="check")]
     return manifest.model_copy(
         update={"launcher": "slurm", "machine": Machine(), "variants": variants, "groups": groups}
     )

@@ -1,198 +1,141 @@
 """The harness's handle on one worker process."""
 
-import contextlib
-import dataclasses
+import itertools
 import json
-import re
+import math
+import os
+import select
 import signal
-import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import psutil
 
 from harness.errors import JobError
-from harness.measure import machine, ranks
-from harness.present import wording
-from harness.records.run import RunKey
-from harness.worker.job import LAUNCHED, STORAGE_FAILED, STORAGE_MESSAGE, Job
+from harness.measure import machine
+from harness.measure.endings import Exit, Stop, ending_of
+from harness.measure.launches import Launch
+from harness.measure.reports import Ending
+from harness.measure.tree import TreeMeter
+from harness.worker import messages
+from harness.worker.job import LAUNCHED
 
-WORKER = Path(__file__).parents[1] / "worker" / "main.py"
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
+EXIT_S = 30
+"""For exit handlers, once the report is written."""
 
 
-@dataclass(frozen=True)
-class Launch:
-    """All that it takes to start one run."""
-
-    key: RunKey
-    job: Job
-    python: str
-    folder: Path
-    env: dict[str, str]
-    scratch: Path
-    timeout_s: float
-    memory_limit_bytes: float | None = None
-
-    def command(self, **changes: Any) -> list[str]:
-        """Writes the job, and returns the command that runs it."""
-        path = self.scratch / "job.json"
-        path.write_text(json.dumps(dataclasses.asdict(dataclasses.replace(self.job, **changes))), "utf-8")
-        torchrun = [
-            "-m",
-            "torch.distributed.run",
-            "--standalone",
-            "--local-addr=127.0.0.1",
-            f"--nproc-per-node={self.job.ranks}",
-        ]
-        return [self.python, *(torchrun if self.job.ranks > 1 else []), str(WORKER), str(path)]
-
-    def reports(self) -> list[dict[str, Any]]:
-        """What each rank wrote. Empty for one that did not get that far."""
-        found: list[dict[str, Any]] = [{} for _ in range(self.job.ranks)]
-        for rank, report in enumerate(found):
-            with contextlib.suppress(FileNotFoundError, ValueError):
-                report.update(json.loads(Path(f"{self.job.report}{rank}").read_text("utf-8")))
-        return found
-
-
-@dataclass(frozen=True)
-class Ending:
-    launch: Launch
-    run: dict[str, Any]
-    outputs: dict[str, Any]
-    log: str
-
-    @property
-    def outcome(self) -> str:
-        return str(self.run.get("outcome", "ok"))
+def _pipe(path: str) -> int:
+    """Open at both ends, so that opening never blocks and reading never meets the end."""
+    os.mkfifo(path)
+    return os.open(path, os.O_RDWR | os.O_NONBLOCK)
 
 
 class Worker:
-    def __init__(self, launch: Launch, tick: Callable[[], None], *, takes_turns: bool = False) -> None:
-        self.launch = launch
-        self.state: dict[str, Any] = {}
-        """What it said when it last ended a turn."""
+    def __init__(self, launch: Launch, tick: Callable[[], None]) -> None:
+        self.launch, self._tick = launch, tick
         self.ending: Ending | None = None
-        self._tick = tick
+        self.step_s: float | None = None
+        job = launch.job
+        self._messages, self._orders = _pipe(job.messages_path), _pipe(job.orders_path)
+        self._unread = b""
         self._used_s = 0.0
+        """Of its own time, without its waits. So are the times below."""
+        self._progress_at: list[float] = []
+        self._deadline_s = launch.timeout_s
+        self._steps_done = self._reports = 0
+        self._joined_s = 0.0
+        self._warmed_up = False
         self._oom_kills = machine.oom_kills()
-        self._channel, theirs = socket.socketpair()
-        log = str(launch.scratch / "log") if launch.job.ranks > 1 else ""
-        with theirs:
-            order = {
-                "command": launch.command(channel=theirs.fileno() if takes_turns else None, log=log),
-                "rank_logs": [f"{log}{rank}" for rank in range(launch.job.ranks) if log],
-                "folder": str(launch.folder),
-                "env": launch.env,
-                "launched": LAUNCHED,
-                "channel": theirs.fileno(),
-            }
-            self._supervisor = subprocess.Popen(
-                [sys.executable, "-P", str(SUPERVISOR)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+        order = {
+            "command": launch.command(connected=True),
+            "rank_logs": [job.log_path(rank) for rank in range(job.ranks) if job.ranks > 1],
+            "folder": str(launch.folder),
+            "env": launch.env,
+            "launched": LAUNCHED,
+        }
+        command = [sys.executable, "-P", str(SUPERVISOR)]
+        self._supervisor = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        )
+        self._tree = TreeMeter(self._supervisor.pid, without_first=job.child_memory or job.ranks > 1)
         assert self._supervisor.stdin
         self._supervisor.stdin.write(json.dumps(order).encode() + b"\n")
         self._supervisor.stdin.flush()
 
-    def run_until(self, step: int) -> None:
-        """Gives it a turn."""
-        with contextlib.suppress(OSError):  # it died while waiting, which `wait` will find
-            self._channel.sendall(b"%d\n" % step)
-        self.wait()
+    def go(self, until: int) -> None:
+        os.write(self._orders, messages.encode(messages.Go(until)))
 
     def wait(self) -> None:
-        """Returns when it has ended its turn, or ended altogether."""
-        launch, received, began = self.launch, b"", time.monotonic()
-        while not received.endswith(b"\n"):
-            left_s = launch.timeout_s - self._used_s - (time.monotonic() - began)
-            if left_s <= 0:
-                return self._end(
-                    "hung", f"it was still working after {launch.timeout_s:g} s; raise `timeout_s` if need be"
-                )
-            self._channel.settimeout(min(left_s, 0.05 if launch.memory_limit_bytes else 1))
-            try:
-                block = self._channel.recv(4096)
-            except TimeoutError:
-                self._tick()
-                if launch.memory_limit_bytes and self._rss_bytes() > launch.memory_limit_bytes:
-                    return self._end(*self._over_limit())
-                continue
-            except ConnectionError:
-                block = b""
-            if not block:
-                return self._end()
-            received += block
-        self._used_s += time.monotonic() - began
-        self.state = json.loads(received)
+        """Returns when it waits for a turn, or has ended."""
+        launch, last = self.launch, time.monotonic()
+        assert self._supervisor.stdout
+        exited = self._supervisor.stdout.fileno()
+        while True:
+            until_sample_s = self._tree.due - last if launch.watch_tree else math.inf
+            wait_s = max(min(self._deadline_s - self._used_s, until_sample_s, 1), 0)
+            ready, _, _ = select.select([self._messages, exited], [], [], wait_s)
+            now = time.monotonic()
+            self._used_s, last = self._used_s + now - last, now
+            waiting = self._messages in ready and self._read_messages()
+            # A turn's end is the one moment at which sampling disturbs nobody.
+            if launch.watch_tree and not self._reports and (waiting or now >= self._tree.due):
+                self._tree.sample()
+            if exited in ready:
+                return self._end(None)
+            if max(self._tree.load_bytes, self._tree.peak_bytes) > launch.memory_limit_bytes:
+                return self._end(Stop("out-of-memory"))
+            if waiting:
+                return
+            if self._used_s >= self._deadline_s:
+                return self._end(None if self._reports == launch.job.ranks else self._out_of_time())
+            self._tick()
 
-    def close(self, *, hung: bool = False) -> bytes:
-        """Ends it and all that it started."""
-        if self._supervisor.returncode is not None:
-            return b""
-        output, _ = self._supervisor.communicate(b"hung" if hung else None)
-        self._channel.close()
+    def _read_messages(self) -> bool:
+        """True if it now waits."""
+        *lines, self._unread = (self._unread + os.read(self._messages, 2**16)).split(b"\n")
+        waiting = False
+        for line in lines:
+            match messages.decode(line):
+                case messages.Progress(steps_done):
+                    self._steps_done = steps_done
+                    self._progress_at.append(self._used_s)
+                case messages.WarmedUp() if self.launch.watch_tree and not self._warmed_up:
+                    self._warmed_up = True
+                    self._tree.end_loading()
+                case messages.Waiting(step_s):
+                    self.step_s, waiting = step_s, True
+                case messages.Reported():
+                    self._reports += 1
+                    if self._reports == self.launch.job.ranks:
+                        self._deadline_s = self._used_s + min(EXIT_S, self.launch.timeout_s + 5)
+                case messages.Joined(seconds):
+                    self._joined_s = max(self._joined_s, seconds)
+                case messages.StorageFailed(cause):
+                    raise JobError(f"could not store outputs ({cause}); make room, then add --resume")
+        return waiting
+
+    def _out_of_time(self) -> Stop:
+        """It hung if it has been silent for far longer than it ever was between two signs of progress."""
+        times = self._progress_at
+        silent_s = self._used_s - (times[-1] if times else 0)
+        gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
+        progressing = bool(gaps) and silent_s < 2 * max(gaps) + 2 * self.launch.job.progress_s
+        return Stop("timed-out" if progressing else "hung", self._steps_done, silent_s)
+
+    def _kill(self, *, with_stacks: bool = False) -> bytes:
+        output, _ = self._supervisor.communicate(b"stacks" if with_stacks else None)
+        os.close(self._messages)
+        os.close(self._orders)
         return output
 
-    def _rss_bytes(self) -> int:
-        try:
-            return sum(
-                child.memory_info().rss for child in psutil.Process(self._supervisor.pid).children(recursive=True)
-            )
-        except psutil.Error:
-            return 0
+    def close(self) -> None:
+        if self._supervisor.returncode is None:
+            self._kill()
 
-    def _over_limit(self) -> tuple[str, str]:
-        return "out-of-memory", f"it passed the limit of {wording.size(self.launch.memory_limit_bytes or 0)}"
-
-    def _end(self, outcome: str = "", error: str = "") -> None:
-        code, raw_logs = json.loads(self.close(hung=outcome == "hung") or f'[{-signal.SIGKILL}, [""]]')
-        log, *rank_logs = map(_readable, raw_logs)
-        reports = self.launch.reports()
-        report, whose = (reports[0] if code == 0 else {}), ""
-        if rank_logs and not outcome and all(each and "outcome" not in each["run"] for each in reports):
-            report, log = ranks.merged(reports), ranks.joined(rank_logs, 0)
-        elif rank_logs:
-            rank, code = ranks.first_to_fail(reports, log, rank_logs, code, hung=bool(outcome))
-            report, whose = ({}, "") if rank is None else (reports[rank], f"on rank {rank}, ")
-            log = log if rank is None and not any(rank_logs) else ranks.joined(rank_logs, rank or 0)
-        last_line = log.strip().rpartition("\n")[2][:200]
-        if code == STORAGE_FAILED and STORAGE_MESSAGE in log:
-            cause = log.partition(STORAGE_MESSAGE)[2].partition("\n")[0]
-            raise JobError(f"could not store outputs ({cause}); make room, then add --resume")
-        run = report.get("run", {})
-        peak = max(run.get("rss_bytes", 0), run.get("load_rss_bytes", 0))
-        if self.launch.memory_limit_bytes and peak > self.launch.memory_limit_bytes:
-            outcome, error = self._over_limit()
-        elif not outcome and not report:
-            outcome, error = _sudden_end(code, last_line)
-        if outcome:
-            run |= {"outcome": outcome, "error": error}
-        if "killed by SIGKILL" in run.get("error", "") and machine.oom_kills() > self._oom_kills:
-            run |= {"outcome": "out-of-memory", "error": "the kernel killed it for want of memory"}
-        if whose:
-            run["error"] = whose + run["error"]
-        self.ending = Ending(self.launch, run, report.get("outputs", {}), log)
-
-
-def _sudden_end(code: int, last_line: str) -> tuple[str, str]:
-    if code == 0:
-        return "ended-early", "the process exited before its last step"
-    if code < 0:
-        return "crashed", f"it was killed by {signal.Signals(-code).name}"
-    return "crashed", f"it exited with code {code}" + (f" after printing: {last_line}" if last_line else "")
-
-
-def _readable(log: str) -> str:
-    """As a terminal would leave it: without colours, and with only the last state of a progress bar."""
-    lines = (line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n"))
-    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|[\0-\x08\x0b-\x1f]", "", "\n".join(lines))
+    def _end(self, stop: Stop | None) -> None:
+        output = self._kill(with_stacks=bool(stop and stop.outcome != "out-of-memory"))
+        code, logs = json.loads(output) if output else (-signal.SIGKILL, [""])
+        starved = machine.oom_kills() > self._oom_kills
+        self.ending = ending_of(self.launch, Exit(code, logs, stop, starved, self._joined_s), self._tree)

@@ -1,6 +1,7 @@
 """Writes down what is about to be measured: the code, the study and the machine."""
 
 import hashlib
+import json
 import os
 import re
 import secrets
@@ -9,11 +10,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from harness.analysis.solo import SoloReason
 from harness.errors import InputError
 from harness.git.commands import ask_git, fingerprint
 from harness.measure import machine, requirements
-from harness.measure.rounds import NeedsSolo
-from harness.measure.schedule import regrouped
+from harness.measure.groups import sent_solo
 from harness.present import wording
 from harness.privacy import Scrubber
 from harness.records.base import Settings, digest, slug
@@ -99,6 +100,7 @@ def describe_source(plan: Plan) -> Source:
             content.update(file.read_bytes())
     measured = plan.variants[-1] if plan.chain else plan.variants[0]
     names = [variant.name for variant in plan.variants]
+    given = plan.study.model_dump(mode="json", exclude={"slurm"}, exclude_unset=True)  # a new key must not change it
     return Source(
         commit=commit,
         dirty=bool(commit and (changes or uncommitted)),
@@ -106,22 +108,22 @@ def describe_source(plan: Plan) -> Source:
         study=plan.path.name,
         paths=_fingerprints(plan, measured.revision) if commit else {},
         code_digest=content.hexdigest()[:16],
-        study_digest=digest(plan.study.model_dump_json(exclude={"slurm"}) + repr(names)),
+        study_digest=digest(json.dumps([given, names], sort_keys=True)),
     )
 
 
-def _groups(plan: Plan, variants: list[Variant], here: Machine, prefix: str) -> list[Group]:
-    study = plan.study
-    running = [variant for variant in variants[1:] if not variant.not_run and not variant.hypothesis]
-    names = [variant.name for variant in running]
-    mode = "turns" if study.mode == "auto" else study.mode
-    reason = "" if study.mode == "auto" else "The study asks for it."
-    group = Group(name=prefix + mode, mode=mode, reason=reason, candidates=names, machine=here)
-    if study.mode == "auto" and study.target in ("cadence", "capacity"):
-        return regrouped([group], group, NeedsSolo([BASELINE], f"The target is {study.target}."), names)
-    if mode == "turns" and (several := [variant.name for variant in (variants[0], *running) if variant.ranks > 1]):
-        return regrouped([group], group, NeedsSolo(several, "Several ranks cannot take turns."), names)
-    return [group]
+def _first_group(plan: Plan, variants: list[Variant], here: Machine, prefix: str) -> Group:
+    names = [variant.name for variant in variants[1:] if not variant.not_run and not variant.hypothesis]
+    mode = "turns" if plan.study.mode == "auto" else plan.study.mode
+    reason = "" if plan.study.mode == "auto" else "The study asks for it."
+    return Group(name=prefix + mode, mode=mode, reason=reason, candidates=names, machine=here, checks=f"{prefix}check")
+
+
+def _solo_from_the_start(plan: Plan, group: Group) -> SoloReason | None:
+    if plan.study.mode == "auto" and plan.study.target in ("cadence", "capacity"):
+        return SoloReason("target", [BASELINE])
+    several = [name for name in (BASELINE, *group.candidates) if plan.variant(name).ranks > 1]
+    return SoloReason("ranks", several) if several and group.mode == "turns" else None
 
 
 def _stored_variants(plan: Plan, source: Source, here: Machine) -> list[Variant]:
@@ -170,15 +172,18 @@ def _launched(plan: Plan, command: str) -> dict[str, Any]:
 def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
     """`prefix` starts the names of its groups, so that the parts of one result can be merged."""
     study, shared = plan.study, _launched(plan, command)
-    return Measured(
+    manifest = Measured(
         **shared,
         rounds=study.rounds,
         chain=plan.chain,
         quick=plan.quick,
         partial=plan.partial,
         capacity_setting=study.capacity.setting if study.capacity else "",
-        groups=_groups(plan, shared["variants"], shared["machine"], prefix),
+        groups=[_first_group(plan, shared["variants"], shared["machine"], prefix)],
     )
+    if reason := _solo_from_the_start(plan, manifest.groups[0]):
+        return manifest.model_copy(update={"groups": sent_solo(manifest, reason)})
+    return manifest
 
 
 def describe_profiling(plan: Plan, command: str) -> Profiled:

@@ -2,27 +2,30 @@
 
 import re
 import signal
+from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
-Report = dict[str, Any]
-
-
-def _outputs(report: Report) -> dict[str, object]:
-    given = report["outputs"]
-    outputs = {"frames": given["frames"], "tokens": given["tokens"]}
-    outputs |= {f"the tensor {name}": value for name, value in given["tensors"].items()}
-    outputs |= {f"the file {name}": value for name, value in given["files"].items()}
-    return {name: value for name, value in outputs.items() if value}
+from harness.measure.reports import Report
+from harness.records.outputs import Outputs
+from harness.records.run import Rank, Run, Step
 
 
-def _disagreements(reports: list[Report]) -> list[str] | None:
+def _by_name(outputs: Outputs) -> dict[str, object]:
+    """Whole arrays in the check pass, and fingerprints in a timed run."""
+    sampled = outputs.fingerprints
+    named: dict[str, object] = {"frames": outputs.frames or sampled.frames, "tokens": outputs.tokens}
+    named |= {f"the tensor {name}": value for name, value in (outputs.tensors or sampled.tensors).items()}
+    named |= {f"the file {name}": value for name, value in sampled.files.items()}
+    return {name: value for name, value in named.items() if value}
+
+
+def _disagreements(reports: Sequence[Report]) -> list[str] | None:
     """An output that several ranks report should be equal in all of them. None if there is no such output."""
     first: dict[str, tuple[int, object]] = {}
     compared = False
     disagreements = []
     for rank, report in enumerate(reports):
-        for name, value in _outputs(report).items():
+        for name, value in _by_name(report.outputs).items():
             first_rank, first_value = first.setdefault(name, (rank, value))
             if first_rank != rank:
                 compared = True
@@ -31,59 +34,49 @@ def _disagreements(reports: list[Report]) -> list[str] | None:
     return disagreements if compared else None
 
 
-def _mean_stages_s(run: dict[str, Any]) -> dict[str, float]:
-    steady = [step["stages_s"] for step in run["steps"] if step["phase"] == "steady"]
+def _rank(run: Run) -> Rank:
+    steady = [step.stages_s for step in run.steady.values()]
     names = dict.fromkeys(name for stages_s in steady for name in stages_s)
-    means = {}
-    for name in names:
-        means[name] = fmean(stages_s.get(name, 0) for stages_s in steady)
-    return means
+    return Rank(
+        steps_s=[step.seconds for step in run.steps],
+        stages_s={name: round(fmean(stages_s.get(name, 0) for stages_s in steady), 9) for name in names},
+        rss_bytes=run.rss_bytes,
+        gpu_allocated_bytes=sum(gpu.allocated_bytes or 0 for gpu in run.gpus) or None,
+    )
 
 
-def _rank(run: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "steps_s": [step["seconds"] for step in run["steps"]],
-        "stages_s": _mean_stages_s(run),
-        "rss_bytes": run["rss_bytes"],
-        "gpu_allocated_bytes": sum(gpu.get("allocated_bytes", 0) for gpu in run["gpus"]) or None,
-    }
-
-
-def _merged_steps(lead: dict[str, Any], runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _merged_steps(lead: Run, runs: Sequence[Run]) -> list[Step]:
     """The lead's steps, each with the times of its slowest rank."""
     steps = []
-    for lead_step, *rank_steps in zip(lead["steps"], *(run["steps"] for run in runs), strict=True):
-        slowest = max(rank_steps, key=lambda step: step["seconds"])
-        times = {"seconds": slowest["seconds"], "stages_s": slowest["stages_s"]}
-        recompiles = sum(step["recompiles"] for step in rank_steps)
-        steps.append({**lead_step, **times, "recompiles": recompiles})
+    for lead_step, *rank_steps in zip(lead.steps, *(run.steps for run in runs), strict=True):
+        slowest = max(rank_steps, key=lambda step: step.seconds)
+        recompiles = sum(step.recompiles for step in rank_steps)
+        times = {"seconds": slowest.seconds, "stages_s": slowest.stages_s, "recompiles": recompiles}
+        steps.append(lead_step.model_copy(update=times))
     return steps
 
 
-def _distinct(runs: list[dict[str, Any]], key: str) -> list[str]:
-    return list(dict.fromkeys(item for run in runs for item in run.get(key, [])))
-
-
-def merged(reports: list[Report]) -> Report:
+def merged(reports: Sequence[Report]) -> Report:
     """The outputs are those of the first rank that has any."""
-    lead = next((report for report in reports if _outputs(report)), reports[0])
-    runs = [report["run"] for report in reports]
+    lead = next((report for report in reports if _by_name(report.outputs)), reports[0])
+    runs = [report.run for report in reports]
     together = {
-        "rss_bytes": sum(run["rss_bytes"] for run in runs),
-        "load_rss_bytes": sum(run["load_rss_bytes"] for run in runs),
-        "warnings": _distinct(runs, "warnings"),
-        "foreign_code": _distinct(runs, "foreign_code"),
-        "steps": _merged_steps(lead["run"], runs),
-        "startup_s": max(run["startup_s"] for run in runs),
-        "gpus": [gpu for run in runs for gpu in run["gpus"]],
+        "rss_bytes": sum(run.rss_bytes or 0 for run in runs),
+        "load_rss_bytes": sum(run.load_rss_bytes or 0 for run in runs),
+        "warnings": list(dict.fromkeys(text for run in runs for text in run.warnings)),
+        "foreign_code": list(dict.fromkeys(name for run in runs for name in run.foreign_code)),
+        "steps": _merged_steps(lead.run, runs),
+        "startup_s": max(run.startup_s or 0 for run in runs),
+        "wind_down_s": max(run.wind_down_s or 0 for run in runs),
+        "gpus": [gpu for run in runs for gpu in run.gpus],
         "ranks": [_rank(run) for run in runs],
         "disagreements": _disagreements(reports),
     }
-    return {"run": runs[0] | lead["run"] | together, "outputs": lead["outputs"]}
+    return lead.model_copy(update={"run": lead.run.model_copy(update=together), "capture": reports[0].capture})
 
 
 def first_to_fail(
-    reports: list[Report], launcher_log: str, logs: list[str], code: int, *, hung: bool
+    reports: Sequence[Report | None], launcher_log: str, logs: list[str], code: int, *, hung: bool
 ) -> tuple[int | None, int]:
     """The rank and its exit code. The others fail too, soon after, because they have lost their peer."""
     if hung:
@@ -92,14 +85,14 @@ def first_to_fail(
     silent = [rank for rank, report in enumerate(reports) if not report and codes.get(rank) != -signal.SIGTERM]
     if silent and (codes or code == 0):
         return silent[0], codes.get(silent[0], 0)
-    failed = [(report["ended"], rank) for rank, report in enumerate(reports) if "outcome" in report.get("run", {})]
+    failed = [(report.ended, rank) for rank, report in enumerate(reports) if report and not report.run.ok]
     if not failed:
         return None, code
     _, earliest_rank = min(failed)
     return earliest_rank, code
 
 
-def _stuck_rank(reports: list[Report], logs: list[str]) -> int | None:
+def _stuck_rank(reports: Sequence[Report | None], logs: list[str]) -> int | None:
     """Each rank has printed its stack, and those that only wait for the stuck one are inside a collective."""
     for rank, log in enumerate(logs):
         stack = log.rpartition("most recent call first")[2]
@@ -109,6 +102,7 @@ def _stuck_rank(reports: list[Report], logs: list[str]) -> int | None:
 
 
 def _exit_codes(launcher_log: str) -> dict[int, int]:
+    """A rank that is killed sends no message. Only torchrun, its parent, knows how it ended."""
     listed = re.findall(r"rank\s*: (\d+) .*\n\s*exitcode\s*: (-?\d+)", launcher_log)
     return {int(rank): int(code) for rank, code in listed}
 

@@ -5,13 +5,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from harness.measure import machine
-from harness.measure.process import Ending, Launch, Worker
+from harness.measure.launches import Launch
+from harness.measure.reports import Ending
 from harness.records.manifest import BASELINE
 
 TURN_S = 0.05
 """Drift hits all variants alike only if turns are short. Half a second more than doubled the spread of ratios."""
-HEADROOM = 1.25
 
 
 class Progress(Protocol):
@@ -19,79 +18,63 @@ class Progress(Protocol):
         """Reports the share of the current piece of work that is done. Without one, only that time passes."""
 
 
-class NeedsSolo(Exception):
-    """These variants cannot take turns. The round in which that showed is void."""
+class Running(Protocol):
+    """A run that has been started. Tests put a scripted one in the place of a process."""
 
-    def __init__(self, names: Sequence[str], reason: str) -> None:
-        self.names, self.reason = names, reason
+    ending: Ending | None
+    step_s: float | None
+    """What its last steps took."""
+
+    def wait(self) -> None:
+        """Returns when it waits for a turn, or has ended."""
+
+    def go(self, until: int) -> None: ...
+
+    def close(self) -> None:
+        """Ends it and all that it started."""
 
 
-def run_alone(launch: Launch, progress: Progress) -> Ending:
-    worker = Worker(launch, progress)
-    with contextlib.closing(worker):
+Start = Callable[[Launch, Progress], Running]
+
+
+def run_alone(launch: Launch, progress: Progress, start: Start) -> Ending:
+    with contextlib.closing(start(launch, progress)) as worker:
         worker.wait()
-    assert worker.ending
+        while not worker.ending:
+            worker.go(launch.job.all_steps + 1)
+            worker.wait()
     return worker.ending
 
 
 def baseline_broke(ending: Ending | None) -> bool:
-    return bool(ending and ending.launch.key.variant == BASELINE and ending.outcome not in ("ok", "out-of-memory"))
+    return bool(ending and ending.run.variant == BASELINE and ending.run.outcome not in ("ok", "out-of-memory"))
 
 
-def take_turns(launches: Sequence[Launch], progress: Progress, *, only_memory_sends_solo: bool) -> list[Ending]:
-    """The baseline comes first in `launches`."""
+def take_turns(launches: Sequence[Launch], progress: Progress, start: Start) -> list[Ending]:
+    """One that ends early costs the others nothing, unless it is the baseline."""
     number, job = launches[0].key.round, launches[0].job
     with contextlib.ExitStack() as stack:
-        workers: list[Worker] = []
-
-        def act(worker: Worker, action: Callable[[], None]) -> bool:
-            """False if the round cannot go on."""
-            action()
-            _check_can_take_turns(worker, alone=len(workers) == 1, only_memory_sends_solo=only_memory_sends_solo)
-            return not baseline_broke(worker.ending)
-
+        workers: list[Running] = []
         # One at a time, so that start-up is timed alone; in both orders, so that no end gains from the disk cache.
-        order = list(reversed(launches) if number % 2 else launches)
-        for index, launch in enumerate(order):
-            largest = max((worker.state.get("rss_bytes", 0) for worker in workers), default=0)
-            if not only_memory_sends_solo and not number and machine.free_memory_bytes() < largest * HEADROOM:
-                raise NeedsSolo(
-                    [rest.key.variant for rest in order[index:]], "There was not enough memory to take turns."
-                )
-            progress(index / len(order) / 2, f"starting {launch.key.variant}")
-            workers.append(worker := Worker(launch, progress, takes_turns=True))
-            stack.callback(worker.close)
-            if not act(worker, worker.wait):
-                return [worker.ending] if worker.ending else []
-        workers = workers[::-1] if number % 2 else workers
+        for index, launch in enumerate(launches[::-1] if number % 2 else launches):
+            progress(index / len(launches) / 2, f"starting {launch.key.variant}")
+            workers.append(worker := stack.enter_context(contextlib.closing(start(launch, progress))))
+            worker.wait()
+            if worker.ending and baseline_broke(worker.ending):
+                return [worker.ending]
+        if number % 2:
+            workers.reverse()
 
-        step, turn, last = job.warmup, number, job.warmup + job.steps
-        while step <= last and (alive := [worker for worker in workers if not worker.ending]):
-            step_s = alive[0].state["step_s"] or TURN_S
+        step, turn = job.warmup, number
+        while alive := [worker for worker in workers if not worker.ending]:
+            steps = math.ceil(TURN_S / max(alive[0].step_s or TURN_S, 1e-7))
             # The turn past the last step is for tearing down.
-            step = min(step + math.ceil(TURN_S / max(step_s, 1e-7)), last) if step < last else last + 1
-            if turn % 2:  # in the first round the baseline always leads, so that its pins exist when they are asked for
-                alive = alive[::-1] if number else [alive[0], *alive[:0:-1]]
-            for worker in alive:
-                if not act(worker, lambda: worker.run_until(step)):  # noqa: B023
-                    return [worker.ending] if worker.ending else []
+            step = min(step + steps, job.all_steps) if step < job.all_steps else step + 1
+            for worker in alive[::-1] if turn % 2 else alive:
+                worker.go(step)
+                worker.wait()
+                if worker.ending and baseline_broke(worker.ending):
+                    return [worker.ending]
             turn += 1
             progress(0.5 + min((step - job.warmup) / job.steps, 1) / 2, "taking turns")
     return [worker.ending for worker in workers if worker.ending]
-
-
-def _check_can_take_turns(worker: Worker, *, alone: bool, only_memory_sends_solo: bool) -> None:
-    name = worker.launch.key.variant
-    if worker.ending and worker.ending.outcome == "out-of-memory" and not alone:
-        raise NeedsSolo([name], f"{name} ran out of memory in company.")
-    reasons = {
-        "gpu": "uses a GPU",
-        "presents": "presents frames",
-        "background": "keeps working while it waits for its turn",
-    }
-    for fact, reason in reasons.items():
-        if worker.state.get(fact) and not only_memory_sends_solo:
-            raise NeedsSolo([name], f"{name} {reason}.")
-    if worker.ending and worker.state.get("background"):
-        warning = "It kept working while it waited for its turn, so its times are too low. Use `mode: solo`."
-        worker.ending.run.setdefault("warnings", []).append(warning)

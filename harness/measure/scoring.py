@@ -1,52 +1,41 @@
-"""After the timed rounds: compares each variant's outputs with the reference that isolates its change."""
+"""Compares each variant's checked outputs with the reference that isolates its change, and timed ones with those."""
 
 import dataclasses
-import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis.checks import Checker
-from harness.analysis.metrics import pooled
 from harness.measure.journal import Journal
-from harness.measure.launches import Launcher
-from harness.measure.rounds import Progress, run_alone
+from harness.measure.reports import Ending
+from harness.measure.rounds import Progress
 from harness.quality.comparator import Comparators, Options
+from harness.quality.drift import broken, drift
 from harness.quality.extra import require_measure
 from harness.quality.golden import read_golden
 from harness.quality.kinds.frames import frames_of, has_frames
 from harness.quality.kinds.tokens import script
 from harness.quality.order import order_faults
 from harness.quality.produced import Produced
-from harness.records.manifest import BASELINE, Case, Group, Variant
+from harness.records.manifest import BASELINE, Case, Variant
 from harness.records.outputs import Outputs
 from harness.records.quality import Comparison, Fault, Preview, Quality, Reference
-from harness.records.run import Run, RunKey
+from harness.records.run import Purpose, Run, RunKey
 from harness.records.settings import effective
 from harness.study.plan import Plan
+
+RunForced = Callable[[RunKey, list[list[list[int]]]], Run]
 
 
 @dataclass
 class Version:
-    """One version of a variant's outputs, and what to compare it with."""
+    """A variant's checked outputs, and what to compare them with."""
 
     run: Run
-    rounds: list[Run]
-    """All of the variant's runs of this case."""
     produced: Produced
     against: Reference
     reference: Produced | None
     refused: str = ""
     comparisons: list[Comparison] = dataclasses.field(default_factory=list)
-
-    @property
-    def repeatable(self) -> bool:
-        return _repeats(self.rounds)
-
-
-def _repeats(runs: list[Run]) -> bool:
-    return len({run.outputs_digest for run in runs}) == 1
 
 
 def _lpips(plan: Plan) -> bool | Path:
@@ -56,56 +45,79 @@ def _lpips(plan: Plan) -> bool | Path:
 
 
 class Scoring:
-    def __init__(self, plan: Plan, journal: Journal, launcher: Launcher) -> None:
-        self.plan, self.journal, self.launcher = plan, journal, launcher
+    def __init__(self, plan: Plan, journal: Journal, blobs: Path, run_forced: RunForced) -> None:
+        self.plan, self.journal, self._blobs, self._run_forced = plan, journal, blobs, run_forced
         self._golden = read_golden(plan.folder / plan.study.golden) if plan.study.golden else None
         self._comparators = Comparators(Options(lpips=_lpips(plan)))
 
     def check_ready(self) -> None:
-        """Says that the `measure` extra is missing after the first round, and not after the last."""
+        """Says that the `measure` extra is missing after the first run, and not after the whole check pass."""
         if any(run.produced for run in self.journal.runs.values()):
             require_measure(lpips=bool(_lpips(self.plan)), then="add --resume")
 
     def score(self, progress: Progress) -> None:
-        for group in self.journal.manifest.groups:
-            for case in self.journal.manifest.cases:
-                progress(doing=case.name if len(self.plan.cases) > 1 else "")
-                self._score_case(group, case, progress)
+        for case in self.journal.manifest.cases:
+            progress(doing=case.name if len(self.plan.cases) > 1 else "")
+            versions = list(self._versions(case))
+            self._compare(versions, progress)
+            for version in versions:
+                progress(doing=version.run.variant)
+                quality = self._quality(version)
+                self.journal.store.save(quality.model_copy(update={"previews": self._previews(version, quality)}))
 
-    def _score_case(self, group: Group, case: Case, progress: Progress) -> None:
-        versions = list(self._versions(group, case))
-        self._compare(versions, progress)
-        by_record = defaultdict(list)
-        for version in versions:
-            by_record[version.run.variant, version.against].append(version)
-        for (name, _), alternatives in by_record.items():
-            progress(doing=name)
-            scored = [(version, self._quality(version)) for version in alternatives]
-            version, quality = min(scored, key=lambda pair: self._rank(pair[1], case))
-            self.journal.store.save(quality.model_copy(update={"previews": self._previews(version, quality)}))
+    def _runs(self, variant: str, case: str, purpose: Purpose) -> list[Run]:
+        return [run for run in self.journal.result.every_run(variant, purpose) if run.ok and run.case == case]
+
+    def becomes_reference(self, key: RunKey) -> bool:
+        """A pin changes the outputs of the check pass, so timed runs are then held to the first of them."""
+        pinned = any(run.pinned for run in self._runs(key.variant, key.case, "check"))
+        return pinned and not self._runs(key.variant, key.case, "timed")
+
+    def drift_of(self, ending: Ending) -> list[Comparison]:
+        run = ending.run
+        if run.purpose != "timed" or not run.ok:
+            return []
+        timed = Produced(ending.report.outputs, Path(ending.launch.job.blobs))
+        check = self._runs(run.variant, run.case, "check")[0]
+        from_check = drift(self._produced(check), timed, self._comparators)
+        if not check.pinned:
+            return from_check
+        first = next(filter(self.journal.store.has_outputs, self._runs(run.variant, run.case, "timed")), None)
+        return broken(from_check) or (drift(self._produced(first), timed, self._comparators) if first else [])
+
+    def add_rounds(self) -> None:
+        """What only timed runs can show. Dropping frames depends on timing, so every round is looked at."""
+        for quality in self.journal.store.read_all(Quality, "quality"):
+            checks = self._runs(quality.variant, quality.case, "check")
+            timed = self._runs(quality.variant, quality.case, "timed")
+            repeatable = len({run.outputs_digest for run in checks}) == 1 and not any(run.drift for run in timed)
+            faults = {}
+            if presenting := [run for run in timed or checks if run.presented]:
+                faults["presentation"] = max(map(_presentation_faults, presenting), key=len)
+            if compared := [run.disagreements for run in checks + timed if run.disagreements is not None]:
+                faults["ranks"] = [Fault(kind="differs", detail=detail) for detail in max(compared, key=len)]
+            if faults or not repeatable:
+                self.journal.store.save(quality.model_copy(update={"faults": faults, "repeatable": repeatable}))
 
     def _produced(self, run: RunKey) -> Produced:
-        return Produced(self.journal.store.outputs(run), self.launcher.blobs)
+        return Produced(self.journal.store.outputs(run), self._blobs)
 
-    def _versions(self, group: Group, case: Case) -> Iterator[Version]:
-        runs = defaultdict(list)
-        for run in sorted(self.journal.runs.values(), key=lambda run: run.round):
-            if run.ok and (run.purpose, run.group, run.case) == ("timed", group.name, case.name):
-                runs[run.variant].append(run)
+    def _versions(self, case: Case) -> Iterator[Version]:
+        runs = {variant.name: self._runs(variant.name, case.name, "check") for variant in self.plan.variants}
         baseline = self._produced(runs[BASELINE][0]) if runs[BASELINE] else None
         golden = self._golden_outputs(case, baseline)
         if baseline:
-            second = runs[BASELINE][:2][-1]
-            yield Version(second, runs[BASELINE], self._produced(second), "repeat", baseline if second.round else None)
+            last = runs[BASELINE][-1]
+            alike = [run for checks in runs.values() for run in checks if run.outputs_digest == last.outputs_digest]
+            repeated = bool(last.round) or len(alike) > 1
+            yield Version(last, self._produced(last), "repeat", baseline if repeated else None)
         for variant in self.journal.manifest.variants:
-            rounds = runs[variant.name]
-            scored = _distinct(rounds) if _repeats(runs[BASELINE]) else rounds[:1]
-            for run in scored:
+            for run in runs[variant.name][:1]:
                 if self._golden and not variant.pins and (golden or variant.changes == "port"):
                     refused = self._refusal(variant, case, run)
-                    yield Version(run, rounds, self._produced(run), "golden", None if refused else golden, refused)
+                    yield Version(run, self._produced(run), "golden", None if refused else golden, refused)
                 elif variant.name != BASELINE and baseline:
-                    yield Version(run, rounds, self._produced(run), "baseline", baseline)
+                    yield Version(run, self._produced(run), "baseline", baseline)
 
     def _golden_outputs(self, case: Case, baseline: Produced | None) -> Produced | None:
         if not self._golden or case.name not in self._golden.cases:
@@ -114,7 +126,7 @@ class Scoring:
         return self._golden.cases[case.name].reference(
             (self.plan.folder / study.golden).parent,
             study.warmup + study.steps,
-            baseline or Produced(Outputs(), self.launcher.blobs),
+            baseline or Produced(Outputs(), self._blobs),
         )
 
     def _refusal(self, variant: Variant, case: Case, run: Run) -> str:
@@ -149,23 +161,18 @@ class Scoring:
             return dataclasses.replace(produced, forced=produced.outputs)  # it would be fed the tokens that it chose
         progress(doing=f"{run.variant}, teacher-forced")
         key = RunKey(variant=run.variant, case=run.case, group=run.group, purpose="forced")
-        forced = self.journal.add(run_alone(self.launcher.launch(key, forced=wanted), progress))
+        forced = self._run_forced(key, wanted)
         if not forced.ok:
             return dataclasses.replace(produced, why_not_forced=f"its forced run failed ({forced.error})")
         outputs = self.journal.store.outputs(forced)
-        if not version.repeatable and run.variant != BASELINE and script(outputs.tokens) == wanted:
-            # The forced run happened to be a good one. A round that went wrong is still evidence.
-            why = "its tokens differ from round to round, so one forced run cannot vouch for it; make it repeatable"
+        if run.variant != BASELINE and script(outputs.tokens) == wanted:
+            # The forced run happened to be a good one. The run that went wrong is still evidence.
+            why = "its tokens differ from run to run, so one forced run cannot vouch for it; make it repeatable"
             return dataclasses.replace(produced, why_not_forced=why)
         return dataclasses.replace(produced, forced=outputs)
 
     def _quality(self, version: Version) -> Quality:
-        run, faults = version.run, {}
-        if run.presented:
-            faults["presentation"] = _presentation_faults(version)
-        if run.disagreements is not None:
-            details = max((other.disagreements or [] for other in version.rounds), key=len)
-            faults["ranks"] = [Fault(kind="differs", detail=detail) for detail in details]
+        run = version.run
         return Quality(
             variant=run.variant,
             case=run.case,
@@ -174,21 +181,8 @@ class Scoring:
             refused=version.refused,
             outputs=version.comparisons,
             lacks=self._comparators.lacking(version.reference, version.produced) if version.reference else [],
-            faults=faults,
             replay=None if version.refused else self._comparators.replay(version.produced),
-            repeatable=version.repeatable,
         )
-
-    def _rank(self, quality: Quality, case: Case) -> tuple[float, ...]:
-        """Lower is worse."""
-        terms = self.plan.variant(quality.variant).terms
-        checker = Checker(case.name, terms, self.journal.manifest.policy, gating=not case.smoke)
-        checks = checker.checks(quality)
-        states = [check.state for check in checks]
-        frames = quality.output("frames")
-        psnr_db = pooled(frames).get("psnr_db", -math.inf) if frames else 0
-        tensor_error = max((check.worst or 0 for check in checks if check.metric == "tensor_error"), default=0)
-        return -states.count("fail"), -states.count("missing"), psnr_db, -tensor_error
 
     def _previews(self, version: Version, quality: Quality) -> list[Preview]:
         produced, kinds = version.produced, self.plan.study.previews
@@ -208,16 +202,7 @@ class Scoring:
         return []
 
 
-def _distinct(runs: list[Run]) -> list[Run]:
-    """The first run with each version of the outputs."""
-    return list({run.outputs_digest: run for run in reversed(runs)}.values())
-
-
-def _shown(run: Run) -> list[int]:
-    return [delivery.frame for delivery in run.presented if delivery.frame is not None]
-
-
-def _presentation_faults(version: Version) -> list[Fault]:
-    """Dropping frames depends on timing, so every round is checked."""
-    made = sum(delivery.count for delivery in version.run.produced) or max(_shown(version.run)) + 1
-    return max((order_faults(_shown(run), made) for run in version.rounds), key=len)
+def _presentation_faults(run: Run) -> list[Fault]:
+    shown = [delivery.frame for delivery in run.presented if delivery.frame is not None]
+    made = sum(delivery.count for delivery in run.produced) or max(shown) + 1
+    return order_faults(shown, made)

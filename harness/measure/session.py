@@ -1,4 +1,4 @@
-"""Carries one result from its manifest to its last record, from wherever it had got to."""
+"""Carries out the schedule for one result, from wherever it had got to."""
 
 import contextlib
 import os
@@ -6,18 +6,24 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from harness.errors import InputError, JobError
-from harness.measure import provenance, schedule
+from harness.measure import machine, provenance, schedule
+from harness.measure.groups import sent_solo
 from harness.measure.journal import Journal
-from harness.measure.launches import Launcher
-from harness.measure.machine import LoadMeter
+from harness.measure.launches import Launch, Launcher
 from harness.measure.nvml import GpuMonitor
-from harness.measure.process import Ending
-from harness.measure.rounds import NeedsSolo, baseline_broke, run_alone, take_turns
+from harness.measure.process import Worker
+from harness.measure.reports import Ending
+from harness.measure.rounds import Start, baseline_broke, run_alone, take_turns
+from harness.measure.schedule import Action, GoSolo, Round, Score, Single
 from harness.measure.scoring import Scoring
-from harness.records.manifest import BASELINE
-from harness.records.run import RunKey
+from harness.present.solo import why_solo
+from harness.records.run import Run, RunKey
 from harness.records.store import Store
 from harness.study.plan import Plan
+from harness.worker.job import SCANNED_VALUES
+
+SCAN_SHARE = 0.005
+"""Of the fastest variant's step: what a timed run may spend on searching an array for NaN, at about 1 ns a value."""
 
 
 class Display(Protocol):
@@ -46,162 +52,143 @@ def exclusive(store: Store) -> Iterator[None]:
         os.close(descriptor)
 
 
+def runs_in(action: Action) -> int:
+    return len(action.variants) if isinstance(action, Round) else int(isinstance(action, Single))
+
+
 class Session:
-    def __init__(self, plan: Plan, store: Store, display: Display) -> None:
-        self.plan, self.store, self.display = plan, store, display
-        self.journal = Journal(
-            store,
-            provenance.scrubber(plan, store.folder),
-            plan.workload.command.result if plan.workload.command else "",
-        )
+    def __init__(self, plan: Plan, store: Store, display: Display, start: Start = Worker) -> None:
+        self.plan, self.store, self.display, self._start = plan, store, display, start
+        result_file = plan.workload.command.result if plan.workload.command else ""
+        self.journal = Journal(store, provenance.scrubber(plan, store.folder), result_file)
         self.launcher = Launcher(plan, store.folder)
-        self.scoring = Scoring(plan, self.journal, self.launcher)
-        self._first_round = next(
-            (round_.number for round_ in schedule.pending_rounds(self.journal.manifest, self.journal.result.runs)), 0
-        )
-        self._primed: set[tuple[str, str]] = set()
+        self.scoring = Scoring(plan, self.journal, self.launcher.blobs, self._run_forced)
+        self._described: set[tuple[str, str]] = set()
 
     def run(self) -> None:
         with exclusive(self.store):
             if self.journal.manifest.complete:
                 return
             try:
-                self.measure()
-                self._find_kernels()
-                self.display.begin("Comparing outputs", 0, 0)
-                self.scoring.score(self.display)
+                while actions := list(schedule.remaining(self.journal.result, self._limits())):
+                    self._carry_out(actions[0], sum(map(runs_in, actions)))
+                    self.launcher.clean()
             finally:
                 self.launcher.clean()
+            self.scoring.add_rounds()
             self.journal.revise(complete=True)
             self.launcher.clean(everything=True)
 
-    def measure(self) -> None:
-        while pending := list(schedule.pending_rounds(self.journal.manifest, self.journal.result.runs)):
-            round_ = pending[0]
-            manifest = self.journal.manifest
-            title = f"Round {round_.number + 1} of {manifest.rounds}"
-            if len(manifest.cases) > 1:
-                title += f", {round_.case}"
-            if len(manifest.groups) > 1:
-                title += f", {round_.group.mode}"
-            self.display.begin(title, len(round_.variants), sum(len(left.variants) for left in pending))
-            self.journal.discard(round_.holds)
-            try:
-                self._measure_round(round_)
-            except NeedsSolo as need:
-                self._go_solo(round_, need)
-            self.launcher.clean()
-            self.scoring.check_ready()
-            self._check_same_software(round_)
-        if self.plan.study.capacity and not schedule.baseline_failed(self.journal.manifest, self.journal.result.runs):
-            self._search()
+    def _limits(self) -> schedule.Limits:
+        study = self.plan.study
+        search = (study.capacity.setting, study.capacity.max) if study.capacity else None
+        return schedule.Limits(machine.free_memory_bytes(), study.mode == "turns", search)
 
-    def _stores_outputs(self, key: RunKey) -> bool:
-        """Once for all, and again for the baseline's noise floor.
+    def _carry_out(self, action: Action, runs_left: int) -> None:
+        match action:
+            case Single(key):
+                self.display.begin(self._title_of(key), 1, runs_left)
+                self._run_alone(self._launch(key))
+                self.scoring.check_ready()
+            case Score():
+                self.display.begin("Comparing outputs", 0, runs_left)
+                self.scoring.score(self.display)
+                self.journal.revise(checked=True)
+            case GoSolo(reason):
+                if why := why_solo(reason, self.journal.manifest.target):
+                    self.display.say(f"{why} Measuring solo.")
+                self.journal.revise(groups=sent_solo(self.journal.manifest, reason))
+            case Round():
+                self.display.begin(self._title_of_round(action), runs_in(action), runs_left)
+                self._measure(action)
 
-        While the baseline repeats exactly, candidates keep storing. That costs nothing unless their outputs vary, in
-        which case every version is there to be scored.
-        """
-        if key.variant == BASELINE or key.round == 0:
-            return key.round < 2
-        baseline_runs = self.journal.result.runs_of(BASELINE, partner=key.variant)
-        return len({run.outputs_digest for run in baseline_runs if run.case == key.case and run.ok}) == 1
+    def _in_case(self, title: str, case: str) -> str:
+        return f"{title}, {case}" if len(self.plan.cases) > 1 else title
 
-    def _measure_round(self, round_: schedule.Round) -> None:
-        launches = [
-            self.launcher.launch(key, store=self._stores_outputs(key), describe=key.round in (0, self._first_round))
-            for key in map(round_.key, round_.variants)
+    def _title_of(self, key: RunKey) -> str:
+        if key.purpose == "kernels":
+            return f"Finding the attention kernels of {key.variant}"
+        if key.purpose == "capacity":
+            return self._in_case(f"{key.variant} at {self.journal.manifest.capacity_setting}={key.size}", key.case)
+        return self._in_case(f"Checking {key.variant} again" if key.round else f"Checking {key.variant}", key.case)
+
+    def _title_of_round(self, round_: Round) -> str:
+        manifest = self.journal.manifest
+        if round_.stopwatch:
+            return self._in_case(f"Stopwatch {round_.number + 1}", round_.case)
+        title = self._in_case(f"Round {round_.number + 1} of {manifest.rounds}", round_.case)
+        return f"{title}, {round_.mode}" if len(manifest.groups) > 1 else title
+
+    def _launch(self, key: RunKey, *, takes_turns: bool = False) -> Launch:
+        if key.purpose == "kernels":
+            return self.launcher.launch(key, warmup=0, steps=1, kernels=True)
+        if key.purpose == "capacity":
+            return self.launcher.launch(key)
+        describe = (key.variant, key.case) not in self._described
+        self._described.add((key.variant, key.case))
+        if key.purpose == "check":
+            return self.launcher.launch(key, describe=describe)
+        checks = [
+            run for run in self.journal.runs.values() if run.purpose == "check" and run.ok and run.case == key.case
         ]
-        caches = {name: self._cached_files(name) for name in round_.variants}
-        if round_.group.mode == "turns":
+        return self.launcher.launch(
+            key,
+            watch_tree=any(run.has_children for run in checks if run.variant == key.variant),
+            keep_files=self.scoring.becomes_reference(key),
+            describe=describe,
+            takes_turns=takes_turns,
+            scanned_values=_scanned_values(checks),
+        )
+
+    def _run_alone(self, launch: Launch) -> Ending:
+        with GpuMonitor() as monitor:
+            meter = machine.LoadMeter()
+            ending = run_alone(launch, self.display, self._start)
+        self._save([ending], monitor, meter)
+        return ending
+
+    def _run_forced(self, key: RunKey, script: list[list[list[int]]]) -> Run:
+        self._run_alone(self.launcher.launch(key, forced=script))
+        return self.journal.runs[key.stem]
+
+    def _measure(self, round_: Round) -> None:
+        self.journal.discard(round_.holds)
+        keys = list(map(round_.key, round_.variants))
+        if round_.mode == "turns":
+            launches = [self._launch(key, takes_turns=True) for key in keys]
             with GpuMonitor() as monitor:
-                meter = LoadMeter()
-                endings = take_turns(launches, self.display, only_memory_sends_solo=self.plan.study.mode == "turns")
-            return self._save(endings, monitor, meter, caches)
-        for index, launch in enumerate(launches[::-1] if round_.number % 2 else launches):
-            self.display(index / len(launches), launch.key.variant)
-            with GpuMonitor() as monitor:
-                meter = LoadMeter()
-                ending = run_alone(launch, self.display)
-            self._save([ending], monitor, meter, caches)
-            if baseline_broke(ending):
+                meter = machine.LoadMeter()
+                endings = take_turns(launches, self.display, self._start)
+            return self._save(endings, monitor, meter)
+        for index, key in enumerate(keys[::-1] if round_.number % 2 else keys):
+            self.display(index / len(keys), key.variant)
+            if baseline_broke(self._run_alone(self._launch(key))):
                 return
 
-    def _find_kernels(self) -> None:
-        """Where it matters: on a GPU, and for a change of attention. It takes a profiler, and so a run of its own."""
-        attention = [variant.name for variant in self.plan.variants if variant.changes == "attention"]
-        wanted = {BASELINE, *attention} if attention else set()
-        firsts = {run.variant: run for run in reversed(self.journal.runs.values()) if run.ok and run.environment}
-        for name, run in firsts.items():
-            key = RunKey(
-                variant=name, case=run.case, group=self.journal.manifest.group_of(name).name, purpose="kernels"
-            )
-            uses_torch = run.environment and run.environment.runtime
-            if uses_torch and (run.gpus or name in wanted) and key.stem not in self.journal.runs:
-                self.display.begin(f"Finding the attention kernels of {name}", 0, 0)
-                self.journal.add(run_alone(self.launcher.launch(key, warmup=0, steps=1, kernels=True), self.display))
-
-    def _cached_files(self, variant: str) -> int:
-        return sum(len(files) for _, _, files in os.walk(self.launcher.warm_cache(variant)))
-
-    def _save(self, endings: list[Ending], monitor: GpuMonitor, meter: LoadMeter, caches: dict[str, int]) -> None:
-        """Leaves out a run that had to fill its warm cache. Its round is then incomplete, and is measured again."""
+    def _save(self, endings: list[Ending], monitor: GpuMonitor, meter: machine.LoadMeter) -> None:
         busy_cores = meter.busy_cores()
         for ending in endings:
-            key = ending.launch.key
-            if (key.variant, key.case) not in self._primed and ending.outcome == "ok" and not key.round:
-                self._primed.add((key.variant, key.case))
-                if self._cached_files(key.variant) > caches[key.variant]:
-                    self.display.say(f"{key.variant} filled its compiler cache, so this round is measured again.")
-                    continue
-            if not (run := self.journal.add(ending, monitor, busy_cores)).ok:
+            self._check_same_software(ending.run)
+        for ending in endings:
+            run = self.journal.add(ending, monitor, busy_cores, self.scoring.drift_of(ending))
+            if not run.ok and run.purpose in ("check", "timed"):
                 self.display.say(f"{run.variant}: {run.outcome}: {run.error}")
 
-    def _go_solo(self, round_: schedule.Round, need: NeedsSolo) -> None:
-        self.display.say(f"{need.reason} Measuring solo.")
-        manifest = self.journal.manifest
-        if manifest.chain:  # any commit may have to be paired with any earlier one
-            need = NeedsSolo([BASELINE], need.reason)
-        groups = schedule.regrouped(manifest.groups, round_.group, need, [v.name for v in manifest.variants])
-        members = {(group.name, name) for group in groups for name in (BASELINE, *group.candidates)}
-        # Newcomers have no partners in the solo rounds so far, so those are measured again with them.
-        self.journal.discard(lambda run: (run.group, run.variant) not in members or run.group == groups[-1].name)
-        self.journal.revise(groups=groups)
-
-    def _check_same_software(self, round_: schedule.Round) -> None:
+    def _check_same_software(self, run: Run) -> None:
         """An upgrade between a study's start and its resumption would put two programs in one interval."""
-        runs = [
-            run for run in self.journal.runs.values() if run.environment and run.ok and run.group == round_.group.name
-        ]
-        for run in filter(round_.holds, runs):
-            first = min((r for r in runs if (r.variant, r.case) == (run.variant, run.case)), key=lambda r: r.round)
-            assert first.environment and run.environment
-            before, after = ({"python": e.python, **e.packages} for e in (first.environment, run.environment))
-            if changed := [name for name in before if after.get(name, before[name]) != before[name]]:
-                self.journal.discard(round_.holds)
-                raise InputError(
-                    f"{self.store.folder}: cannot go on, because {changed[0]} changed from {before[changed[0]]} to "
-                    f"{after[changed[0]]}; undo the change, or run without --resume"
-                )
+        checks = self.journal.result.every_run(run.variant, "check")
+        first = next((check.environment for check in checks if check.environment and check.ok), None)
+        if not first or not run.environment:
+            return
+        before, after = ({"python": each.python, **each.packages} for each in (first, run.environment))
+        if changed := [name for name in before if after.get(name, before[name]) != before[name]]:
+            raise InputError(
+                f"{self.store.folder}: cannot go on, because {changed[0]} changed from {before[changed[0]]} to "
+                f"{after[changed[0]]}; undo the change, or run without --resume"
+            )
 
-    def _search(self) -> None:
-        capacity, manifest = self.plan.study.capacity, self.journal.manifest
-        assert capacity
-        cases = manifest.gating_cases
-        for group in manifest.groups:
-            for name in (BASELINE, *group.candidates):
-                start = self.plan.variant(name).settings[capacity.setting]
-                partner = group.candidates[0] if group.candidates else ""
-                while cases and (
-                    size := schedule.next_size(
-                        self.journal.result.runs_of(name, partner=partner, purpose="capacity"),
-                        len(cases),
-                        start if isinstance(start, int) else 1,
-                        capacity.max,
-                    )
-                ):
-                    self.display.begin(f"{name} at {capacity.setting}={size}", 0, 0)
-                    for case in cases:
-                        key = RunKey(variant=name, case=case, group=group.name, purpose="capacity", size=size)
-                        if not self.journal.add(run_alone(self.launcher.launch(key), self.display)).ok:
-                            break
+
+def _scanned_values(checks: list[Run]) -> int:
+    """The same for all variants, so that all pay alike."""
+    fastest_s = min((sum(step.seconds for step in run.measured) / len(run.measured) for run in checks), default=0)
+    return max(SCANNED_VALUES, round(fastest_s * SCAN_SHARE * 1e9))

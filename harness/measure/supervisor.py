@@ -90,7 +90,6 @@ def start_worker(order: dict[str, Any]) -> subprocess.Popen[bytes]:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        pass_fds=[order["channel"]],
         start_new_session=True,
     )
 
@@ -135,7 +134,6 @@ def main() -> None:
     watch(worker, logs, signals)
     kill_all(worker)
     drain(logs, 0)
-    os.close(order["channel"])
     with contextlib.suppress(BrokenPipeError):
         print(json.dumps([worker.returncode, [log.content() for log in logs]]), flush=True)
 

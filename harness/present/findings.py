@@ -3,7 +3,7 @@
 A price or a side gain is a clause, since several are joined into one reason. Any other finding is a sentence.
 """
 
-from harness.analysis.findings import evidence, notes, outputs, speed, trades, warnings
+from harness.analysis.findings import evidence, notes, outputs, shortcuts, speed, trades, warnings
 from harness.analysis.findings.base import Finding, Recorded
 from harness.analysis.metrics import METRICS
 from harness.analysis.pairing import Shift
@@ -15,7 +15,13 @@ from harness.present.wording import count, listing, metric, setting
 from harness.records.base import slug
 from harness.records.manifest import CLASSES
 
-FAILURES = {"crashed": "crashed", "hung": "hung", "ended-early": "ended early", "out-of-memory": "ran out of memory"}
+FAILURES = {
+    "crashed": "crashed",
+    "hung": "hung",
+    "timed-out": "timed out",
+    "ended-early": "ended early",
+    "out-of-memory": "ran out of memory",
+}
 FAULTS = {
     "integrity": "The output is broken",
     "continuity": "The frames do not line up",
@@ -47,7 +53,7 @@ def explain(finding: Finding) -> str:
 
 
 def own_words(finding: Finding) -> str | None:
-    for topic in (_evidence, _damage, _unchecked, _speed, _trade, _note, _warning):
+    for topic in (_evidence, _damage, _unchecked, _speed, _shortcut, _trade, _note, _warning):
         if text := topic(finding):
             return text
     return None
@@ -66,6 +72,8 @@ def failure(run: Failure, *, with_log: bool = True) -> str:
     if run.file:
         return f"failed in {run.file}: {run.error}"
     where = f"in round {run.round + 1}" if run.size is None else f"at size {run.size}"
+    if run.in_check:
+        where = "in the check pass"
     text = f"{FAILURES[run.outcome]} {where}: {run.error.rstrip('.')}"
     return f"{text} (see {run.log})" if with_log else text
 
@@ -73,7 +81,11 @@ def failure(run: Failure, *, with_log: bool = True) -> str:
 def movement(shift: Shift) -> str:
     verb = "rises" if shift.candidate > shift.baseline else "falls"
     before, after = wording.measure(shift.measure, shift.baseline), wording.measure(shift.measure, shift.candidate)
-    return f"{wording.measure_name(shift.measure)} {verb} from {before} to {after}"
+    return f"{wording.measure_name(shift.measure)} {verb} from {before} to {after}{_in_case(shift.case)}"
+
+
+def _in_case(case: str | None) -> str:
+    return "" if case in (None, "default") else f" in case {case}"
 
 
 def gain(speedup: Interval | None, exact: bool) -> str:
@@ -111,6 +123,16 @@ def _evidence(found: Finding) -> str | None:
             return f"The baseline {failure(found.failure)}"
         case evidence.Failed():
             return f"It {failure(found.failure)}"
+        case evidence.MoreFailures():
+            baseline = "none known" if found.baseline is None else f"{found.baseline:.3g}"
+            return f"It fails more requests{_in_case(found.case)} ({found.candidate:.3g} a run, against {baseline})"
+        case evidence.OtherBenchmarks():
+            return f"Only one side's result file has {listing(found.unmatched)}; have both run the same benchmarks"
+        case evidence.SearchCapped():
+            return (
+                f"The search ended at its maximum, {found.size}, for {listing(found.variants)}, so more may fit; "
+                "raise `capacity.max`"
+            )
         case evidence.ForeignCode():
             return (
                 f"Code was loaded from outside the revision under test ({listing(found.modules)}), as an editable "
@@ -166,6 +188,9 @@ def _damage(found: Finding) -> str | None:
             return f"The {noun} {found.output} {details}"
         case outputs.StateLeak():
             return f"State may leak through the reset: {found.mismatch or _leaked_frame(found)}"
+        case outputs.TimedRunDiffers():
+            cause = wording.in_sentence(explain(found.cause))
+            return f"Round {found.round + 1} did not give the outputs of the check pass: {cause}"
         case outputs.BelowBaseline():
             return (
                 f"Agreement with the golden tokens is {metric(found.metric, found.candidate)}, "
@@ -241,7 +266,16 @@ def _speed(found: Finding) -> str | None:
                 advice = f"a new run of about {found.rounds_to_settle} rounds would settle it"
             return f"The {gain(found.speedup, found.exact)} straddles the {wording.ratio(found.bar)} bar; {advice}"
         case speed.NoSpeedup():
+            if found.measure:
+                return f"The study's measure, {found.measure}, was not measured on both sides; name one that is"
             return "No speedup could be measured"
+        case speed.MeanUnproven():
+            name = wording.measure_name(found.shift.measure)
+            return f"The {name} is not proven to improve, at {wording.speedup(found.shift.gain)}; add rounds or steps"
+        case speed.JudgedOnMean():
+            name, mean = wording.measure_name(found.shift.measure), wording.measure_name(found.mean)
+            ratio = wording.ratio(found.shift.gain.estimate)
+            return f"The speedup is that of the {mean}. The {ratio} in {name} is not what a stopwatch would show."
         case speed.MeanRises():
             return f"The {movement(found.shift)}"
         case speed.MixedClasses():
@@ -251,17 +285,46 @@ def _speed(found: Finding) -> str | None:
     return None
 
 
+def _shortcut(found: Finding) -> str | None:
+    match found:
+        case shortcuts.WorkOutsideSteps():
+            spans = {"before": found.before_s, "after": found.after_s}
+            extra = listing([f"{wording.seconds(span_s)} more {when}" for when, span_s in spans.items() if span_s])
+            return (
+                f"It spends {extra} the measured steps, which save {wording.seconds(found.saved_s)}, so it may have "
+                f"moved work out of them. Raise `steps` to {found.steps:,} to tell."
+            )
+        case shortcuts.GainNotInCheck():
+            return (
+                f"A step took {wording.seconds(found.check_s)} when it first met its input, and "
+                f"{wording.seconds(found.timed_s)} in later runs, as with a cache of results. Have each run start with "
+                "an empty cache, or say under `prewarm` how users fill it."
+            )
+        case shortcuts.GainOnlyOnRepeats(effect="warning"):
+            return (
+                "Every step gave the same output as an earlier one, so a cache of results would pass for a gain. "
+                "Give each step its own input."
+            )
+        case shortcuts.GainOnlyOnRepeats():
+            return (
+                f"The gain is in the {found.repeats} of {count(found.steps, 'step')} that gave the same output as an "
+                "earlier one, as with a cache of results. Give each step its own input."
+            )
+        case shortcuts.ReadsPreparedFiles():
+            return f"its steps read files made beforehand, which may be a cache of results ({listing(found.files, 2)})"
+    return None
+
+
 def _trade(found: Finding) -> str | None:
     match found:
         case trades.SideGain() | trades.Price():
             return movement(found.shift)
         case trades.OnlyItFits():
             return "It fits where the baseline runs out of memory"
-        case trades.SlowerCase():
-            return f"case {found.shift.case} is slower, at {wording.speedup(found.shift.gain)}"
-        case trades.MoreFailures():
-            baseline = "none known" if found.baseline is None else f"{found.baseline:.3g}"
-            return f"it fails more requests ({found.candidate:.3g} a run, against {baseline})"
+        case trades.InheritedPrice(commit=""):
+            return f"{explain(found.cause)} against the baseline"
+        case trades.InheritedPrice():
+            return f"it contains {found.commit} ({explain(found.cause)})"
         case trades.FewerCompleted():
             return f"it completes fewer requests ({found.candidate:.4g} a run, against {found.baseline:.4g})"
         case trades.MoreGpus():
@@ -337,8 +400,8 @@ def _warning(found: Finding) -> str | None:
             return "Attention ran on PyTorch's unfused math fallback."
         case warnings.SameKernels():
             return f"It changes attention, yet called the same kernels as the baseline: {', '.join(found.kernels)}."
-        case warnings.SearchCapped():
-            return f"The search ended at its maximum, {found.size}, so more may fit. Raise `capacity.max`."
+        case warnings.SameOnBothSides():
+            return f"The baseline has the same value of {listing(found.names)}, so that is no change."
         case warnings.TightLimit():
             return (
                 f"The {METRICS[found.metric].label} limit of {metric(found.metric, found.limit)} is tighter than "
@@ -348,7 +411,7 @@ def _warning(found: Finding) -> str | None:
             return (
                 f"The machine was busy: other programs used up to {found.busy_cores:.1f} of its "
                 f"{count(found.cores, 'core')}, in {found.busy_rounds} of {count(found.rounds, 'round')}. "
-                "Absolute times are likely too high."
+                "Times are likely too high, and load can change a ratio too, as between thread counts."
             )
         case warnings.UnlikeMachines():
             machines = "; ".join(map(wording.hardware, found.machines))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from harness.analysis.verdict import Decision
 from harness.present import verdicts, wording
-from harness.present.rows import Row, acceptance_rows
+from harness.present.rows import Row, acceptance_rows, moved_rows
 from harness.records.manifest import Measured
 from harness.records.result import Result
 
@@ -49,6 +49,8 @@ def summary_markdown(result: Result, decision: Decision) -> str:
         markdown_text(_provenance(result)),
         markdown_table(acceptance_rows(manifest, decision)),
         "\n".join(items),
-        textwrap.indent(command, "    "),
     ]
+    if moved := moved_rows(decision.candidates):
+        parts += ["## What moved", markdown_table(moved)]
+    parts.append(textwrap.indent(command, "    "))
     return "\n\n".join(parts) + "\n"

@@ -15,7 +15,9 @@ TELLING_TAILS = ("p99_ttft_s", "p99_tpot_s")
 
 
 def memory_measure(summary: Summary) -> str:
-    return "gpu_allocated_bytes" if "gpu_allocated_bytes" in summary.measures else "rss_bytes"
+    """What others cannot have is what is reserved. The pools of CUDA graphs are, without being allocated."""
+    on_gpu = [name for name in ("gpu_reserved_bytes", "gpu_allocated_bytes") if name in summary.measures]
+    return on_gpu[0] if on_gpu else "rss_bytes"
 
 
 def figure(summary: Summary, name: str) -> str:
@@ -46,6 +48,27 @@ def acceptance_rows(manifest: Manifest, decision: Decision) -> list[Row]:
         return cells
 
     return list(map(row, manifest.variants, decision.summaries))
+
+
+def moved_rows(verdicts: Sequence[Verdict]) -> list[Row]:
+    """Every measure that moved, by candidate and case."""
+    rows = []
+    by_case = any(len({shift.case for shift in verdict.shifts}) > 1 for verdict in verdicts)
+    for verdict in verdicts:
+        for shift in verdict.moved:
+            row = {
+                "Candidate": verdict.name,
+                "Case": shift.case or "all",
+                "Measure": MEASURES[shift.measure].label,
+                "Before": wording.measure(shift.measure, shift.baseline),
+                "After": wording.measure(shift.measure, shift.candidate),
+                "Change": "better" if shift.gain.estimate > 1 else "worse",
+                "Gain": wording.speedup(shift.gain),
+            }
+            if not by_case:
+                del row["Case"]
+            rows.append(row)
+    return rows
 
 
 def plan_rows(manifest: Manifest) -> list[Row]:

@@ -13,6 +13,7 @@ from harness.present.findings import explain, gain
 from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.records.policy import Status
 
+MOST_PRICES = 8
 ADVICE: dict[Status, str] = {
     "recommended": "keep",
     "opt-in": "keep, as an option",
@@ -20,7 +21,7 @@ ADVICE: dict[Status, str] = {
     "deferred": "undecided",
 }
 GATES: dict[GateOutcome, tuple[str, str]] = {
-    "failed": ("failed", "it did not run through"),
+    "failed": ("failed", "it, or some of its requests, did not run through"),
     "quality": ("failed", "quality"),
     "slower": ("failed", "a proven slowdown"),
     "no-evidence": ("cannot tell", "evidence is missing"),
@@ -68,10 +69,10 @@ def reasons(manifest: Manifest, verdict: Verdict) -> list[str]:
 
 
 def _reason(manifest: Manifest, verdict: Verdict, ground: Finding) -> str:
-    but = f", but {wording.listing(prices(verdict))}" if prices(verdict) else ""
+    but = f", but {wording.listing(prices(verdict), MOST_PRICES)}" if prices(verdict) else ""
     match ground:
         case ClearsBar() if verdict.status == "recommended":
-            return f"{explain(ground)} at no proven price; the fallback is {_fallback(ground, verdict)}"
+            return f"{explain(ground)} with no measured cost; the fallback is {_fallback(ground, verdict)}"
         case ClearsBar() | OnlyItFits():
             return explain(ground) + but
         case SideGain():  # all of them in one sentence
@@ -120,4 +121,5 @@ def commit_line(manifest: Manifest, verdict: Verdict, measure: str) -> str:
         wording.count(speedup.rounds, "round"),
         wording.hardware(manifest.machine),
     ]
-    return f"Speedup: {wording.ratio(speedup.estimate)} in {wording.measure_name(measure)} ({'; '.join(facts)})"
+    name = wording.measure_name(verdict.measure or measure)
+    return f"Speedup: {wording.ratio(speedup.estimate)} in {name} ({'; '.join(facts)})"

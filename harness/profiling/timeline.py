@@ -14,7 +14,7 @@ SLICES = 240
 COMMUNICATION = r"(?i)nccl|rccl|gloo:|c10d::|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce"
 LAUNCH = r"(?i)^(cuda|hip|cu)(Ext)?(Module)?(Launch|GraphLaunch)"
 SYNC = r"^(cuda|hip|cu)\w*Synchronize|^(cuda|hip)(Memcpy|MemcpyWithStream|Free)$"
-UNTIMED, LAYER = "perfledger:untimed", "perfledger:layer:"
+UNTIMED, WAIT, LAYER = "perfledger:untimed", "perfledger:wait", "perfledger:layer:"
 """Annotations that our own capture adds."""
 
 
@@ -56,7 +56,7 @@ def _joined(*parts: Spans) -> Spans:
 
 
 def _timed(spans: Spans, untimed: Spans) -> Spans:
-    """Without what began while the probe was storing outputs."""
+    """Without what began within the probe's own spans."""
     latest_untimed = np.searchsorted(untimed.start, spans.start, "right") - 1
     untimed_ends = np.append(untimed.end, -np.inf)  # for the index -1, of a span that precedes them all
     return spans.where(spans.start >= untimed_ends[latest_untimed])
@@ -111,7 +111,8 @@ def summarise(events: Events) -> Timeline | None:
     names = events.names
     annotations = events.of("annotation")
     untimed = annotations.where(_named(annotations, names, f"^{UNTIMED}"))
-    runtime = _timed(events.of("runtime"), untimed)
+    our_waits = annotations.where(_named(annotations, names, f"^{WAIT}"))
+    runtime = _timed(_timed(events.of("runtime"), untimed), our_waits)
     work = _timed(events.of("kernel", "copy"), untimed)
     on_gpu = len(work) > 0
     if on_gpu:

@@ -84,6 +84,8 @@ class Variant(Record):
     """In a chain, the fingerprint of each measured path at this commit."""
     variables: list[str] = Field(default_factory=list)
     """Environment variables that its revision reads, and the baseline's does not."""
+    unchanged: list[str] = Field(default_factory=list)
+    """Settings and variables that it names, with the value that the baseline has too."""
     twin: bool = False
     hypothesis: bool = False
     not_run: str = ""
@@ -123,6 +125,8 @@ class Group(Record):
     reason: str = ""
     candidates: list[str]
     machine: Machine = Machine()
+    checks: str = ""
+    """The name under which its check pass is filed. Groups on one machine share one. Format 1 had none."""
 
 
 class Source(Record):
@@ -258,6 +262,8 @@ class Measured(Launched):
     """Only some of the study's candidates, or fewer rounds or steps than it asks for."""
     capacity_setting: str = ""
     groups: Annotated[list[Group], Field(min_length=1)]
+    checked: bool = False
+    """The check pass has been scored."""
 
     @property
     def is_chain(self) -> bool:

@@ -16,6 +16,25 @@ class Array(Record):
     """As the workload gave it. Frames are stored as uint8, or as float32 on a 0-255 scale."""
 
 
+class Fingerprint(Record):
+    shape: list[int]
+    dtype: str
+    sample: str
+    """Its values at fixed places, in Base64. For frames there is a row for each, on a 0-255 scale."""
+    sample_dtype: str
+    finite: bool
+    """In a timed run, a large array is judged by its sample."""
+
+
+class Fingerprints(Record):
+    """What a timed run keeps of each call, beside its tokens."""
+
+    frames: list[Fingerprint] = Field(default_factory=list)
+    tensors: dict[str, list[Fingerprint]] = Field(default_factory=dict)
+    files: dict[str, list[Blob | None]] = Field(default_factory=dict)
+    """None for a large file that a later step wrote over."""
+
+
 class Token(Record):
     step: int
     ids: list[int]
@@ -42,6 +61,7 @@ class Outputs(Record):
     scores: dict[str, list[Number]] = Field(default_factory=dict)
     window: Mark | None = None
     resets: list[Mark] = Field(default_factory=list)
+    fingerprints: Fingerprints = Fingerprints()
 
     @property
     def blobs(self) -> set[str]:

@@ -48,6 +48,8 @@ def default_limits() -> dict[Kind, dict[str, float]]:
 
 class Policy(Record):
     min_speedup: Positive = 1.05
+    measure: str = ""
+    """What the speedup is a ratio of, if not the target's own."""
     goal: dict[str, Finite] = Field(default_factory=dict)
     """By measure: what a candidate must reach, in every case that gates."""
     defaults: dict[Kind, dict[str, float]] = Field(default_factory=default_limits)

@@ -122,7 +122,7 @@ class Quality(Stored):
     """By metric, for checks of the run as a whole: the order of presentation, and agreement between ranks."""
     replay: Replay | None = None
     repeatable: bool = True
-    """Whether every round gave the same outputs. If not, the scores are those of the worst round."""
+    """Whether every run gave the same outputs."""
     previews: list[Preview] = Field(default_factory=list)
 
     @property

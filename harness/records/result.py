@@ -27,7 +27,9 @@ class Result:
     @cached_property
     def benchmarks(self) -> list[Reported]:
         """All figures from other tools: imported, or in the result files of our own runs."""
-        return self.imported + [benchmark for run in self.runs for benchmark in run.benchmarks]
+        gating = self.manifest.gating_cases
+        runs = [run for run in self.runs if run.purpose == "timed" or run.case not in gating]
+        return self.imported + [benchmark for run in runs for benchmark in run.benchmarks]
 
     @cached_property
     def _runs(self) -> dict[tuple[str, Purpose], list[Run]]:
@@ -37,12 +39,29 @@ class Result:
             index[run.variant, run.purpose].append(run)
         return dict(index)
 
+    def _filed_under(self, variant: str, purpose: Purpose) -> str | None:
+        group = self.manifest.group_of(variant)
+        if not group:
+            return None
+        return group.name if purpose in ("timed", "capacity") else group.checks or group.name
+
     def runs_of(self, variant: str, *, partner: str = "", purpose: Purpose = "timed") -> list[Run]:
         """A variant's runs in order. Each group has its own runs of the baseline: `partner` picks a candidate's."""
+        group = self._filed_under(partner or variant, purpose)
+        return [run for run in self.every_run(variant, purpose) if group in (None, run.group)]
+
+    def every_run(self, variant: str, purpose: Purpose = "timed") -> list[Run]:
+        """With those that give no figures: the stopwatch's, and turns that it did not bear out."""
+        return self._runs.get((variant, purpose), [])
+
+    def runs_beside(self, variant: str, *, partner: str = "") -> list[Run]:
+        """Its timed runs in either mode. In a result of several parts, `partner` picks the part."""
         group = self.manifest.group_of(partner or variant)
-        return [run for run in self._runs.get((variant, purpose), []) if not group or run.group == group.name]
+        if not group or not group.checks:
+            return self.runs_of(variant, partner=partner)
+        part = group.checks.removesuffix("check")
+        return [run for run in self.every_run(variant) if run.group in (f"{part}turns", f"{part}solo")]
 
     def quality_of(self, variant: str, *, partner: str = "") -> list[Quality]:
-        group = self.manifest.group_of(partner or variant)
-        records = [quality for quality in self.quality if quality.variant == variant]
-        return [quality for quality in records if not group or quality.group == group.name]
+        group = self._filed_under(partner or variant, "check")
+        return [quality for quality in self.quality if quality.variant == variant and group in (None, quality.group)]

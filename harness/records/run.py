@@ -5,9 +5,10 @@ from typing import Literal
 from pydantic import Field
 
 from harness.records.base import Record, Seconds, Settings, Stored, slug
+from harness.records.quality import Comparison
 
-Outcome = Literal["ok", "crashed", "hung", "ended-early", "out-of-memory"]
-Purpose = Literal["timed", "forced", "capacity", "kernels"]
+Outcome = Literal["ok", "crashed", "hung", "timed-out", "ended-early", "out-of-memory"]
+Purpose = Literal["check", "timed", "forced", "capacity", "kernels"]
 
 
 class Step(Record):
@@ -72,6 +73,8 @@ class Reported(Stored):
     variant: str
     case: str
     round: int = 0
+    part: str = ""
+    """Its name, where a command's result file holds several benchmarks."""
     error: str = ""
     """Why it has no figures."""
     commit: str = ""
@@ -106,7 +109,8 @@ class RunKey(Record):
     @property
     def stem(self) -> str:
         """Names this run's record, log and outputs."""
-        last = {"timed": f"round{self.round + 1}", "capacity": f"size{self.size}"}.get(self.purpose, self.purpose)
+        numbered = {"check": f"run{self.round + 1}", "timed": f"round{self.round + 1}", "capacity": f"size{self.size}"}
+        last = numbered.get(self.purpose, self.purpose)
         return f"{slug(self.variant)}.{slug(self.case)}.{slug(self.group)}.{last}"
 
 
@@ -117,6 +121,12 @@ class Run(RunKey, Stored):
     startup_s: Seconds | None = None
     """From launch to the first step."""
     first_output_s: Seconds | None = None
+    wind_down_s: Seconds | None = None
+    """From the last step until the workload had returned, and its threads had ended."""
+    storing_s: Seconds = 0
+    """In the check pass, how long the clock was stopped during the measured steps."""
+    crowded_s: Seconds = 0
+    """In the check pass, how long its threads waited for a core during those steps."""
     steps: list[Step] = Field(default_factory=list)
     produced: list[Delivery] = Field(default_factory=list)
     presented: list[Delivery] = Field(default_factory=list)
@@ -124,7 +134,11 @@ class Run(RunKey, Stored):
     """The steps at which each mark took effect."""
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
-    """The peak over the measured steps."""
+    """The peak of its process tree, over the measured steps."""
+    has_children: bool = False
+    """Whether it started other processes."""
+    background: bool = False
+    """Whether its threads or children kept working while its steps waited."""
     gpus: list[GpuUse] = Field(default_factory=list)
     ranks: list[Rank] = Field(default_factory=list)
     """With several, a step is its slowest rank's, and resident memory is their sum."""
@@ -142,11 +156,18 @@ class Run(RunKey, Stored):
     benchmarks: list[Reported] = Field(default_factory=list)
     """From the result file that its command wrote. They stand for the run, which only timed their client."""
     outputs_digest: str = ""
+    """Without the user's own scores."""
+    drift: list[Comparison] = Field(default_factory=list)
+    """In a timed run, the outputs whose fingerprints differ from the check pass's."""
+    repeats: list[int] = Field(default_factory=list)
+    """In the check pass, the steps whose outputs equal an earlier step's."""
+    files_read: list[str] = Field(default_factory=list)
+    """In the check pass, the files that measured steps read, and that were there before the run."""
     busy_cores: float | None = None
     """Cores that other programs used during this run's round."""
     warnings: list[str] = Field(default_factory=list)
     environment: Environment | None = None
-    """Recorded in a variant's first round."""
+    """Recorded in the check pass, and in the first round after a study is resumed."""
 
     @property
     def ok(self) -> bool:
@@ -155,6 +176,11 @@ class Run(RunKey, Stored):
     @property
     def path(self) -> str:
         return f"runs/{self.stem}.json"
+
+    @property
+    def measured(self) -> list[Step]:
+        """The steps after warm-up."""
+        return [step for step in self.steps if step.phase != "warmup"]
 
     @property
     def steady(self) -> dict[int, Step]:

@@ -126,6 +126,9 @@ class Store:
         """The verdict is the last thing written to a result."""
         return self.file(VERDICT).exists()
 
+    def has_outputs(self, run: RunKey) -> bool:
+        return self.file(f"outputs/{run.stem}.json").exists()
+
     def outputs(self, run: RunKey) -> Outputs:
         return self.read(Outputs, f"outputs/{run.stem}.json")
 

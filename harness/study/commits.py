@@ -52,13 +52,20 @@ def _lines_marked(sign: str, lines: list[str]) -> set[str]:
     return {line[1:].strip() for line in lines if line.startswith(sign)} - {""}
 
 
+def _words(lines: Lines) -> set[str]:
+    return set(re.findall(r"[\w.]+", " ".join(line for in_file in lines.values() for line in in_file)))
+
+
 def _survives(change: Diff, since: Diff) -> bool:
-    """Whether any line that a commit added is still there or, if it added none, any that it removed is still gone."""
-    if any(change.added.values()):
-        changed, undone = change.added, since.removed
-    else:
-        changed, undone = change.removed, since.added
-    return any(lines - undone.get(file, set()) for file, lines in changed.items())
+    """Whether any line that a commit added is still there or, if it added none, any that it removed is still gone.
+
+    A later commit may edit or move those lines, and leave a word that this one brought in.
+    """
+    if not any(change.added.values()):
+        return any(lines - since.added.get(file, set()) for file, lines in change.removed.items())
+    if any(lines - since.removed.get(file, set()) for file, lines in change.added.items()):
+        return True
+    return bool((_words(change.added) - _words(change.removed)) & _words(since.added))
 
 
 def _read_range(folder: Path, span: str) -> tuple[str, list[str]]:

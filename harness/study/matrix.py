@@ -79,6 +79,15 @@ def _given_fields(records: Iterable[Record]) -> dict[str, Any]:
     return fields
 
 
+def _all_of(parts: list[Requires]) -> Requires:
+    """Every package, and the most of each amount."""
+    fields: dict[str, Any] = {}
+    for part in parts:
+        for name, value in part.model_dump(exclude_defaults=True).items():
+            fields[name] = fields.get(name, []) + value if name == "packages" else max(fields.get(name, value), value)
+    return Requires(**fields)
+
+
 def _combined(candidate: Candidate, parts: list[Candidate]) -> Candidate:
     approximate = [part for part in parts if is_approximate(part)]
     approved = ""
@@ -90,7 +99,7 @@ def _combined(candidate: Candidate, parts: list[Candidate]) -> Candidate:
     changes = [part.changes for part in parts if part.changes in ("cache", "port", "presentation")]
     return candidate.model_copy(
         update={
-            "requires": Requires(**_given_fields(part.requires for part in parts)),
+            "requires": _all_of([part.requires for part in parts]),
             "limits": Limits(**_given_fields(part.limits for part in parts)),
             "kind": "approximate" if approximate else "exact",
             "approved": approved,

@@ -17,7 +17,7 @@ from harness.study.document import Document, Place
 from harness.study.labels import label
 from harness.study.references import read_references
 from harness.study.schema import Candidate, Study
-from harness.study.terms import changed_settings, classes_of, name_of, terms_of
+from harness.study.terms import changed_settings, check_measure, classes_of, name_of, terms_of
 from harness.study.workload import Workload, find_workload
 
 TWIN = "twin"
@@ -217,6 +217,7 @@ def _variant(
         stage=candidate.stage,
         settings={**baseline.settings, **candidate.set},
         changed=changed_settings(study, candidate),
+        unchanged=_unchanged(study, candidate),
         terms=terms_of(study, candidate),
         why=candidate.why,
         learned=candidate.learned,
@@ -228,6 +229,13 @@ def _variant(
         ranks=candidate.ranks if "ranks" in candidate.model_fields_set else study.ranks,
         hypothesis=candidate.hypothesis or _is_only_an_idea(candidate),
     )
+
+
+def _unchanged(study: Study, candidate: Candidate) -> list[str]:
+    """A variable that is exported in the shell reaches the baseline too."""
+    changed, inherited = changed_settings(study, candidate), {**os.environ, **study.env}
+    settings = [name for name in candidate.set if name not in changed]
+    return settings + [name for name, value in candidate.env.items() if inherited.get(name) == value]
 
 
 def _is_only_an_idea(candidate: Candidate) -> bool:
@@ -254,6 +262,7 @@ def _check_keywords(given: Settings, place: Place, workload: Workload, document:
 
 
 def _check_study(study: Study, settings: Settings, workload: Workload, document: Document) -> None:
+    check_measure(study, document)
     if (study.target == "capacity") != (study.capacity is not None):
         raise document.error(("target",), "`target: capacity` and `capacity: {setting: NAME}` go together; give both")
     if study.capacity and type(settings.get(study.capacity.setting)) is not int:

@@ -8,7 +8,7 @@ from harness.study import matrix
 from harness.study.document import Document
 from harness.study.references import read_references
 from harness.study.schema import Candidate, Study
-from harness.study.terms import changed_settings, name_of, policy_of, terms_of
+from harness.study.terms import changed_settings, check_measure, name_of, policy_of, terms_of
 
 
 class Revision:
@@ -17,6 +17,7 @@ class Revision:
     def __init__(self, path: Path) -> None:
         document = Document(path)
         self._study = document.validate(Study)
+        check_measure(self._study, document)
         self._scrub = Scrubber(path.parent, document.data)
         self._candidates = [*self._study.candidates, *matrix.expand(self._study, document)]
         self._by_name = {name_of(self._study, candidate, self._scrub): candidate for candidate in self._candidates}

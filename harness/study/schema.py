@@ -222,6 +222,8 @@ class Study(Process):
     `reportgen check` calls the result stale."""
     target: Target = "latency"
     """What the speedup is a ratio of."""
+    measure: str = ""
+    """Any name from the [measures](format.md#measures), such as `ttft_s`, in place of the target's own."""
     goal: Goal = Goal()
     """A candidate that misses a goal is at best opt-in."""
     settings: Settings = Field(default_factory=dict)
@@ -239,12 +241,14 @@ class Study(Process):
     min_speedup: Positive = 1.05
     """The bar that a speedup's whole interval must clear."""
     mode: Literal["auto", "turns", "solo"] = "auto"
-    """Whether variants take turns or run one at a time. `auto` goes by the target, memory and what they do."""
+    """Whether variants take turns or run one at a time. `auto` goes by the target and by what they do. Memory and the
+    stopwatch overrule `turns`."""
     threads: Count | None = None
     """Threads for OpenMP, MKL and OpenBLAS, in each process. In a study with ranks, the default shares the cores
     evenly among a run's ranks."""
     compiler_cache: Literal["cold", "warm"] = "cold"
-    """`cold` gives every run an empty cache for Inductor, Triton, CUDA and Numba; `warm` primes one per variant."""
+    """`cold` gives every run an empty cache for Inductor, Triton, CUDA and Numba; with `warm`, the check pass primes
+    one for each variant."""
     capacity: Capacity | None = None
     """The search that `target: capacity` makes."""
     slurm: Slurm = Slurm()

@@ -1,15 +1,25 @@
 """The part of a study that judges candidates, and can change without measuring again."""
 
+from harness.analysis.measures import MEASURES
+from harness.errors import suggest
 from harness.privacy import Scrubber
 from harness.records.base import Settings
 from harness.records.manifest import ALWAYS_APPROXIMATE, class_named
 from harness.records.policy import Policy, Terms
+from harness.study.document import Document
 from harness.study.labels import label
 from harness.study.schema import Candidate, Study
 
 
 def policy_of(study: Study) -> Policy:
-    return Policy(min_speedup=study.min_speedup, goal=study.goal.model_dump(exclude_none=True))
+    return Policy(min_speedup=study.min_speedup, measure=study.measure, goal=study.goal.model_dump(exclude_none=True))
+
+
+def check_measure(study: Study, document: Document) -> None:
+    if study.measure and study.measure not in MEASURES:
+        raise document.error(("measure",), f"'{study.measure}' is no measure; {suggest(study.measure, MEASURES)}")
+    if study.measure == "capacity" and not study.capacity:
+        raise document.error(("measure",), "capacity is found by a search; use `target: capacity`")
 
 
 def classes_of(candidate: Candidate) -> list[str]:

@@ -14,6 +14,7 @@ from harness.study.schema import Command
 WORKLOADS = Path(__file__).parents[1] / "workloads"
 BUILT_IN = {"transformers": "causal_lm.py", "diffusers": "diffusion.py"}
 PLACE = ("workload",)
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def _function(label: str, file: Path, name: str, document: Document, module: str
         line = getattr(error, "lineno", 1)
         problem = getattr(error, "msg", error)
         raise InputError(f"{file}:{line}: {problem}; fix the workload") from None
-    functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+    functions = {node.name: node for node in tree.body if isinstance(node, Function)}
     if name in functions:
         return _with_signature(without_signature, functions[name], file)
     bound = _bound_names(tree)
@@ -108,14 +109,14 @@ def _bound_names(tree: ast.Module) -> set[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.alias):
             names.add(node.asname or node.name)
-        elif isinstance(node, ast.FunctionDef):
+        elif isinstance(node, Function):
             names.add(node.name)
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
     return names
 
 
-def _with_signature(workload: Workload, function: ast.FunctionDef, file: Path) -> Workload:
+def _with_signature(workload: Workload, function: Function, file: Path) -> Workload:
     arguments = function.args
     positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
     if not positional and not arguments.vararg:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import gc
+import math
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import facts
 from .job import Job
+from .messages import Channel
 from .probe import Probe
+from .report import Capture, Report
 
 
 def _layers(module: Any, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -39,6 +43,16 @@ def _find_layers(torch: Any) -> dict[str, Any]:
     return layers
 
 
+@dataclasses.dataclass
+class Heaviest:
+    """The product that moves the most bytes. The roof is measured on its device and in its type."""
+
+    traffic_bytes: int
+    device: Any
+    dtype: Any
+    convolves: bool = False
+
+
 def _traffic_counter(torch: Any) -> Any:
     from torch.utils._python_dispatch import TorchDispatchMode
     from torch.utils._pytree import tree_leaves
@@ -52,7 +66,7 @@ def _traffic_counter(torch: Any) -> Any:
 
     class Traffic(TorchDispatchMode):  # type: ignore[misc]
         total = 0
-        heaviest: tuple[int, Any, Any] = (0, torch.device("cpu"), torch.float32)
+        heaviest = Heaviest(0, torch.device("cpu"), torch.float32)
 
         def __torch_dispatch__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
             result = function(*args, **(kwargs or {}))
@@ -67,15 +81,21 @@ def _traffic_counter(torch: Any) -> Any:
                 moved = size((args, kwargs)) + size(result)
                 self.total += moved
                 multiplies = isinstance(result, torch.Tensor) and any(part in name for part in ("mm", "conv", "linear"))
-                if multiplies and moved > self.heaviest[0] and result.is_floating_point():
-                    self.heaviest = (moved, result.device, result.dtype)
+                if multiplies and moved > self.heaviest.traffic_bytes and result.is_floating_point():
+                    self.heaviest = Heaviest(moved, result.device, result.dtype, "conv" in name)
             return result
 
     return Traffic()
 
 
-def _peaks(torch: Any, device: Any, dtype: Any, wait: Any) -> dict[str, Any]:
+def _attention_flops(query: Any, key: Any, value: Any, *_: Any, **__: Any) -> int:
+    """From the shapes, `[batch, heads, length, width]`. PyTorch's counter knows only the GPU's attention operators."""
+    return int(2 * math.prod(query[:-1]) * key[-2] * (query[-1] + value[-1]))
+
+
+def _peaks(torch: Any, heaviest: Heaviest, wait: Any) -> dict[str, Any]:
     """The best that this process gets from this device, with its own threads and precision switches."""
+    device, dtype = heaviest.device, heaviest.dtype
 
     def best_rate(amount: float, work: Any) -> float:
         fastest = float("inf")
@@ -94,13 +114,15 @@ def _peaks(torch: Any, device: Any, dtype: Any, wait: Any) -> dict[str, Any]:
     kernel = torch.randn(256, 256, 3, 3, device=device).to(dtype, memory_format=torch.channels_last)
     large = torch.ones(2, 2**26, device=device)  # 512 MiB: more than any cache
     vector = torch.ones(4096, device=device)
+    rates = [best_rate(2 * side**3, lambda: matrix @ matrix)]
+    # On a GPU, cuDNN convolves float32 in TF32, which is several times what a matrix product in float32 can reach.
+    if heaviest.convolves or device.type == "cpu" or dtype != torch.float32:
+        convolution_flops = 2 * batch * 1024 * kernel.numel()
+        rates.append(best_rate(convolution_flops, lambda: torch.nn.functional.conv2d(image, kernel, padding=1)))
     return {
         "device": device.type,
         "dtype": facts.plain(dtype),
-        "flops_per_s": max(
-            best_rate(2 * side**3, lambda: matrix @ matrix),
-            best_rate(2 * batch * 1024 * kernel.numel(), lambda: torch.nn.functional.conv2d(image, kernel, padding=1)),
-        ),
+        "flops_per_s": max(rates),
         "bytes_per_s": max(
             best_rate(2**29, large.sum),
             best_rate(2**29, lambda: large[0].copy_(large[1])),
@@ -112,12 +134,12 @@ def _peaks(torch: Any, device: Any, dtype: Any, wait: Any) -> dict[str, Any]:
 class ProfilingProbe(Probe):
     """Of a run's last two steps, one is traced and the other has its work counted."""
 
-    def __init__(self, job: Job) -> None:
-        super().__init__(job)
+    def __init__(self, job: Job, channel: Channel | None = None, rank: int = 0) -> None:
+        super().__init__(job, channel, rank)
         self._mark: Any = contextlib.nullcontext
         self._totals: Any = lambda: (0, 0)
         self._depth = 0
-        self.found: dict[str, Any] = {"work": {}, "likes": {}}
+        self._capture = Capture()
 
     def steps(self) -> Iterator[int]:
         last = self._job.warmup + self._job.steps - 1
@@ -142,25 +164,34 @@ class ProfilingProbe(Probe):
         if not self._depth:
             self._add_work(name, before)
 
+    @contextlib.contextmanager
+    def _our_work(self) -> Iterator[None]:
+        """The trace leaves out all that starts in here, so the workload's queued kernels must have started before."""
+        with self._mark("perfledger:wait"):
+            self._devices.wait()
+        with self._mark("perfledger:untimed"):
+            yield
+            self._devices.wait()
+
+    def _captured(self, take: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        if self._mark is contextlib.nullcontext:
+            return take(*args, **kwargs)
+        with self._our_work():
+            take(*args, **kwargs)
+
     def frames(self, *args: Any, **kwargs: Any) -> None:
-        with self._mark("perfledger:untimed"):
-            super().frames(*args, **kwargs)
+        self._captured(super().frames, *args, **kwargs)
 
-    def token(self, token: Any, logits: Any = None) -> Any:
-        self._devices.wait()
-        with self._mark("perfledger:untimed"):
-            return super().token(token, logits)
+    def tensor(self, name: str, x: Any) -> None:
+        self._captured(super().tensor, name, x)
 
-    def _untimed(self, work: Any, *arguments: Any) -> Any:
-        self._devices.wait()
-        with self._mark("perfledger:untimed"):
-            return super()._untimed(work, *arguments)
+    def report(self) -> Report:
+        return dataclasses.replace(super().report(), capture=self._capture)
 
     def _add_work(self, name: str, before: tuple[int, int]) -> None:
-        so_far = self.found["work"].get(name, (0, 0))
-        self.found["work"][name] = [
-            total + now - then for total, now, then in zip(so_far, self._totals(), before, strict=True)
-        ]
+        flops, traffic = self._capture.work.get(name, (0, 0))
+        now = self._totals()
+        self._capture.work[name] = (flops + now[0] - before[0], traffic + now[1] - before[1])
 
     @contextlib.contextmanager
     def _tracing(self, torch: Any) -> Iterator[None]:
@@ -170,8 +201,8 @@ class ProfilingProbe(Probe):
                 self._mark_layers(torch, hooks)
             self._mark = torch.profiler.record_function
             yield
-            self._devices.wait()
-            self._mark = contextlib.nullcontext
+            with self._our_work():
+                self._mark = contextlib.nullcontext
         profiler.export_chrome_trace(self._job.trace)
 
     def _mark_layers(self, torch: Any, hooks: contextlib.ExitStack) -> None:
@@ -185,7 +216,7 @@ class ProfilingProbe(Probe):
 
         for name, layer in _find_layers(torch).items():
             parameters = sum(parameter.numel() for parameter in layer.parameters())
-            self.found["likes"][name] = f"{type(layer).__name__}, {parameters:,} parameters"
+            self._capture.likes[name] = f"{type(layer).__name__}, {parameters:,} parameters"
             hooks.enter_context(layer.register_forward_pre_hook(functools.partial(enter, f"perfledger:layer:{name}")))
             hooks.enter_context(layer.register_forward_hook(leave))
 
@@ -194,12 +225,12 @@ class ProfilingProbe(Probe):
         from torch.utils.flop_counter import FlopCounterMode
 
         eager = torch.compiler.set_stance("force_eager") if facts.compiled_graphs() else contextlib.nullcontext()
-        with eager, _traffic_counter(torch) as traffic, FlopCounterMode(display=False) as flops:
+        on_cpu = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention_flops}
+        with eager, _traffic_counter(torch) as traffic, FlopCounterMode(display=False, custom_mapping=on_cpu) as flops:
             self._totals = lambda: (flops.get_total_flops(), traffic.total)
             yield
             self._add_work("", (0, 0))
-        _, device, dtype = traffic.heaviest
-        self.found["peaks"] = _peaks(torch, device, dtype, self._devices.wait)
+        self._capture.peaks = _peaks(torch, traffic.heaviest, self._devices.wait)
 
 
 class KernelProbe(Probe):
@@ -212,4 +243,4 @@ class KernelProbe(Probe):
             yield from super().steps()
         names = {event.name() for event in profiler.profiler.kineto_results.events()}
         attention = {name for name in names if re.search(r"::.*(attention|attn|flash|fmha)", name, re.IGNORECASE)}
-        self._facts["kernels"] = sorted(attention - {"aten::scaled_dot_product_attention"})
+        self._run.kernels = sorted(attention - {"aten::scaled_dot_product_attention"})

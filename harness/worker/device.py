@@ -5,68 +5,88 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from .report import GpuUse
+
 
 class Devices:
     def __init__(self) -> None:
-        self.cuda: Any = None
+        self.kind = ""
+        """`cuda` (ROCm too) or `xpu`, once the workload has begun to use one. The two have the same interface."""
         self._torch: Any = None
+        self._api: Any = None
         self._mps: Any = None
         self._load_peaks: dict[int, tuple[int, int]] = {}
 
-    @property
-    def in_use(self) -> bool:
-        return self.cuda is not None or self._mps is not None
+    def look(self) -> bool:
+        """Whether there is a device that has events."""
+        if self.kind:
+            return True
+        if self._torch is None:
+            torch = sys.modules.get("torch")
+            if not hasattr(torch, "cuda"):
+                return False
+            self._torch = torch
+        for kind in ("cuda", "xpu"):
+            api = getattr(self._torch, kind, None)
+            if api and api.is_initialized():
+                self.kind, self._api = kind, api
+                return True
+        return False
 
-    def _indexes(self) -> list[int]:
+    def in_use(self) -> list[int]:
         """Touching a device that has no context yet would make one, and take memory on it."""
-        if self.cuda is None:
+        if not self.kind:
             return []
-        return [index for index in range(self.cuda.device_count()) if self._torch._C._cuda_hasPrimaryContext(index)]
+        used = self._torch._C._cuda_hasPrimaryContext if self.kind == "cuda" else self._api.memory_reserved
+        return [index for index in range(self._api.device_count()) if used(index)]
+
+    @property
+    def capturing(self) -> bool:
+        """While a graph is captured, nothing runs, and a wait or an event would break the capture."""
+        return self.kind == "cuda" and bool(self._api.is_current_stream_capturing())
 
     def wait(self) -> None:
         """Returns when every device in use has finished its queued work."""
-        if self.cuda is None:
-            if self._torch is None:
-                torch = sys.modules.get("torch")
-                if not hasattr(torch, "cuda"):
-                    return
-                self._torch = torch
-            if self._torch.cuda.is_initialized():
-                self.cuda = self._torch.cuda
-            elif sys.platform == "darwin" and self._torch.backends.mps.is_available():
-                if self._torch.mps.current_allocated_memory():
-                    self._mps = self._torch.mps
-                    self._mps.synchronize()
-                return
-            else:
-                return
-        if not self.cuda.is_current_stream_capturing():
-            for index in self._indexes():
-                self.cuda.synchronize(index)
+        if self.look():
+            if not self.capturing:
+                for index in self.in_use():
+                    self._api.synchronize(index)
+        elif sys.platform == "darwin" and self._torch and self._torch.backends.mps.is_available():
+            self._wait_for_mps(self._torch.mps)
 
-    def event(self) -> Any:
-        """Marks this point in the current stream without waiting for it. A graph capture gets no marks."""
-        if self.cuda.is_current_stream_capturing():
-            return None
-        event = self.cuda.Event(enable_timing=True)
-        event.record()
+    def _wait_for_mps(self, mps: Any) -> None:
+        if mps.current_allocated_memory():
+            self._mps = mps
+            mps.synchronize()
+
+    def index_of(self, value: Any) -> int | None:
+        """Of the device that holds a tensor, if that has events."""
+        device = getattr(value, "device", None)
+        if getattr(device, "type", None) in ("cuda", "xpu") and self.look():
+            return int(value.device.index)
+        return None
+
+    def event(self, index: int) -> Any:
+        """Marks this point in a device's current stream, without waiting for it."""
+        event = self._api.Event(enable_timing=True)
+        event.record(self._api.current_stream(index))
         return event
 
     def _peaks(self, index: int) -> tuple[int, int]:
-        return self.cuda.max_memory_allocated(index), self.cuda.max_memory_reserved(index)
+        return self._api.max_memory_allocated(index), self._api.max_memory_reserved(index)
 
     def end_loading(self) -> None:
-        for index in self._indexes():
+        for index in self.in_use():
             self._load_peaks[index] = self._peaks(index)
-            self.cuda.reset_peak_memory_stats(index)
+            self._api.reset_peak_memory_stats(index)
 
-    def usage(self) -> list[dict[str, Any]]:
-        used: list[dict[str, Any]] = [{"name": "Apple GPU"}] if self._mps else []
-        for index in self._indexes():
-            properties = self.cuda.get_device_properties(index)
-            uuid = str(properties.uuid)
-            names = ("load_allocated_bytes", "load_reserved_bytes", "allocated_bytes", "reserved_bytes")
-            peaks = (*self._load_peaks.get(index, (None, None)), *self._peaks(index))
-            identity = {"name": properties.name, "uuid": uuid if uuid.startswith(("GPU-", "MIG-")) else f"GPU-{uuid}"}
-            used.append({**identity, **dict(zip(names, peaks, strict=True))})
+    def usage(self) -> list[GpuUse]:
+        used = [GpuUse("Apple GPU")] if self._mps else []
+        for index in self.in_use():
+            properties = self._api.get_device_properties(index)
+            uuid = str(getattr(properties, "uuid", ""))
+            use = GpuUse(properties.name, uuid if uuid.startswith(("GPU-", "MIG-")) else f"GPU-{uuid}")
+            use.load_allocated_bytes, use.load_reserved_bytes = self._load_peaks.get(index, (None, None))
+            use.allocated_bytes, use.reserved_bytes = self._peaks(index)
+            used.append(use)
         return used

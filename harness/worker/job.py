@@ -5,11 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-STORAGE_FAILED = 74
-"""The exit code for a disk that would not take our own files. That is no fault of the variant's."""
-STORAGE_MESSAGE = "perfledger could not write: "
 LAUNCHED = "PERFLEDGER_LAUNCHED"
 """Holds `time.perf_counter()` at launch. That clock is shared by all processes of a machine."""
+SCANNED_VALUES = 2**16
 
 
 @dataclass
@@ -21,14 +19,22 @@ class Job:
     keywords: dict[str, Any] = field(default_factory=dict)
     warmup: int = 0
     steps: int = 1
-    report: str = ""
-    channel: int | None = None
-    """A socket on which to take turns. Without one, the run goes straight through."""
+    scratch: str = ""
+    """This run's own folder, for its report and its pipes."""
+    connected: bool = False
+    """Whether the harness listens on the pipes."""
+    takes_turns: bool = False
+    progress_s: float = 1
+    """The least time between two reports of progress."""
+    check: bool = False
+    """The run stores its outputs, off the clock. Any other keeps only their fingerprints, and its clock never stops."""
     blobs: str = ""
-    """Where outputs are stored. Without it they are only hashed."""
+    """Where arrays and files are stored."""
+    scanned_values: int = SCANNED_VALUES
+    """In a timed run, arrays up to this size are searched in full for NaN."""
     pin_folder: str = ""
     pins: dict[str, str] = field(default_factory=dict)
-    """For each pin that some candidate names, what this run does there: `save`, `load` or `pass`."""
+    """What this run does at a pin: `save` or `load`."""
     forced: list[list[list[int]]] | None = None
     """The reference's token ids, by step, position and sequence."""
     describe: bool = False
@@ -38,10 +44,26 @@ class Job:
     worktree: list[str] = field(default_factory=list)
     """For a revision: the top of its copy, and that of the checkout from which no code should load."""
     ranks: int = 1
-    """With several, each adds its number to the names of `report` and `log`."""
-    log: str = ""
-    """A pipe for each rank's output, so that theirs do not mix."""
     kernels: bool = False
     """The run is only to find which attention kernels are called."""
     trace: str = ""
     """Where to write a trace. With it, the run is a profile."""
+
+    @property
+    def all_steps(self) -> int:
+        return self.warmup + self.steps
+
+    def report_path(self, rank: int) -> str:
+        return f"{self.scratch}/report{rank}"
+
+    def log_path(self, rank: int) -> str:
+        """A pipe for each of several ranks, so that their output does not mix."""
+        return f"{self.scratch}/log{rank}"
+
+    @property
+    def messages_path(self) -> str:
+        return f"{self.scratch}/messages"
+
+    @property
+    def orders_path(self) -> str:
+        return f"{self.scratch}/orders"

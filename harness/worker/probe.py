@@ -2,88 +2,73 @@
 
 from __future__ import annotations
 
-import bisect
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from . import facts, memory
+from . import arrays, background, facts, memory
+from .checking import CheckRecorder
 from .clock import Clock
 from .device import Devices
 from .job import LAUNCHED, Job
+from .messages import Channel, Progress, Unheard, Waiting, WarmedUp
 from .recorder import Recorder
+from .report import Report, Run, Step
 from .stages import Stage, Stages
-from .turns import Turns
+from .storage import Storage
+from .timeline import Handover, Timeline
 
 T = TypeVar("T")
 
 
 def _wait_for_ranks() -> None:
-    """Or one rank's step would include the time in which another was still storing its outputs."""
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_initialized():
         distributed.barrier()
 
 
 class Probe:
-    def __init__(self, job: Job, read: Callable[[], float] = time.perf_counter) -> None:
-        self._job = job
+    def __init__(self, job: Job, channel: Channel | None = None, rank: int = 0) -> None:
+        self._job, self._channel, self._rank = job, channel or Unheard(), rank
         self._devices = Devices()
-        self._clock = Clock(self._devices, read)
-        self._stages = Stages(self._clock)
-        self._turns = None if job.channel is None else Turns(job.channel)
-        self._launched = float(os.environ.pop(LAUNCHED, "") or read())
+        self._clock = Clock(self._devices)
+        self._stages = Stages(self._clock, self._progress)
+        self._background = background.Background()
+        storage = Storage(job.blobs, self._channel)
+        self._recorder = CheckRecorder(job, storage, self._clock) if job.check else Recorder(job, storage)
+        self._timeline = Timeline(float(os.environ.pop(LAUNCHED, "") or self._clock.now()), job.warmup)
         self._lock = threading.Lock()
-        self._facts: dict[str, Any] = {}
-        self._resolved: dict[str, Any] = {}
-        self._steps: list[dict[str, Any]] = []
-        self._step: dict[str, Any] = {}
-        self._index, self._began = -1, 0.0
-        self._produced: list[dict[str, Any]] = []
-        self._handed_over: list[tuple[int, float]] = []
-        self._presented: list[tuple[int, float, int]] = []
-        self._marks: list[tuple[str, int]] = []
-        self.recorder = Recorder(job)
-        self.finished = False
+        self._run = Run()
+        self._position = 0
+        """Of the next token in its step."""
+        self._progress_due = self._stopped_in_warmup_s = self._crowded_in_warmup_s = 0.0
+        self._span = (0.0, 0.0)
 
     def steps(self) -> Iterator[int]:
         """Counts from 0, warm-up included. One pass of the loop is one step."""
-        if self._index >= 0:
+        job, clock, boundaries = self._job, self._clock, self._timeline.boundaries
+        if boundaries:
             raise RuntimeError("probe.steps() was called twice; a workload has one loop over it")
-        job, clock = self._job, self._clock
         clock.owner = threading.get_ident()
-        now = clock.stop()
-        self._facts["startup_s"] = now - self._launched
-        until = job.warmup
-        for index in range(job.warmup + job.steps):
-            if index == job.warmup:
-                self._facts["load_rss_bytes"] = memory.peak_rss_bytes(job.child_memory)
-                self._devices.end_loading()
-                memory.reset_peak_rss()
-                measured_from = clock.read()
-            if index == until and self._turns:
-                until = self._wait_for_turn(self._turns)
-            if job.ranks > 1:
-                _wait_for_ranks()
-            graphs = facts.compiled_graphs()
-            self._index, self._began, self._step = index, now, {}
-            self._stages.clear()
-            clock.start()
+        if job.ranks > 1:  # or the first step would include another rank's loading
+            _wait_for_ranks()
+        self._end_step(-1)
+        until, graphs = job.warmup, facts.compiled_graphs()
+        for index in range(job.all_steps):
+            if index == until and job.takes_turns:
+                until = self._wait_for_turn()
+            self._stages.step = step = Step()
+            self._recorder.step, self._position = index, 0
             yield index
-            now = clock.stop()
-            self._step.update(seconds=now - self._began, stages_s=self._stages.collect())
-            self._step["recompiles"] = facts.compiled_graphs() - graphs
-            self._steps.append(self._step)
-        self._facts.update(rss_bytes=memory.peak_rss_bytes(job.child_memory), gpus=self._devices.usage())
-        self._facts["span"] = (measured_from, clock.read())
-        self.finished = True
-        if self._turns:
-            self._wait_for_turn(self._turns)  # so that tearing down does not disturb another's last turn
-        clock.start()
+            step.recompiles = facts.compiled_graphs() - graphs
+            graphs += step.recompiles
+            self._end_step(index)
+            self._run.steps.append(step)
+        self._end_loop()
 
     def stage(self, name: str) -> Stage:
         """Times a part of a step, in a `with` block. Stages may nest, and may repeat within a step."""
@@ -91,136 +76,136 @@ class Probe:
 
     def frames(self, x: Any, range: tuple[float, float] | None = None, layout: str | None = None) -> None:
         """Takes frames, as an array or a tensor. The default layout is `THWC`; uint8 needs no range."""
-        now = self._clock.stop()
-        try:
-            with self._lock:
-                count = self.recorder.frames(x, range, layout)
-                self._step["frames"] = self._step.get("frames", 0) + count
-                self._output_at(now)
-                latest = self._produced[-1]["at_s"] if self._produced else 0.0
-                self._produced.append({"at_s": max(now - self._launched, latest), "step": self._index, "count": count})
-                self._handed_over.append((self.recorder.frame_count, self._clock.read()))
-        finally:
-            self._clock.start()
+        clips = arrays.clips(x, layout)
+        scale = arrays.range_to_scale(arrays.dtype_of(clips[0]), range)
+        with self._lock:
+            count = self._recorder.frames(clips, scale)
+            ready = self._clock.mark_output(clips[0])
+            self._stages.step.frames += count
+            self._timeline.handovers.append(Handover(ready, self._recorder.step, count, self._recorder.frame_count))
+        self._progress(self._clock.now())
 
     def token(self, token: T, logits: Any = None) -> T:
         """Timestamps a token, or one for each sequence of a batch, and returns what to feed back.
 
         That is the same token, except in the untimed run that forces the reference's.
         """
-        now = self._clock.stop()
-        try:
-            times = self._step.setdefault("token_s", [])
-            token, count = self.recorder.token(token, logits, self._index, len(times))
-            times.append(max(now - self._began, 0.0))
-            self._step["tokens"] = self._step.get("tokens", 0) + count
-            self._output_at(now)
-            return token
-        finally:
-            self._clock.start()
+        self._stages.step.tokens += self._recorder.token(token, queued=self._devices.index_of(token) is not None)
+        self._timeline.tokens.append((self._recorder.step, self._clock.mark_output(token)))
+        token = self._recorder.fed_back(token, logits, self._position)
+        self._position += 1
+        self._progress(self._clock.now())
+        return token
 
     def tokenizer(self, tokenizer: Any) -> None:
         """Lets pages show tokens as text. Takes anything with a `decode(ids)` method."""
-        self.recorder.tokenizer = tokenizer
+        self._recorder.tokenizer = tokenizer
 
     def requests(self, count: int) -> None:
         """Says how many requests this step served, if not one."""
-        self._step["requests"] = int(count)
+        self._stages.step.requests = int(count)
 
     def tensor(self, name: str, x: Any) -> None:
         """Takes a tensor to compare with the baseline's."""
-        self._untimed(self.recorder.tensor, str(name), x)
+        self._recorder.tensor(str(name), arrays.made_real(x))
 
     def file(self, name: str, path: str | os.PathLike[str]) -> None:
         """Takes a file to compare with the baseline's: as frames, as a tensor (`.npy`), or else byte for byte."""
-        self._untimed(self.recorder.file, str(name), Path(path))
+        with self._lock:
+            self._recorder.file(str(name), Path(path))
 
     def metric(self, name: str, x: Any) -> None:
         """Takes a score of your own: one number, or a list with one for each frame."""
-        values = self._untimed(getattr(x, "tolist", lambda: x))
-        values = values if isinstance(values, (list, tuple)) else [values]
-        self.recorder.scores.setdefault(str(name), []).extend(map(float, values))
+        self._recorder.score(str(name), x, queued=self._devices.index_of(x) is not None)
 
     def pin(self, name: str, x: T) -> T:
-        """Returns the baseline's value to candidates that list the name under `pins`, and `x` to all others."""
-        return self._untimed(self.recorder.pin, name, x) if name in self._job.pins else x
+        """Returns `x`. In the check pass, candidates that list the name under `pins` get the baseline's value."""
+        pinned: T = self._recorder.pin(name, x)
+        return pinned
 
     def mark(self, name: str) -> None:
         """`window`: the cache is full, from this step on. `reset`: the state is reset, and the first inputs follow."""
         if name not in ("window", "reset"):
             raise ValueError(f"probe.mark got {name!r}; use 'window' or 'reset'")
+        outputs, marks = self._recorder.outputs, self._timeline.marks
         if name == "reset":
-            self.recorder.resets.append(self.recorder.position())
-        elif self._marks and self._marks[-1][0] == name:
+            outputs.resets.append(self._recorder.position())
+        elif marks and marks[-1][0] == name:
             return
-        elif self.recorder.window is None:
-            self.recorder.window = self.recorder.position()
-        self._marks.append((name, max(self._index, 0)))
+        elif outputs.window is None:
+            outputs.window = self._recorder.position()
+        marks.append((name, max(self._recorder.step, 0)))
 
     def presented(self, frame_id: int) -> None:
         """Timestamps the display of a frame, from any thread. Ids count the frames given to `frames`, from 0."""
-        self._presented.append((int(frame_id), self._clock.read(), self._index))
+        self._timeline.shown.append((time.perf_counter(), int(frame_id), self._recorder.step))
 
     def resolved(self, **settings: Any) -> None:
         """Records what really took effect. A changed setting that resolves to the baseline's value did not."""
-        self._resolved.update(facts.plain(settings))
+        self._run.resolved.update(facts.plain(settings))
 
     @property
-    def steps_done(self) -> int:
-        return len(self._steps)
+    def measuring(self) -> bool:
+        """Whether a measured step is under way."""
+        return self._recorder.step >= self._job.warmup and not self.finished
 
-    def _untimed(self, work: Callable[..., T], *arguments: Any) -> T:
-        self._clock.stop()
-        try:
-            return work(*arguments)
-        finally:
-            self._clock.start()
+    @property
+    def finished(self) -> bool:
+        return len(self._run.steps) == self._job.all_steps
 
-    def _output_at(self, now: float) -> None:
-        self._facts.setdefault("first_output_s", now - self._launched)
+    def _progress(self, now: float) -> None:
+        if now >= self._progress_due:
+            self._progress_due = now + self._job.progress_s
+            self._channel.send(Progress(len(self._run.steps)))
 
-    def _wait_for_turn(self, turns: Turns) -> int:
-        recent = [step["seconds"] for step in self._steps[-5:]]
-        return turns.wait(
-            {
-                "step_s": sorted(recent)[len(recent) // 2] if recent else None,
-                "rss_bytes": self._facts["load_rss_bytes"],
-                "gpu": self._devices.in_use,
-                "presents": bool(self._presented),
-            }
-        )
+    def _end_step(self, index: int) -> None:
+        """Start-up is step -1. Our own work at the end of warm-up is done on its time."""
+        if index + 1 == self._job.warmup:
+            self._devices.wait()
+            self._run.load_rss_bytes = memory.peak_rss_bytes(self._job.child_memory)
+            self._devices.end_loading()
+            memory.reset_peak_rss()
+            self._channel.send(WarmedUp())
+            self._span = (time.perf_counter(), 0.0)
+            self._crowded_in_warmup_s = background.crowded_s()
+            self._stopped_in_warmup_s = self._clock.stopped_s
+        self._timeline.boundaries.append(now := self._clock.settle())
+        self._progress(now)
 
-    def _phase(self, index: int) -> str:
-        """The cache fills from the start, and again from a reset, until the next `window` mark."""
-        if index < self._job.warmup:
-            return "warmup"
-        past = [name for name, step in self._marks if step <= index]
-        filling = past[-1:] != ["window"] and [name for name, step in self._marks if step > index][:1] == ["window"]
-        return "fill" if filling else "steady"
+    def _step_s(self) -> float | None:
+        """The mean of the last few."""
+        recent = self._timeline.boundaries[-33:]
+        if len(recent) > 2 and len(recent) == len(self._timeline.boundaries):
+            recent = recent[1:]  # the first step is often far longer
+        return (recent[-1] - recent[0]) / (len(recent) - 1) if len(recent) > 1 else None
 
-    def _deliveries(self) -> Iterator[dict[str, Any]]:
-        """Display runs on its own thread, which does not stop with our clock, so these are wall-clock times."""
-        for frame, at, step in sorted(self._presented, key=lambda shown: shown[1]):
-            chunk = bisect.bisect_right(self._handed_over, frame, key=lambda entry: entry[0])
-            queue_s = max(at - self._handed_over[chunk][1], 0.0) if chunk < len(self._handed_over) else None
-            yield {"at_s": at - self._launched, "step": step, "frame": frame, "queue_s": queue_s}
+    def _wait_for_turn(self) -> int:
+        with self._clock.stopped(), self._background.watched():
+            return self._channel.ask(Waiting(self._step_s())).until
 
-    def measurements(self) -> dict[str, Any]:
-        """The fields of this run's record."""
-        run = dict(self._facts)
-        if self._presented:
-            run["first_output_s"] = self._presented[0][1] - self._launched
-        elif self._steps:
-            run.setdefault("first_output_s", run["startup_s"] + self._steps[0]["seconds"])
-        marks: dict[str, list[int]] = {}
-        for name, step in self._marks:
-            marks.setdefault(name, []).append(step)
-        return {
-            **run,
-            "steps": [{**step, "phase": self._phase(index)} for index, step in enumerate(self._steps)],
-            "produced": self._produced,
-            "presented": list(self._deliveries()),
-            "marks": marks,
-            "resolved": self._resolved,
-            "pinned": [name for name, always in self.recorder.pinned.items() if always],
-        }
+    def _end_loop(self) -> None:
+        """The last wait lets the harness see the process tree whole, and keeps tearing down out of another's turn."""
+        job, run = self._job, self._run
+        run.rss_bytes, run.gpus = memory.peak_rss_bytes(job.child_memory), self._devices.usage()
+        if job.check:
+            run.storing_s = round(self._clock.stopped_s - self._stopped_in_warmup_s, 9)
+            run.crowded_s = max(round(background.crowded_s() - self._crowded_in_warmup_s, 9), 0)
+        self._span = (self._span[0], time.perf_counter())
+        self._stages.step, self._recorder.step = Step(), job.all_steps
+        if job.takes_turns:
+            self._wait_for_turn()
+            run.background = self._background.works_while_waiting
+        elif not self._rank:
+            with self._clock.stopped():
+                if job.check:
+                    run.background = self._background.would_work_while_waiting(self._step_s() or 0)
+                self._channel.ask(Waiting(self._step_s()))
+
+    def report(self) -> Report:
+        """Once, when the workload has returned."""
+        run, ended = self._run, self._clock.settle()
+        if self.finished:
+            run.wind_down_s = round(ended - self._timeline.boundaries[-1], 9)
+        self._stages.finish()
+        self._timeline.fill_in(run)
+        return Report(run, self._recorder.finish(run), self._span, time.perf_counter())

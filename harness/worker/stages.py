@@ -2,53 +2,53 @@
 
 from __future__ import annotations
 
-from threading import get_ident
-from typing import Any
+from collections.abc import Callable
+from contextvars import ContextVar
 
-from .clock import Clock
+from .clock import Clock, Moment, when
+from .report import Step
+
+OPEN: ContextVar[str] = ContextVar("stage", default="")
+"""The stage that this thread or task is in."""
 
 
 class Stages:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, on_exit: Callable[[float], None]) -> None:
         self.clock = clock
-        self.open: dict[int, str] = {}
-        """For each thread, the stage that it is in."""
-        self.seconds: dict[str, float] = {}
-        self.events: list[tuple[str, Any, Any, float]] = []
+        self.step = Step()
+        """The one under way."""
+        self._on_exit = on_exit
+        self._queued: list[tuple[Step, str, Moment, Moment]] = []
 
-    def clear(self) -> None:
-        self.seconds, self.events = {}, []
+    def add(self, path: str, began: Moment, ended: Moment) -> None:
+        if isinstance(began, float) and isinstance(ended, float):
+            seconds = self.step.stages_s
+            seconds[path] = seconds.get(path, 0.0) + ended - began
+            self._on_exit(ended)
+        else:
+            self._queued.append((self.step, path, began, ended))
+            self._on_exit(self.clock.now())
 
-    def collect(self) -> dict[str, float]:
-        """This step's seconds by stage. The devices must have finished."""
-        for path, began, ended, skipped_s in self.events:
-            self.seconds[path] = self.seconds.get(path, 0.0) + max(began.elapsed_time(ended) / 1000 - skipped_s, 0.0)
-        return self.seconds
+    def finish(self) -> None:
+        """Adds the stages that devices timed. The devices must have finished."""
+        for step, path, began, ended in self._queued:
+            step.stages_s[path] = step.stages_s.get(path, 0.0) + when(ended) - when(began)
+        self._queued.clear()
 
 
 class Stage:
-    __slots__ = ("_began", "_event", "_name", "_outer", "_path", "_skipped_s", "_stages", "_thread")
+    __slots__ = ("_began", "_name", "_outer", "_path", "_stages")
 
     def __init__(self, stages: Stages, name: str) -> None:
         self._stages, self._name = stages, name
 
     def __enter__(self) -> None:
-        stages = self._stages
-        clock = stages.clock
-        self._thread = thread = get_ident()
-        self._outer = outer = stages.open.get(thread, "")
-        self._path = stages.open[thread] = f"{outer}/{self._name}" if outer else str(self._name)
-        self._event = clock.devices.cuda and clock.devices.event()
-        self._skipped_s = clock.skipped_s
-        self._began = clock.read()
+        self._outer = outer = OPEN.get()
+        self._path = f"{outer}/{self._name}" if outer else str(self._name)
+        OPEN.set(self._path)
+        self._began = self._stages.clock.mark()
 
     def __exit__(self, *_: object) -> None:
-        stages = self._stages
-        clock = stages.clock
-        elapsed_s = clock.read() - self._began
-        skipped_s = clock.skipped_s - self._skipped_s if self._thread == clock.owner else 0.0
-        stages.open[self._thread] = self._outer
-        if self._event is not None and (ended := clock.devices.event()) is not None:
-            stages.events.append((self._path, self._event, ended, skipped_s))
-        else:
-            stages.seconds[self._path] = stages.seconds.get(self._path, 0.0) + max(elapsed_s - skipped_s, 0.0)
+        ended = self._stages.clock.mark()
+        OPEN.set(self._outer)
+        self._stages.add(self._path, self._began, ended)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -27,6 +26,22 @@ def _version(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_mtime_ns, path.stat().st_ino) if path.is_file() else None
 
 
+def _execute(words: list[str]) -> None:
+    try:
+        subprocess.run(words, check=True)
+    except subprocess.CalledProcessError as error:
+        code = error.returncode
+        ending = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
+        raise RuntimeError(f"{words[0]} {ending}") from error
+
+
+def _hand_in(results: bytes, earlier: bytes, scratch: Path) -> None:
+    """Some tools add to the file that they find. What was in it is not this run's."""
+    appended = len(results) > len(earlier) and results.startswith(earlier)
+    (scratch / "reported").write_bytes(results)
+    (scratch / "reported-before").write_bytes(earlier if appended else b"")
+
+
 def run(
     probe: Any, *, command: list[str], outputs: list[str], result: str, scratch: str, settings: dict[str, Any]
 ) -> None:
@@ -37,14 +52,12 @@ def run(
         words = [_fill(word, values) for word in command]
         files = {name: Path(_fill(name, values)) for name in (*outputs, result) if name}
         before = {name: _version(path) for name, path in files.items()}
-        code = subprocess.run(words, check=False).returncode
-        if code:
-            ending = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
-            raise RuntimeError(f"{words[0]} {ending}")
+        earlier_results = files[result].read_bytes() if before.get(result) else b""
+        _execute(words)
         for name, path in files.items():
             if _version(path) in (None, before[name]):  # a file left by another variant must not pass for this one's
                 raise RuntimeError(f"{words[0]} did not write {name}")
             if name == result:
-                shutil.copyfile(path, Path(scratch, "reported"))
+                _hand_in(path.read_bytes(), earlier_results, Path(scratch))
             else:
                 probe.file(name.removeprefix("{out}/"), path)

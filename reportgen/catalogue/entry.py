@@ -92,7 +92,7 @@ class Entry:
         return self.decision.baseline
 
     def environment(self, variant: str = BASELINE) -> Environment:
-        return next((run.environment for run in self.side(variant).runs if run.environment), Environment())
+        return next((run.environment for run in self.side(variant).all_runs if run.environment), Environment())
 
     @cached_property
     def software(self) -> dict[str, str]:

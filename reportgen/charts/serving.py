@@ -2,6 +2,7 @@
 
 from harness.analysis.conditions import CONDITIONS
 from harness.analysis.measures import FAMILIES, MEASURES
+from harness.analysis.samples import case_of
 from harness.present import wording
 from harness.records.run import Reported
 from reportgen.catalogue.entry import Entry
@@ -17,9 +18,10 @@ Line = dict[str, Reported]
 
 
 def _series_name(entry: Entry, benchmark: Reported) -> str:
+    case = case_of(benchmark)
     if not entry.manifest.candidates:
-        return benchmark.case
-    return benchmark.variant if benchmark.case == "default" else f"{benchmark.variant}: {benchmark.case}"
+        return case
+    return benchmark.variant if case == "default" else f"{benchmark.variant}: {case}"
 
 
 def samples(entry: Entry) -> list[Chart]:

@@ -84,7 +84,7 @@ def _bars(series: dict[str, list[float]], scale: float, unit: str) -> list[Json]
 def stages(entry: Entry) -> Chart | None:
     """From the runs, since verdicts in format 1 hold stages that do not add up to their step."""
     bars = {}
-    for case in entry.manifest.gating_cases:
+    for case in dict.fromkeys(case for side in entry.sides for case in side.by_stage):
         for side in entry.sides:
             if case in side.by_stage and side.by_stage[case].stages_s:
                 name = side.name if len(side.by_stage) == 1 else f"{side.name}, {case}"

@@ -1,4 +1,4 @@
-"""Learnings: each hypothesis with its outcome and the author's reading, and the work that is still open."""
+"""Learnings: each hypothesis with its outcome and the author's notes, and the work that is still open."""
 
 from collections.abc import Iterator
 

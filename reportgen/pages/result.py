@@ -9,7 +9,7 @@ from harness.analysis.rule import RULE_VERSION
 from harness.analysis.verdict import Decision, Verdict
 from harness.present import verdicts, wording
 from harness.present.checks import check_row, lpips_note, message
-from harness.present.rows import interaction_row
+from harness.present.rows import interaction_row, moved_rows
 from harness.records.base import Record
 from harness.records.manifest import BASELINE, AnyManifest, Variant
 from harness.records.migrations import SCHEMA_VERSION
@@ -104,6 +104,7 @@ def _failure_logs(entry: Entry, name: str) -> list[tuple[Run, str]]:
 def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[str, object]:
     manifest = entry.manifest
     cases = [[case, speedup_cell(speedup)] for case, speedup in verdict.cases.items()]
+    moved = [{key: cell for key, cell in row.items() if key != "Candidate"} for row in moved_rows([verdict])]
     measures, command = None, ""
     if verdict.measures:
         measures = measures_table(entry.against(verdict), verdict, telling_measures(entry))
@@ -117,6 +118,7 @@ def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> d
         "measures": measures,
         "commit_line": verdicts.commit_line(manifest, verdict, entry.decision.measure) if verdict.kept else "",
         "cases": Table(["Case", "Speedup"], cases, "Speedup by case"),
+        "moved": Table.of(moved, "What moved"),
         "outputs": [_outputs(entry, quality, verdict, to) for quality in entry.side(variant.name).quality],
         "logs": _failure_logs(entry, variant.name),
         "command": command,

@@ -62,7 +62,7 @@ def _absent_facts(entry: Entry) -> list[str]:
         runs = [run for run in entry.result.runs if run.ok and run.purpose == "timed"]
         facts |= {
             "commit": manifest.source.commit,
-            "software versions": not runs or any(run.environment for run in runs),
+            "software versions": not runs or any(run.environment for run in entry.result.runs),
             "step times": all(run.steps for run in runs),
             "start-up time": all(run.startup_s is not None for run in runs),
             "peak memory": all(run.rss_bytes for run in runs),

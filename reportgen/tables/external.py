@@ -2,6 +2,7 @@
 
 from harness.analysis import gap
 from harness.analysis.measures import MEASURES
+from harness.analysis.samples import case_of
 from harness.present import wording
 from harness.present.rows import benchmark_rows
 from reportgen.catalogue.entry import Entry
@@ -12,7 +13,7 @@ def benchmarks_table(entry: Entry) -> Table:
     order = {case.name: index for index, case in enumerate(entry.manifest.all_cases)}
     named = []
     for benchmark in sorted(entry.result.benchmarks, key=lambda run: (order[run.case], run.variant, run.round)):
-        name = benchmark.file if benchmark.case == "default" else benchmark.case
+        name = benchmark.file if case_of(benchmark) == "default" else case_of(benchmark)
         if entry.manifest.candidates:
             name = f"{benchmark.variant}: {name}"
         named.append((name, benchmark))
@@ -26,7 +27,7 @@ def files_table(entry: Entry) -> Table:
         rows.append(
             {
                 "File": Cell(benchmark.file, f"SHA-256 {benchmark.sha256[:16]}"),
-                "Benchmark": "" if benchmark.case == "default" else benchmark.case,
+                "Benchmark": "" if case_of(benchmark) == "default" else case_of(benchmark),
                 "Producer": benchmark.producer,
                 "Stages": ", ".join(stages),
                 "Settings": wording.settings(benchmark.settings),

@@ -95,7 +95,7 @@ def telling_measures(entry: Entry) -> list[str]:
     if not entry.measured:
         return list(MEASURES)
     deciding = {entry.decision.measure, *entry.manifest.policy.goal}
-    return [name for name, measure in MEASURES.items() if name in deciding or not measure.restates_step]
+    return [name for name, measure in MEASURES.items() if name in deciding or not measure.restates]
 
 
 def measures_table(baseline: Summary, candidate: Summary | None, only: Iterable[str] = MEASURES) -> Table:

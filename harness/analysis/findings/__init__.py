@@ -3,6 +3,6 @@
 The modules are imported in the order in which findings of one effect are told.
 """
 
-from harness.analysis.findings import evidence, outputs, speed, trades, notes, warnings  # noqa: I001
+from harness.analysis.findings import evidence, outputs, speed, shortcuts, trades, notes, warnings  # noqa: I001
 
-__all__ = ["evidence", "notes", "outputs", "speed", "trades", "warnings"]
+__all__ = ["evidence", "notes", "outputs", "shortcuts", "speed", "trades", "warnings"]

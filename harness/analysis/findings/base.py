@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Effect = Literal[
     "blocked",  # nothing can be said of the candidate
-    "failed",  # it did not run through
+    "failed",  # it did not run through, or its requests did not
     "void",  # what ran was not the change
     "damage",  # its output is worse
     "mixed",  # its gain cannot be credited to one change

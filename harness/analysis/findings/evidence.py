@@ -1,12 +1,13 @@
 """Whether the change ran at all, and whether it was timed well enough to judge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
 from pydantic import JsonValue
 
 from harness.analysis.conditions import same_condition
 from harness.analysis.findings.base import Effect, Finding
+from harness.analysis.samples import Sample, by_case, mean_count
 from harness.analysis.side import Failure
 from harness.records.manifest import Compared, Imported, Measured
 from harness.records.settings import effective, same_setting
@@ -69,6 +70,31 @@ class Failed(Finding):
             yield cls(failure=trial.failure)
 
 
+def _failed_share(samples: Sequence[Sample]) -> float:
+    """Of the requests that were sent. Where only failures are counted, their number in a run."""
+    failed, completed = mean_count("failed", samples) or 0, mean_count("completed", samples)
+    return failed / (failed + completed) if completed else failed
+
+
+class MoreFailures(Finding):
+    """In some case, more of its requests fail than of the baseline's."""
+
+    effect: Effect = "failed"
+    case: str
+    baseline: float | None
+    candidate: float
+    """In a run, on average."""
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        baseline_cases = by_case(trial.baseline.samples)
+        for case, after in by_case(trial.candidate.samples).items():
+            before = baseline_cases.get(case, [])
+            if _failed_share(after) > _failed_share(before):
+                yield cls(case=case, baseline=mean_count("failed", before), candidate=mean_count("failed", after) or 0)
+                return
+
+
 class ForeignCode(Finding):
     """Code was loaded from outside the revision under test."""
 
@@ -77,7 +103,7 @@ class ForeignCode(Finding):
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        runs = trial.candidate.counted_runs + trial.baseline.runs
+        runs = trial.candidate.all_runs + trial.baseline.all_runs
         if modules := {name for run in runs for name in run.foreign_code}:
             yield cls(modules=sorted(modules))
 
@@ -171,6 +197,33 @@ class UnequalWork(Finding):
                 if not same_condition(name, baseline, candidate):
                     yield cls(quantity=name, baseline=baseline, candidate=candidate)
                     return
+
+
+class OtherBenchmarks(Finding):
+    """The two sides' result files do not hold the same benchmarks."""
+
+    effect: Effect = "missing"
+    unmatched: list[str]
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        sides = (trial.against, trial.candidate)
+        unmatched = set(trial.against.cases) ^ set(trial.candidate.cases)
+        if unmatched and all(side.counted_runs and not side.failures for side in sides):
+            yield cls(unmatched=sorted(unmatched))
+
+
+class SearchCapped(Finding):
+    """A capacity search ended at its maximum, so the true capacity is not known."""
+
+    effect: Effect = "missing"
+    size: int
+    variants: list[str]
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if capped := [side for side in (trial.against, trial.candidate) if side.search_capped]:
+            yield cls(size=capped[0].capacity or 0, variants=[side.name for side in capped])
 
 
 class NoSteadySteps(Finding):

@@ -108,7 +108,8 @@ class BreakEven(Finding):
         if not trial.gained or not mean or mean.candidate >= mean.baseline:
             return
         costs = [_settling_s(pair.candidate) - _settling_s(pair.baseline) for pair in trial.pairing.pairs]
-        if min(costs, default=0) > 1:
+        saved_s = (mean.baseline - mean.candidate) * max((len(pair.steps) for pair in trial.pairing.pairs), default=0)
+        if min(costs, default=0) > min(1, max(saved_s, 0.1)):
             steps = fmean(costs) / (mean.baseline - mean.candidate)
             yield cls(cost_s=fmean(costs), steps=math.ceil(round(steps, 6)))
 

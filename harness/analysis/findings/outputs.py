@@ -68,6 +68,16 @@ class StateLeak(CheckFinding):
     fresh_frame: int | None = None
 
 
+class TimedRunDiffers(CheckFinding):
+    """A timed run did not give the outputs that were checked."""
+
+    effect: Effect = "damage"
+    round: int
+    cause: AnyFinding
+    broken: bool = False
+    """It gave a NaN, which no noise explains."""
+
+
 class BelowBaseline(CheckFinding):
     """It agrees with the golden outputs less than the baseline does."""
 

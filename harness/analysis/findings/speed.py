@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.analysis import stats
+from harness.analysis.deciding import mean_behind
 from harness.analysis.findings.base import Effect, Finding
-from harness.analysis.pairing import Shift
+from harness.analysis.measures import WHOLE_STEP
+from harness.analysis.pairing import MARGIN, Shift
 from harness.analysis.stats import Interval
 from harness.records.base import Settings
 from harness.records.policy import Status
@@ -19,14 +21,6 @@ class Speed(Finding):
     bar: float
     exact: bool = False
     """The ratio compares sizes, so it needs no interval."""
-
-    @property
-    def low(self) -> float:
-        return self.speedup.estimate if self.speedup.low is None else self.speedup.low
-
-    @property
-    def high(self) -> float:
-        return self.speedup.estimate if self.speedup.high is None else self.speedup.high
 
     @classmethod
     def of(cls, trial: "Trial", **facts: Any) -> Self:
@@ -56,7 +50,8 @@ class UnderBar(Speed):
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        if trial.bounds and max(trial.bounds) < trial.bar:
+        could_fit_more = trial.measure == "capacity" and trial.candidate.search_capped
+        if trial.bounds and max(trial.bounds) < trial.bar and not could_fit_more:
             yield cls.of(trial)
 
 
@@ -76,11 +71,13 @@ class NoSpeedup(Finding):
     """No speedup with an interval could be measured."""
 
     effect: Effect = "unmeasured"
+    measure: str = ""
+    """The one that the study names, if no run has it."""
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
         if not trial.bounds:
-            yield cls()
+            yield cls(measure="" if trial.speedup else trial.manifest.policy.measure)
 
 
 class MeanRises(Finding):
@@ -91,9 +88,39 @@ class MeanRises(Finding):
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        shift = trial.pairing.shift("mean_step_s")
+        shift = trial.pairing.first_shift(WHOLE_STEP)
         if shift and shift.proven_worse and trial.measure != "capacity":
             yield cls(shift=shift)
+
+
+class MeanUnproven(Finding):
+    """The median or TPOT clears the bar, but the whole step's mean time is not proven to improve."""
+
+    effect: Effect = "missing"
+    shift: Shift
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        mean = mean_behind(trial.pairing, trial.measure)
+        if not mean or not trial.bounds or min(trial.bounds) < trial.bar or mean.gain.above(1):
+            return
+        # Gains of 2, 9 and 50 have an interval that reaches under 1, and leave no doubt.
+        if min(trial.pairing.gains(mean.measure).values(), default=0) < max(trial.bar, MARGIN):
+            yield cls(shift=mean)
+
+
+class JudgedOnMean(Finding):
+    """The result's measure and the mean behind it tell different stories, so the speedup is the mean's."""
+
+    effect: Effect = "note"
+    shift: Shift
+    """Of the result's measure."""
+    mean: str
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if trial.deciding and trial.deciding.measure != trial.measure and (shift := trial.pairing.shift(trial.measure)):
+            yield cls(shift=shift, mean=trial.deciding.measure)
 
 
 class MixedClasses(Finding):

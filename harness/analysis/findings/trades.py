@@ -1,34 +1,51 @@
 """What a candidate costs or gains beside its speed."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 from typing import TYPE_CHECKING, Self
 
-from harness.analysis.findings.base import Effect, Finding
-from harness.analysis.measures import MEASURES
-from harness.analysis.pairing import Shift
-from harness.analysis.samples import Sample, by_case, figure
+from harness.analysis.findings.base import AnyFinding, Effect, Finding
+from harness.analysis.findings.shortcuts import ReadsPreparedFiles
+from harness.analysis.measures import MEASURES, WHOLE_STEP
+from harness.analysis.pairing import MARGIN, MOVED, Shift
+from harness.analysis.samples import Sample, by_case, figure, mean_count
 from harness.analysis.side import Side
 from harness.records.base import Number
-from harness.records.manifest import Requires
+from harness.records.manifest import BASELINE, Requires
 
 if TYPE_CHECKING:
     from harness.analysis.trial import Trial
 
+STEADY_MEMORY = ("rss_bytes", "gpu_allocated_bytes", "gpu_reserved_bytes")
+
+
+def _is_real_gain(trial: "Trial", shift: Shift) -> bool:
+    measure, pairing = MEASURES[shift.measure], trial.pairing
+    mean = pairing.first_shift(measure.held_to, shift.case)
+    if mean and not mean.gain.above(MOVED):
+        return False
+    if shift.measure in ("load_rss_bytes", "gpu_load_bytes"):
+        # Memory that only moved between loading and running, or from the host to the GPU, was not saved.
+        steady = [pairing.shift(name, shift.case) for name in STEADY_MEMORY]
+        return not any(other and other.proven_worse for other in steady)
+    if measure.resource or shift.measure == trial.manifest.policy.measure:
+        return True
+    # A gain in speed is one more thing to say only where the speedup does not say it.
+    whole = pairing.first_shift(WHOLE_STEP, shift.case)
+    if not trial.bounds or min(trial.bounds) >= trial.bar or (whole and whole.proven_worse):
+        return False
+    return shift.gain.above(max(trial.bounds))
+
 
 class SideGain(Finding):
-    """A measure other than speed is proven to improve."""
+    """In some case, a measure is proven to improve in a way that the speedup does not show."""
 
     effect: Effect = "side-gain"
     shift: Shift
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        shifts = {shift.measure: shift for shift in trial.overall_shifts}
-        # Memory that only moved between loading and running, or from the host to the GPU, was not saved.
-        moved = any(shifts[name].proven_worse for name in ("rss_bytes", "gpu_allocated_bytes") if name in shifts)
-        for name, shift in shifts.items():
-            if MEASURES[name].side_gain and shift.proven_better and not (moved and name == "load_rss_bytes"):
+        for shift in trial.moved:
+            if shift.proven_better and _is_real_gain(trial, shift):
                 yield cls(shift=shift)
 
 
@@ -44,55 +61,21 @@ class OnlyItFits(Finding):
 
 
 def _order_of_prices(shift: Shift) -> tuple[bool, bool]:
-    """Start-up and memory come first. The mean step comes last, as it often repeats a reason."""
-    return not MEASURES[shift.measure].side_gain, shift.measure == "mean_step_s"
+    """Start-up and memory come first, and the step's own times last, as they often repeat a reason."""
+    return not MEASURES[shift.measure].resource, shift.measure.endswith("step_s")
 
 
 class Price(Finding):
-    """A measure is proven to get worse."""
+    """In some case, a measure is proven to get worse."""
 
     effect: Effect = "price"
     shift: Shift
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        worse = [shift for shift in trial.overall_shifts if MEASURES[shift.measure].price and shift.proven_worse]
-        for shift in sorted(worse, key=_order_of_prices):
-            yield cls(shift=shift)
-
-
-class SlowerCase(Finding):
-    """One of several cases is proven to be slower."""
-
-    effect: Effect = "price"
-    shift: Shift
-
-    @classmethod
-    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        if len(trial.manifest.gating_cases) > 1:
-            for shift in trial.shifts:
-                if shift.measure == trial.measure and shift.proven_worse:
-                    yield cls(shift=shift)
-
-
-def _mean_count(name: str, samples: Sequence[Sample]) -> float | None:
-    counts = [sample.counts[name] for sample in samples if name in sample.counts]
-    return fmean(counts) if counts else None
-
-
-class MoreFailures(Finding):
-    """It fails more requests in a run than the baseline."""
-
-    effect: Effect = "price"
-    baseline: float | None
-    candidate: float
-
-    @classmethod
-    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        baseline = _mean_count("failed", trial.baseline.samples)
-        candidate = _mean_count("failed", trial.candidate.samples)
-        if candidate and candidate > (baseline or 0):
-            yield cls(baseline=baseline, candidate=candidate)
+        for shift in sorted(trial.moved, key=_order_of_prices):
+            if shift.proven_worse:
+                yield cls(shift=shift)
 
 
 class FewerCompleted(Finding):
@@ -104,10 +87,10 @@ class FewerCompleted(Finding):
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        if _mean_count("failed", trial.candidate.samples) is not None:
+        if mean_count("failed", trial.candidate.samples) is not None:
             return
-        baseline = _mean_count("completed", trial.baseline.samples)
-        candidate = _mean_count("completed", trial.candidate.samples)
+        baseline = mean_count("completed", trial.baseline.samples)
+        candidate = mean_count("completed", trial.candidate.samples)
         if baseline and candidate and candidate < baseline:
             yield cls(baseline=baseline, candidate=candidate)
 
@@ -194,3 +177,30 @@ def _worst_case(name: str, samples: Sequence[Sample]) -> float | None:
             return None
         values.append(value)
     return min(values) if MEASURES[name].higher_is_better else max(values)
+
+
+class InheritedPrice(Finding):
+    """An earlier commit that it contains has a price, which it still pays."""
+
+    effect: Effect = "price"
+    commit: str
+    """Empty where the price crept in over several."""
+    cause: AnyFinding
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        told = {(shift.measure, shift.case) for shift in trial.moved if shift.proven_worse}
+        for verdict in trial.contained:
+            since_then = trial.since(verdict.against)
+            for price in verdict.findings:
+                if isinstance(price, Unapproved | Prewarm | NeedsHardware | ReadsPreparedFiles):
+                    yield cls(commit=verdict.name, cause=price)
+                elif isinstance(price, Price) and (price.shift.measure, price.shift.case) not in told:
+                    shift = since_then.pairing.shift(price.shift.measure, price.shift.case)
+                    if shift and shift.past_noise and shift.gain.estimate < 1 / MARGIN:  # a later one may undo it
+                        told.add((shift.measure, shift.case))
+                        yield cls(commit=verdict.name, cause=Price(shift=shift))
+        if trial.against.name != BASELINE:
+            for price in Price.in_trial(trial.since(BASELINE)):
+                if (price.shift.measure, price.shift.case) not in told:
+                    yield cls(commit="", cause=price)

@@ -1,5 +1,6 @@
 """What makes figures harder to trust. Warnings travel with a result, and change no status."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Self
@@ -75,7 +76,7 @@ class SettingDiffers(Finding):
     @classmethod
     def in_side(cls, side: Side) -> Iterator[Self]:
         settings = side.variant.settings
-        for run in side.runs[:1]:
+        for run in side.all_runs[:1]:
             for name, value in run.resolved.items():
                 if name in settings and not same_setting(value, settings[name]):
                     yield cls(setting=name, requested=settings[name], resolved=value)
@@ -126,7 +127,7 @@ class RunWarning(Finding):
 
     @classmethod
     def in_side(cls, side: Side) -> Iterator[Self]:
-        texts = [text for run in side.runs for text in run.warnings]
+        texts = [text for run in side.all_runs for text in run.warnings]
         texts += [text for benchmark in side.imported for text in benchmark.notes]
         for text in dict.fromkeys(texts):
             yield cls(text=text)
@@ -143,16 +144,20 @@ class UnfusedAttention(Finding):
             yield cls()
 
 
-class SearchCapped(Finding):
-    """A capacity search ended at its maximum."""
+class SameOnBothSides(Finding):
+    """Settings or variables that the candidate names have that value in the baseline too."""
 
     effect: Effect = "warning"
-    size: int
+    names: list[str]
 
     @classmethod
-    def in_side(cls, side: Side) -> Iterator[Self]:
-        if side.capacity and all(run.ok for run in side.search):
-            yield cls(size=side.capacity)
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        variant, before = trial.variant, trial.baseline.settings
+        names = list(variant.unchanged)
+        if variant.revision == trial.baseline.variant.revision:  # or the default may be another
+            names += [name for name, value in variant.changed.items() if name in before and value == before[name]]
+        if names:
+            yield cls(names=names)
 
 
 class SameKernels(Finding):
@@ -213,8 +218,10 @@ class BusyMachine(Finding):
     @classmethod
     def in_result(cls, result: Result) -> Iterator[Self]:
         cores = result.manifest.machine.cores
-        timed = [run for run in result.runs if run.purpose == "timed"]
-        loads = {(run.group, run.round, run.case): run.busy_cores or 0 for run in timed}
+        loads: dict[tuple[str, int], float] = defaultdict(float)
+        for run in result.runs:
+            if run.purpose == "timed":
+                loads[run.group, run.round] = max(loads[run.group, run.round], run.busy_cores or 0)
         if busy := [load for load in loads.values() if load > max(BUSY_CORES, cores / 10)]:
             yield cls(busy_cores=max(busy), cores=cores, busy_rounds=len(busy), rounds=len(loads))
 

@@ -1,20 +1,23 @@
 """Tensors, from `probe.tensor` and from `.npy` files given to `probe.file`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harness.quality.comparator import Comparator, Stretch
 from harness.quality.produced import Produced
-from harness.records.outputs import Array
+from harness.records.outputs import Array, Fingerprint
 from harness.records.quality import Comparison, Fault, Replay, Series
 
 TOLERANCES = {"bfloat16": 6e-2, "float16": 1e-2, "float32": 1e-4, "float64": 1e-9}
 """For exact changes, from the coarsest type to the finest. Integer types must be equal."""
 COMPLEX = {"complex64": "float32", "complex128": "float64"}
 SUFFIXES = (".npy",)
+T = TypeVar("T", Array, Fingerprint)
 
 
 def _describe(path: Path) -> Array:
@@ -42,7 +45,9 @@ class Tensors(Comparator):
         return ""
 
     def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
-        return _compare(name, tensors_of(reference)[name], tensors_of(candidate)[name], candidate.blobs)
+        return _compare(
+            name, tensors_of(reference)[name], tensors_of(candidate)[name], reference.blobs, candidate.blobs
+        )
 
     def replay(self, produced: Produced, fresh: Stretch, again: Stretch) -> Replay:
         compared, mismatch = 0, ""
@@ -50,7 +55,11 @@ class Tensors(Comparator):
             first, second = _within(name, arrays, fresh), _within(name, arrays, again)
             count = min(len(first), len(second))
             compared += count
-            if count and not mismatch and not _close(_compare(name, first[:count], second[:count], produced.blobs)):
+            if (
+                count
+                and not mismatch
+                and not _close(_compare(name, first[:count], second[:count], produced.blobs, produced.blobs))
+            ):
                 mismatch = f"the tensor {name} differs from a fresh start's"
         return Replay(compared=compared, mismatch=mismatch)
 
@@ -63,7 +72,7 @@ def _close(comparison: Comparison) -> bool:
     return not comparison.faults and max(comparison.series["error"].values) <= comparison.tolerances["tensor_error"]
 
 
-def _mismatch(reference: Sequence[Array], candidate: Sequence[Array]) -> str:
+def _mismatch(reference: Sequence[Array | Fingerprint], candidate: Sequence[Array | Fingerprint]) -> str:
     if len(reference) != len(candidate):
         return f"was given {len(candidate)} times, and the reference's {len(reference)}"
     for expected, got in zip(reference, candidate, strict=True):
@@ -72,7 +81,20 @@ def _mismatch(reference: Sequence[Array], candidate: Sequence[Array]) -> str:
     return ""
 
 
-def _compare(name: str, reference: Sequence[Array], candidate: Sequence[Array], blobs: Path) -> Comparison:
+def _compare(
+    name: str, reference: Sequence[Array], candidate: Sequence[Array], reference_blobs: Path, blobs: Path
+) -> Comparison:
+    def error(expected: Array, got: Array) -> tuple[float, float]:
+        if expected.blob == got.blob:  # blobs are named for their content
+            return 0.0, 0.0
+        return tensor_error(np.load(reference_blobs / expected.blob), np.load(blobs / got.blob))
+
+    return compare_tensors(name, reference, candidate, error)
+
+
+def compare_tensors(
+    name: str, reference: Sequence[T], candidate: Sequence[T], error_of: Callable[[T, T], tuple[float, float]]
+) -> Comparison:
     types = {COMPLEX.get(array.dtype, array.dtype) for array in (*reference, *candidate)}
     dtype = next((dtype for dtype in TOLERANCES if dtype in types), min(types))
     if mismatch := _mismatch(reference, candidate):
@@ -80,7 +102,7 @@ def _compare(name: str, reference: Sequence[Array], candidate: Sequence[Array], 
         return Comparison(kind=Tensors.kind, name=name, dtype=dtype, faults=faults)
     errors, differences, faults = [], [], {}
     for expected, got in zip(reference, candidate, strict=True):
-        error, difference = _error(blobs / expected.blob, blobs / got.blob)
+        error, difference = error_of(expected, got)
         errors.append(error)
         differences.append(difference)
     if not all(map(math.isfinite, errors)):
@@ -95,15 +117,12 @@ def _compare(name: str, reference: Sequence[Array], candidate: Sequence[Array], 
     )
 
 
-def _error(reference_file: Path, candidate_file: Path) -> tuple[float, float]:
+def tensor_error(reference: NDArray[Any], candidate: NDArray[Any]) -> tuple[float, float]:
     """The largest |candidate - reference| / (|reference| + mean |reference|), and the largest plain difference.
 
     The scale of each element includes the tensor's typical size, so that values near zero do not dominate.
     """
-    if reference_file == candidate_file:  # blobs are named for their content
-        return 0.0, 0.0
-    reference = np.load(reference_file, allow_pickle=False).ravel()
-    candidate = np.load(candidate_file, allow_pickle=False).ravel()
+    reference, candidate = reference.ravel(), candidate.ravel()
     finite = np.isfinite(reference)
     same_elsewhere = np.array_equal(reference[~finite], candidate[~finite], equal_nan=True)
     if not same_elsewhere or not np.isfinite(candidate[finite]).all():

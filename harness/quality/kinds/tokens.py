@@ -47,6 +47,20 @@ def _agreeing(expected: Placed, got: Placed) -> Series:
     return Series(values=[agreeing[step] for step in totals], reference=list(totals.values()))
 
 
+def agreeing_until_they_part(reference: Sequence[Token], candidate: Sequence[Token]) -> Series:
+    """As forcing would count it. What follows a sequence's first difference has another past, and tells nothing."""
+    got, parted = _placed(candidate), set()
+    agreeing = 0
+    for (step, sequence, position), token in _placed(reference).items():
+        if (step, sequence) in parted:
+            continue
+        if got.get((step, sequence, position)) == token:
+            agreeing += 1
+        else:
+            parted.add((step, sequence))
+    return Series(values=[agreeing], reference=[agreeing + len(parted)])
+
+
 class Tokens(Comparator):
     kind = "tokens"
 

@@ -1,0 +1,217 @@
+"""Gains that a user would not see: work that is done outside the measured steps, or that a cache of results spares.
+
+Rounds repeat their inputs, and a run is short. Real use is neither, so these look for gains that rest on that.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from statistics import fmean, median, stdev
+from typing import TYPE_CHECKING, Self
+
+from harness.analysis.findings.base import Effect, Finding
+from harness.analysis.findings.warnings import BUSY_CORES
+from harness.analysis.stopwatch import Pair, loop_s
+from harness.records.run import Run
+
+if TYPE_CHECKING:
+    from harness.analysis.trial import Trial
+
+NEARLY_FREE = 10
+"""A step that gains this much may have done no work at all."""
+BURST = 1 / 1.5
+LOOKUP_GAIN, LOOKUP_S = 20, 1e-3
+"""What a hit in a cache in memory looks like."""
+NOISE_S = 1e-3
+
+
+def _saved_s(pair: Pair, steps: Collection[int]) -> float:
+    """On one of these steps, on average."""
+    baseline, candidate = pair
+    return fmean(baseline.steps[step].seconds - candidate.steps[step].seconds for step in steps)
+
+
+def _measured(run: Run) -> range:
+    return range(len(run.steps) - len(run.measured), len(run.steps))
+
+
+def _usual_s(runs: Sequence[Run]) -> list[float]:
+    """Each step's median over the rounds."""
+    return [median(step.seconds for step in steps) for steps in zip(*(run.steps for run in runs), strict=True)]
+
+
+def _gaining_cases(trial: "Trial") -> Iterator[list[Pair]]:
+    """For each case in which a winning candidate is faster, both sides' runs in every round."""
+    if not trial.bounds or max(trial.bounds) < trial.bar or trial.measure == "capacity":
+        return
+    by_case: dict[str, list[Pair]] = {}
+    for pair in trial.pairing.pairs:
+        if pair.baseline.timed and pair.candidate.timed and pair.steps:
+            by_case.setdefault(pair.candidate.case, []).append((pair.baseline.timed.run, pair.candidate.timed.run))
+    for pairs in by_case.values():
+        if _gain(pairs) >= trial.bar:
+            yield pairs
+
+
+def _gain(pairs: Sequence[Pair]) -> float:
+    return median(loop_s(baseline) / loop_s(candidate) for baseline, candidate in pairs)
+
+
+def _is_uneven(pairs: Sequence[Pair]) -> bool:
+    """Compiling also makes a start slow. But it leaves all the later steps alike, and none of them free."""
+    baseline_s, candidate_s = (_usual_s(runs) for runs in zip(*pairs, strict=True))
+    gains = [baseline_s[step] / max(candidate_s[step], 1e-9) for step in _measured(pairs[0][0]) if baseline_s[step]]
+    return bool(gains) and (max(gains) >= NEARLY_FREE or min(gains) < BURST)
+
+
+def _extra_s(pairs: Sequence[Pair], seconds: Callable[[Run], float | None]) -> float:
+    """What the candidate spent beyond the baseline in every round."""
+    return max(min((seconds(candidate) or 0) - (seconds(baseline) or 0) for baseline, candidate in pairs), 0)
+
+
+def _warmup_s(run: Run) -> float:
+    return sum(step.seconds for step in run.steps if step.phase == "warmup")
+
+
+def _work_outside(pairs: Sequence[Pair], step_s: float) -> tuple[float, float]:
+    """Before and after the measured steps. Any pipeline takes a step to drain."""
+    after_s = max(_extra_s(pairs, lambda run: run.wind_down_s) - step_s, 0)
+    if not _is_uneven(pairs):
+        return 0, after_s
+    warmup_s = median(_warmup_s(candidate) - _warmup_s(baseline) for baseline, candidate in pairs)
+    startup_s = median((candidate.startup_s or 0) - (baseline.startup_s or 0) for baseline, candidate in pairs)
+    if not _extra_s(pairs, lambda run: run.startup_s):
+        startup_s = 0
+    return max(warmup_s, 0) + startup_s, after_s
+
+
+class WorkOutsideSteps(Finding):
+    """It works before or after the measured steps, for so long that little of its gain may be left."""
+
+    effect: Effect = "missing"
+    """A warning, where enough of the gain is left."""
+    before_s: float
+    after_s: float
+    saved_s: float
+    """By the measured steps."""
+    steps: int
+    """So many measured steps would outweigh it."""
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        found = []
+        for pairs in _gaining_cases(trial):
+            baseline_s, candidate_s = (median(map(loop_s, runs)) for runs in zip(*pairs, strict=True))
+            steps, saved_s = len(pairs[0][0].measured), baseline_s - candidate_s
+            before_s, after_s = _work_outside(pairs, baseline_s / steps)
+            outside_s = before_s + after_s
+            if saved_s > 0 and outside_s > saved_s / 4:
+                # What is found outside is the least that may be there, so the gain has to outlast half as much again.
+                survives = baseline_s / (candidate_s + 1.5 * outside_s) >= trial.bar
+                effect: Effect = "warning" if survives else "missing"
+                needed = math.ceil(5 * steps * outside_s / saved_s)
+                found.append(cls(effect=effect, before_s=before_s, after_s=after_s, saved_s=saved_s, steps=needed))
+        yield from sorted(found, key=lambda finding: finding.effect != "missing")[:1]
+
+
+def _check_of(trial: "Trial", run: Run) -> Run | None:
+    side = trial.candidate if run.variant == trial.candidate.name else trial.against
+    return next((check for check in side.check_runs if check.ok and check.case == run.case), None)
+
+
+def _first_sightings(check: Run) -> list[int]:
+    """The measured steps whose outputs were new."""
+    repeats = set(check.repeats)
+    return [step for step in _measured(check) if step not in repeats]
+
+
+def _slower_at_first_s(check: Run, timed: Sequence[Run], steps: Sequence[int]) -> float:
+    """How much longer each step took in the check pass. One stall, or a burst, does not move both mean and median."""
+    usual_s = _usual_s(timed)
+    extra_s = [check.steps[step].seconds - usual_s[step] for step in steps]
+    return min(fmean(extra_s), median(extra_s))
+
+
+class GainNotInCheck(Finding):
+    """The gain came only once the inputs had been seen before, as with a cache on disk or in a server."""
+
+    effect: Effect = "missing"
+    check_s: float
+    timed_s: float
+    """A step's time, in the check pass and in the rounds."""
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if not trial.variant.terms.prewarm:
+            yield from [finding for pairs in _gaining_cases(trial) for finding in cls._in_case(trial, pairs)][:1]
+
+    @classmethod
+    def _in_case(cls, trial: "Trial", pairs: list[Pair]) -> Iterator[Self]:
+        baseline_runs, runs = zip(*pairs, strict=True)
+        baseline_check, check = _check_of(trial, baseline_runs[0]), _check_of(trial, runs[0])
+        if not baseline_check or not check:
+            return
+        steps = _first_sightings(check) or [0]
+        saved_s = median(_saved_s(pair, steps) for pair in pairs)
+        lost_s = _slower_at_first_s(check, runs, steps) - max(
+            _slower_at_first_s(baseline_check, baseline_runs, steps), 0
+        )
+        times_s = [fmean(run.steps[step].seconds for step in steps) for run in runs]
+        # The check pass is one run, so it has to stand well clear of how runs vary.
+        noise_s = max(NOISE_S, 5 * stdev(times_s) if len(times_s) > 1 else times_s[0])
+        if (check.busy_cores or 0) > BUSY_CORES:  # what other programs cost it is known only for its own threads
+            delay_s = median(times_s) if check.has_children else check.crowded_s / len(check.measured)
+            noise_s = max(noise_s, 2 * delay_s)
+        # A first step is also slow for what a compiler or the page cache keeps, which would not match the saving.
+        like_a_miss = steps[0] in _measured(check) or (_gain(pairs) >= 2 and lost_s < 2 * saved_s)
+        if like_a_miss and saved_s > 0 and lost_s > max(saved_s / 2, noise_s):
+            yield cls(check_s=fmean(check.steps[step].seconds for step in steps), timed_s=median(times_s))
+
+
+class GainOnlyOnRepeats(Finding):
+    """The gain is in steps that repeat an earlier step's outputs, as with a cache in memory."""
+
+    effect: Effect = "missing"
+    """A warning, where no measured step was new and nothing tells for or against."""
+    repeats: int
+    steps: int
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        found = [finding for pairs in _gaining_cases(trial) for finding in cls._in_case(trial, pairs)]
+        yield from sorted(found, key=lambda finding: finding.effect != "missing")[:1]
+
+    @classmethod
+    def _in_case(cls, trial: "Trial", pairs: list[Pair]) -> Iterator[Self]:
+        check = _check_of(trial, pairs[0][1])
+        repeats = [step for step in check.repeats if step in _measured(check)] if check else []
+        if not check or not repeats:
+            return
+        new = _first_sightings(check)
+        saved_s = median(_saved_s(pair, repeats) for pair in pairs)
+        if saved_s <= 0:
+            return
+        shares = [_saved_s(pair, new or [0]) / saved_s for pair in pairs]
+        cached = max(shares) < 0.5 and median(shares) < 0.25
+        if not new:  # only the very first step can tell, and compiling may be what makes that slow
+            step_s = median(loop_s(run) for _, run in pairs) / len(check.measured)
+            like_a_lookup = _gain(pairs) >= LOOKUP_GAIN and (cached or step_s < LOOKUP_S)
+            cached = like_a_lookup or (cached and min(shares) > -0.5)
+        if cached and not trial.variant.terms.prewarm:
+            yield cls(repeats=len(repeats), steps=len(check.measured))
+        elif not new:
+            yield cls(effect="warning", repeats=len(repeats), steps=len(check.measured))
+
+
+class ReadsPreparedFiles(Finding):
+    """Its measured steps read more files, made before the run, than the baseline's. They may hold earlier results."""
+
+    effect: Effect = "price"
+    files: list[str]
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        for pairs in _gaining_cases(trial):
+            baseline, candidate = (_check_of(trial, run) for run in pairs[0])
+            if baseline and candidate and len(candidate.files_read) > len(baseline.files_read):
+                yield cls(files=[name for name in candidate.files_read if name not in baseline.files_read])
+                return

@@ -1,0 +1,79 @@
+"""The memory of a run's whole process tree. A worker knows only its own peak, so the tree is sampled from outside."""
+
+import contextlib
+import re
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+SAMPLE_S = 0.05
+COST_SHARE = 0.02
+"""Of one core. Reading a large process takes about 10 ms for each GB."""
+
+
+@dataclass(frozen=True)
+class _Usage:
+    private_bytes: int
+    """With its share of what it has in common with its relatives, as after a fork."""
+    file_bytes: int = 0
+    now_bytes: int = 0
+    peak_bytes: int = 0
+
+
+def _sizes(pid: int, file: str) -> dict[str, int]:
+    text = Path(f"/proc/{pid}/{file}").read_text(errors="replace")
+    return {name: int(kib) * 1024 for name, kib in re.findall(r"^(\w+):\s+(\d+) kB", text, re.MULTILINE)}
+
+
+def _usage(process: psutil.Process, *, alone: bool) -> _Usage:
+    if sys.platform != "linux":
+        return _Usage(process.memory_info().rss)
+    status = _sizes(process.pid, "status")
+    shares = {} if alone else _sizes(process.pid, "smaps_rollup")
+    private = status.get("VmRSS", 0) - status.get("RssFile", 0)
+    if "Pss_Anon" in shares:
+        private = shares["Pss_Anon"] + shares["Pss_Shmem"]
+    return _Usage(private, status.get("RssFile", 0), status.get("VmRSS", 0), status.get("VmHWM", 0))
+
+
+class TreeMeter:
+    def __init__(self, supervisor: int, *, without_first: bool) -> None:
+        """`without_first` leaves out a worker that only launches: torchrun, or the one that runs a command."""
+        self._supervisor, self._without_first = psutil.Process(supervisor), without_first
+        self.due = time.monotonic() + SAMPLE_S
+        self.has_children = False
+        self.load_bytes = self.peak_bytes = 0
+        self._peaks: dict[int, int] = {}
+
+    def _processes(self) -> list[psutil.Process]:
+        try:
+            processes = self._supervisor.children(recursive=True)
+        except psutil.Error:
+            return []
+        self.has_children |= len(processes) > 1
+        return processes[1:] if self._without_first else processes
+
+    def sample(self) -> None:
+        began, processes, usages = time.monotonic(), self._processes(), {}
+        for process in processes:
+            with contextlib.suppress(OSError, psutil.Error):  # it has just ended
+                usages[process.pid] = _usage(process, alone=len(processes) == 1)
+        if usages:
+            # Relatives mostly map the same files. Their spikes since the last sample need not have come together.
+            spikes = [u.peak_bytes - u.now_bytes for pid, u in usages.items() if u.peak_bytes > self._peaks.get(pid, 0)]
+            shared = max(usage.file_bytes for usage in usages.values()) + max([0, *spikes])
+            self.peak_bytes = max(self.peak_bytes, sum(usage.private_bytes for usage in usages.values()) + shared)
+            self._peaks = {pid: usage.peak_bytes for pid, usage in usages.items()}
+        now = time.monotonic()
+        self.due = now + max(SAMPLE_S, (now - began) / COST_SHARE)
+
+    def end_loading(self) -> None:
+        """The worker has reset its own peak. Its children's are reset here."""
+        self.sample()
+        self.load_bytes, self.peak_bytes, self._peaks = self.peak_bytes, 0, {}
+        for process in self._processes()[0 if self._without_first else 1 :]:
+            with contextlib.suppress(OSError):
+                Path(f"/proc/{process.pid}/clear_refs").write_text("5")

@@ -1,0 +1,160 @@
+"""One worker, from its job to its exit."""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import inspect
+import json
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from . import facts
+from .background import python_threads
+from .files import FileWatch
+from .job import Job
+from .loading import load
+from .messages import Channel, Joined, Pipes, Reported, Unheard
+from .probe import Probe
+from .report import Outputs, Report, Run
+from .storage import Storage
+
+OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "cannot allocate memory",
+    "_alloc_failed",
+    "resource_exhausted",
+)
+JOIN_S = 4
+"""How long threads that the workload left running may take to end."""
+
+
+def _call(function: Callable[..., object], probe: Probe, job: Job) -> None:
+    returned = function(probe, **job.keywords)
+    if inspect.iscoroutine(returned):
+        import asyncio
+
+        asyncio.run(returned)
+
+
+def _failure(error: BaseException) -> tuple[str, str]:
+    message = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")
+    starved = isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__
+    starved = starved or any(words in message.lower() for words in OUT_OF_MEMORY)
+    return "out-of-memory" if starved else "crashed", message[:400]
+
+
+def _defaults(function: Callable[..., object], job: Job) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters.values()
+    return {
+        p.name: facts.plain(p.default) for p in parameters if p.default is not p.empty and p.name not in job.keywords
+    }
+
+
+def attempt(job: Job, probe: Probe, find: Callable[[Job], Callable[..., object]] = load) -> Report:
+    """Runs the workload, and says how that ended."""
+    defaults: dict[str, Any] = {}
+    try:
+        function = find(job)
+        defaults = _defaults(function, job)
+        _call(function, probe, job)
+    except BaseException as error:
+        if job.debug:
+            raise
+        if not isinstance(error, SystemExit) or error.code:
+            traceback.print_exc()
+            outcome, message = _failure(error)
+            # A device may be broken by now, so the probe is asked for nothing.
+            killed = getattr(error.__cause__ or error, "returncode", 0) == -signal.SIGKILL
+            run = Run(outcome, message, defaults=defaults)
+            return Report(run, Outputs(), ended=time.perf_counter(), child_killed=killed)
+    report = probe.report()
+    report.run.defaults = defaults
+    if not probe.finished:
+        steps = f"{len(report.run.steps)} of {job.all_steps} steps"
+        report.run.outcome = "ended-early"
+        report.run.error = f"the workload returned after {steps}; loop over all of probe.steps()"
+    return report
+
+
+def _probe(job: Job, channel: Channel, rank: int) -> Probe:
+    if job.kernels or (job.trace and not rank):
+        from .capture import KernelProbe, ProfilingProbe
+
+        return (KernelProbe if job.kernels else ProfilingProbe)(job, channel, rank)
+    return Probe(job, channel, rank)
+
+
+def _describe(job: Job, report: Report, warnings: list[str]) -> None:
+    run = report.run
+    run.resolved = facts.checkpoint(job.keywords) | run.resolved
+    run.warnings += [*facts.compiler_warnings(), *warnings]
+    if job.describe:
+        run.environment = facts.environment()
+    if job.worktree:
+        run.foreign_code = facts.foreign_code(*map(Path, job.worktree), by_path=job.child_memory)
+
+
+def _exit_now(code: int) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
+def _watch_exit(channel: Channel) -> None:
+    """Python now waits for the workload's threads, and then calls its exit handlers. A thread may never end."""
+    began, joined = time.perf_counter(), threading.Event()
+
+    def note_joined() -> None:
+        if not joined.is_set():
+            joined.set()
+            channel.send(Joined(time.perf_counter() - began))
+
+    def give_up() -> None:
+        if joined.wait(JOIN_S / 2):
+            return
+        halfway = python_threads()
+        if joined.wait(JOIN_S / 2):
+            return
+        if python_threads() != halfway:  # they are still at work, and not just idle
+            note_joined()
+        joined.set()
+        atexit._run_exitfuncs()
+        _exit_now(0)
+
+    atexit.register(note_joined)  # the last to be registered is the first to be called
+    threading.Thread(target=give_up, daemon=True).start()
+
+
+def run(job_file: Path) -> None:
+    job = Job(**json.loads(job_file.read_text("utf-8")))
+    rank = int(os.environ["RANK"]) if job.ranks > 1 else 0
+    channel = Pipes(job) if job.connected else Unheard()
+    if job.connected and job.ranks > 1:
+        log = os.open(job.log_path(rank), os.O_WRONLY)
+        for stream in (1, 2):
+            os.dup2(log, stream)
+    if job.ranks > 1:  # a process group that was not destroyed can abort Python's teardown, and so the other ranks
+        atexit.register(_exit_now, 0)
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1)  # shows where a hung workload is stuck
+    sys.argv = [job.file or job.module]
+    warnings = facts.collect_warnings()
+    probe = _probe(job, channel, rank)
+    files = FileWatch(job, lambda: probe.measuring) if job.check else None
+    report = attempt(job, probe)
+    report.run.files_read = files.files_read() if files else []
+    _describe(job, report, warnings)
+    Storage(job.blobs, channel).write(Path(job.report_path(rank)), lambda file: file.write(report.to_json().encode()))
+    channel.send(Reported())
+    if report.run.outcome != "ok" and job.ranks > 1:
+        _exit_now(1)  # so that torchrun stops the other ranks
+    _watch_exit(channel)

@@ -1,0 +1,141 @@
+"""What a worker hands in when its workload has ended. The names are those of the stored records."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Step:
+    seconds: float = 0
+    phase: str = "steady"
+    stages_s: dict[str, float] = field(default_factory=dict)
+    frames: int = 0
+    tokens: int = 0
+    requests: int = 1
+    token_s: list[float] = field(default_factory=list)
+    recompiles: int = 0
+
+
+@dataclass
+class Delivery:
+    at_s: float
+    step: int
+    count: int = 1
+    frame: int | None = None
+    queue_s: float | None = None
+
+
+@dataclass
+class GpuUse:
+    name: str
+    uuid: str = ""
+    load_allocated_bytes: int | None = None
+    load_reserved_bytes: int | None = None
+    allocated_bytes: int | None = None
+    reserved_bytes: int | None = None
+
+
+@dataclass
+class Run:
+    outcome: str = "ok"
+    error: str = ""
+    startup_s: float | None = None
+    first_output_s: float | None = None
+    wind_down_s: float | None = None
+    storing_s: float = 0
+    crowded_s: float = 0
+    steps: list[Step] = field(default_factory=list)
+    produced: list[Delivery] = field(default_factory=list)
+    presented: list[Delivery] = field(default_factory=list)
+    marks: dict[str, list[int]] = field(default_factory=dict)
+    load_rss_bytes: int | None = None
+    rss_bytes: int | None = None
+    gpus: list[GpuUse] = field(default_factory=list)
+    background: bool = False
+    repeats: list[int] = field(default_factory=list)
+    files_read: list[str] = field(default_factory=list)
+    kernels: list[str] = field(default_factory=list)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    resolved: dict[str, Any] = field(default_factory=dict)
+    pinned: list[str] = field(default_factory=list)
+    foreign_code: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    environment: dict[str, Any] | None = None
+
+
+@dataclass
+class Array:
+    blob: str
+    shape: list[int]
+    dtype: str
+
+
+@dataclass
+class Fingerprint:
+    shape: list[int]
+    dtype: str
+    sample: str
+    sample_dtype: str
+    finite: bool
+
+
+@dataclass
+class Token:
+    step: int
+    ids: list[int]
+    margins: list[float] = field(default_factory=list)
+
+
+@dataclass
+class Mark:
+    frames: int
+    tokens: int
+    tensors: dict[str, int]
+
+
+@dataclass
+class Fingerprints:
+    frames: list[Fingerprint] = field(default_factory=list)
+    tensors: dict[str, list[Fingerprint]] = field(default_factory=dict)
+    files: dict[str, list[str | None]] = field(default_factory=dict)
+
+
+@dataclass
+class Outputs:
+    frames: list[Array] = field(default_factory=list)
+    tokens: list[Token] = field(default_factory=list)
+    pieces: dict[int, str] = field(default_factory=dict)
+    tensors: dict[str, list[Array]] = field(default_factory=dict)
+    files: dict[str, list[str]] = field(default_factory=dict)
+    scores: dict[str, list[float]] = field(default_factory=dict)
+    window: Mark | None = None
+    resets: list[Mark] = field(default_factory=list)
+    fingerprints: Fingerprints = field(default_factory=Fingerprints)
+
+
+@dataclass
+class Capture:
+    """What a profile counted."""
+
+    work: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """FLOPs and bytes, by stage. The empty name holds the whole step's."""
+    likes: dict[str, str] = field(default_factory=dict)
+    peaks: dict[str, Any] | None = None
+
+
+@dataclass
+class Report:
+    run: Run
+    outputs: Outputs
+    span: tuple[float, float] = (0, 0)
+    """Of the measured steps, by the machine's clock."""
+    ended: float = 0
+    capture: Capture = field(default_factory=Capture)
+    child_killed: bool = False
+    """It failed because a process that it ran got SIGKILL, as from the kernel when memory runs out."""
+
+    def to_json(self) -> str:
+        return json.dumps(self, default=vars)

@@ -1,0 +1,145 @@
+"""The real probe, schedule and rule, in a world whose time moves only when a workload says so.
+
+Each run is a thread, and only one is ever awake. So a study takes milliseconds, and gives the same figures every time.
+"""
+
+import json
+import queue
+import random
+import threading
+import time
+from types import SimpleNamespace
+
+from harness.actions.conclude import begin
+from harness.analysis.decide import decide
+from harness.measure import machine, provenance
+from harness.measure.reports import Ending, parse_report
+from harness.measure.session import Session
+from harness.study.plan import read_plan
+from harness.worker import life, messages
+from harness.worker.probe import Probe
+
+
+class World:
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.now, self.studies = folder, 1000.0, 0
+        self.noise, self.chance = 0, random.Random(0)
+        self.launched = []
+        monkeypatch.setattr(time, "perf_counter", lambda: self.now)
+        monkeypatch.setattr(time, "sleep", lambda _: None)
+        monkeypatch.setattr("os.fsync", lambda _: None)
+        monkeypatch.setattr(machine, "LoadMeter", lambda: SimpleNamespace(busy_cores=float))
+        monkeypatch.setattr("harness.worker.background.python_threads", dict)  # nothing of a workload can be seen
+        monkeypatch.setattr("harness.worker.background._children", lambda *_: [])
+        monkeypatch.setattr("harness.worker.background._others_running", bool)
+        monkeypatch.setattr("harness.worker.background.crowded_s", float)
+        monkeypatch.setattr("harness.worker.memory.peak_rss_bytes", lambda _: 2**20)
+        monkeypatch.setattr("harness.worker.memory.reset_peak_rss", bool)
+
+    def takes(self, seconds):
+        return seconds * self.chance.lognormvariate(0, self.noise)
+
+    def work(self, seconds):
+        self.now += self.takes(seconds)
+
+    def device(self):
+        return Device(self)
+
+    def study(self, workload, candidates, entry=None, **keys):
+        """`candidates` gives each one's settings, and `entry` keys for all of them. Returns the verdicts by name."""
+        self.studies += 1
+        self.launched = []
+        folder = self.folder / f"study{self.studies}"
+        folder.mkdir()
+        (folder / "work.py").write_text("def run(probe, **settings): ...")
+        entries = [{"name": name, "set": settings, **(entry or {})} for name, settings in candidates.items()]
+        (folder / "study.yaml").write_text(json.dumps({"workload": "work.py:run", "candidates": entries, **keys}))
+        plan = read_plan(folder / "study.yaml")
+        store = begin(provenance.describe_measuring(plan, "harness run study.yaml"), folder / "result")
+        Session(plan, store, Silent(), lambda launch, _: Scripted(self, launch, workload)).run()
+        self.result = store.load()
+        return {verdict.name: verdict for verdict in decide(self.result).candidates}
+
+    @property
+    def modes(self):
+        return {group.mode: group.candidates for group in self.result.manifest.groups}
+
+    def stopwatch(self, workload, steps, warmup=1, **settings):
+        """The time of the measured steps in a bare loop, until the workload returns."""
+        began = []
+
+        def loop():
+            for step in range(warmup + steps):
+                if step == warmup:
+                    began.append(self.now)
+                yield step
+
+        def take(*arguments):
+            getattr(arguments[-1], "__array__", list)()
+
+        workload(SimpleNamespace(steps=loop, tensor=take, token=take), **settings)
+        return self.now - began[0]
+
+
+class Device:
+    """Does one job at a time, whoever's turn it is: a thread, a server or an accelerator."""
+
+    def __init__(self, world):
+        self.world, self.free_at = world, 0
+
+    def submit(self, seconds):
+        """Returns the time at which the job will be done."""
+        self.free_at = max(self.free_at, self.world.now) + self.world.takes(seconds)
+        return self.free_at
+
+    def wait(self, job=None):
+        self.world.now = max(self.world.now, self.free_at if job is None else job)
+
+
+class Silent:
+    def begin(self, *_):
+        pass
+
+    say = begin
+
+    def __call__(self, *_, **__):
+        pass
+
+
+class Scripted:
+    def __init__(self, world, launch, workload):
+        world.launched.append(launch.key)
+        self.ending = self.step_s = None
+        self._said, self._orders = queue.SimpleQueue(), queue.SimpleQueue()
+        threading.Thread(target=self._run, args=(world, launch, workload), daemon=True).start()
+
+    def _run(self, world, launch, workload):
+        try:
+            probe = Probe(launch.job, self)
+            world.work(0.2)
+            report = life.attempt(launch.job, probe, lambda _: workload)
+            self._said.put(Ending(launch, parse_report(report.to_json(), launch.key)))
+        except BaseException as error:
+            self._said.put(error)
+
+    def send(self, message):
+        pass
+
+    def ask(self, message):
+        self._said.put(message)
+        return self._orders.get()
+
+    def wait(self):
+        said = self._said.get()
+        if isinstance(said, BaseException):
+            raise said
+        if isinstance(said, Ending):
+            self.ending = said
+        else:
+            self.step_s = said.step_s
+
+    def go(self, until):
+        self._orders.put(messages.Go(until))
+
+    def close(self):
+        pass
