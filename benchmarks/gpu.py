@@ -1,14 +1,11 @@
-"""Our clock beside torch.utils.benchmark on one device, and what taking turns does to intervals and times there."""
+"""On one device, with random weights: our speedups beside a bare loop's, and our clock beside torch.utils.benchmark."""
 
 import argparse
-import json
 import math
 import statistics
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
+import bare
 import torch
 from torch.utils import benchmark
 
@@ -26,27 +23,24 @@ def generate(probe, *, device, side):
         probe.tensor("corner", product[:4, :4])
 
 
-def study(settings, mode):
-    with tempfile.TemporaryDirectory() as folder:
-        keys = {"workload": f"{Path(__file__).resolve()}:generate", "settings": settings, "mode": mode}
-        Path(folder, "study.yaml").write_text(json.dumps({**keys, "warmup": 5, "steps": 30, "candidates": []}))
-        command = [sys.executable, "-m", "harness", "run", "study.yaml", "--twin", "--out", "result", "--json"]
-        return json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
+def compare_speedups(device):
+    """Returns the widest gap. A CPU has no graphs, and nothing to overlap."""
+    settings = {"device": device, "width": 1024 if device == "cuda" else 128, "graph": False}
+    gaps = []
+    if device == "cuda":
+        gaps.append(bare.compare("random_model:generate", settings, {"CUDA graphs": {"graph": True}}, 3, 30))
+    settings |= {"graph": device == "cuda", "host_work": 5000, "overlap": False}
+    gaps.append(bare.compare("random_model:generate", settings, {"overlap": {"overlap": True}}, 3, 30))
+    return max(gaps)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cuda")
-    parser.add_argument("--studies", type=int, default=3, help="in each mode")
-    arguments = parser.parse_args()
-    if arguments.device == "cuda" and not torch.cuda.is_available():
-        sys.exit("not run here: this needs a CUDA device")
-    settings = {"device": arguments.device, "side": 4096 if arguments.device == "cuda" else 1024}
+def compare_clocks(device, studies):
+    settings = {"device": device, "side": 4096 if device == "cuda" else 1024}
     timer = benchmark.Timer("step()", globals={"step": make_step(**settings)}, num_threads=torch.get_num_threads())
     results, peer = {"solo": [], "turns": []}, []
-    for _ in range(arguments.studies):
+    for _ in range(studies):
         for mode, found in results.items():
-            found.append(study(settings, mode))
+            found.append(bare.study("gpu:generate", settings, {}, "--twin", mode=mode, warmup=5, steps=30, rounds=5))
             peer.append(timer.blocked_autorange(min_run_time=2).median)
     for mode, found in results.items():
         step_s = statistics.median(result["baseline"]["measures"]["step_s"] for result in found)
@@ -57,6 +51,19 @@ def main():
         width = statistics.median(math.log(twin["high"] / twin["low"]) / 2 for twin in twins)
         print(f"{mode}: median step {step_s / statistics.median(peer) - 1:+.1%} from torch.utils.benchmark's")
         print(f"  the stage is {stage:.1%} of the step; the twin's interval has a half-width of {width:.2%}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--studies", type=int, default=3, help="of the clock, in each mode")
+    arguments = parser.parse_args()
+    if arguments.device == "cuda" and not torch.cuda.is_available():
+        sys.exit("not run here: this needs a CUDA device")
+    gap = compare_speedups(arguments.device)
+    compare_clocks(arguments.device, arguments.studies)
+    if gap > 0.03:
+        sys.exit(f"a speedup was {gap:.1%} from the bare loop's, and the aim is 3%")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import json
 import math
 import multiprocessing
 import os
@@ -12,11 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
+import bare
 from busy import work
 
-HERE = Path(__file__).resolve().parent
 STEP_S, STEPS = 0.06, 10
 
 
@@ -54,13 +52,8 @@ def calibrate():
 
 
 def study(iterations, *, gain=1.0, rounds=5, mode="turns"):
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "study.yaml")
-        keys = {"workload": f"{HERE}/busy.py:generate", "settings": {"iterations": iterations}, "mode": mode}
-        candidate = {"name": "candidate", "set": {"iterations": round(iterations / gain)}}
-        file.write_text(json.dumps({**keys, "rounds": rounds, "steps": STEPS, "candidates": [candidate]}))
-        command = [sys.executable, "-m", "harness", "run", file, "--out", Path(folder, "result"), "--json"]
-        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    changes = {"candidate": {"iterations": round(iterations / gain)}}
+    return bare.study("busy:generate", {"iterations": iterations}, changes, mode=mode, rounds=rounds, steps=STEPS)
 
 
 def pyperf_change(iterations):
@@ -69,7 +62,7 @@ def pyperf_change(iterations):
         pyperf, files = [sys.executable, "-m", "pyperf"], [f"{folder}/{name}.json" for name in "ab"]
         for file in files:
             options = ["-q", "-p", "5", "-n", str(STEPS), "-w", "1", "-l", "1", "-o", file]
-            setup = f"import sys; sys.path.insert(0, {str(HERE)!r}); from busy import work"
+            setup = f"import sys; sys.path.insert(0, {str(bare.HERE)!r}); from busy import work"
             subprocess.run(
                 [*pyperf, "timeit", *options, "-s", setup, f"work({iterations})"], capture_output=True, check=True
             )
