@@ -6,7 +6,8 @@ from harness.actions.conclude import conclude
 from harness.records.manifest import Case, Group, Machine, Measured, Source, Variant
 from harness.records.quality import Clip, Comparison, Quality, Series
 from harness.records.result import Result
-from harness.records.run import Environment, Run, Step
+from harness.records.run import Environment, Run
+from harness.records.steps import Step
 from harness.records.store import Store
 
 MACHINE = Machine(cpu="Test CPU", cores=4, memory_bytes=2**34, system="Linux x86_64")

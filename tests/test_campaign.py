@@ -8,7 +8,7 @@ from made_up import result, side
 
 from harness.analysis.decide import decide
 from harness.errors import InputError
-from harness.records.run import Step
+from harness.records.steps import Step
 from harness.study.plan import read_plan
 from harness.worker.facts import foreign_code
 

@@ -11,7 +11,7 @@ from made_up import result, side
 from harness.analysis.decide import decide
 from harness.analysis.measures import MEASURES
 from harness.analysis.side import Sides
-from harness.records.run import Step
+from harness.records.steps import Step, Steps
 from harness.records.store import Store
 
 times = st.lists(st.floats(0.01, 10), min_size=24, max_size=24)
@@ -65,7 +65,7 @@ def test_time_outside_the_stages_is_what_the_raw_steps_have():
 
 def test_a_real_result_has_one_ttft_and_stages_that_add_up(project):
     [folder] = (ROOT / "docs/results").glob("smollm-decode-*")
-    steps = [step for run in Store(folder).load().runs_of("baseline") for step in run.steady.values()]
+    steps = [step for run in Store(folder).load().runs_of("baseline") for step in run.steady]
     outside_s = sum(step.seconds - step.stages_s["prefill"] - step.stages_s["decode"] for step in steps) / len(steps)
     decision = project.json("harness", "verdict", folder)
     baseline = decision["baseline"]
@@ -82,7 +82,7 @@ def staged(times_of):
     made = result({}, cases=["small", "large"])
     for index, run in enumerate(made.runs):
         stages_s = times_of(run.round, run.case)
-        made.runs[index] = run.model_copy(update={"steps": [Step(seconds=sum(stages_s.values()), stages_s=stages_s)]})
+        made.runs[index] = run.model_copy(update={"steps": Steps([Step(sum(stages_s.values()), stages_s=stages_s)])})
     return Sides(made)("baseline")
 
 

@@ -15,7 +15,8 @@ from harness.present.documents import decision_document
 from harness.records.manifest import Gpu, Machine
 from harness.records.migrations import SCHEMA_VERSION
 from harness.records.quality import Comparison, Quality, Series
-from harness.records.run import Run, Step
+from harness.records.run import Run
+from harness.records.steps import Step
 from harness.records.store import Store, find_results
 
 FORMATS = ROOT / "tests/formats"

@@ -11,7 +11,8 @@ from harness.analysis import stats
 from harness.analysis.decide import decide
 from harness.analysis.measures import Timed, read_all
 from harness.present import wording
-from harness.records.run import Delivery, Run, Step
+from harness.records.run import Delivery, Run
+from harness.records.steps import Step
 
 ratios = st.lists(st.floats(0.1, 10), min_size=2, max_size=12).filter(lambda values: np.std(values) > 1e-6)
 

@@ -12,7 +12,8 @@ from harness.present.markdown import summary_markdown
 from harness.records.manifest import Requires
 from harness.records.policy import Lowering, Policy, ScoreLimit, Terms
 from harness.records.quality import Comparison, Fault, Replay, Series
-from harness.records.run import GpuUse, Step
+from harness.records.run import GpuUse
+from harness.records.steps import Step
 
 CRASH = {"outcome": "crashed", "error": "boom"}
 OOM = {"outcome": "out-of-memory", "error": "MemoryError"}

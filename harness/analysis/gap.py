@@ -63,7 +63,7 @@ def gaps(references: list[External], baseline: Summary, optimized: Summary) -> l
 
 def conditions_of(side: Side) -> Settings:
     known: Settings = {"model": side.result.manifest.model}
-    steps = [step for sample in side.samples for step in sample.steps.values()]
+    steps = [step for sample in side.samples for step in sample.steps]
     if any(step.tokens for step in steps):
         known["output_tokens"] = round(fmean(step.tokens / max(step.requests, 1) for step in steps))
         known["concurrency"] = round(fmean(step.tokens / len(step.token_s) for step in steps if step.token_s))

@@ -8,13 +8,13 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from statistics import fmean, median
 from typing import Any, Literal
 
 from harness.analysis.stats import percentile
 from harness.records.policy import Target
-from harness.records.run import Run, Step
+from harness.records.run import Run
+from harness.records.steps import Count, Steps
 
 Unit = Literal["s", "bytes", "/s", "share", ""]
 WHOLE_STEP = ("mean_step_s", "mean_request_s")
@@ -26,26 +26,27 @@ class Timed:
     """A run, over the steps that count."""
 
     run: Run
-    steps: dict[int, Step]
+    steps: Steps
     goal_fps: float | None = None
 
-    @cached_property
+    @property
     def seconds(self) -> list[float]:
-        return [step.seconds for step in self.steps.values()]
+        return self.steps.seconds
 
-    @cached_property
+    @property
     def gaps(self) -> list[tuple[float, int]]:
         """Each gap between outputs, with the number of frames that the viewer had to watch meanwhile."""
         if deliveries := self.run.presented or self.run.produced:
-            return [(b.at_s - a.at_s, a.count) for a, b in itertools.pairwise(deliveries) if b.step in self.steps]
+            counted = set(self.steps.indexes)
+            return [(b.at_s - a.at_s, a.count) for a, b in itertools.pairwise(deliveries) if b.step in counted]
         gaps = []
-        for step in self.steps.values():
-            gaps += [(later - earlier, 1) for earlier, later in itertools.pairwise(step.token_s)]
+        for times in self.steps.token_times():
+            gaps += [(later - earlier, 1) for earlier, later in itertools.pairwise(times)]
         return gaps or [(seconds, 1) for seconds in self.seconds]
 
-    def rate(self, amount: Callable[[Step], int]) -> float | None:
-        total = sum(map(amount, self.steps.values()))
-        return total / sum(self.seconds) if total and any(self.seconds) else None
+    def rate(self, count: Count) -> float | None:
+        total, seconds = self.steps.total(count), sum(self.seconds)
+        return total / seconds if total and seconds else None
 
 
 def geometric_mean(values: Sequence[float]) -> float:
@@ -59,10 +60,10 @@ class Measure:
     label: str
     unit: Unit
     of_run: Callable[[Timed], float | None] | None = None
-    """How it is read from a run. A measure with neither this nor `of_step` comes only from other tools."""
-    of_step: Callable[[Step], float | None] | None = None
-    """A run's value is the median of this, and a round's ratio the median of the step-by-step ratios: steps that are
-    close in time share their noise."""
+    """How it is read from a run. A measure with neither this nor `of_steps` comes only from other tools."""
+    of_steps: Callable[[Steps], Sequence[float | None]] | None = None
+    """A value for each step. A run's is their median, and a round's ratio the median of the step-by-step ratios: steps
+    that are close in time share their noise."""
     higher_is_better: bool = False
     over_cases: Callable[[Sequence[float]], float] = geometric_mean
     noise_floor: float = 0
@@ -84,8 +85,8 @@ class Measure:
     """In our own runs it mostly repeats another measure. It is shown only where it decides, or tells another story."""
 
     def read(self, timed: Timed) -> float | None:
-        if self.of_step:
-            return _median(map(self.of_step, timed.steps.values()))
+        if self.of_steps:
+            return _median(self.of_steps(timed.steps))
         return self.of_run(timed) if self.of_run else None
 
     def figure(self, values: Iterable[tuple[str, float | None]]) -> float | None:
@@ -117,14 +118,13 @@ def _tail(values: Sequence[float], share: float) -> float | None:
     return percentile(values, share) if values else None
 
 
-def ttft_s(step: Step) -> float | None:
-    return step.token_s[0] if step.token_s else None
+def ttfts_s(steps: Steps) -> list[float | None]:
+    return [times[0] if times else None for times in steps.token_times()]
 
 
-def tpot_s(step: Step) -> float | None:
-    """The mean time between a step's tokens, after its first."""
-    times = step.token_s
-    return (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else None
+def tpots_s(steps: Steps) -> list[float | None]:
+    """The mean time between each step's tokens, after its first."""
+    return [(times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else None for times in steps.token_times()]
 
 
 def _mean_step_s(timed: Timed) -> float | None:
@@ -132,7 +132,7 @@ def _mean_step_s(timed: Timed) -> float | None:
 
 
 def _fill_step_s(timed: Timed) -> float | None:
-    return _median(step.seconds for step in timed.run.steps if step.phase == "fill")
+    return _median(timed.run.steps.in_phase("fill").seconds)
 
 
 def _gap_p95_s(timed: Timed) -> float | None:
@@ -144,7 +144,7 @@ def _longest_gap_s(timed: Timed) -> float | None:
 
 
 def _mean_ttft_s(timed: Timed) -> float | None:
-    times = [step.token_s[0] for step in timed.steps.values() if step.token_s]
+    times = [seconds for seconds in ttfts_s(timed.steps) if seconds is not None]
     return fmean(times) if times else None
 
 
@@ -156,7 +156,8 @@ def _stalls(timed: Timed) -> float | None:
 
 
 def _queue_latency_s(timed: Timed) -> float | None:
-    shown = [frame for frame in timed.run.presented if frame.step in timed.steps]
+    counted = set(timed.steps.indexes)
+    shown = [frame for frame in timed.run.presented if frame.step in counted]
     return _tail([frame.queue_s for frame in shown if frame.queue_s is not None], 0.95)
 
 
@@ -176,9 +177,9 @@ def _start(label: str, of_run: Callable[[Timed], float | None]) -> Measure:
     return Measure(label, "s", of_run, noise_floor=1, resource=True, headline=True)
 
 
-def _rate(label: str, priority: int, amount: Callable[[Step], int] | None = None, **row: Any) -> Measure:
+def _rate(label: str, priority: int, count: Count | None = None, **row: Any) -> Measure:
     """For latency, a rate is the last resort."""
-    of_run = (lambda timed: timed.rate(amount)) if amount else None
+    of_run = (lambda timed: timed.rate(count)) if count else None
     priorities: dict[Target, int] = {"throughput": priority, "latency": 10 + priority}
     return Measure(label, "/s", of_run, higher_is_better=True, priority=priorities, **row)
 
@@ -194,16 +195,16 @@ def _gpu_peak(name: str) -> Callable[[Timed], float | None]:
 
 MEASURES = {
     "step_s": _part(
-        "Median step", of_step=lambda s: s.seconds, priority={"latency": 3, "throughput": 7}, goal=True, headline=True
+        "Median step", of_steps=lambda s: s.seconds, priority={"latency": 3, "throughput": 7}, goal=True, headline=True
     ),
     "p90_step_s": _part("p90 step", lambda t: _tail(t.seconds, 0.9), goal=True, headline=True),
     "mean_step_s": _time("Mean step", _mean_step_s, priority={"latency": 4, "throughput": 8}),
     "fill_step_s": _time("Median step during cache fill", _fill_step_s),
-    "ttft_s": _ttft("TTFT", of_step=ttft_s, priority={"latency": 6}, goal=True, headline=True),
-    "tpot_s": _part("TPOT", of_step=tpot_s, priority={"latency": 1}, goal=True, headline=True),
-    "fps": _rate("Frames per second", 1, lambda s: s.frames, goal=True, headline=True),
-    "tokens_per_s": _rate("Output tokens per second", 2, lambda s: s.tokens, goal=True, headline=True),
-    "requests_per_s": _rate("Requests per second", 6, lambda s: s.requests, goal=True, restates=True),
+    "ttft_s": _ttft("TTFT", of_steps=ttfts_s, priority={"latency": 6}, goal=True, headline=True),
+    "tpot_s": _part("TPOT", of_steps=tpots_s, priority={"latency": 1}, goal=True, headline=True),
+    "fps": _rate("Frames per second", 1, "frames", goal=True, headline=True),
+    "tokens_per_s": _rate("Output tokens per second", 2, "tokens", goal=True, headline=True),
+    "requests_per_s": _rate("Requests per second", 6, "requests", goal=True, restates=True),
     "gap_p95_s": _part("p95 gap between outputs", _gap_p95_s, priority={"cadence": 1}, goal=True, restates=True),
     "longest_gap_s": _part("Longest gap between outputs", _longest_gap_s, restates=True),
     "stalls": Measure("Stalls", "", _stalls, over_cases=sum, noise_floor=1, goal=True),

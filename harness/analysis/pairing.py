@@ -50,23 +50,19 @@ class Pair:
 
     def __init__(self, baseline: Sample, candidate: Sample) -> None:
         self.baseline, self.candidate = baseline, candidate
-        shared = sorted(baseline.steps.keys() & candidate.steps.keys())
-        self.steps = [(baseline.steps[index], candidate.steps[index]) for index in shared]
-        self.baseline_values = baseline.values_over(shared)
-        self.candidate_values = candidate.values_over(shared)
+        shared = sorted(set(baseline.steps.indexes) & set(candidate.steps.indexes))
+        self._baseline_steps, self.steps = baseline.steps.only(shared), candidate.steps.only(shared)
+        self.baseline_values = baseline.values_over(self._baseline_steps)
+        self.candidate_values = candidate.values_over(self.steps)
 
     def has(self, name: str) -> bool:
         return bool(self.baseline_values.get(name) and self.candidate_values.get(name))
 
     def gain(self, name: str) -> float:
         measure = MEASURES[name]
-        if measure.of_step:
-            gains = []
-            for baseline_step, candidate_step in self.steps:
-                baseline, candidate = measure.of_step(baseline_step), measure.of_step(candidate_step)
-                if baseline and candidate:
-                    gains.append(measure.gain(baseline, candidate))
-            if gains:
+        if measure.of_steps:
+            values = zip(measure.of_steps(self._baseline_steps), measure.of_steps(self.steps), strict=False)
+            if gains := [measure.gain(baseline, candidate) for baseline, candidate in values if baseline and candidate]:
                 return median(gains)
         return measure.gain(self.baseline_values[name], self.candidate_values[name])
 

@@ -9,7 +9,8 @@ from statistics import fmean
 from harness.analysis.conditions import CONDITIONS
 from harness.analysis.measures import MEASURES, Timed, read_all
 from harness.records.base import Settings
-from harness.records.run import Reported, Run, Step
+from harness.records.run import Reported, Run
+from harness.records.steps import Steps
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,13 @@ class Sample:
     """The steps behind the values, unless these are another tool's."""
 
     @property
-    def steps(self) -> dict[int, Step]:
-        return self.timed.steps if self.timed else {}
+    def steps(self) -> Steps:
+        return self.timed.steps if self.timed else Steps()
 
-    def values_over(self, indexes: Collection[int]) -> dict[str, float]:
-        """The values that only these steps give."""
-        if not self.timed or len(indexes) == len(self.steps):
+    def values_over(self, steps: Steps) -> dict[str, float]:
+        """The values that only these of its steps give."""
+        if not self.timed or len(steps) == len(self.steps):
             return self.values
-        steps = {index: self.steps[index] for index in indexes}
         return read_all(Timed(self.timed.run, steps, self.timed.goal_fps))
 
 
@@ -70,16 +70,10 @@ def samples_of_run(run: Run, goal_fps: float | None = None) -> list[Sample]:
         samples = [sample_of_benchmark(benchmark) for benchmark in run.benchmarks]
         return [_one_of(repeats) for repeats in by_case(samples).values()]
     timed = Timed(run, run.steady, goal_fps)
-    stages_s: dict[str, float] = defaultdict(float)
-    for step in timed.steps.values():
-        for name, seconds in step.stages_s.items():
-            if "/" not in name:  # `a/b` is stage b inside stage a
-                stages_s[name] += seconds / len(timed.steps)
-    work: Settings = {
-        "frames": sum(step.frames for step in run.steps),
-        "tokens": sum(step.tokens for step in run.steps),
-    }
-    return [Sample(run.case, run.round, read_all(timed), dict(stages_s), work, timed=timed)]
+    # `a/b` is stage b inside stage a.
+    stages_s = {name: seconds for name, seconds in timed.steps.mean_stages_s().items() if "/" not in name}
+    work: Settings = {"frames": run.steps.total("frames"), "tokens": run.steps.total("tokens")}
+    return [Sample(run.case, run.round, read_all(timed), stages_s, work, timed=timed)]
 
 
 def figure(name: str, samples: Sequence[Sample]) -> float | None:

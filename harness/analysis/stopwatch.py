@@ -24,7 +24,7 @@ Pair = tuple[Run, Run]
 
 
 def loop_s(run: Run) -> float:
-    return max(sum(step.seconds for step in run.measured), 1e-9)
+    return max(sum(run.measured.seconds), 1e-9)
 
 
 def paired_rounds(baseline: Sequence[Run], candidate: Sequence[Run]) -> list[list[Pair]]:

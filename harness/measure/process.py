@@ -55,7 +55,7 @@ class Worker:
             "env": launch.env,
             "launched": LAUNCHED,
         }
-        command = [sys.executable, "-P", str(SUPERVISOR)]
+        command = [sys.executable, "-P", "-S", str(SUPERVISOR)]
         self._supervisor = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )

@@ -1,13 +1,14 @@
 """Makes one run out of the reports of several ranks, or finds the rank that failed first."""
 
+import dataclasses
 import re
 import signal
 from collections.abc import Sequence
-from statistics import fmean
 
 from harness.measure.reports import Report
 from harness.records.outputs import Outputs
-from harness.records.run import Rank, Run, Step
+from harness.records.run import Rank, Run
+from harness.records.steps import Steps
 
 
 def _by_name(outputs: Outputs) -> dict[str, object]:
@@ -35,25 +36,24 @@ def _disagreements(reports: Sequence[Report]) -> list[str] | None:
 
 
 def _rank(run: Run) -> Rank:
-    steady = [step.stages_s for step in run.steady.values()]
-    names = dict.fromkeys(name for stages_s in steady for name in stages_s)
     return Rank(
-        steps_s=[step.seconds for step in run.steps],
-        stages_s={name: round(fmean(stages_s.get(name, 0) for stages_s in steady), 9) for name in names},
+        steps_s=run.steps.seconds,
+        stages_s={name: round(seconds, 9) for name, seconds in run.steady.mean_stages_s().items()},
         rss_bytes=run.rss_bytes,
         gpu_allocated_bytes=sum(gpu.allocated_bytes or 0 for gpu in run.gpus) or None,
     )
 
 
-def _merged_steps(lead: Run, runs: Sequence[Run]) -> list[Step]:
+def _merged_steps(lead: Run, runs: Sequence[Run]) -> Steps:
     """The lead's steps, each with the times of its slowest rank."""
     steps = []
     for lead_step, *rank_steps in zip(lead.steps, *(run.steps for run in runs), strict=True):
         slowest = max(rank_steps, key=lambda step: step.seconds)
         recompiles = sum(step.recompiles for step in rank_steps)
-        times = {"seconds": slowest.seconds, "stages_s": slowest.stages_s, "recompiles": recompiles}
-        steps.append(lead_step.model_copy(update=times))
-    return steps
+        steps.append(
+            dataclasses.replace(lead_step, seconds=slowest.seconds, stages_s=slowest.stages_s, recompiles=recompiles)
+        )
+    return Steps(steps)
 
 
 def merged(reports: Sequence[Report]) -> Report:

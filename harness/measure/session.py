@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Protocol
 
 from harness.errors import InputError, JobError
@@ -190,5 +191,5 @@ class Session:
 
 def _scanned_values(checks: list[Run]) -> int:
     """The same for all variants, so that all pay alike."""
-    fastest_s = min((sum(step.seconds for step in run.measured) / len(run.measured) for run in checks), default=0)
+    fastest_s = min((fmean(run.measured.seconds) for run in checks), default=0)
     return max(SCANNED_VALUES, round(fastest_s * SCAN_SHARE * 1e9))

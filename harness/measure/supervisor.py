@@ -3,6 +3,8 @@
 It reads one line of JSON that says what to start. When the worker ends, or standard input closes (as it does when the
 harness is killed), it kills every descendant. Then it prints, as JSON, the exit code and the logs: the worker's, then
 each rank's.
+
+One is started for every run, so it imports little, and starts without the site's packages.
 """
 
 import contextlib
@@ -14,9 +16,6 @@ import signal
 import subprocess
 import sys
 import time
-from typing import Any
-
-import psutil
 
 LOG_BYTES = 128 * 2**10
 """Kept from each end of a log."""
@@ -59,15 +58,36 @@ def drain(logs: list[Log], quiet_s: float) -> None:
                 del watched[descriptor]
 
 
+def children(pid: int) -> list[int]:
+    import site
+
+    if "psutil" not in sys.modules:
+        site.main()
+    import psutil
+
+    try:
+        return [child.pid for child in psutil.Process(pid).children()]
+    except psutil.Error:
+        return []
+
+
+def has_children() -> bool:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
+
+
 def kill_all(worker: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(OSError):
         os.killpg(worker.pid, signal.SIGKILL)
     worker.wait()
     # Orphans become our children, even those that left the worker's process group.
-    while descendants := psutil.Process().children(recursive=True):
-        for process in descendants:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
+    while has_children():
+        for pid in children(os.getpid()):
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
         with contextlib.suppress(ChildProcessError):
             os.wait()
 
@@ -82,11 +102,11 @@ def signal_pipe() -> int:
     return reader
 
 
-def start_worker(order: dict[str, Any]) -> subprocess.Popen[bytes]:
+def start_worker(command: list[str], folder: str, env: dict[str, str], launched: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        order["command"],
-        cwd=order["folder"],
-        env={**order["env"], order["launched"]: repr(time.perf_counter())},
+        command,
+        cwd=folder,
+        env={**env, launched: repr(time.perf_counter())},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -95,12 +115,9 @@ def start_worker(order: dict[str, Any]) -> subprocess.Popen[bytes]:
 
 
 def request_stacks(worker: subprocess.Popen[bytes], has_ranks: bool) -> None:
-    with contextlib.suppress(psutil.Error):
-        if has_ranks:
-            for rank in psutil.Process(worker.pid).children():
-                rank.send_signal(signal.SIGUSR1)
-        else:
-            worker.send_signal(signal.SIGUSR1)
+    for pid in children(worker.pid) if has_ranks else [worker.pid]:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGUSR1)
 
 
 def watch(worker: subprocess.Popen[bytes], logs: list[Log], signals: int) -> None:
@@ -128,7 +145,7 @@ def main() -> None:
     for path in order["rank_logs"]:
         os.mkfifo(path)
     rank_logs = [Log(os.open(path, os.O_RDWR)) for path in order["rank_logs"]]
-    worker = start_worker(order)
+    worker = start_worker(order["command"], order["folder"], order["env"], order["launched"])
     assert worker.stdout
     logs = [Log(worker.stdout.fileno()), *rank_logs]
     watch(worker, logs, signals)

@@ -1,8 +1,9 @@
 """What one run produced: `outputs/*.json`. Arrays and files lie beside these, named for their content."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, with_config
 
 from harness.records.base import Number, Record
 
@@ -35,11 +36,13 @@ class Fingerprints(Record):
     """None for a large file that a later step wrote over."""
 
 
-class Token(Record):
+@with_config(Record.model_config)
+@dataclass(frozen=True, slots=True)
+class Token:
     step: int
     ids: list[int]
     """One for each sequence in the batch."""
-    margins: list[Number] = Field(default_factory=list)
+    margins: tuple[Number, ...] = ()
     """When forced: how far the logit of the token chosen lay above that of the reference's."""
 
 

@@ -1,29 +1,21 @@
 """The raw measurements of one run: `runs/*.json`."""
 
+from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, with_config
 
 from harness.records.base import Record, Seconds, Settings, Stored, slug
 from harness.records.quality import Comparison
+from harness.records.steps import Steps
 
 Outcome = Literal["ok", "crashed", "hung", "timed-out", "ended-early", "out-of-memory"]
 Purpose = Literal["check", "timed", "forced", "capacity", "kernels"]
 
 
-class Step(Record):
-    seconds: Seconds
-    phase: Literal["warmup", "fill", "steady"] = "steady"
-    stages_s: dict[str, Seconds] = Field(default_factory=dict)
-    frames: int = 0
-    tokens: int = 0
-    requests: int = 1
-    token_s: list[Seconds] = Field(default_factory=list)
-    """When each token, or batch of tokens, was emitted, from the start of the step."""
-    recompiles: int = 0
-
-
-class Delivery(Record):
+@with_config(Record.model_config)
+@dataclass(frozen=True, slots=True)
+class Delivery:
     """Frames that the workload handed over or, with a `frame` id, one frame that it displayed."""
 
     at_s: Seconds
@@ -127,7 +119,7 @@ class Run(RunKey, Stored):
     """In the check pass, how long the clock was stopped during the measured steps."""
     crowded_s: Seconds = 0
     """In the check pass, how long its threads waited for a core during those steps."""
-    steps: list[Step] = Field(default_factory=list)
+    steps: Steps = Field(default_factory=Steps)
     produced: list[Delivery] = Field(default_factory=list)
     presented: list[Delivery] = Field(default_factory=list)
     marks: dict[str, list[int]] = Field(default_factory=dict)
@@ -178,11 +170,11 @@ class Run(RunKey, Stored):
         return f"runs/{self.stem}.json"
 
     @property
-    def measured(self) -> list[Step]:
+    def measured(self) -> Steps:
         """The steps after warm-up."""
-        return [step for step in self.steps if step.phase != "warmup"]
+        return self.steps.after_warmup
 
     @property
-    def steady(self) -> dict[int, Step]:
-        """The steps that count, by their index."""
-        return {index: step for index, step in enumerate(self.steps) if step.phase == "steady"}
+    def steady(self) -> Steps:
+        """The steps that count."""
+        return self.steps.in_phase("steady")

@@ -101,14 +101,25 @@ def compiler_warnings() -> list[str]:
     return messages
 
 
+def _may_be_installed(name: str, module: object) -> bool:
+    """Reading every package's list of files takes longer than all else that a worker does."""
+    if name in sys.stdlib_module_names or name.startswith(("__", "_perfledger", "_distutils_hack", "_sysconfigdata")):
+        return False
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return not (isinstance(file, str) and Path(file).parent == Path.cwd())
+
+
 def _packages() -> dict[str, str]:
+    modules = {name: module for name, module in list(sys.modules.items()) if "." not in name}
+    imported = {name for name, module in modules.items() if _may_be_installed(name, module)}
+    if not imported:
+        return {}
     from importlib import metadata
 
-    imported = {name.partition(".")[0] for name in list(sys.modules)} - sys.stdlib_module_names
     versions = {}
     for distribution in metadata.distributions():
         listed = distribution.read_text("top_level.txt") or distribution.read_text("RECORD") or ""
-        provided = set(re.findall(r"^\w+(?=/|\.py|$)", listed, re.MULTILINE)) - {"__pycache__", "_distutils_hack"}
+        provided = set(re.findall(r"^\w+(?=/|\.py|$)", listed, re.MULTILINE))
         if imported & provided:
             facts = distribution.metadata
             versions[facts["Name"].lower()] = facts["Version"]

@@ -126,6 +126,15 @@ class Capture:
     peaks: dict[str, Any] | None = None
 
 
+def _stated(record: object) -> dict[str, Any]:
+    """There may be a million steps, so they and their outputs leave out what they need not say."""
+    usual = USUAL.get(type(record), {})
+    return {name: value for name, value in vars(record).items() if name not in usual or value != usual[name]}
+
+
+USUAL = {Step: vars(Step(seconds=-1)), Delivery: vars(Delivery(-1, -2)), Token: {"margins": []}}
+
+
 @dataclass
 class Report:
     run: Run
@@ -138,4 +147,4 @@ class Report:
     """It failed because a process that it ran got SIGKILL, as from the kernel when memory runs out."""
 
     def to_json(self) -> str:
-        return json.dumps(self, default=vars)
+        return json.dumps(self, default=_stated, separators=(",", ":"))

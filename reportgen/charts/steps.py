@@ -8,7 +8,8 @@ from statistics import median
 from harness.analysis.measures import MEASURES
 from harness.analysis.samples import Sample, figure
 from harness.present import wording
-from harness.records.run import Run, Step
+from harness.records.run import Run
+from harness.records.steps import Phase, Steps
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.boxes import Spread, boxes
 from reportgen.charts.chart import GREY, Chart, Json, colour, extremes, label, time_unit
@@ -43,12 +44,12 @@ def _title(entry: Entry, case: str, subject: str) -> str:
     return f"{subject}, case {case}." if len(entry.manifest.cases) > 1 else f"{subject}."
 
 
-def _times(run: Run, phase: str | None = None) -> list[float]:
-    return [step.seconds for step in run.steps if phase in (None, step.phase)]
+def _times(run: Run, phase: Phase) -> list[float]:
+    return run.steps.in_phase(phase).seconds
 
 
 def _traces(variant: Stepped, startup_at: int, scale: float, unit: str) -> list[Json]:
-    by_step = list(zip(*map(_times, variant.runs), strict=False))
+    by_step = list(zip(*(run.steps.seconds for run in variant.runs), strict=False))
     medians = [median(times) for times in by_step]
     shown = extremes(medians)
     style = {
@@ -92,7 +93,7 @@ def _phases_row(variant: Stepped) -> dict[str, str]:
     return {"Variant": variant.name, **cells}
 
 
-def _bands(steps: list[Step]) -> list[Json]:
+def _bands(steps: Steps) -> list[Json]:
     shapes, start = [], 0
     for phase, stretch in itertools.islice(itertools.groupby(step.phase for step in steps), 12):
         count = len(list(stretch))
@@ -122,7 +123,7 @@ def step_times(entry: Entry, case: str) -> Chart | None:
     if not (variants := _variants(entry, case)):
         return None
     steps = variants[0].runs[0].steps
-    scale, unit = time_unit(median(step.seconds for step in steps))
+    scale, unit = time_unit(median(steps.seconds))
     startup_at = -max(1, len(steps) // 12)
     data = [trace for variant in variants for trace in _traces(variant, startup_at, scale, unit)]
     ticks = range(0, len(steps), max(1, len(steps) // 8))

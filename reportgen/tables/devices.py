@@ -48,7 +48,7 @@ def scaling_table(entry: Entry) -> Table:
 def _rank_cells(ranks: Sequence[tuple[Run, Rank]]) -> dict[str, str]:
     medians = []
     for run, rank in ranks:
-        medians.append((run.case, median(rank.steps_s[index] for index in run.steady)))
+        medians.append((run.case, median(rank.steps_s[index] for index in run.steady.indexes)))
     cells = {"Median step": wording.measure("step_s", MEASURES["step_s"].figure(medians))}
     for stage in ranks[0][1].stages_s:
         stage_s = MEASURES["mean_step_s"].figure((run.case, rank.stages_s.get(stage, 0)) for run, rank in ranks)

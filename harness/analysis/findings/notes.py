@@ -92,7 +92,7 @@ def _settling_s(sample: Sample) -> float:
     if not sample.timed:
         return 0
     run, step_s = sample.timed.run, sample.values.get("mean_step_s", 0)
-    return (run.startup_s or 0) + sum(step.seconds - step_s for step in run.steps if step.phase == "warmup")
+    return (run.startup_s or 0) + sum(seconds - step_s for seconds in run.steps.in_phase("warmup").seconds)
 
 
 class BreakEven(Finding):

@@ -4,7 +4,7 @@ Rounds repeat their inputs, and a run is short. Real use is neither, so these lo
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean, median, stdev
 from typing import TYPE_CHECKING, Self
 
@@ -24,10 +24,14 @@ LOOKUP_GAIN, LOOKUP_S = 20, 1e-3
 NOISE_S = 1e-3
 
 
-def _saved_s(pair: Pair, steps: Collection[int]) -> float:
+def _mean_s(run: Run, steps: Sequence[int]) -> float:
+    return fmean(run.steps.only(steps).seconds)
+
+
+def _saved_s(pair: Pair, steps: Sequence[int]) -> float:
     """On one of these steps, on average."""
     baseline, candidate = pair
-    return fmean(baseline.steps[step].seconds - candidate.steps[step].seconds for step in steps)
+    return _mean_s(baseline, steps) - _mean_s(candidate, steps)
 
 
 def _measured(run: Run) -> range:
@@ -36,7 +40,7 @@ def _measured(run: Run) -> range:
 
 def _usual_s(runs: Sequence[Run]) -> list[float]:
     """Each step's median over the rounds."""
-    return [median(step.seconds for step in steps) for steps in zip(*(run.steps for run in runs), strict=True)]
+    return [median(times) for times in zip(*(run.steps.seconds for run in runs), strict=True)]
 
 
 def _gaining_cases(trial: "Trial") -> Iterator[list[Pair]]:
@@ -69,7 +73,7 @@ def _extra_s(pairs: Sequence[Pair], seconds: Callable[[Run], float | None]) -> f
 
 
 def _warmup_s(run: Run) -> float:
-    return sum(step.seconds for step in run.steps if step.phase == "warmup")
+    return sum(run.steps.in_phase("warmup").seconds)
 
 
 def _work_outside(pairs: Sequence[Pair], step_s: float) -> tuple[float, float]:
@@ -126,8 +130,8 @@ def _first_sightings(check: Run) -> list[int]:
 
 def _slower_at_first_s(check: Run, timed: Sequence[Run], steps: Sequence[int]) -> float:
     """How much longer each step took in the check pass. One stall, or a burst, does not move both mean and median."""
-    usual_s = _usual_s(timed)
-    extra_s = [check.steps[step].seconds - usual_s[step] for step in steps]
+    usual_s, check_s = _usual_s(timed), check.steps.seconds
+    extra_s = [check_s[step] - usual_s[step] for step in steps]
     return min(fmean(extra_s), median(extra_s))
 
 
@@ -155,7 +159,7 @@ class GainNotInCheck(Finding):
         lost_s = _slower_at_first_s(check, runs, steps) - max(
             _slower_at_first_s(baseline_check, baseline_runs, steps), 0
         )
-        times_s = [fmean(run.steps[step].seconds for step in steps) for run in runs]
+        times_s = [_mean_s(run, steps) for run in runs]
         # The check pass is one run, so it has to stand well clear of how runs vary.
         noise_s = max(NOISE_S, 5 * stdev(times_s) if len(times_s) > 1 else times_s[0])
         if (check.busy_cores or 0) > BUSY_CORES:  # what other programs cost it is known only for its own threads
@@ -164,7 +168,7 @@ class GainNotInCheck(Finding):
         # A first step is also slow for what a compiler or the page cache keeps, which would not match the saving.
         like_a_miss = steps[0] in _measured(check) or (_gain(pairs) >= 2 and lost_s < 2 * saved_s)
         if like_a_miss and saved_s > 0 and lost_s > max(saved_s / 2, noise_s):
-            yield cls(check_s=fmean(check.steps[step].seconds for step in steps), timed_s=median(times_s))
+            yield cls(check_s=_mean_s(check, steps), timed_s=median(times_s))
 
 
 class GainOnlyOnRepeats(Finding):
@@ -183,8 +187,10 @@ class GainOnlyOnRepeats(Finding):
     @classmethod
     def _in_case(cls, trial: "Trial", pairs: list[Pair]) -> Iterator[Self]:
         check = _check_of(trial, pairs[0][1])
-        repeats = [step for step in check.repeats if step in _measured(check)] if check else []
-        if not check or not repeats:
+        if not check:
+            return
+        measured = _measured(check)
+        if not (repeats := [step for step in check.repeats if step in measured]):
             return
         new = _first_sightings(check)
         saved_s = median(_saved_s(pair, repeats) for pair in pairs)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Self
 
@@ -9,7 +10,7 @@ from pydantic import JsonValue
 
 from harness.analysis import stats
 from harness.analysis.findings.base import Effect, Finding
-from harness.analysis.measures import tpot_s
+from harness.analysis.measures import tpots_s
 from harness.analysis.metrics import METRICS
 from harness.analysis.side import Side
 from harness.records.base import Number
@@ -27,7 +28,8 @@ BUSY_CORES = 0.25
 
 def _trend(run: Run) -> float | None:
     """How much slower the first quarter of the measured steps was than the last half."""
-    times = [tpot_s(step) or step.seconds for step in run.steady.values()]
+    steps = run.steady
+    times = [tpot_s or step_s for tpot_s, step_s in zip_longest(tpots_s(steps), steps.seconds)]
     if len(times) < 4:
         return None
     early, late = fmean(times[: len(times) // 4]), median(times[len(times) // 2 :])
@@ -60,7 +62,8 @@ class Recompiled(Finding):
     def in_side(cls, side: Side) -> Iterator[Self]:
         steps = set()
         for run in side.runs:
-            steps |= {index for index, step in run.steady.items() if step.recompiles}
+            if run.steps.total("recompiles"):
+                steps |= {index for index in run.steady.indexes if run.steps[index].recompiles}
         if steps:
             yield cls(steps=sorted(steps))
 
