@@ -2,10 +2,16 @@
 
 import inspect
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import typer.main
 from pydantic.json_schema import models_json_schema
+
+from harness.records.base import Record
+
+Record.model_config["use_attribute_docstrings"] = True  # before any record is defined
 
 from harness.analysis.findings.base import KINDS
 from harness.analysis.measures import MEASURES
@@ -158,15 +164,22 @@ def result_schema():
 
 
 def publish_schemas():
+    """From another process, since this one has defined the records without their docstrings."""
     import mkdocs_gen_files
 
-    for name, schema in (("study", Study.model_json_schema()), ("result", result_schema())):
+    schemas = json.loads(subprocess.check_output([sys.executable, ROOT / "docs/.reference.py", "--schemas"]))
+    for name, schema in schemas.items():
         with mkdocs_gen_files.open(f"{name}.schema.json", "w") as file:
             json.dump(schema, file, indent=1)
 
 
-if __name__ == "__main__":
-    for path, content in files():
-        path.write_text(content, "utf-8")
-elif __name__ == "<run_path>":  # by mkdocs-gen-files
+if __name__ == "<run_path>":  # by mkdocs-gen-files
     publish_schemas()
+elif sys.argv[1:] == ["--schemas"]:
+    print(json.dumps({"study": Study.model_json_schema(), "result": result_schema()}))
+else:
+    for path, content in files():
+        if sys.argv[1:] != ["--check"]:
+            path.write_text(content, "utf-8")
+        elif path.read_text("utf-8") != content:
+            print(path.name)

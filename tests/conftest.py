@@ -1,6 +1,7 @@
 import functools
 import http.server
 import json
+import multiprocessing.forkserver
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from forked import Forked
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -28,6 +30,10 @@ def spend(probe, seconds):
         time.perf_counter = lambda: real() + time.spent_s
     time.spent_s += seconds
 '''
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+"""Idle threads spin, at the cost of the tests that run beside them."""
+ONLY_CHECK = {"rounds": "auto", "budget_s": 1e-9}
+"""For a study whose launches are slow, and whose rounds would show nothing."""
 IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -61,6 +67,7 @@ class Project:
         self.folder = folder
         self.folder.mkdir(parents=True, exist_ok=True)
         self.env = {**os.environ, **IDENTITY, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        self.env |= ONE_THREAD
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command compiles the package again
 
     def write(self, name, content):
@@ -84,10 +91,14 @@ class Project:
         return subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **pipes, **options)
 
     def call(self, program, *arguments, code=0, stdin=""):
-        process = self.start(program, *arguments, stdin=subprocess.PIPE)
-        out, err = process.communicate(stdin, timeout=600)
-        assert process.returncode == code, out + err
-        return subprocess.CompletedProcess(arguments, code, out, err)
+        if program in ("harness", "reportgen") and "PYTHONPATH" not in self.env:
+            done = Forked(program, arguments, self.folder, self.env, stdin).finish()
+        else:
+            process = self.start(program, *arguments, stdin=subprocess.PIPE)
+            out, err = process.communicate(stdin, timeout=600)
+            done = subprocess.CompletedProcess(arguments, process.returncode, out, err)
+        assert done.returncode == code, done.stdout + done.stderr
+        return done
 
     def json(self, program, *arguments, code=0):
         output = self.call(program, *arguments, "--json", code=code).stdout
@@ -117,6 +128,15 @@ class Project:
         self.git("add", "-A")
         self.git("commit", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_server():
+    """It takes its import path from the environment that it starts in."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(ROOT / "tests"))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        multiprocessing.forkserver.ensure_running()
 
 
 @pytest.fixture

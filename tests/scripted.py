@@ -10,12 +10,11 @@ import threading
 import time
 from types import SimpleNamespace
 
-from harness.actions.conclude import begin
+from harness.actions import run
 from harness.analysis.decide import decide
-from harness.measure import machine, provenance
+from harness.measure import machine
 from harness.measure.reports import Ending, parse_report
 from harness.measure.session import Session
-from harness.study.plan import read_plan
 from harness.worker import life, messages
 from harness.worker.probe import Probe
 
@@ -45,18 +44,32 @@ class World:
     def device(self):
         return Device(self)
 
-    def study(self, workload, candidates, entry=None, **keys):
+    def study(self, workload, candidates, entry=None, interrupt_at=None, **keys):
         """`candidates` gives each one's settings, and `entry` keys for all of them. Returns the verdicts by name."""
         self.studies += 1
-        self.launched = []
-        folder = self.folder / f"study{self.studies}"
-        folder.mkdir()
-        (folder / "work.py").write_text("def run(probe, **settings): ...")
+        self._workload, self._study = workload, self.folder / f"study{self.studies}" / "study.yaml"
+        self._study.parent.mkdir()
+        self._study.with_name("work.py").write_text("def run(probe, **settings): ...")
         entries = [{"name": name, "set": settings, **(entry or {})} for name, settings in candidates.items()]
-        (folder / "study.yaml").write_text(json.dumps({"workload": "work.py:run", "candidates": entries, **keys}))
-        plan = read_plan(folder / "study.yaml")
-        store = begin(provenance.describe_measuring(plan, "harness run study.yaml"), folder / "result")
-        Session(plan, store, Silent(), lambda launch, _: Scripted(self, launch, workload)).run()
+        self._keys = {"workload": "work.py:run", "candidates": entries, **keys}
+        return self._measure(interrupt_at=interrupt_at)
+
+    def resume(self, **keys):
+        """The last study, with these keys changed."""
+        self._keys |= keys
+        return self._measure(resume=True)
+
+    def _measure(self, resume=False, interrupt_at=None):
+        def start(launch, _):
+            if len(self.launched) == interrupt_at:
+                raise KeyboardInterrupt
+            return Scripted(self, launch, self._workload)
+
+        self.launched, self.said = [], []
+        self._study.write_text(json.dumps(self._keys))
+        request = run.read_request(self._study, run.Narrowing())
+        store = run.open_result(request, self._study.with_name("result"), resume)
+        Session(request.plan, store, Listener(self.said), start).run()
         self.result = store.load()
         return {verdict.name: verdict for verdict in decide(self.result).candidates}
 
@@ -96,11 +109,12 @@ class Device:
         self.world.now = max(self.world.now, self.free_at if job is None else job)
 
 
-class Silent:
+class Listener:
+    def __init__(self, said):
+        self.say = said.append
+
     def begin(self, *_):
         pass
-
-    say = begin
 
     def __call__(self, *_, **__):
         pass
@@ -109,7 +123,7 @@ class Silent:
 class Scripted:
     def __init__(self, world, launch, workload):
         world.launched.append(launch.key)
-        self.ending = self.step_s = None
+        self.ending = self.step_s = self.position = None
         self._said, self._orders = queue.SimpleQueue(), queue.SimpleQueue()
         threading.Thread(target=self._run, args=(world, launch, workload), daemon=True).start()
 
@@ -136,7 +150,7 @@ class Scripted:
         if isinstance(said, Ending):
             self.ending = said
         else:
-            self.step_s = said.step_s
+            self.step_s, self.position = said.step_s, said.position
 
     def go(self, until):
         self._orders.put(messages.Go(until))

@@ -9,6 +9,7 @@ import time
 import psutil
 import pytest
 from conftest import ROOT, ruled
+from forked import Forked
 
 from harness.records.store import Store
 
@@ -137,11 +138,9 @@ def test_killed_at_fifty_random_moments(project):
     chance, number = random.Random(0), 0
     for _ in range(50):
         out = project.folder / "artifacts" / f"r{number}"
-        harness = project.start("harness", "run", "study.yaml", "--out", out, "--resume")
-        harness.stderr.readline()
-        time.sleep(chance.uniform(0, 0.9))
-        harness.kill()
-        harness.communicate()
+        harness = Forked("harness", ["run", "study.yaml", "--out", out, "--resume"], project.folder, project.env)
+        until((out / "result.json").exists)
+        harness.finish(timeout_s=chance.uniform(0, 0.6))
         assert Store(out).load().manifest.rounds == 3
         number += (out / "verdict.json").exists()
     for out in (project.folder / "artifacts").iterdir():

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
-from conftest import ROOT, found, ruled
+from conftest import ONLY_CHECK, ROOT, found, ruled
 from made_up import result, side, stored
 
 from harness.analysis.decide import decide
@@ -228,9 +228,11 @@ def generate(probe, *, kernel="FLASH_ATTENTION", compile=False):
 def test_the_attention_kernel_that_ran_and_graph_breaks_are_recorded(project):
     sets = {"math": {"kernel": "MATH"}, "same": {"compile": True}}
     project.study(
-        ATTENTION, candidates=[{"name": name, "set": own, "changes": "attention"} for name, own in sets.items()]
+        ATTENTION,
+        candidates=[{"name": name, "set": own, "changes": "attention"} for name, own in sets.items()],
+        **ONLY_CHECK,
     )
-    math, same = project.run("--quick").values()
+    math, same = project.run().values()
     assert found(math, "unfused-attention") and "Graph break" not in str(found(math, "run-warning"))
     assert found(same, "same-kernels")[0]["kernels"][0].startswith("aten::_scaled_dot_product_flash_attention")
     assert "Graph break in torch.compile" in str(found(same, "run-warning"))

@@ -1,9 +1,9 @@
 """The manual's examples work, and its generated pages are current."""
 
 import re
-import runpy
 import shlex
 import subprocess
+import sys
 
 import pytest
 import typer.main
@@ -65,5 +65,5 @@ def test_fragments_of_yaml_have_real_keys():
 
 
 def test_the_reference_is_current():
-    for path, content in runpy.run_path(ROOT / "docs/.reference.py", run_name="reference")["files"]():
-        assert path.read_text("utf-8") == content, f"{path.name} is out of date; run `make reference`"
+    script = [sys.executable, ROOT / "docs/.reference.py", "--check"]
+    assert not subprocess.check_output(script, text=True), "out of date; run `make reference`"

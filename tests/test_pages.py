@@ -38,7 +38,7 @@ def reading(made, ending):
 def typical(**more):
     candidates = {
         "steady": side(0.5, variant={"changed": {"a": 2}, "why": "Less work.", "learned": "It was the copies."}),
-        "erratic": side(lambda r, s, c: [0.3, 0.6, 0.4, 0.5, 0.45][r]),
+        "erratic": side(lambda r, s, c: [0.3, 0.6, 0.4, 0.5, 0.45][r], variant={"changed": {"a": 3}}),
         "lossy": side(0.2, variant={"terms": Terms(kind="approximate")}, quality=gave(frames(20))),
         "broken": side(outcome="crashed", error="boom"),
         "gpu": side(variant={"not_run": "it needs 1 CUDA GPU"}),
@@ -46,7 +46,7 @@ def typical(**more):
     return result(candidates, side(variant={"settings": {"a": 1}}), **more)
 
 
-def test_the_card_names_the_highest_lower_bound(tmp_path):
+def test_the_card_names_the_pick(tmp_path):
     stored(tmp_path / "artifacts", typical())
     stored(tmp_path / "artifacts", result({"later": side(0.1)}, number=1, rounds=1, quick=True))
     (tmp_path / "docs/model-notes/org").mkdir(parents=True)

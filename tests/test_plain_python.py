@@ -113,3 +113,16 @@ def test_a_cache_that_an_earlier_study_filled_is_a_price(project):
         again, "reads-prepared-files", files=["1.result", "2.result", "3.result"]
     )
     assert Store(project.result).load().runs_of("baseline", purpose="check")[0].files_read == ["settings.txt"]
+
+
+def test_work_in_an_exit_handler_is_no_gain(project):
+    workload = """
+        import atexit
+        def generate(probe, *, late=False):
+            for step in probe.steps():
+                spend(probe, 0.5)
+                atexit.register(spend, probe, 0.5) if late else spend(probe, 0.5)
+                probe.token(step)
+    """
+    project.study(workload, steps=8, candidates=[{"name": "c", "set": {"late": True}}])
+    assert ruled(project.run()["c"], "deferred", "work-outside-steps")

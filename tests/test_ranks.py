@@ -1,5 +1,5 @@
 import pytest
-from conftest import ruled
+from conftest import ONLY_CHECK, ruled
 from test_faults import survivors
 
 from harness.records.store import Store
@@ -52,8 +52,9 @@ def test_a_faulty_rank_is_named_and_leaves_no_process(project):
         SHARDED,
         timeout_s=25,
         candidates=[{"name": fault, "ranks": 2, "set": {"fault": fault}} for fault in [*expected, "differs"]],
+        **ONLY_CHECK,
     )
-    verdicts = project.run("--quick")
+    verdicts = project.run()
     for fault, cause in expected.items():
         assert ruled(verdicts[fault], "rejected", "failed")
         assert cause in verdicts[fault]["findings"][0]["failure"]["error"]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import result, side
 
-from harness.analysis import stats
+from harness.analysis import stats, student
 from harness.analysis.decide import decide
 from harness.analysis.measures import Timed, read_all
 from harness.present import wording
@@ -90,3 +90,10 @@ def test_a_stall_is_a_gap_longer_than_the_frames_before_it_last():
 )
 def test_times_have_three_digits_and_a_unit(value, text):
     assert wording.seconds(value) == text
+
+
+@given(st.integers(1, 999), st.floats(-7, math.log10(0.4)))
+def test_student_s_t_is_scipy_s(freedom, exponent):
+    risk = 10**exponent
+    t = scipy.stats.t.isf(risk, freedom)
+    assert (student.critical(freedom, risk), student.tail(t, freedom)) == pytest.approx((t, risk), rel=1e-6)

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from conftest import found, ruled
 
+from harness.analysis.decide import decide
+from harness.worker.background import Background
 from harness.worker.storage import Storage
 
 
@@ -68,7 +70,7 @@ def test_free_time_for_the_baseline_hides_no_gain(world):
 
 def test_one_that_must_run_solo_costs_the_others_nothing(world):
     changes = {"ahead": {"ahead": 1}, "half": {"job_s": 0.03}}
-    verdicts = world.study(pipeline(world), changes, settings={"job_s": 0.06})
+    verdicts = world.study(pipeline(world), changes, settings={"job_s": 0.06}, rounds=5)
     assert world.modes == {"turns": ["half"], "solo": ["ahead"]}
     assert [verdict.speedup.rounds for verdict in verdicts.values()] == [5, 5]
     assert collections.Counter(key.variant for key in world.launched) == {"baseline": 11, "half": 6, "ahead": 7}
@@ -98,6 +100,48 @@ def test_doing_many_steps_at_once_gains_nothing(world, chunk, steps, host_s):
 def test_a_backlog_at_the_end_is_no_gain(world):
     verdict = judged(world, {"job_s": 0.05, "host_s": 0.02, "beside": True}, {"behind": True})
     assert ruled(verdict, "deferred", "work-outside-steps", before_s=0)
+
+
+def test_a_backlog_that_leaves_a_gain_counts_towards_its_size(world):
+    baseline, change = {"job_s": 0.03, "host_s": 0.02}, {"behind": True}
+    truth = world.stopwatch(pipeline(world), 8, **baseline) / world.stopwatch(pipeline(world), 8, **baseline | change)
+    verdict = judged(world, baseline, change)
+    assert ruled(verdict, "recommended", "clears-bar", speedup={"estimate": pytest.approx(truth, rel=0.02)})
+    assert found(verdict, "backlog")
+
+
+@pytest.mark.parametrize("growth", [0, 0.05])
+def test_a_gain_from_a_block_that_was_read_at_the_start_fades(world, growth):
+    def run(probe, *, block=1, read_s=0.015):
+        world.work(block * read_s)
+        for step in probe.steps():
+            world.work(0.025 * (1 + growth * step) + block * read_s * ((step + 1) % block == 0))
+            probe.token(step)
+
+    def slow_start(probe, *, slow=False):
+        world.work(0.3 * slow)
+        run(probe, read_s=0 if slow else 0.015)
+
+    assert ruled(world.study(run, {"c": {"block": 16}})["c"].model_dump(), "deferred", "gain-fades")
+    assert world.study(slow_start, {"c": {"slow": True}})["c"].status == "recommended"
+    assert sum(key.purpose == "long" for key in world.launched) == (2 if growth else 1)
+
+
+def test_a_gain_from_a_queue_that_filled_while_the_model_loaded_fades(world, monkeypatch):
+    monkeypatch.setattr(Background, "would_work_while_waiting", lambda *_: True)
+
+    def run(probe, *, depth=1, make_s=0.03):
+        producer = world.device()
+        jobs = collections.deque(producer.submit(make_s) for _ in range(depth))
+        world.work(1)
+        for step in probe.steps():
+            producer.wait(jobs.popleft())
+            jobs.append(producer.submit(make_s))
+            world.work(0.016)
+            probe.token(step)
+
+    deep, faster = world.study(run, {"deep": {"depth": 32}, "faster": {"make_s": 0.02}}, warmup=2).values()
+    assert ruled(deep.model_dump(), "deferred", "gain-fades") and faster.status == "recommended"
 
 
 def test_compiling_in_warm_up_is_no_work_done_ahead(world):
@@ -133,6 +177,7 @@ def test_a_faster_prefill_is_a_faster_request(world):
         ("recommended", round(0.28 / 0.09, 2), "mean_step_s"),
         ("recommended", 2, ""),
     ]
+    assert found(verdicts["decode"].model_dump(), "step-gains-less") and decide(world.result).pick == "prefill"
     named = world.study(text(world), {"prefill": {"prefill_s": 0.01}}, measure="ttft_s")["prefill"]
     assert (named.status, named.speedup.estimate) == ("recommended", pytest.approx(0.22 / 0.03))
 

@@ -319,3 +319,9 @@ def test_a_terminal_without_unicode_still_gets_the_verdict(project):
     project.env["PYTHONIOENCODING"] = "ascii"
     stored = ROOT / "tests/formats/v1/fixture-20261226-014448-d27c"
     assert "Recommended" in project.call("harness", "verdict", stored).stdout
+
+
+def test_one_case_that_is_slower_by_the_bar_is_a_price():
+    made = result({"c": side(lambda _, __, case: 0.5 if case == "small" else 1.08)}, cases=["small", "large"])
+    [verdict] = decide(made).candidates
+    assert verdict.status == "opt-in" and [f.shift.case for f in verdict.findings if f.kind == "price"] == ["large"]

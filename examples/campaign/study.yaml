@@ -7,7 +7,6 @@ description: A plain decoding loop, improved one commit at a time.
 workload: decode.py:generate
 settings:
   new_tokens: 32
-rounds: 5
 warmup: 1
 steps: 3
 report:

@@ -15,7 +15,6 @@ settings:
   window: 4
   reset_at: 7
   seed: 3
-rounds: 5
 warmup: 1
 steps: 7
 fps: 6

@@ -9,7 +9,6 @@ settings:
   attention: eager
   cache: none
   new_tokens: 16
-rounds: 5
 warmup: 1
 steps: 3
 candidates:

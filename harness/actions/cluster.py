@@ -49,7 +49,7 @@ def collect(folder: Path, waiting: Callable[[Jobs], None]) -> tuple[Judged, Jobs
     try:
         while (jobs := status(folder)).active:
             waiting(jobs)
-            time.sleep(min(1 + (time.monotonic() - began) / 30, 30))  # a busy controller must not be asked often
+            time.sleep(min(1 + (time.monotonic() - began) / 30, 15))  # a busy controller must not be asked often
     except KeyboardInterrupt:
         raise JobError(f"the jobs go on; use `harness collect` or `harness cancel` on {folder}") from None
     store = Store.open(folder)

@@ -7,9 +7,9 @@ from pathlib import Path
 from harness.errors import JobError
 from harness.measure.launches import Launcher
 from harness.measure.process import Worker
+from harness.measure.progress import Display
 from harness.measure.provenance import scrubber
 from harness.measure.rounds import run_alone
-from harness.measure.session import Display
 from harness.quality.comparator import Comparators, Options
 from harness.quality.extra import require_measure
 from harness.quality.golden import Golden, GoldenCase, record_case

@@ -1,6 +1,5 @@
 """Profiles in runs of their own, so that the profiler never colours a timing, and stores what it finds as a result."""
 
-import dataclasses
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +14,8 @@ from harness.measure import machine, provenance
 from harness.measure.journal import Journal
 from harness.measure.launches import Launcher
 from harness.measure.process import Worker
+from harness.measure.progress import Display
 from harness.measure.rounds import run_alone
-from harness.measure.session import Display
 from harness.present.findings import explain
 from harness.privacy import Scrubber
 from harness.profiling import timeline
@@ -69,7 +68,7 @@ def profile_study(study: Path, only: Sequence[str], revision: str, out: Path | N
             profiles.append(_scrubbed(_profile_variant(plan, name, launcher, journal, display), scrub))
             store.save(profiles[-1])
     finally:
-        launcher.clean(everything=True)
+        launcher.clean(finished=True)
     journal.revise(complete=True)
     conclude(store)
     return Profiles(store.folder, profiles)
@@ -83,9 +82,7 @@ def _profile_variant(plan: Plan, name: str, launcher: Launcher, journal: Journal
     meter = machine.LoadMeter()
     ending = run_alone(launcher.launch(key, describe=True, trace=str(trace), steps=steps), display, Worker)
     captured = ending.report.capture
-    timed = ending.run.model_copy(update={"steps": ending.run.steps[:-CAPTURED_STEPS]})
-    ending = dataclasses.replace(ending, report=ending.report.model_copy(update={"run": timed}))
-    run = journal.add(ending, busy_cores=meter.busy_cores())
+    run = journal.add(ending.revised(steps=ending.run.steps[:-CAPTURED_STEPS]), busy_cores=meter.busy_cores())
     if not run.ok:
         raise JobError(f"{plan.path}: {name} failed ({run.error}); see {folder / run.log}")
     if not run.steady:

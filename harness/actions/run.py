@@ -9,15 +9,17 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from harness.actions.conclude import Judged, begin, conclude_once
+from harness.analysis.stopping import LEAST_ROUNDS
 from harness.errors import InputError, JobError
-from harness.measure import parts, provenance, slurm
+from harness.measure import parts, provenance, reopening, slurm
 from harness.measure.launches import Launcher
+from harness.measure.progress import Display
 from harness.measure.reports import read_reports
-from harness.measure.session import Display, Session, exclusive
-from harness.project import artifacts_folder
+from harness.measure.session import Session, exclusive
+from harness.project import artifacts_folder, kept_folder
 from harness.quality.golden import read_golden
 from harness.records.manifest import MANIFEST, Manifest, Measured
 from harness.records.run import Run, RunKey
@@ -32,7 +34,7 @@ class Narrowing:
 
     only: Sequence[str] = ()
     twin: bool = False
-    rounds: int | None = None
+    rounds: int | Literal["auto"] | None = None
     steps: int | None = None
     quick: bool = False
 
@@ -91,19 +93,46 @@ def describe(request: Request) -> Measured:
     return parts.unplaced(manifest) if request.slurm else manifest
 
 
-def count_runs(manifest: Measured, shares: list[list[str]]) -> int:
-    if not shares and manifest.baseline.not_run:
-        return 0
-    groups = shares or [group.candidates for group in manifest.groups]
-    checked = shares or [[name for candidates in groups for name in candidates]]
-    checks = len(manifest.cases) * sum(len(candidates) + 1 for candidates in checked)
-    return checks + len(manifest.gating_cases) * manifest.rounds * sum(len(candidates) + 1 for candidates in groups)
+@dataclass(frozen=True)
+class Launches:
+    """How many times a workload is started."""
+
+    least: int
+    """With `rounds: auto`, the check pass alone: a candidate that fails it gets no rounds."""
+    usual: int
+    """If all pass it, and settle at the first look."""
+    longest: int
+    """If all take every round."""
+    most: int
+    """With every run that may turn out to be needed."""
+
+
+def count_launches(request: Request, manifest: Measured) -> Launches:
+    if not request.slurm and manifest.baseline.not_run:
+        return Launches(0, 0, 0, 0)
+    parts = request.shares or [[name for group in manifest.groups for name in group.candidates]]
+    variants = sum(len(candidates) + 1 for candidates in parts)
+    cases, looks = len(manifest.gating_cases), manifest.stopping == "looks"
+    checks, round_ = variants * len(manifest.cases), variants * cases
+    longest = checks + round_ * manifest.rounds
+    noise_floors, forced, kernels = len(parts) * cases, checks + len(parts) * len(manifest.cases), variants
+    long_runs = 2 * (variants - len(parts)) * cases
+    most = longest + noise_floors + forced + kernels + long_runs
+    if request.slurm or manifest.groups[0].mode == "turns":  # a round to find out, and then all the rounds solo
+        most += round_ * (1 + manifest.rounds)
+    if search := request.plan.study.capacity:
+        most += round_ * 2 * search.max.bit_length()
+    usual = checks + round_ * LEAST_ROUNDS if looks else longest
+    return Launches(checks if looks and variants > len(parts) else usual, usual, longest, most)
 
 
 def measure(request: Request, out: Path | None, display: Display, *, resume: bool = False) -> Judged:
-    store = _open(describe(request), out, resume)
+    store = open_result(request, out, resume)
     try:
+        went_on = not store.decided
         Session(request.plan, store, display).run()
+        if went_on and (kept := kept_folder() / store.manifest().id).is_dir():
+            display.say(f"{kept} is now out of date; keep this result again.")
         return conclude_once(store)
     except KeyboardInterrupt:
         again = f"{request.command(str(request.plan.path))} --out {shlex.quote(str(store.folder))} --resume"
@@ -113,9 +142,10 @@ def measure(request: Request, out: Path | None, display: Display, *, resume: boo
 def submit(request: Request, out: Path | None, *, resume: bool = False) -> Path:
     """Returns the result's folder, without waiting for the jobs."""
     assert request.slurm
-    manifest = describe(request)
     slurm.require_slurm()
-    whole = parts.Parts(_open(manifest, out, resume))
+    whole = parts.Parts(open_result(request, out, resume))
+    if resume and whole.folder.exists():
+        whole.reopen(request.plan)
     if not whole.folder.exists():
         study, narrowing = request.plan.path.resolve(), dataclasses.asdict(request.narrowing)
         whole.save(parts.Order(study=study, commits=request.commits, narrowing=narrowing, shares=request.shares))
@@ -137,11 +167,12 @@ def debug(request: Request, name: str, *, stdout: int | None = None) -> Run:
     return report.run if report else Run(**key.model_dump(), outcome="crashed")
 
 
-def _open(manifest: Measured, out: Path | None, resume: bool) -> Store:
+def open_result(request: Request, out: Path | None, resume: bool) -> Store:
+    plan, manifest = request.plan, describe(request)
     stopped_before_writing = out and not (out / MANIFEST).exists()
     if not resume or stopped_before_writing:
         return begin(manifest, out, advice="add --resume to finish it, or choose another --out")
-    store = Store(out or _latest_unfinished(manifest))
+    store = Store(out or _latest_to_resume(plan, manifest))
     stored = store.manifest()
     if not isinstance(stored, Measured):
         raise InputError(
@@ -154,6 +185,10 @@ def _open(manifest: Measured, out: Path | None, resume: bool) -> Store:
     here = manifest.machine if manifest.launcher == "local" else None
     if stored.groups[0].checks:
         provenance.check_unchanged(stored, manifest.source, here, store.folder)
+        resumed = reopening.resumed(store, plan)
+        if stored.complete and not resumed.complete:
+            reopening.require_outputs(store)
+        reopening.store_resumed(store, resumed)
     return store
 
 
@@ -174,14 +209,17 @@ def _study_of(manifest: Manifest) -> tuple[str, ...]:
     return manifest.origin, manifest.name, manifest.source.study, manifest.source.folder
 
 
-def _latest_unfinished(manifest: Measured) -> Path:
-    unfinished = []
+def _latest_to_resume(plan: Plan, manifest: Measured) -> Path:
+    """The study's latest unfinished result, or else its latest, if more rounds could change that."""
+    found = []
     for store in map(Store, find_results(artifacts_folder())):
         with contextlib.suppress(InputError):  # a damaged result is for `reportgen check` to name
-            if not store.decided and _study_of(stored := store.manifest()) == _study_of(manifest):
-                unfinished.append((stored.created, store.folder))
-    if not unfinished:
-        raise InputError(
-            f"{manifest.source.study}: artifacts/ has no unfinished result of this study; name one with --out"
-        )
-    return max(unfinished)[1]
+            if _study_of(stored := store.manifest()) == _study_of(manifest):
+                found.append((not store.decided, stored.created, store.folder))
+    if found:
+        unfinished, _, folder = max(found)
+        if unfinished or not reopening.resumed(Store(folder), plan).complete:
+            return folder
+    raise InputError(
+        f"{manifest.source.study}: artifacts/ has no unfinished or unsettled result of this study; name one with --out"
+    )

@@ -9,7 +9,10 @@ from harness.analysis.findings.notes import DiminishingReturns
 from harness.analysis.gate import gate
 from harness.analysis.interactions import interactions
 from harness.analysis.measures import deciding_measure
+from harness.analysis.pick import pick
 from harness.analysis.side import Side, Sides
+from harness.analysis.standing import standing, unsettled
+from harness.analysis.stopping import has_looks
 from harness.analysis.trial import Trial
 from harness.analysis.verdict import Decision, Summary, Verdict
 from harness.records.manifest import BASELINE, Manifest
@@ -19,7 +22,8 @@ from harness.records.result import Result
 def decide(result: Result) -> Decision:
     manifest, sides = result.manifest, Sides(result)
     measure = manifest.policy.measure or deciding_measure(manifest.target, _known_measures(sides))
-    verdicts = _judge_all(sides, measure)
+    trials, verdicts = _judge_chain(sides, measure) if manifest.is_chain else _judge_each(sides, measure)
+    picked, equals = pick(trials, verdicts)
     findings = [finding for kind in KINDS.values() for finding in kind.in_result(result)]
     if manifest.is_chain and _returns_diminish(manifest, verdicts):
         findings.append(DiminishingReturns(bar=manifest.policy.min_speedup))
@@ -32,6 +36,8 @@ def decide(result: Result) -> Decision:
         baseline=_summarise(sides(BASELINE)),
         baseline_failed=not manifest.is_listing and any(baseline.breakdown for baseline in baselines),
         candidates=verdicts,
+        pick=picked,
+        equals=equals,
         interactions=list(interactions(sides, measure)),
         findings=findings,
     )
@@ -46,19 +52,27 @@ def _known_measures(sides: Sides) -> set[str]:
     return set(next(filter(None, measures), {}))
 
 
-def _judge_all(sides: Sides, measure: str) -> list[Verdict]:
-    """A chain is a fold over pairs: each commit is set against the last one kept."""
-    manifest = sides.result.manifest
+def _judge_each(sides: Sides, measure: str) -> tuple[list[Trial], list[Verdict]]:
+    trials: list[Trial] = []
+    for variant in sides.result.manifest.candidates:
+        baseline = sides(BASELINE, variant.name)
+        trials.append(Trial(sides(variant.name), baseline, baseline, measure, sides, rivals=trials))
+    return trials, list(map(judge, trials))
+
+
+def _judge_chain(sides: Sides, measure: str) -> tuple[list[Trial], list[Verdict]]:
+    """A fold over pairs: each commit is set against the last one kept."""
+    trials: list[Trial] = []
     verdicts: list[Verdict] = []
     last_kept = BASELINE
-    for variant in manifest.candidates:
+    for variant in sides.result.manifest.candidates:
         baseline = sides(BASELINE, variant.name)
         against = baseline if variant.twin else sides(last_kept, variant.name)
-        verdict = judge(Trial(sides(variant.name), baseline, against, measure, sides, tuple(verdicts)))
-        verdicts.append(verdict)
-        if manifest.is_chain and verdict.kept:
-            last_kept = verdict.name
-    return verdicts
+        trials.append(Trial(sides(variant.name), baseline, against, measure, sides, tuple(verdicts)))
+        verdicts.append(judge(trials[-1]))
+        if verdicts[-1].kept:
+            last_kept = variant.name
+    return trials, verdicts
 
 
 def _summarise(side: Side) -> Summary:
@@ -70,6 +84,8 @@ def judge(trial: Trial) -> Verdict:
     summary = _summarise(trial.candidate)
     findings = [finding for kind in KINDS.values() for finding in kind.in_trial(trial)]
     findings = [*summary.findings, *findings, *_from_checks(trial.checks)]
+    stands = standing(trial, findings) if has_looks(trial.manifest) else None
+    findings += unsettled(trial, stands)
     cumulative = None
     if trial.manifest.is_chain and (since_baseline := trial.since(BASELINE).deciding):
         cumulative = since_baseline.gain
@@ -88,11 +104,12 @@ def judge(trial: Trial) -> Verdict:
         speedup=trial.speedup,
         measure="" if measure == trial.measure else measure,
         cases=cases,
-        shifts=trial.shifts,
+        shifts=trial.shifts + trial.cold_shifts,
         moved=trial.moved,
         cumulative=cumulative,
         scaling=trial.scaling,
         checks=trial.checks,
+        standing=stands,
     )
 
 

@@ -1,11 +1,14 @@
 """Which ratio is the speedup. A median or a part of a step is steadier than the mean, but only stands in for it."""
 
-from harness.analysis.measures import MEASURES, WHOLE_STEP
+from harness.analysis import stats
+from harness.analysis.measures import MEASURES, WHOLE_STEP, geometric_mean
 from harness.analysis.pairing import Paired, Shift
+from harness.analysis.stopwatch import loop_s
 from harness.records.policy import Policy
 
 DISAGREES = 1.03
 """The gap between two intervals from which they tell different stories."""
+LEAST_BACKLOG_S = 0.02
 DECODING = ("tpot_s", "mean_tpot_s", "itl_s")
 
 
@@ -30,11 +33,40 @@ def _overstates(pairing: Paired, shift: Shift, mean: Shift) -> bool:
 
 def deciding_shift(pairing: Paired, measure: str, policy: Policy) -> Shift | None:
     """The mean decides where the two tell different stories: in bursts, with stalls, or when only prefill is faster."""
-    shift, mean = pairing.shift(measure), mean_behind(pairing, measure)
+    plain = pairing.at(stats.one_look)  # a choice between two ratios claims nothing, and needs no wider interval
+    shift, mean = plain.shift(measure), mean_behind(plain, measure)
+    if shift and mean:
+        understates = mean.measure in WHOLE_STEP and mean.gain.above(shift.gain.most * DISAGREES)
+        if _overstates(plain, shift, mean) or (understates and not policy.measure):
+            return pairing.shift(mean.measure)
+    return pairing.shift(measure)
+
+
+def disagreement(pairing: Paired, measure: str, policy: Policy) -> tuple[Shift, float] | None:
+    """A mean whose estimate tells another story, and what its interval would have to pass for it to decide."""
+    shift, mean = pairing.at(stats.one_look).shift(measure), mean_behind(pairing, measure)
     if not shift or not mean:
-        return shift
-    if _overstates(pairing, shift, mean):
-        return mean
-    if mean.measure in WHOLE_STEP and not policy.measure and mean.gain.above(shift.gain.most * DISAGREES):
-        return mean
-    return shift
+        return None
+    if mean.gain.estimate > shift.gain.most * DISAGREES and mean.measure in WHOLE_STEP and not policy.measure:
+        return mean, shift.gain.most * DISAGREES
+    if mean.gain.estimate < shift.gain.least / DISAGREES and measure not in DECODING:
+        return mean, shift.gain.least / DISAGREES
+    return None
+
+
+def backlog_share(pairing: Paired) -> float:
+    """The work that the candidate alone leaves for after its last step, in every round, over its steps' time.
+
+    Any pipeline takes a step to drain, so up to that much is none.
+    """
+    by_case: dict[str, list[float]] = {}
+    for pair in pairing.pairs:
+        if pair.baseline.timed and pair.candidate.timed and pair.steps:
+            baseline, candidate = pair.baseline.timed.run, pair.candidate.timed.run
+            extra_s = (candidate.wind_down_s or 0) - (baseline.wind_down_s or 0)
+            drains = extra_s < max(loop_s(baseline) / len(baseline.measured), LEAST_BACKLOG_S)
+            by_case.setdefault(candidate.case, []).append(0 if drains else extra_s / loop_s(candidate))
+    if not by_case:
+        return 0
+    share = geometric_mean([1 + min(shares) for shares in by_case.values()]) - 1
+    return share if share > DISAGREES - 1 else 0

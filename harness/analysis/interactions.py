@@ -17,7 +17,8 @@ def interactions(sides: Sides, measure: str) -> Iterator[Interaction]:
     manifest = sides.result.manifest
 
     def gains(variant: Variant) -> dict[int, float]:
-        return pair_up(sides(BASELINE, variant.name), sides(variant.name)).gains(measure)
+        side = sides(variant.name)
+        return {} if side.first_look else pair_up(sides(BASELINE, variant.name), side).gains(measure)
 
     for combination in manifest.candidates:
         if len(combination.changed) != 2 or combination.revision:

@@ -60,7 +60,8 @@ class Measure:
     label: str
     unit: Unit
     of_run: Callable[[Timed], float | None] | None = None
-    """How it is read from a run. A measure with neither this nor `of_steps` comes only from other tools."""
+    """How it is read from a run. A measure with neither this nor `of_steps` comes from elsewhere: from other tools,
+    a capacity search or the check pass."""
     of_steps: Callable[[Steps], Sequence[float | None]] | None = None
     """A value for each step. A run's is their median, and a round's ratio the median of the step-by-step ratios: steps
     that are close in time share their noise."""
@@ -173,7 +174,7 @@ def _ttft(label: str, **row: Any) -> Measure:
     return _time(label, held_to=("mean_ttft_s",), **row)
 
 
-def _start(label: str, of_run: Callable[[Timed], float | None]) -> Measure:
+def _start(label: str, of_run: Callable[[Timed], float | None] | None) -> Measure:
     return Measure(label, "s", of_run, noise_floor=1, resource=True, headline=True)
 
 
@@ -214,6 +215,8 @@ MEASURES = {
     ),
     "startup_s": _start("Start-up", lambda t: t.run.startup_s),
     "first_output_s": _start("First output", lambda t: t.run.first_output_s),
+    "cold_startup_s": _start("Cold start-up", None),
+    "cold_first_output_s": _start("Cold first output", None),
     "rss_bytes": _memory("Peak memory", lambda t: t.run.rss_bytes, headline=True),
     "load_rss_bytes": _memory("Peak memory while loading", lambda t: t.run.load_rss_bytes),
     "gpu_allocated_bytes": _memory(
@@ -255,6 +258,8 @@ MEASURES = {
     "p99_itl_s": _part("p99 inter-token latency"),
 }
 
+COLD = {"cold_startup_s": "startup_s", "cold_first_output_s": "first_output_s"}
+"""With `compiler_cache: once`, what the check pass measures with an empty cache, and the rounds with a full one."""
 FAMILIES = {"step": "step", "request": "request latency", "ttft": "TTFT", "tpot": "TPOT", "itl": "inter-token latency"}
 """Times that come as a distribution. TPOT is one mean for each request; inter-token latency pools single gaps."""
 STATISTICS = {"median": 0.5, "mean": None, "p90": 0.9, "p95": 0.95, "p99": 0.99}

@@ -1,5 +1,6 @@
 """How each measure moved between two sides, with an interval."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
@@ -43,6 +44,15 @@ class Shift(Record):
     @property
     def proven_better(self) -> bool:
         return self.gain.above(MARGIN) and self.past_noise
+
+    @property
+    def likely_worse(self) -> bool:
+        """By its estimate, though not yet by its interval."""
+        return self.gain.estimate < 1 / MARGIN and self.past_noise and not self.proven_worse
+
+    @property
+    def likely_better(self) -> bool:
+        return self.gain.estimate > MARGIN and self.past_noise and not self.proven_better
 
 
 class Pair:
@@ -93,17 +103,27 @@ class Paired:
                 rounds[sample.round].append(Pair(partner, sample))
         self.rounds = {number: pairs for number, pairs in rounds.items() if len(pairs) == len(cases)}
         self.pairs = [pair for pairs in self.rounds.values() for pair in pairs]
+        self._risk: stats.Risk = stats.one_look
+        self._gains: dict[tuple[str, str | None], dict[int, float]] = {}
+
+    def at(self, risk: stats.Risk) -> "Paired":
+        """The same rounds, with intervals that take another risk."""
+        other = copy.copy(self)
+        other._risk = risk
+        return other
 
     def gains(self, name: str, case: str | None = None) -> dict[int, float]:
         """By round."""
-        gains = {}
+        if (name, case) in self._gains:
+            return self._gains[name, case]
+        gains = self._gains[name, case] = {}
         for number, pairs in self.rounds.items():
             if usable := [pair for pair in pairs if case in (None, pair.candidate.case) and pair.has(name)]:
                 gains[number] = _round_gain(name, usable)
         return gains
 
     def _interval(self, name: str, case: str | None) -> Interval | None:
-        return stats.paired(list(self.gains(name, case).values()))
+        return stats.paired(list(self.gains(name, case).values()), self._risk)
 
     def shift(self, name: str, case: str | None = None) -> Shift | None:
         baseline = figure(name, self._baseline.get(case, []))
@@ -120,6 +140,13 @@ class Paired:
 
     def first_shift(self, names: Sequence[str], case: str | None = None) -> Shift | None:
         return next(filter(None, (self.shift(name, case) for name in names)), None)
+
+
+class FirstLook(Paired):
+    """For the runs of the check pass, which are no rounds."""
+
+    def _interval(self, name: str, case: str | None) -> Interval | None:
+        return next((Interval(estimate=gain, rounds=0) for gain in self.gains(name, case).values()), None)
 
 
 class Unpaired(Paired):

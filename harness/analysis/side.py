@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from harness.analysis.measures import COLD
 from harness.analysis.samples import (
     Sample,
     StageTimes,
@@ -14,8 +15,9 @@ from harness.analysis.samples import (
     samples_of_run,
     stage_times,
 )
+from harness.analysis.stopping import has_looks
 from harness.records.base import Record, Settings
-from harness.records.manifest import Variant
+from harness.records.manifest import BASELINE, Measured, Variant
 from harness.records.quality import Quality
 from harness.records.result import Result
 from harness.records.run import Outcome, Reported, Run
@@ -54,6 +56,8 @@ class Side:
     variant: Variant
     partner: str = ""
     """For the baseline: the candidate whose group's runs to take."""
+    first_look: bool = False
+    """Its figures come from the check pass, as the candidate has had no rounds."""
 
     @property
     def name(self) -> str:
@@ -62,6 +66,8 @@ class Side:
     @cached_property
     def runs(self) -> list[Run]:
         """The timed ones that its figures come from, failures included."""
+        if self.first_look:
+            return [run for run in self.check_runs if not run.round]
         return self.result.runs_of(self.name, partner=self.partner)
 
     @cached_property
@@ -78,6 +84,18 @@ class Side:
     def counted_runs(self) -> list[Run]:
         cases = self.result.manifest.gating_cases
         return [run for run in self.runs if run.ok and run.case in cases]
+
+    @cached_property
+    def rounds(self) -> int:
+        return 0 if self.first_look else len({run.round for run in self.runs})
+
+    @cached_property
+    def cold_run(self) -> Run | None:
+        """The one that paid for compiling, if the others did not have to."""
+        manifest = self.result.manifest
+        if isinstance(manifest, Measured) and manifest.compiler_cache == "once" and not self.first_look:
+            return next((run for run in self.check_runs if run.ok and run.compiled), None)
+        return None
 
     @cached_property
     def search(self) -> list[Run]:
@@ -144,6 +162,9 @@ class Side:
     @cached_property
     def measures(self) -> dict[str, float]:
         measures = figures(self.samples)
+        if measures and self.cold_run:
+            cold = {name: getattr(self.cold_run, warm) for name, warm in COLD.items()}
+            measures |= {name: seconds for name, seconds in cold.items() if seconds}
         if self.capacity is not None:
             measures["capacity"] = self.capacity
         return measures
@@ -179,14 +200,21 @@ class Sides:
     """Makes each side once, however many candidates are set against it."""
 
     result: Result
-    _made: dict[tuple[str, str], Side] = field(default_factory=dict)
+    _made: dict[tuple[str, str, bool], Side] = field(default_factory=dict)
 
     def __call__(self, name: str, partner: str = "") -> Side:
         group = self.result.manifest.group_of(partner or name)
-        key = (name, group.name if group else "")
+        first_look = self._has_no_rounds(partner or name)
+        key = (name, group.name if group else "", first_look)
         if key not in self._made:
-            self._made[key] = Side(self.result, self.result.manifest.variant(name), partner)
+            self._made[key] = Side(self.result, self.result.manifest.variant(name), partner, first_look)
         return self._made[key]
+
+    def _has_no_rounds(self, name: str) -> bool:
+        if not has_looks(self.result.manifest) or self.result.runs_of(name):
+            return False
+        checks = self.result.runs_of(name, purpose="check")
+        return any(run.ok for run in checks) and (name == BASELINE or all(run.ok for run in checks))
 
 
 def failure_of(candidate: Side, baseline: Side) -> Failure | None:

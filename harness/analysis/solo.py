@@ -9,6 +9,7 @@ Cause = Literal[
     "gpu",
     "presents",
     "background",
+    "backlog",
     "no-room",
     "out-of-memory",
     "stopwatch",

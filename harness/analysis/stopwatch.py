@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
 
+from harness.records.manifest import BASELINE
+from harness.records.result import Result
 from harness.records.run import Run
 
 TOLERANCE = math.log(1.04)
 JITTER_S = 1e-3
 """Over all of a run's steps."""
+FREE_SHARE = 0.1
 GROSS = math.log(3)
 UNKNOWN_SPREAD = math.log(2) / 2
 """For a study of fewer than three rounds, which recommends nothing."""
@@ -105,14 +108,13 @@ class Stopwatch:
     def _in_solo(self) -> list[float]:
         return [_log_gain(pairs, self._alone_s, self._alone_s) for pairs in self.solo]
 
-    def agrees(self, solo_rounds: int) -> bool:
-        """After this many solo rounds. Once it has agreed, no more are made."""
+    def agrees(self) -> bool:
+        """Once it has, no more solo rounds are made."""
         if not self.turns:
             return True
         if self.check and all(self._bears_out([gain]) for gain in self._in_check):
             return True
-        made = min(solo_rounds, len(self.solo))
-        return any(self._bears_out(self._in_solo[:rounds]) for rounds in range(1, made + 1))
+        return any(self._bears_out(self._in_solo[:rounds]) for rounds in range(1, len(self.solo) + 1))
 
     @property
     def plainly_disagrees(self) -> bool:
@@ -126,3 +128,33 @@ class Stopwatch:
         """In turns, and with no waits."""
         alone = fmean(self._in_solo) if self.solo else max(self._in_check)
         return math.exp(self._in_turns), math.exp(alone)
+
+
+def stopwatch_of(result: Result, name: str) -> Stopwatch:
+    """Of a candidate that takes turns."""
+    group = result.manifest.group_of(name)
+    assert group
+    sides = (BASELINE, name)
+
+    def rounds_in(group_name: str) -> list[list[Pair]]:
+        return paired_rounds(*([run for run in result.every_run(side) if run.group == group_name] for side in sides))
+
+    turns = rounds_in(group.name)
+    cases = {run.case for pairs in turns for run, _ in pairs}
+    checks = []
+    for side in sides:
+        runs = result.runs_of(side, partner=name, purpose="check")
+        checks.append([run for run in runs if run.case in cases and not run.round])
+    [check] = paired_rounds(*checks) or [[]]
+    return Stopwatch(turns, check, rounds_in(group.solo_name), result.manifest.policy.min_speedup)
+
+
+def gained_from_pauses(check: Run, timed: Run) -> bool:
+    """Whether turns that end within a step made the steps shorter. That would spoil figures even if both sides gain.
+
+    Only time that the steps' thread had spent idle can be saved so, which tells it from a check pass that was slow.
+    """
+    if not check.ok or not timed.ok or not timed.pause_points:
+        return False
+    saved_s = min(loop_s(check) - loop_s(timed), check.idle_s)
+    return timed.background or saved_s > FREE_SHARE * loop_s(check)

@@ -1,28 +1,35 @@
 """One candidate set against one other variant: all that a finding can be found in."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.analysis import stats
 from harness.analysis.checks import Check
-from harness.analysis.deciding import deciding_shift
-from harness.analysis.measures import MEASURES
-from harness.analysis.pairing import MARGIN, Paired, Shift, Unpaired
+from harness.analysis.deciding import backlog_share, deciding_shift
+from harness.analysis.measures import COLD, MEASURES, WHOLE_STEP
+from harness.analysis.pairing import MARGIN, FirstLook, Paired, Shift, Unpaired
 from harness.analysis.quality import quality_checks
 from harness.analysis.side import Failure, Side, Sides, failure_of
 from harness.analysis.stats import Interval
+from harness.analysis.stopping import risk_in
 from harness.analysis.verdict import Verdict
-from harness.records.manifest import Compared, Imported, Manifest, Variant
+from harness.records.manifest import Compared, Imported, Manifest, Measured, Variant
 from harness.records.policy import Terms
 
 
 def pair_up(baseline: Side, candidate: Side) -> Paired:
-    pairing = Unpaired if isinstance(candidate.result.manifest, Imported) else Paired
-    return pairing(baseline.samples, candidate.samples, baseline.cases)
+    manifest, pairing = candidate.result.manifest, Paired
+    if isinstance(manifest, Imported):
+        pairing = Unpaired
+    elif candidate.first_look:
+        pairing = FirstLook
+    return pairing(baseline.samples, candidate.samples, baseline.cases).at(risk_in(manifest))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Trial:
     candidate: Side
     baseline: Side
@@ -31,6 +38,8 @@ class Trial:
     measure: str
     sides: Sides
     earlier: Sequence[Verdict] = ()
+    rivals: Sequence["Trial"] = ()
+    """All that are set against the same baseline, itself among them."""
 
     @property
     def manifest(self) -> Manifest:
@@ -78,6 +87,20 @@ class Trial:
         return [shift for case in self.against.cases for shift in self._shifts(case)]
 
     @cached_property
+    def cold_shifts(self) -> list[Shift]:
+        """Each side has one cold run, or starts warm anyway. How far one run may be off is known from the rounds."""
+        run, shifts = self.candidate.cold_run, []
+        for name, warm_name in COLD.items():
+            warm = self.pairing.at(stats.one_look).shift(warm_name, run.case) if run else None
+            if warm and warm.gain.low and (candidate := self.candidate.measures.get(name)):
+                baseline, rounds = self.against.measures.get(name, warm.baseline), warm.gain.rounds
+                half_width = math.log(warm.gain.estimate / warm.gain.low) * math.sqrt(rounds + 1)
+                gain = stats.around(math.log(baseline / candidate), half_width, 1)
+                update = {"measure": name, "baseline": baseline, "candidate": candidate, "gain": gain}
+                shifts.append(warm.model_copy(update=update))
+        return shifts
+
+    @cached_property
     def overall_shifts(self) -> list[Shift]:
         """Of every measure, over all the cases together."""
         return self.shifts if len(self.against.cases) == 1 else self._shifts(None)
@@ -92,6 +115,11 @@ class Trial:
             if only_together or (overall.moved and not in_cases):
                 moved.append(overall)
         moved = [shift for shift in moved if MEASURES[shift.measure].trade]
+        # The baseline is checked first, with the disk's cache cold too. So a cold start can be a price, but no gain.
+        for shift in self.cold_shifts:
+            compiling_s = shift.candidate - self.candidate.measures[COLD[shift.measure]]
+            if shift.proven_worse and compiling_s > shift.noise_floor:
+                moved.append(shift)
         timed_here = any(sample.timed for sample in self.candidate.samples)
         return [shift for shift in moved if not (timed_here and self._restates(shift, moved))]
 
@@ -110,7 +138,18 @@ class Trial:
     @cached_property
     def deciding(self) -> Shift | None:
         """What the speedup is a ratio of."""
+        if self.backlog_share and (mean := self.pairing.first_shift(WHOLE_STEP)):
+            return mean.model_copy(update={"gain": mean.gain.times(1 / (1 + self.backlog_share))})
         return deciding_shift(self.pairing, self.measure, self.manifest.policy)
+
+    @cached_property
+    def backlog_share(self) -> float:
+        """Where a gain is left with the backlog counted. Otherwise that may be a fixed cost, and cannot be judged."""
+        mean = self.pairing.first_shift(WHOLE_STEP)
+        if not mean or mean.gain.low is None or self.manifest.policy.measure or self.measure == "capacity":
+            return 0
+        share = backlog_share(self.pairing)
+        return share if mean.gain.estimate / (1 + share) >= self.bar else 0
 
     @cached_property
     def speedup(self) -> Interval | None:
@@ -131,6 +170,25 @@ class Trial:
     @property
     def bar(self) -> float:
         return self.manifest.policy.min_speedup
+
+    @cached_property
+    def doubt(self) -> float | None:
+        """Of its side of the bar. None if it could not be Recommended in any case."""
+        if not self.speedup or self.speedup.low is None or self.variant.twin or self.failure or self.damaged:
+            return None
+        return stats.doubt(self.speedup, self.bar, risk_in(self.manifest))
+
+    @cached_property
+    def contenders(self) -> int:
+        """Itself, and those that are less clear than it. They share the risk of a false win, as in Hochberg (1988)."""
+        if self.doubt is None or not self.rivals:
+            return 1
+        elsewhere = self.manifest.rivals if isinstance(self.manifest, Measured) else 0
+        return 1 + elsewhere + sum((rival.doubt or 0) > self.doubt for rival in self.rivals)
+
+    @property
+    def may_be_luck(self) -> bool:
+        return self.contenders > 1 and (self.doubt or 0) > 1 / self.contenders
 
     @property
     def gained(self) -> bool:
@@ -162,3 +220,7 @@ class Trial:
         if any(check.state == "pass" and check.case not in too_big for check in checks):
             return [check for check in checks if check.state != "missing" or check.case not in too_big]
         return checks
+
+    @property
+    def damaged(self) -> bool:
+        return any(check.state == "fail" for check in self.checks)

@@ -14,6 +14,8 @@ from harness.records.store import VERDICT, Store
 
 GateOutcome = Literal["failed", "quality", "slower", "no-evidence", "noisy", "passed"]
 """From worst to best. `noisy` and `no-evidence` both mean that the result cannot tell."""
+Standing = Literal["ruled-out", "settled", "open", "hopeless", "at-last-look"]
+"""`ruled-out` by something that no round can mend; `hopeless` where the rounds that are left would hardly settle it."""
 
 
 class Summary(Record):
@@ -52,6 +54,8 @@ class Verdict(Summary):
     scaling: Interval | None = None
     """With another number of ranks than the baseline: the speedup, over the ratio of those numbers."""
     checks: list[Check] = Field(default_factory=list)
+    standing: Standing | None = None
+    """With `rounds: auto`, whether more rounds could change it."""
 
     @property
     def kept(self) -> bool:
@@ -80,6 +84,10 @@ class Decision(Stored):
     baseline: Summary
     baseline_failed: bool = False
     candidates: list[Verdict]
+    pick: str = ""
+    """The Recommended candidate to run."""
+    equals: list[str] = Field(default_factory=list)
+    """Other Recommended candidates, which cannot be told apart from the fastest either."""
     interactions: list[Interaction] = Field(default_factory=list)
     findings: list[AnyFinding] = Field(default_factory=list)
 

@@ -3,6 +3,7 @@
 import dataclasses
 import shlex
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,17 +36,17 @@ def collect(result: ResultFolder, as_json: Json = False) -> None:
     from harness.actions import cluster
     from harness.cli.display import print_decision
 
-    said = ""
+    said, said_at = "", 0.0
 
     def waiting(jobs: "Jobs") -> None:
-        nonlocal said
+        nonlocal said, said_at
         by_state = Counter(job.state for job in jobs.states)
         counts = ", ".join(f"{count} {state}" for state, count in by_state.items())
         begun = sum(job.rounds_begun for job in jobs.states)
-        line = f"Jobs: {counts}. Rounds: {begun} of {jobs.rounds * len(jobs.states)}."
-        if line != said:
+        line = f"Jobs: {counts}. Rounds: {begun} of at most {jobs.rounds * len(jobs.states)}."
+        if line != said or time.monotonic() - said_at > 10:
             print(line, file=sys.stderr)
-            said = line
+            said, said_at = line, time.monotonic()
 
     judged, jobs = cluster.collect(result, waiting)
     print_decision(judged, as_json)

@@ -1,18 +1,19 @@
 """Progress and tables for the terminal."""
 
 import sys
-import time
 from collections.abc import Sequence
+from typing import Self
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
-from rich.progress_bar import ProgressBar
+from rich.progress_bar import ProgressBar as Bar
 from rich.table import Table
 from rich.text import Text
 
 from harness.actions.conclude import Judged
 from harness.console import print_json
+from harness.measure.progress import ProgressLog
 from harness.present import verdicts, wording
 from harness.present.documents import decision_document
 from harness.present.rows import acceptance_rows, interaction_row, moved_rows
@@ -20,57 +21,36 @@ from harness.present.rows import acceptance_rows, interaction_row, moved_rows
 COLOURS = {"Recommended": "green", "Useful opt-in": "cyan", "Rejected": "red", "Deferred": "yellow"}
 
 
-def _clock(seconds: float) -> str:
-    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+class ProgressBar(ProgressLog):
+    """Draws at each change, and once a second: more would compete with the workload."""
 
+    silence_s = 1
 
-class ProgressDisplay:
-    """Draws only when told to, and at most once a second: a refreshing thread would compete with the workload."""
+    def __init__(self, console: Console) -> None:
+        super().__init__(lambda message: console.print(Text(message), soft_wrap=True))
+        self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
 
-    def __init__(self) -> None:
-        self._console = Console(stderr=True)
-        self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
-        self._began, self._drawn = time.monotonic(), 0.0
-        self._title = self._doing = ""
-        self._runs_done = self._runs = self._runs_left = 0
-        self._share = 0.0
-
-    def __enter__(self) -> "ProgressDisplay":
-        if self._console.is_terminal:
-            self._live.start()
-        return self
+    def __enter__(self) -> Self:
+        self._live.start()
+        return super().__enter__()
 
     def __exit__(self, *_: object) -> None:
+        super().__exit__()
         self._live.stop()
 
-    def begin(self, title: str, runs: int, runs_left: int) -> None:
-        self._runs_done += self._runs
-        self._title, self._doing, self._runs, self._runs_left, self._share = title, "", runs, runs_left, 0.0
-        if not self._console.is_terminal:
-            self.say(f"{title} ({self._times()})")
-        self._drawn = 0.0
-        self()
+    def _show(self) -> None:
+        bar = Bar(self._runs_done + self._runs_left or 1, self._runs_done + self._runs * self._share, width=24)
+        row = Table.grid(padding=(0, 2))
+        row.add_row(Text(self._title, "bold"), bar, self._times())
+        doing = Text(", ".join(filter(None, (self._doing, self._detail))), "dim", no_wrap=True)
+        self._live.update(Group(row, doing), refresh=True)
 
-    def __call__(self, share: float | None = None, doing: str = "") -> None:
-        self._share, self._doing = self._share if share is None else share, doing or self._doing
-        if self._console.is_terminal and time.monotonic() - self._drawn >= 1:
-            self._drawn = time.monotonic()
-            row = Table.grid(padding=(0, 2))
-            bar = ProgressBar(
-                self._runs_done + self._runs_left or 1, self._runs_done + self._runs * self._share, width=24
-            )
-            row.add_row(Text(self._title, "bold"), bar, self._times(), Text(self._doing, "dim", no_wrap=True))
-            self._live.update(row, refresh=True)
 
-    def say(self, message: str) -> None:
-        self._console.print(Text(message), soft_wrap=True)
-
-    def _times(self) -> str:
-        elapsed_s, done = time.monotonic() - self._began, self._runs * self._share
-        if not self._runs_left or not self._runs_done + done:
-            return f"{_clock(elapsed_s)} elapsed"
-        left_s = elapsed_s / (self._runs_done + done) * (self._runs_left - done)
-        return f"{_clock(elapsed_s)} elapsed, about {_clock(left_s)} remaining"
+def progress_display() -> ProgressLog:
+    console = Console(stderr=True)
+    if console.is_interactive and sys.stderr.isatty():  # CI often asks for colours, and still shows only lines
+        return ProgressBar(console)
+    return ProgressLog(lambda line: print(line, file=sys.stderr, flush=True))
 
 
 def print_table(rows: Sequence[dict[str, str]], title: str = "") -> None:
@@ -98,6 +78,8 @@ def print_decision(judged: Judged, as_json: bool, **more: object) -> None:
             print(f"    Advice: {verdicts.advice(variant, verdict)}.")
         if verdict.kept and (line := verdicts.commit_line(manifest, verdict, decision.measure)):
             print(f"    For the commit message: {line}")
+    if pick := verdicts.pick(decision):
+        print(pick)
     if moved := moved_rows(decision.candidates):
         print()
         print_table(moved, "What moved")

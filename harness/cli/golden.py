@@ -18,9 +18,9 @@ def golden(
 ) -> None:
     """Record the baseline's tokens, frames and tensors, for later runs to be compared with."""
     from harness.actions.golden import record_golden
-    from harness.cli.display import ProgressDisplay
+    from harness.cli.display import progress_display
 
-    with ProgressDisplay() as progress:
+    with progress_display() as progress:
         recording = record_golden(study, out, progress)
     if as_json:
         return print_json({"golden": str(recording.file), "cases": recording.cases})

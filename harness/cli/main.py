@@ -1,5 +1,7 @@
 """The commands of `harness`. Each imports what it needs when it runs, so that `--help` answers at once."""
 
+import gc
+
 from harness.cli import cluster, compare, golden, import_, keep, profile, run, verdict
 from harness.console import new_app, run_app
 
@@ -17,4 +19,5 @@ app.command()(cluster.cancel)
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # records hold no cycles, and searching them for some took a tenth of our time
     run_app(app)

@@ -28,11 +28,11 @@ def profile(
 ) -> None:
     """Find where the time goes, and rank the bottlenecks."""
     from harness.actions.profile import profile_study, profile_trace
-    from harness.cli.display import ProgressDisplay
+    from harness.cli.display import progress_display
     from harness.present.documents import profile_document
 
     if source.suffix.lower() in (".yaml", ".yml"):
-        with ProgressDisplay() as progress:
+        with progress_display() as progress:
             made = profile_study(source, only or [], revision, out, progress)
     else:
         made = profile_trace(source, out, model)

@@ -5,7 +5,7 @@ import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -31,7 +31,7 @@ def run(
     only: Annotated[
         list[str] | None, Option(metavar="NAME", help="Measure only this candidate. May be repeated.")
     ] = None,
-    rounds: Annotated[int | None, Option(min=1, max=1000, metavar="N", help="Rounds, in place of the study's.")] = None,
+    rounds: Annotated[str, Option(metavar="N|auto", help="Rounds, in place of the study's.")] = "",
     steps: Annotated[int | None, Option(min=1, metavar="N", help="Measured steps, in place of the study's.")] = None,
     twin: Annotated[
         bool, Option("--twin", help="Enter the baseline again as a candidate, to show the noise floor.")
@@ -40,9 +40,15 @@ def run(
     debug: Annotated[
         str | None, Option(metavar="NAME", help="Run this variant once in the foreground, where breakpoints work.")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Check the study and print the plan.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the study, print the plan and count the launches.")
+    ] = False,
     resume: Annotated[
-        bool, Option("--resume", help="Finish the result in --out, or else the study's latest unfinished one.")
+        bool,
+        Option(
+            "--resume",
+            help="Go on with the result in --out, or else with the study's latest that is unfinished or unsettled.",
+        ),
     ] = False,
     launcher: Annotated[
         Launcher, Option(metavar="local|slurm", help="Measure here, or in jobs on a cluster.")
@@ -59,14 +65,14 @@ def run(
 ) -> None:
     """Measure a study's baseline and candidates, and decide on each."""
     from harness.actions import run as action
-    from harness.cli.display import ProgressDisplay, print_decision
+    from harness.cli.display import print_decision, progress_display
 
     given = {"jobs": jobs, "partition": partition, "gpus": gpus, "time_min": time_min, "options": _pairs(sbatch or [])}
     slurm = {name: value for name, value in given.items() if value not in (None, {})}
     on_cluster = launcher == Launcher.slurm
     if (slurm or detach) and not on_cluster:
         raise InputError("Slurm's flags need a cluster; add --launcher slurm")
-    narrowing = action.Narrowing(only or [], twin, rounds, steps, quick)
+    narrowing = action.Narrowing(only or [], twin, _rounds(rounds), steps, quick)
     request = action.read_request(study, narrowing, commits, slurm if on_cluster else None)
     if debug:
         ran = action.debug(request, debug, stdout=sys.stderr.fileno() if as_json else None)
@@ -78,10 +84,18 @@ def run(
         folder = action.submit(request, out, resume=resume)
         return cluster.status(folder, as_json) if detach else cluster.collect(folder, as_json)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with ProgressDisplay() as progress:
+    with progress_display() as progress:
         judged = action.measure(request, out, progress, resume=resume)
     print_decision(judged, as_json)
     raise typer.Exit(judged.decision.baseline_failed)
+
+
+def _rounds(given: str) -> int | Literal["auto"] | None:
+    if given == "auto":
+        return "auto"
+    if given and not (re.fullmatch(r"[0-9]{1,4}", given) and 1 <= int(given) <= 1000):
+        raise InputError(f"--rounds {given}: is no number of rounds; give `auto`, or a whole number from 1 to 1,000")
+    return int(given) if given else None
 
 
 def _pairs(entries: list[str]) -> dict[str, str | bool]:
@@ -94,24 +108,31 @@ def _pairs(entries: list[str]) -> dict[str, str | bool]:
 
 
 def _print_plan(request: "Request", as_json: bool) -> None:
-    from harness.actions.run import count_runs, describe
+    from harness.actions.run import count_launches, describe
     from harness.cli.display import print_table
     from harness.present import wording
     from harness.present.rows import plan_rows
 
     manifest, shares = describe(request), request.shares
-    runs = count_runs(manifest, shares)
+    launches = count_launches(request, manifest)
     modes = [group.mode for group in manifest.groups]
     if as_json:
-        plan = manifest.model_dump(include={"name", "rounds", "warmup", "steps", "cases", "variants"})
-        return print_json({**plan, "mode": None if shares else modes[0], "jobs": shares, "runs": runs})
+        plan = manifest.model_dump(include={"name", "rounds", "stopping", "warmup", "steps", "cases", "variants"})
+        counts = {"runs": launches.usual, "least_runs": launches.least, "most_runs": launches.most}
+        return print_json({**plan, "mode": None if shares else modes[0], "jobs": shares, **counts})
     print_table(plan_rows(manifest), f"{manifest.name}: {manifest.workload}")
     print(f"Cases: {', '.join(f'{case.name} (smoke)' if case.smoke else case.name for case in manifest.cases)}")
     print(
-        f"{wording.count(runs, 'run')} in a check pass and {wording.count(manifest.rounds, 'round')}, each "
-        f"of {manifest.warmup} warm-up and {manifest.steps} measured steps. Target: {manifest.target}.",
+        f"Each run has {manifest.warmup} warm-up and {manifest.steps} measured steps. Target: {manifest.target}.",
         f"Slurm jobs: {len(shares)}." if shares else f"Mode: {wording.listing(modes)}.",
     )
+    print(f"Launches: at least {launches.least:,}, and at most {launches.most:,}.")
+    if manifest.stopping == "looks":
+        print(f"  {launches.usual:,} if every candidate passes its check and is clear after 3 rounds.")
+        print(f"  {launches.longest:,} if every one takes all {manifest.rounds} rounds.")
+    else:
+        print(f"  {launches.usual:,} are the check pass and {wording.count(manifest.rounds, 'round')}.")
+    print("  The rest are made only where needed, such as for the stopwatch, a noise floor or forced tokens.")
 
 
 def _print_debugged(name: str, ran: "Run", as_json: bool) -> None:

@@ -29,7 +29,7 @@ class Exit:
     stop: Stop | None
     kernel_was_starved: bool
     """Whether the kernel killed some process for want of memory meanwhile."""
-    joined_s: float
+    wind_down_s: float
 
 
 def ending_of(launch: Launch, exit_: Exit, tree: TreeMeter) -> Ending:
@@ -57,7 +57,7 @@ def ending_of(launch: Launch, exit_: Exit, tree: TreeMeter) -> Ending:
 
 
 def _with_tree(run: Run, tree: TreeMeter, exit_: Exit) -> Run:
-    update: dict[str, object] = {"wind_down_s": round((run.wind_down_s or 0) + exit_.joined_s, 9)}
+    update: dict[str, object] = {"wind_down_s": round((run.wind_down_s or 0) + exit_.wind_down_s, 9)}
     if tree.has_children:
         update["has_children"] = True
         update["rss_bytes"] = max(run.rss_bytes or 0, tree.peak_bytes)

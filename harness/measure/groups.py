@@ -5,10 +5,6 @@ from harness.present.solo import why_solo
 from harness.records.manifest import BASELINE, Group, Measured
 
 
-def solo_name(group: Group) -> str:
-    return group.name.replace("turns", "solo")
-
-
 def sent_solo(manifest: Measured, reason: SoloReason) -> list[Group]:
     """The groups after some have left the turns. A chain stays whole, since any two commits may have to be paired."""
     turns, *others = manifest.groups
@@ -18,7 +14,7 @@ def sent_solo(manifest: Measured, reason: SoloReason) -> list[Group]:
     moving = {name for group in manifest.groups for name in group.candidates} - set(staying)
     reasons = [*(group.reason for group in others), why_solo(reason, manifest.target)]
     solo = Group(
-        name=solo_name(turns),
+        name=turns.solo_name,
         mode="solo",
         reason=" ".join(filter(None, reasons)),
         candidates=[variant.name for variant in manifest.candidates if variant.name in moving],

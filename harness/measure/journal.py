@@ -13,7 +13,7 @@ from harness.measure.reports import Ending
 from harness.privacy import Scrubber
 from harness.records.base import digest
 from harness.records.manifest import Measured
-from harness.records.quality import Comparison
+from harness.records.quality import Comparison, Quality
 from harness.records.result import Result
 from harness.records.run import Environment, Run, RunKey
 from harness.records.store import Store, write_atomically
@@ -26,6 +26,7 @@ class Journal:
         self.store, self._scrub, self._result_name = store, scrub, result_name
         self._manifest = store.manifest()
         self.runs = {run.stem: run for run in store.read_all(Run, "runs")}
+        self._quality = {quality.path: quality for quality in store.read_all(Quality, "quality")}
 
     @property
     def manifest(self) -> Measured:
@@ -34,7 +35,7 @@ class Journal:
 
     @property
     def result(self) -> Result:
-        return Result(self._manifest, list(self.runs.values()))
+        return Result(self._manifest, list(self.runs.values()), list(self._quality.values()))
 
     def revise(self, **changes: object) -> None:
         self._manifest = self._manifest.model_copy(update=changes)
@@ -67,6 +68,10 @@ class Journal:
         self.store.save(run)  # last, so that a run on disk always has its log and outputs
         self.runs[run.stem] = run
         return run
+
+    def add_quality(self, quality: Quality) -> None:
+        self.store.save(quality)
+        self._quality[quality.path] = quality
 
     def _scrubbed(self, run: Run) -> Run:
         texts = self._scrub(run.model_dump(include=FREE_TEXT))

@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,8 @@ class Launch:
     folder: Path
     env: dict[str, str]
     timeout_s: float
+    cache: Path
+    """Of its compilers."""
     watch_tree: bool = True
     """Whether to sample the memory of its process tree. A run that will start no process is left undisturbed."""
     memory_limit_bytes: float = math.inf
@@ -62,8 +65,12 @@ class Launcher:
             raise JobError("measuring needs Linux or macOS; on Windows, run this command in WSL")
         self.plan = plan
         self.work = folder.resolve() / ".work"
-        """Pins, compiler caches and each run's scratch files. It goes when the result is complete."""
+        """Pins, compiler caches and each run's scratch files. It goes when no more runs can follow."""
         self.blobs = folder.resolve() / "outputs" / "blobs"
+
+    def cache_of(self, variant: str) -> Path:
+        """The compiler cache that all its runs share, unless each is to start cold."""
+        return self.work / "caches" / slug(variant)
 
     def _pins(self, key: RunKey) -> dict[str, str]:
         if key.purpose not in ("check", "forced"):
@@ -80,7 +87,7 @@ class Launcher:
         self.work.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(prefix="run-", dir=self.work))
         keywords: dict[str, Any] = plan.keywords(variant, case)
-        if study.capacity and key.size is not None:
+        if study.capacity and key.purpose == "capacity":
             keywords[study.capacity.setting] = key.size
         if workload.command:
             keywords = {**workload.command.model_dump(), "scratch": str(scratch), "settings": keywords}
@@ -89,7 +96,7 @@ class Launcher:
             tree = Worktree.of(plan.folder, variant.revision, self.work / "revisions")
             folder, file = tree.place(folder), tree.place(file) if file and not workload.built_in else file
         own_folder = [file.parent] if file and not workload.built_in and not workload.module else []
-        cache = self.work / "caches" / slug(key.variant) if study.compiler_cache == "warm" else scratch / "cache"
+        cache = scratch / "cache" if plan.compiler_cache == "cold" else self.cache_of(key.variant)
         python = variant.python or sys.executable
         # torchrun would give each rank one thread, and leave a single process all the cores.
         threads = study.threads or (max(machine.physical_cores() // variant.ranks, 1) if study.distributed else None)
@@ -125,12 +132,19 @@ class Launcher:
             python=python,
             folder=folder,
             env=env,
+            cache=cache,
             timeout_s=study.timeout_s,
             watch_tree=watch_tree or bool(limit_gb),
             memory_limit_bytes=limit_gb * 2**30 if limit_gb else math.inf,
         )
 
-    def clean(self, *, everything: bool = False) -> None:
-        folders = [self.work] if everything else list(self.work.glob("run-*"))
+    def clean(self, *, finished: bool = False, keep_caches_of: Collection[str] = ()) -> None:
+        folders = list(self.work.glob("run-*"))
+        if finished:
+            kept = set(map(self.cache_of, keep_caches_of))
+            everything = [*self.work.glob("*"), *self.work.glob("caches/*")]
+            folders = (
+                [path for path in everything if path not in kept and path.name != "caches"] if kept else [self.work]
+            )
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import Field
 
 from harness.errors import InputError
-from harness.measure import provenance
-from harness.measure.session import Display, Session
+from harness.measure import provenance, reopening
+from harness.measure.progress import Display
+from harness.measure.session import Session
 from harness.records.base import Record
 from harness.records.manifest import BASELINE, MANIFEST, Group, Machine, Measured
 from harness.records.store import Store, create_store
@@ -92,11 +93,21 @@ class Parts:
         names = {BASELINE, *order.shares[part]}
         plan = dataclasses.replace(plan, variants=[variant for variant in plan.variants if variant.name in names])
         manifest = provenance.describe_measuring(plan, whole.command, prefix=f"{store.folder.name}-")
+        rivals = 0 if plan.chain else sum(map(len, order.shares)) - len(order.shares[part])
         if (store.folder / MANIFEST).exists():
             provenance.check_unchanged(store.manifest(), manifest.source, manifest.machine, store.folder)
         else:
-            create_store(manifest, store.folder)
+            create_store(manifest.model_copy(update={"rivals": rivals}), store.folder)
         Session(plan, store, display).run()
+
+    def reopen(self, plan: Plan) -> None:
+        """Each part goes on as a result of its own would. Merging moved its outputs, so it gets them back."""
+        for store in map(self.store, range(len(self.order().shares))):
+            if (store.folder / MANIFEST).exists():
+                resumed = reopening.resumed(store, plan)
+                if not resumed.complete and store.manifest().complete and not store.file("outputs").exists():
+                    shutil.copytree(self.whole.file("outputs"), store.file("outputs"))
+                reopening.store_resumed(store, resumed)
 
     def merge(self, unfinished: dict[int, str]) -> None:
         """`unfinished` says what became of each part that is not done. Its rounds so far wait for `--resume`."""
@@ -105,11 +116,15 @@ class Parts:
         for part, ending in unfinished.items():
             variants |= {name: variants[name].model_copy(update={"not_run": ending}) for name in shares[part]}
         groups: list[Group] = []
+        rounds, gives_up = manifest.rounds, manifest.gives_up
         finished = [self.store(part) for part in range(len(shares)) if part not in unfinished]
         for store in finished:
             measured = store.manifest()
             assert isinstance(measured, Measured)
-            variants |= {variant.name: variant for variant in measured.candidates}
+            variants |= {
+                v.name: variants[v.name].model_copy(update={"not_run": v.not_run}) for v in measured.candidates
+            }
+            rounds, gives_up = max(rounds, measured.rounds), gives_up and measured.gives_up
             if not measured.baseline.not_run:
                 groups += measured.groups
             for folder in store.folder.glob("[!.]*/"):
@@ -120,6 +135,6 @@ class Parts:
             lacking = next((variant.not_run for variant in variants.values() if variant.not_run), "no job ran it")
         variants[BASELINE] = manifest.baseline.model_copy(update={"not_run": lacking})
         update = {"variants": list(variants.values()), "groups": groups, "machine": groups[0].machine, "complete": True}
-        self.whole.save(manifest.model_copy(update=update))
+        self.whole.save(manifest.model_copy(update={**update, "rounds": rounds, "gives_up": gives_up}))
         for store in finished:
             shutil.rmtree(store.folder / "outputs", ignore_errors=True)  # the bulk, now copied

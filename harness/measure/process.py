@@ -1,7 +1,7 @@
 """The harness's handle on one worker process."""
 
 import itertools
-import json
+import marshal
 import math
 import os
 import select
@@ -9,13 +9,13 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from harness.errors import JobError
 from harness.measure import machine
 from harness.measure.endings import Exit, Stop, ending_of
 from harness.measure.launches import Launch
+from harness.measure.progress import Progress, steps_done
 from harness.measure.reports import Ending
 from harness.measure.tree import TreeMeter
 from harness.worker import messages
@@ -33,11 +33,12 @@ def _pipe(path: str) -> int:
 
 
 class Worker:
-    def __init__(self, launch: Launch, tick: Callable[[], None]) -> None:
-        self.launch, self._tick = launch, tick
+    def __init__(self, launch: Launch, progress: Progress) -> None:
+        self.launch, self._progress = launch, progress
         self.ending: Ending | None = None
         self.step_s: float | None = None
         job = launch.job
+        self.position = 0.0
         self._messages, self._orders = _pipe(job.messages_path), _pipe(job.orders_path)
         self._unread = b""
         self._used_s = 0.0
@@ -45,7 +46,8 @@ class Worker:
         self._progress_at: list[float] = []
         self._deadline_s = launch.timeout_s
         self._steps_done = self._reports = 0
-        self._joined_s = 0.0
+        self._wind_down_s = 0.0
+        self._exit_s = min(EXIT_S, launch.timeout_s + 5)
         self._warmed_up = False
         self._oom_kills = machine.oom_kills()
         order = {
@@ -61,10 +63,10 @@ class Worker:
         )
         self._tree = TreeMeter(self._supervisor.pid, without_first=job.child_memory or job.ranks > 1)
         assert self._supervisor.stdin
-        self._supervisor.stdin.write(json.dumps(order).encode() + b"\n")
+        self._supervisor.stdin.write(marshal.dumps(order))
         self._supervisor.stdin.flush()
 
-    def go(self, until: int) -> None:
+    def go(self, until: float) -> None:
         os.write(self._orders, messages.encode(messages.Go(until)))
 
     def wait(self) -> None:
@@ -89,8 +91,11 @@ class Worker:
             if waiting:
                 return
             if self._used_s >= self._deadline_s:
-                return self._end(None if self._reports == launch.job.ranks else self._out_of_time())
-            self._tick()
+                if self._reports < launch.job.ranks:
+                    return self._end(self._out_of_time())
+                self._wind_down_s = self._exit_s
+                return self._end(None)
+            self._progress()
 
     def _read_messages(self) -> bool:
         """True if it now waits."""
@@ -98,23 +103,30 @@ class Worker:
         waiting = False
         for line in lines:
             match messages.decode(line):
-                case messages.Progress(steps_done):
-                    self._steps_done = steps_done
+                case messages.Progress(done):
+                    self._steps_done = done
                     self._progress_at.append(self._used_s)
+                    self._say_stepping()
                 case messages.WarmedUp() if self.launch.watch_tree and not self._warmed_up:
                     self._warmed_up = True
                     self._tree.end_loading()
-                case messages.Waiting(step_s):
-                    self.step_s, waiting = step_s, True
+                case messages.Waiting(step_s, position):
+                    self.step_s, self.position, waiting = step_s, position, True
                 case messages.Reported():
                     self._reports += 1
                     if self._reports == self.launch.job.ranks:
-                        self._deadline_s = self._used_s + min(EXIT_S, self.launch.timeout_s + 5)
-                case messages.Joined(seconds):
-                    self._joined_s = max(self._joined_s, seconds)
+                        self._deadline_s = self._used_s + self._exit_s
+                case messages.WoundDown(seconds):
+                    self._wind_down_s = max(self._wind_down_s, seconds)
                 case messages.StorageFailed(cause):
                     raise JobError(f"could not store outputs ({cause}); make room, then add --resume")
         return waiting
+
+    def _say_stepping(self) -> None:
+        job = self.launch.job
+        if not job.takes_turns or self._steps_done < job.warmup:
+            doing = "warming up" if job.takes_turns else "stepping"
+            self._progress(doing=f"{self.launch.key.variant} is {doing}", detail=steps_done(self._steps_done, job))
 
     def _out_of_time(self) -> Stop:
         """It hung if it has been silent for far longer than it ever was between two signs of progress."""
@@ -136,6 +148,6 @@ class Worker:
 
     def _end(self, stop: Stop | None) -> None:
         output = self._kill(with_stacks=bool(stop and stop.outcome != "out-of-memory"))
-        code, logs = json.loads(output) if output else (-signal.SIGKILL, [""])
+        code, logs = marshal.loads(output) if output else (-signal.SIGKILL, [""])
         starved = machine.oom_kills() > self._oom_kills
-        self.ending = ending_of(self.launch, Exit(code, logs, stop, starved, self._joined_s), self._tree)
+        self.ending = ending_of(self.launch, Exit(code, logs, stop, starved, self._wind_down_s), self._tree)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.solo import SoloReason
+from harness.analysis.stopping import MOST_ROUNDS
 from harness.errors import InputError
 from harness.git.commands import ask_git, fingerprint
 from harness.measure import machine, requirements
@@ -20,6 +21,7 @@ from harness.privacy import Scrubber
 from harness.records.base import Settings, digest, slug
 from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Measured, Profiled, Source, Variant
 from harness.study.plan import Plan
+from harness.study.rejudge import measured_part
 from harness.study.terms import policy_of
 
 OURS = [":(top,exclude,glob)**/artifacts/**", ":(top,exclude,glob)**/docs/results/**"]
@@ -85,22 +87,28 @@ def _untracked_code(plan: Plan) -> list[Path]:
     return files
 
 
+def _tracked_code(plan: Plan) -> str:
+    """By content, and without the study: its limits may be changed and committed before a result is resumed."""
+    paths = ["--", ":/", *OURS, f":(exclude,literal){plan.path.name}"]
+    return f"{ask_git(plan.folder, 'ls-files', '--stage', *paths)}{ask_git(plan.folder, 'diff', '--binary', *paths)}"
+
+
 def describe_source(plan: Plan) -> Source:
     folder = plan.folder
     commit = ask_git(folder, "rev-parse", "--verify", "HEAD") or ""
     if commit:
         changes = ask_git(folder, "diff", "HEAD", "--binary", "--", ":/", *OURS) or ""
         uncommitted = _untracked_code(plan)
+        tracked = _tracked_code(plan)
     else:
-        changes = ""
+        changes = tracked = ""
         uncommitted = [file for file in _code_files(folder) if file.suffix not in (".yaml", ".yml")]
-    content = hashlib.sha256(f"{commit}{changes}{[variant.revision for variant in plan.variants]}".encode())
+    content = hashlib.sha256(f"{tracked}{[variant.revision for variant in plan.variants]}".encode())
     for file in [plan.workload.file, *uncommitted]:
         if file and file.is_file() and file != plan.path.resolve():
             content.update(file.read_bytes())
     measured = plan.variants[-1] if plan.chain else plan.variants[0]
     names = [variant.name for variant in plan.variants]
-    given = plan.study.model_dump(mode="json", exclude={"slurm"}, exclude_unset=True)  # a new key must not change it
     return Source(
         commit=commit,
         dirty=bool(commit and (changes or uncommitted)),
@@ -108,7 +116,7 @@ def describe_source(plan: Plan) -> Source:
         study=plan.path.name,
         paths=_fingerprints(plan, measured.revision) if commit else {},
         code_digest=content.hexdigest()[:16],
-        study_digest=digest(json.dumps([given, names], sort_keys=True)),
+        study_digest=digest(json.dumps([measured_part(plan.study), names], sort_keys=True)),
     )
 
 
@@ -165,7 +173,6 @@ def _launched(plan: Plan, command: str) -> dict[str, Any]:
         "fps": study.fps or min(study.goal.fps or 8, 240),
         "warmup": study.warmup,
         "steps": study.steps,
-        "compiler_cache": study.compiler_cache,
     }
 
 
@@ -174,7 +181,11 @@ def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
     study, shared = plan.study, _launched(plan, command)
     manifest = Measured(
         **shared,
-        rounds=study.rounds,
+        compiler_cache=plan.compiler_cache,
+        rounds=MOST_ROUNDS if study.rounds == "auto" else study.rounds,
+        stopping="looks" if study.rounds == "auto" else "fixed",
+        budget_s=study.budget_s if study.rounds == "auto" else None,
+        whole_steps=[] if study.short_turns else [BASELINE],
         chain=plan.chain,
         quick=plan.quick,
         partial=plan.partial,

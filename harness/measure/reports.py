@@ -50,3 +50,8 @@ class Ending:
     @property
     def run(self) -> Run:
         return self.report.run
+
+    def revised(self, **changes: object) -> "Ending":
+        """With other facts of its run."""
+        report = self.report.model_copy(update={"run": self.run.model_copy(update=changes)})
+        return Ending(self.launch, report, self.log)

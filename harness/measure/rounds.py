@@ -6,16 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from harness.measure.launches import Launch
+from harness.measure.progress import Progress, steps_done
 from harness.measure.reports import Ending
+from harness.present import wording
 from harness.records.manifest import BASELINE
 
 TURN_S = 0.05
 """Drift hits all variants alike only if turns are short. Half a second more than doubled the spread of ratios."""
-
-
-class Progress(Protocol):
-    def __call__(self, share: float | None = None, doing: str = "") -> None:
-        """Reports the share of the current piece of work that is done. Without one, only that time passes."""
 
 
 class Running(Protocol):
@@ -24,11 +21,12 @@ class Running(Protocol):
     ending: Ending | None
     step_s: float | None
     """What its last steps took."""
+    position: float
 
     def wait(self) -> None:
         """Returns when it waits for a turn, or has ended."""
 
-    def go(self, until: int) -> None: ...
+    def go(self, until: float) -> None: ...
 
     def close(self) -> None:
         """Ends it and all that it started."""
@@ -38,6 +36,7 @@ Start = Callable[[Launch, Progress], Running]
 
 
 def run_alone(launch: Launch, progress: Progress, start: Start) -> Ending:
+    progress(doing=f"{launch.key.variant} is loading")
     with contextlib.closing(start(launch, progress)) as worker:
         worker.wait()
         while not worker.ending:
@@ -50,14 +49,23 @@ def baseline_broke(ending: Ending | None) -> bool:
     return bool(ending and ending.run.variant == BASELINE and ending.run.outcome not in ("ok", "out-of-memory"))
 
 
-def take_turns(launches: Sequence[Launch], progress: Progress, start: Start) -> list[Ending]:
-    """One that ends early costs the others nothing, unless it is the baseline."""
+def _end_of_turn(position: float, step_s: float | None, share: float, all_steps: int) -> float:
+    """The turn past the last step is for tearing down."""
+    if position >= all_steps:
+        return all_steps + 1
+    if share < 1:
+        return min(position + share, math.floor(position) + 1)
+    return min(position + math.ceil(TURN_S / max(step_s or TURN_S, 1e-7)), all_steps)
+
+
+def take_turns(launches: Sequence[Launch], progress: Progress, start: Start, share: float = 1) -> list[Ending]:
+    """A turn is that share of a step or, with 1, whole steps. One that ends early costs the others nothing."""
     number, job = launches[0].key.round, launches[0].job
     with contextlib.ExitStack() as stack:
         workers: list[Running] = []
         # One at a time, so that start-up is timed alone; in both orders, so that no end gains from the disk cache.
         for index, launch in enumerate(launches[::-1] if number % 2 else launches):
-            progress(index / len(launches) / 2, f"starting {launch.key.variant}")
+            progress(index / len(launches) / 2, f"{launch.key.variant} is loading")
             workers.append(worker := stack.enter_context(contextlib.closing(start(launch, progress))))
             worker.wait()
             if worker.ending and baseline_broke(worker.ending):
@@ -65,16 +73,19 @@ def take_turns(launches: Sequence[Launch], progress: Progress, start: Start) -> 
         if number % 2:
             workers.reverse()
 
-        step, turn = job.warmup, number
+        names, turn = wording.listing([launch.key.variant for launch in launches], 3), number
         while alive := [worker for worker in workers if not worker.ending]:
-            steps = math.ceil(TURN_S / max(alive[0].step_s or TURN_S, 1e-7))
-            # The turn past the last step is for tearing down.
-            step = min(step + steps, job.all_steps) if step < job.all_steps else step + 1
+            position = min(worker.position for worker in alive)
+            if share < 1 and position % 1 == 0:  # each step starts with the other end, however many turns it has
+                turn = number + int(position) - job.warmup
+            until = _end_of_turn(position, alive[0].step_s, share, job.all_steps)
+            done = min(until - job.warmup, job.steps) / job.steps
+            progress(0.5 + done / 2, f"stepping in turns: {names}", steps_done(int(position), job))
             for worker in alive[::-1] if turn % 2 else alive:
-                worker.go(step)
-                worker.wait()
+                if worker.position < until:
+                    worker.go(until)
+                    worker.wait()
                 if worker.ending and baseline_broke(worker.ending):
                     return [worker.ending]
             turn += 1
-            progress(0.5 + min((step - job.warmup) / job.steps, 1) / 2, "taking turns")
     return [worker.ending for worker in workers if worker.ending]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.measure.journal import Journal
+from harness.measure.progress import Progress
 from harness.measure.reports import Ending
-from harness.measure.rounds import Progress
+from harness.present import wording
 from harness.quality.comparator import Comparators, Options
 from harness.quality.drift import broken, drift
 from harness.quality.extra import require_measure
@@ -57,13 +58,13 @@ class Scoring:
 
     def score(self, progress: Progress) -> None:
         for case in self.journal.manifest.cases:
-            progress(doing=case.name if len(self.plan.cases) > 1 else "")
             versions = list(self._versions(case))
             self._compare(versions, progress)
             for version in versions:
-                progress(doing=version.run.variant)
                 quality = self._quality(version)
-                self.journal.store.save(quality.model_copy(update={"previews": self._previews(version, quality)}))
+                self.journal.add_quality(
+                    quality.model_copy(update={"previews": self._previews(version, quality, progress)})
+                )
 
     def _runs(self, variant: str, case: str, purpose: Purpose) -> list[Run]:
         return [run for run in self.journal.result.every_run(variant, purpose) if run.ok and run.case == case]
@@ -87,7 +88,7 @@ class Scoring:
 
     def add_rounds(self) -> None:
         """What only timed runs can show. Dropping frames depends on timing, so every round is looked at."""
-        for quality in self.journal.store.read_all(Quality, "quality"):
+        for quality in self.journal.result.quality:
             checks = self._runs(quality.variant, quality.case, "check")
             timed = self._runs(quality.variant, quality.case, "timed")
             repeatable = len({run.outputs_digest for run in checks}) == 1 and not any(run.drift for run in timed)
@@ -96,8 +97,8 @@ class Scoring:
                 faults["presentation"] = max(map(_presentation_faults, presenting), key=len)
             if compared := [run.disagreements for run in checks + timed if run.disagreements is not None]:
                 faults["ranks"] = [Fault(kind="differs", detail=detail) for detail in max(compared, key=len)]
-            if faults or not repeatable:
-                self.journal.store.save(quality.model_copy(update={"faults": faults, "repeatable": repeatable}))
+            if (faults, repeatable) != (quality.faults, quality.repeatable):
+                self.journal.add_quality(quality.model_copy(update={"faults": faults, "repeatable": repeatable}))
 
     def _produced(self, run: RunKey) -> Produced:
         return Produced(self.journal.store.outputs(run), self._blobs)
@@ -150,16 +151,18 @@ class Scoring:
                 else:
                     version.produced = self._with_forced_run(version, reference, progress)
                     readable.append(version)
+            progress(doing=f"scoring {wording.listing([version.run.variant for version in readable], 3)}")
             comparisons = self._comparators.compare(reference, [version.produced for version in readable])
             for version, found in zip(readable, comparisons, strict=True):
                 version.comparisons = found
 
     def _with_forced_run(self, version: Version, reference: Produced, progress: Progress) -> Produced:
         run, produced = version.run, version.produced
-        wanted = script(reference.outputs.tokens)
+        same = produced.outputs.tokens == reference.outputs.tokens
+        wanted = [] if same else script(reference.outputs.tokens)
         if not wanted or not produced.outputs.tokens or script(produced.outputs.tokens) == wanted:
             return dataclasses.replace(produced, forced=produced.outputs)  # it would be fed the tokens that it chose
-        progress(doing=f"{run.variant}, teacher-forced")
+        progress(doing=f"{run.variant} runs again, with the reference's tokens forced")
         key = RunKey(variant=run.variant, case=run.case, group=run.group, purpose="forced")
         forced = self._run_forced(key, wanted)
         if not forced.ok:
@@ -184,13 +187,14 @@ class Scoring:
             replay=None if version.refused else self._comparators.replay(version.produced),
         )
 
-    def _previews(self, version: Version, quality: Quality) -> list[Preview]:
+    def _previews(self, version: Version, quality: Quality, progress: Progress) -> list[Preview]:
         produced, kinds = version.produced, self.plan.study.previews
         if not has_frames(produced) or not kinds or quality.refused:
             return []
         require_measure(then="add --resume")
         from harness.quality.previews import PreviewWriter
 
+        progress(doing=f"drawing the previews of {quality.variant}")
         writer = PreviewWriter(self.journal.store.folder, kinds, self.journal.manifest.fps)
         if version.against == "repeat":
             if self._comparators.unreadable(produced):

@@ -2,38 +2,34 @@
 
 import contextlib
 import os
+import shutil
+import time
 from collections.abc import Iterator
-from statistics import fmean
-from typing import Protocol
 
+from harness.analysis.verdict import Verdict
 from harness.errors import InputError, JobError
-from harness.measure import machine, provenance, schedule
+from harness.measure import machine, provenance
+from harness.measure.briefing import Briefing
 from harness.measure.groups import sent_solo
 from harness.measure.journal import Journal
 from harness.measure.launches import Launch, Launcher
 from harness.measure.nvml import GpuMonitor
 from harness.measure.process import Worker
+from harness.measure.progress import Display
 from harness.measure.reports import Ending
 from harness.measure.rounds import Start, baseline_broke, run_alone, take_turns
-from harness.measure.schedule import Action, GoSolo, Round, Score, Single
+from harness.measure.schedule import outlook
+from harness.measure.schedule.actions import Action, GoSolo, Round, Score, Single, TakeWholeSteps
+from harness.measure.schedule.state import Limits
 from harness.measure.scoring import Scoring
+from harness.measure.titles import title_of_round, title_of_run
+from harness.present import verdicts, wording
 from harness.present.solo import why_solo
+from harness.records.manifest import BASELINE, Lineup
+from harness.records.policy import Status
 from harness.records.run import Run, RunKey
 from harness.records.store import Store
 from harness.study.plan import Plan
-from harness.worker.job import SCANNED_VALUES
-
-SCAN_SHARE = 0.005
-"""Of the fastest variant's step: what a timed run may spend on searching an array for NaN, at about 1 ns a value."""
-
-
-class Display(Protocol):
-    def begin(self, title: str, runs: int, runs_left: int) -> None:
-        """A piece of work starts that is worth this many runs. `runs_left` includes it."""
-
-    def __call__(self, share: float | None = None, doing: str = "") -> None: ...
-
-    def say(self, message: str) -> None: ...
 
 
 @contextlib.contextmanager
@@ -64,87 +60,92 @@ class Session:
         self.journal = Journal(store, provenance.scrubber(plan, store.folder), result_file)
         self.launcher = Launcher(plan, store.folder)
         self.scoring = Scoring(plan, self.journal, self.launcher.blobs, self._run_forced)
-        self._described: set[tuple[str, str]] = set()
+        self.briefing = Briefing(self.launcher, self.journal, self.scoring)
+        self._announced: dict[str, Status] = {}
+        self._began = time.perf_counter()
 
     def run(self) -> None:
         with exclusive(self.store):
             if self.journal.manifest.complete:
                 return
             try:
-                while actions := list(schedule.remaining(self.journal.result, self._limits())):
+                while actions := self._next_actions():
                     self._carry_out(actions[0], sum(map(runs_in, actions)))
                     self.launcher.clean()
             finally:
                 self.launcher.clean()
             self.scoring.add_rounds()
-            self.journal.revise(complete=True)
-            self.launcher.clean(everything=True)
+            self.journal.revise(complete=True, latest_round=None)
+            self.launcher.clean(finished=True, keep_caches_of=self._may_run_again())
 
-    def _limits(self) -> schedule.Limits:
-        study = self.plan.study
+    def _next_actions(self) -> list[Action]:
+        study, budget_s = self.plan.study, self.journal.manifest.budget_s
         search = (study.capacity.setting, study.capacity.max) if study.capacity else None
-        return schedule.Limits(machine.free_memory_bytes(), study.mode == "turns", search)
+        out_of_time = budget_s is not None and time.perf_counter() - self._began > budget_s
+        limits = Limits(machine.free_memory_bytes(), study.mode == "turns", search, out_of_time)
+        self.scoring.add_rounds()
+        ahead = outlook(self.journal.result, limits)
+        self._announce(ahead.settled)
+        return ahead.actions
+
+    def _announce(self, settled: list[Verdict]) -> None:
+        for verdict in settled:
+            if self._announced.get(verdict.name) != verdict.status:
+                self._announced[verdict.name] = verdict.status
+                self.display.say(verdicts.announcement(self.journal.manifest, verdict))
+
+    def _may_run_again(self) -> list[str]:
+        """New limits can reopen any candidate of a result with looks. Only a cache that holds something is kept."""
+        if self.journal.manifest.stopping == "fixed":
+            return []
+        return [run.variant for run in self.journal.runs.values() if run.compiled]
 
     def _carry_out(self, action: Action, runs_left: int) -> None:
+        manifest = self.journal.manifest
         match action:
             case Single(key):
-                self.display.begin(self._title_of(key), 1, runs_left)
-                self._run_alone(self._launch(key))
+                self.display.begin(title_of_run(manifest, key), 1, runs_left)
+                self._run_alone(self.briefing.launch(key))
                 self.scoring.check_ready()
             case Score():
                 self.display.begin("Comparing outputs", 0, runs_left)
                 self.scoring.score(self.display)
                 self.journal.revise(checked=True)
             case GoSolo(reason):
-                if why := why_solo(reason, self.journal.manifest.target):
+                if why := why_solo(reason, manifest.target):
                     self.display.say(f"{why} Measuring solo.")
-                self.journal.revise(groups=sent_solo(self.journal.manifest, reason))
-            case Round():
-                self.display.begin(self._title_of_round(action), runs_in(action), runs_left)
+                self.journal.revise(groups=sent_solo(manifest, reason), latest_round=self._lineup_without(reason.names))
+            case TakeWholeSteps(names=names):
+                self.display.say(f"{wording.listing(names)} gained from waiting within a step. Taking whole steps.")
+                self.journal.revise(latest_round=self._lineup_without(names))
+                self.journal.discard(action.voids)
+                self.journal.revise(whole_steps=manifest.whole_steps + names)
+            case Round(lineup):
+                if lineup != manifest.latest_round:
+                    self.journal.revise(latest_round=lineup)
+                self.display.begin(title_of_round(manifest, action), runs_in(action), runs_left)
                 self._measure(action)
 
-    def _in_case(self, title: str, case: str) -> str:
-        return f"{title}, {case}" if len(self.plan.cases) > 1 else title
-
-    def _title_of(self, key: RunKey) -> str:
-        if key.purpose == "kernels":
-            return f"Finding the attention kernels of {key.variant}"
-        if key.purpose == "capacity":
-            return self._in_case(f"{key.variant} at {self.journal.manifest.capacity_setting}={key.size}", key.case)
-        return self._in_case(f"Checking {key.variant} again" if key.round else f"Checking {key.variant}", key.case)
-
-    def _title_of_round(self, round_: Round) -> str:
+    def _lineup_without(self, names: list[str]) -> Lineup | None:
+        """Those that leave their turns do not finish the round that is under way."""
         manifest = self.journal.manifest
-        if round_.stopwatch:
-            return self._in_case(f"Stopwatch {round_.number + 1}", round_.case)
-        title = self._in_case(f"Round {round_.number + 1} of {manifest.rounds}", round_.case)
-        return f"{title}, {round_.mode}" if len(manifest.groups) > 1 else title
-
-    def _launch(self, key: RunKey, *, takes_turns: bool = False) -> Launch:
-        if key.purpose == "kernels":
-            return self.launcher.launch(key, warmup=0, steps=1, kernels=True)
-        if key.purpose == "capacity":
-            return self.launcher.launch(key)
-        describe = (key.variant, key.case) not in self._described
-        self._described.add((key.variant, key.case))
-        if key.purpose == "check":
-            return self.launcher.launch(key, describe=describe)
-        checks = [
-            run for run in self.journal.runs.values() if run.purpose == "check" and run.ok and run.case == key.case
-        ]
-        return self.launcher.launch(
-            key,
-            watch_tree=any(run.has_children for run in checks if run.variant == key.variant),
-            keep_files=self.scoring.becomes_reference(key),
-            describe=describe,
-            takes_turns=takes_turns,
-            scanned_values=_scanned_values(checks),
-        )
+        lineup = manifest.latest_round
+        if not lineup or lineup.mode == "solo":
+            return lineup
+        staying = [name for name in lineup.candidates if name not in names]
+        if BASELINE in names or not staying or manifest.chain:
+            return None
+        return lineup.model_copy(update={"candidates": staying})
 
     def _run_alone(self, launch: Launch) -> Ending:
+        cache, first = launch.cache, not self.journal.result.every_run(launch.key.variant, "check")
+        if first:
+            shutil.rmtree(cache, ignore_errors=True)  # a run that was cut short may have begun to fill it
         with GpuMonitor() as monitor:
             meter = machine.LoadMeter()
             ending = run_alone(launch, self.display, self._start)
+        if first and any(path.is_file() for path in cache.rglob("*")):
+            ending = ending.revised(compiled=True)
         self._save([ending], monitor, meter)
         return ending
 
@@ -155,15 +156,15 @@ class Session:
     def _measure(self, round_: Round) -> None:
         self.journal.discard(round_.holds)
         keys = list(map(round_.key, round_.variants))
-        if round_.mode == "turns":
-            launches = [self._launch(key, takes_turns=True) for key in keys]
+        if round_.lineup.mode == "turns":
+            launches = [self.briefing.launch(key, takes_turns=True) for key in keys]
             with GpuMonitor() as monitor:
                 meter = machine.LoadMeter()
-                endings = take_turns(launches, self.display, self._start)
+                endings = take_turns(launches, self.display, self._start, self.briefing.share_of_a_step(round_.case))
             return self._save(endings, monitor, meter)
-        for index, key in enumerate(keys[::-1] if round_.number % 2 else keys):
-            self.display(index / len(keys), key.variant)
-            if baseline_broke(self._run_alone(self._launch(key))):
+        for index, key in enumerate(keys[::-1] if round_.lineup.number % 2 else keys):
+            self.display(index / len(keys))
+            if baseline_broke(self._run_alone(self.briefing.launch(key))):
                 return
 
     def _save(self, endings: list[Ending], monitor: GpuMonitor, meter: machine.LoadMeter) -> None:
@@ -187,9 +188,3 @@ class Session:
                 f"{self.store.folder}: cannot go on, because {changed[0]} changed from {before[changed[0]]} to "
                 f"{after[changed[0]]}; undo the change, or run without --resume"
             )
-
-
-def _scanned_values(checks: list[Run]) -> int:
-    """The same for all variants, so that all pay alike."""
-    fastest_s = min((fmean(run.measured.seconds) for run in checks), default=0)
-    return max(SCANNED_VALUES, round(fastest_s * SCAN_SHARE * 1e9))

@@ -14,6 +14,7 @@ from typing import Any
 
 from harness.errors import JobError
 from harness.measure.parts import Parts
+from harness.measure.progress import ProgressLog
 from harness.records.store import Store
 from harness.study.schema import Slurm
 
@@ -38,23 +39,13 @@ def require_slurm() -> None:
         raise JobError("Slurm's commands are not on the PATH; submit from a login node of the cluster")
 
 
-class _Log:
-    def begin(self, title: str, runs: int, runs_left: int) -> None:
-        self.say(title)
-
-    def __call__(self, share: float | None = None, doing: str = "") -> None:
-        pass
-
-    def say(self, message: str) -> None:
-        print(message, flush=True)
-
-
 class _Job:
     def __call__(self, folder: str, part: int) -> None:
         # submitit ignores SIGTERM. But it reaches the workers too, and their deaths are no fault of the candidates'.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            Parts(Store(Path(folder))).measure(part, _Log())
+            with ProgressLog(lambda line: print(line, flush=True)) as log:
+                Parts(Store(Path(folder))).measure(part, log)
         except KeyboardInterrupt:
             time.sleep(3)  # for the signal that asks for a requeue, if one follows
             sys.exit(1)

@@ -1,19 +1,18 @@
 """Stands between the harness and one worker, so that nothing the worker starts can outlive either of them.
 
-It reads one line of JSON that says what to start. When the worker ends, or standard input closes (as it does when the
-harness is killed), it kills every descendant. Then it prints, as JSON, the exit code and the logs: the worker's, then
-each rank's.
+It reads what to start from standard input. When the worker ends, or standard input closes (as it does when the harness
+is killed), it kills every descendant. Then it writes the exit code and the logs: the worker's, then each rank's.
 
-One is started for every run, so it imports little, and starts without the site's packages.
+One is started for every run, so it starts without the site's packages, and imports little: `json` and `subprocess`
+would double its cost.
 """
 
 import contextlib
 import ctypes
-import json
+import marshal
 import os
 import select
 import signal
-import subprocess
 import sys
 import time
 
@@ -59,9 +58,9 @@ def drain(logs: list[Log], quiet_s: float) -> None:
 
 
 def children(pid: int) -> list[int]:
-    import site
-
     if "psutil" not in sys.modules:
+        import site
+
         site.main()
     import psutil
 
@@ -71,25 +70,19 @@ def children(pid: int) -> list[int]:
         return []
 
 
-def has_children() -> bool:
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:
-        return False
-    return True
+def send(number: int, pids: list[int]) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
 
 
-def kill_all(worker: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(OSError):
-        os.killpg(worker.pid, signal.SIGKILL)
-    worker.wait()
-    # Orphans become our children, even those that left the worker's process group.
-    while has_children():
-        for pid in children(os.getpid()):
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
-        with contextlib.suppress(ChildProcessError):
-            os.wait()
+def kill_orphans() -> None:
+    """They become our children, even those that left the worker's process group."""
+    with contextlib.suppress(ChildProcessError):  # none is left
+        while True:
+            if os.waitpid(-1, os.WNOHANG) == (0, 0):
+                send(signal.SIGKILL, children(os.getpid()))
+                os.wait()
 
 
 def signal_pipe() -> int:
@@ -102,57 +95,58 @@ def signal_pipe() -> int:
     return reader
 
 
-def start_worker(command: list[str], folder: str, env: dict[str, str], launched: str) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        command,
-        cwd=folder,
-        env={**env, launched: repr(time.perf_counter())},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    )
+def start_worker(command: list[str], folder: str, env: dict[str, str], launched: str) -> tuple[int, Log]:
+    reader, writer = os.pipe()
+    os.chdir(folder)
+    streams = [
+        (os.POSIX_SPAWN_DUP2, os.open(os.devnull, os.O_RDONLY), 0),
+        (os.POSIX_SPAWN_DUP2, writer, 1),
+        (os.POSIX_SPAWN_DUP2, writer, 2),
+    ]
+    env[launched] = repr(time.perf_counter())
+    pid = os.posix_spawn(command[0], command, env, file_actions=streams, setsid=True)
+    os.close(writer)
+    return pid, Log(reader)
 
 
-def request_stacks(worker: subprocess.Popen[bytes], has_ranks: bool) -> None:
-    for pid in children(worker.pid) if has_ranks else [worker.pid]:
-        with contextlib.suppress(OSError):
-            os.kill(pid, signal.SIGUSR1)
-
-
-def watch(worker: subprocess.Popen[bytes], logs: list[Log], signals: int) -> None:
-    """Reads the logs until the worker ends, or until SIGTERM or standard input says to stop."""
+def watch(worker: int, logs: list[Log], signals: int) -> int | None:
+    """Reads the logs until the worker ends, which gives its status, or until SIGTERM or standard input says to stop."""
     watched = [STDIN, signals, *(log.descriptor for log in logs)]
-    while worker.poll() is None:
+    while not (ended := os.waitpid(worker, os.WNOHANG))[0]:
         ready, _, _ = select.select(watched, [], [])
         for log in logs:
             if log.descriptor in ready and not log.read():
                 watched.remove(log.descriptor)
         if signals in ready and signal.SIGTERM in os.read(signals, 64):
-            return
+            return None
         if STDIN in ready:
-            if os.read(STDIN, 64):  # the workload hangs: have it print its stack
-                request_stacks(worker, has_ranks=len(logs) > 1)
+            if os.read(STDIN, 64):  # the workload hangs: have it, or its ranks, print their stacks
+                send(signal.SIGUSR1, children(worker) if len(logs) > 1 else [worker])
                 drain(logs, 0.3)
-            return
+            return None
+    return ended[1]
 
 
 def main() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signals = signal_pipe()
-    order = json.loads(sys.stdin.buffer.readline())
+    order = marshal.load(sys.stdin.buffer)
     for path in order["rank_logs"]:
         os.mkfifo(path)
     rank_logs = [Log(os.open(path, os.O_RDWR)) for path in order["rank_logs"]]
-    worker = start_worker(order["command"], order["folder"], order["env"], order["launched"])
-    assert worker.stdout
-    logs = [Log(worker.stdout.fileno()), *rank_logs]
-    watch(worker, logs, signals)
-    kill_all(worker)
+    worker, log = start_worker(order["command"], order["folder"], order["env"], order["launched"])
+    logs = [log, *rank_logs]
+    status = watch(worker, logs, signals)
+    send(signal.SIGKILL, [-worker])
+    if status is None:
+        _, status = os.waitpid(worker, 0)
+    kill_orphans()
     drain(logs, 0)
     with contextlib.suppress(BrokenPipeError):
-        print(json.dumps([worker.returncode, [log.content() for log in logs]]), flush=True)
+        marshal.dump((os.waitstatus_to_exitcode(status), [log.content() for log in logs]), sys.stdout.buffer)
+        sys.stdout.flush()
+    os._exit(0)
 
 
 if __name__ == "__main__":

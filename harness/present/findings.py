@@ -34,6 +34,12 @@ SCORE_RULES = {
     "max_drop": "drops by {}, over the limit of {:g}",
     "max_rise": "rises by {}, over the limit of {:g}",
 }
+UNSETTLED = {
+    "open": "It is not settled after {}. `harness run --resume` goes on with it.",
+    "hopeless": "It stopped after {}, as the rest were unlikely to settle it. `harness run --resume` goes on with it.",
+    "last-look": "It is not settled after {}, the most that one go allows. `harness run --resume` goes on with it.",
+    "no-more-looks": "It is not settled after {}, the most that a result allows.",
+}
 PROVISIONS = {
     "pin": "A decoder change needs the same latents through both decoders; "
     "add `latents = probe.pin('latents', latents)` to the workload and `pins: [latents]` here",
@@ -156,6 +162,10 @@ def _evidence(found: Finding) -> str | None:
             return f"One side has only {count(found.rounds, 'file')}; a verdict needs at least {found.needed}"
         case evidence.TooFewRounds():
             return f"Only {count(found.rounds, 'round')} ran; a verdict needs at least {found.needed}"
+        case evidence.NoRounds():
+            return "It has had no rounds; `harness run --resume` gives it them"
+        case evidence.NoStopwatch():
+            return "No run without waits has borne its turns out yet; `harness run --resume` makes one"
         case evidence.UnequalWork():
             return f"The amounts of work are unequal ({_amounts(found)}); give both sides the same work"
         case evidence.NoSteadySteps():
@@ -258,11 +268,18 @@ def _speed(found: Finding) -> str | None:
     match found:
         case speed.ClearsBar():
             return f"The {gain(found.speedup, found.exact)} clears the {wording.ratio(found.bar)} bar"
+        case speed.MayBeLuck():
+            return (
+                f"The {gain(found.speedup, found.exact)} clears the {wording.ratio(found.bar)} bar, but among "
+                f"{found.contenders} close candidates one may do that by luck; measure it again with --only"
+            )
         case speed.UnderBar():
             return f"The {gain(found.speedup, found.exact)} is under the {wording.ratio(found.bar)} bar"
         case speed.StraddlesBar():
             advice = "over 100 rounds would be needed"
-            if found.rounds_to_settle:
+            if found.rounds_to_settle and found.resumable:
+                advice = f"about {found.rounds_to_settle} rounds in all would settle it"
+            elif found.rounds_to_settle:
                 advice = f"a new run of about {found.rounds_to_settle} rounds would settle it"
             return f"The {gain(found.speedup, found.exact)} straddles the {wording.ratio(found.bar)} bar; {advice}"
         case speed.NoSpeedup():
@@ -276,6 +293,8 @@ def _speed(found: Finding) -> str | None:
             name, mean = wording.measure_name(found.shift.measure), wording.measure_name(found.mean)
             ratio = wording.ratio(found.shift.gain.estimate)
             return f"The speedup is that of the {mean}. The {ratio} in {name} is not what a stopwatch would show."
+        case speed.StepGainsLess():
+            return f"The {wording.measure_name(found.shift.measure)} gains only {wording.speedup(found.shift.gain)}."
         case speed.MeanRises():
             return f"The {movement(found.shift)}"
         case speed.MixedClasses():
@@ -293,6 +312,19 @@ def _shortcut(found: Finding) -> str | None:
             return (
                 f"It spends {extra} the measured steps, which save {wording.seconds(found.saved_s)}, so it may have "
                 f"moved work out of them. Raise `steps` to {found.steps:,} to tell."
+            )
+        case shortcuts.Backlog():
+            return f"Work left for after the last step adds {found.share:.0%} to its time. The speedup counts it."
+        case shortcuts.NoLongRun():
+            return (
+                "Work done before the measured steps could account for its gain, and the run of "
+                f"{count(found.steps, 'step')} that would tell has not been made; `harness run --resume` makes it"
+            )
+        case shortcuts.GainFades():
+            return (
+                f"In a run of {count(found.steps, 'step')}{_in_case(found.case)}, later ones lost "
+                f"{wording.seconds(found.lost_s)} of the {wording.seconds(found.saved_s)} that a step saves, as when "
+                f"work was done ahead. Measure the lasting gain, with `warmup` and `steps` of {found.steps // 2:,}."
             )
         case shortcuts.GainNotInCheck():
             return (
@@ -319,6 +351,8 @@ def _trade(found: Finding) -> str | None:
     match found:
         case trades.SideGain() | trades.Price():
             return movement(found.shift)
+        case trades.LikelyPrice():
+            return f"{movement(found.shift)} (not settled: {wording.bounds(found.shift.gain)})"
         case trades.OnlyItFits():
             return "It fits where the baseline runs out of memory"
         case trades.InheritedPrice(commit=""):
@@ -349,6 +383,13 @@ def _note(found: Finding) -> str | None:
             return f"It goes back to the code of {found.to}."
         case notes.ContainsRejected():
             return f"It still contains the rejected {listing(found.commits)}."
+        case notes.FirstLook():
+            return "Its figures are only a first look, from its one run in the check pass."
+        case notes.Unsettled():
+            return UNSETTLED[found.cause].format(count(found.rounds, "round"))
+        case notes.ColdStart():
+            cold, warm = wording.seconds(found.cold_s), wording.seconds(found.warm_s)
+            return f"Its first output takes {cold} with a cold compiler cache, and {warm} with a warm one."
         case notes.UnknownClass():
             return f"'{found.name}' is no class of change; {suggest(found.name, CLASSES)}"
         case notes.UnknownStage():

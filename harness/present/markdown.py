@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from harness.analysis.verdict import Decision
 from harness.present import verdicts, wording
 from harness.present.rows import Row, acceptance_rows, moved_rows
-from harness.records.manifest import Measured
 from harness.records.result import Result
 
 
@@ -24,10 +23,7 @@ def markdown_table(table: Sequence[Row]) -> str:
 
 def _provenance(result: Result) -> str:
     manifest = result.manifest
-    rounds = 1 + max((run.round for run in result.imported), default=0)
-    if isinstance(manifest, Measured):
-        rounds = manifest.rounds
-    facts = [wording.count(rounds, "round"), f"{manifest.created:%Y-%m-%d}"]
+    facts = [verdicts.rounds_made(result), f"{manifest.created:%Y-%m-%d}"]
     if manifest.source.commit:
         changes = " with uncommitted changes" if manifest.source.dirty else ""
         facts.append(f"commit {manifest.source.commit[:10]}{changes}")
@@ -42,6 +38,8 @@ def summary_markdown(result: Result, decision: Decision) -> str:
     for verdict in decision.candidates:
         sentences = verdicts.reasons(manifest, verdict) + verdicts.notes(verdict)
         items.append(f"- **{markdown_text(verdict.name)}**: {markdown_text(' '.join(sentences))}")
+    if pick := verdicts.pick(decision):
+        items.append(f"- {markdown_text(pick)}")
     items += [f"- Warning: {markdown_text(warning)}" for warning in verdicts.all_warnings(decision)]
     command = "\n".join(wording.in_folder(manifest, manifest.command).splitlines())
     parts = [

@@ -18,6 +18,8 @@ def why_solo(reason: SoloReason, target: Target) -> str:
             return f"{names} presents frames."
         case "background":
             return f"{names} keeps working while it waits for its turn."
+        case "backlog":
+            return f"{names} leaves work for after its last step."
         case "no-room":
             return f"There was not enough memory for {names} to take turns."
         case "out-of-memory":

@@ -7,11 +7,13 @@ from harness.analysis.findings.base import Effect, Finding, having
 from harness.analysis.findings.outputs import CheckFinding
 from harness.analysis.findings.speed import ClearsBar, Speed
 from harness.analysis.findings.trades import OnlyItFits, SideGain
+from harness.analysis.pairing import MARGIN
 from harness.analysis.verdict import Decision, GateOutcome, Summary, Verdict
 from harness.present import wording
 from harness.present.findings import explain, gain
-from harness.records.manifest import BASELINE, Manifest, Variant
+from harness.records.manifest import BASELINE, Manifest, Measured, Variant
 from harness.records.policy import Status
+from harness.records.result import Result
 
 MOST_PRICES = 8
 ADVICE: dict[Status, str] = {
@@ -72,7 +74,9 @@ def _reason(manifest: Manifest, verdict: Verdict, ground: Finding) -> str:
     but = f", but {wording.listing(prices(verdict), MOST_PRICES)}" if prices(verdict) else ""
     match ground:
         case ClearsBar() if verdict.status == "recommended":
-            return f"{explain(ground)} with no measured cost; the fallback is {_fallback(ground, verdict)}"
+            worse = any(shift.gain.estimate < 1 for shift in verdict.moved)
+            cost = f"no cost past {MARGIN - 1:.0%}" if worse else "no measured cost"
+            return f"{explain(ground)} with {cost}; the fallback is {_fallback(ground, verdict)}"
         case ClearsBar() | OnlyItFits():
             return explain(ground) + but
         case SideGain():  # all of them in one sentence
@@ -123,3 +127,35 @@ def commit_line(manifest: Manifest, verdict: Verdict, measure: str) -> str:
     ]
     name = wording.measure_name(verdict.measure or measure)
     return f"Speedup: {wording.ratio(speedup.estimate)} in {name} ({'; '.join(facts)})"
+
+
+def announcement(manifest: Manifest, verdict: Verdict) -> str:
+    """While others are still being measured."""
+    rounds = verdict.speedup.rounds if verdict.speedup else 0
+    when = f" after {wording.count(rounds, 'round')}" if rounds and manifest.target != "capacity" else ""
+    return f"{verdict.name}: {wording.STATUS[verdict.status]}{when}. {reasons(manifest, verdict)[0]}"
+
+
+def pick(decision: Decision) -> str:
+    """Where there was a choice to make."""
+    if not decision.equals:
+        return ""
+    equals = wording.listing([decision.pick, *decision.equals])
+    return (
+        f"The pick is {decision.pick}. The speeds of {equals} cannot be told apart, "
+        "so an exact change comes first, and then the one that changes least."
+    )
+
+
+def rounds_made(result: Result) -> str:
+    """Such as "5 rounds" or "3 to 10 rounds"."""
+    manifest = result.manifest
+    if not isinstance(manifest, Measured):
+        return wording.count(1 + max((run.round for run in result.imported), default=0), "round")
+    if manifest.stopping == "fixed":
+        return wording.count(manifest.rounds, "round")
+    counts = {len({run.round for run in result.runs_of(v.name)}) for v in manifest.candidates or manifest.variants}
+    if not (counts := counts - {0}):
+        return "no rounds"
+    most = wording.count(max(counts), "round")
+    return f"{min(counts)} to {most}" if len(counts) > 1 else most

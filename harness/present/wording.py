@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from harness.analysis.measures import MEASURES
 from harness.analysis.metrics import METRICS
 from harness.analysis.stats import Interval
-from harness.records.manifest import Machine, Manifest, Requires
+from harness.records.manifest import CompilerCache, Machine, Manifest, Requires
 from harness.records.policy import Status
 from harness.records.settings import as_text
 
@@ -16,6 +16,11 @@ STATUS: dict[Status, str] = {
     "opt-in": "Useful opt-in",
     "rejected": "Rejected",
     "deferred": "Deferred",
+}
+COMPILER_CACHE: dict[CompilerCache, str] = {
+    "cold": "a cold compiler cache",
+    "warm": "a warm compiler cache",
+    "once": "the compiler cache that the check pass had left",
 }
 UNKNOWN = "–"
 
@@ -90,7 +95,7 @@ def ratio(value: float) -> str:
 
 def bounds(interval: Interval) -> str:
     if interval.low is None or interval.high is None:
-        return "no interval"
+        return "no interval" if interval.rounds else "first look"
     return f"{_factor(interval.low)} to {_factor(interval.high)}"
 
 

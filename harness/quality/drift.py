@@ -63,7 +63,7 @@ def _frames(expected: Sequence[Fingerprint], got: Sequence[Fingerprint]) -> Iter
 
 
 def _tokens(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
-    if script(expected.tokens) != script(got.tokens):
+    if expected.tokens != got.tokens and script(expected.tokens) != script(got.tokens):
         agreeing = agreeing_until_they_part(expected.tokens, got.tokens)
         yield Comparison(kind="tokens", series={"forced_agreeing": agreeing})
 

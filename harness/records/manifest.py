@@ -14,6 +14,7 @@ BASELINE = "baseline"
 
 Change = Literal["decoder", "cache", "compilation", "cuda-graphs", "attention", "port", "presentation"]
 Mode = Literal["turns", "solo"]
+CompilerCache = Literal["cold", "warm", "once"]
 CLASSES = (
     "operator-fusion", "cuda-graph-coverage", "communication-compute-overlap", "kv-cache-layout", "kernel-selection",
     "scheduler-overhead", "compilation", "parallelism", "offload",
@@ -127,6 +128,20 @@ class Group(Record):
     machine: Machine = Machine()
     checks: str = ""
     """The name under which its check pass is filed. Groups on one machine share one. Format 1 had none."""
+
+    @property
+    def solo_name(self) -> str:
+        """Of the group on the same machine that runs solo, and under which the stopwatch's runs are filed."""
+        return self.name.replace("turns", "solo")
+
+
+class Lineup(Record):
+    """Who runs beside the baseline in one round."""
+
+    group: str
+    mode: Mode
+    number: int
+    candidates: list[str]
 
 
 class Source(Record):
@@ -246,7 +261,7 @@ class Launched(Manifest):
 
     warmup: int = 0
     steps: int = 0
-    compiler_cache: Literal["cold", "warm"] = "cold"
+    compiler_cache: CompilerCache = "cold"
 
 
 class Measured(Launched):
@@ -255,6 +270,18 @@ class Measured(Launched):
     origin: Literal["measured"] = "measured"
     launcher: Literal["local", "slurm"] = "local"
     rounds: int = 1
+    """For each candidate. With looks, the most that one may get."""
+    stopping: Literal["fixed", "looks"] = "fixed"
+    """`looks` is `rounds: auto`: each candidate stops once it is settled, and the intervals allow for that."""
+    budget_s: Positive | None = None
+    gives_up: bool = True
+    """Whether a candidate stops once it is unlikely to be settled. Resuming such a one turns this off."""
+    rivals: int = 0
+    """In one part of a result, how many candidates the other parts have."""
+    whole_steps: list[str] = Field(default_factory=list)
+    """The variants whose turns end only where a step does. With the baseline among them, all."""
+    latest_round: Lineup | None = None
+    """While it is unfinished. A round that was cut short is run again with the same candidates."""
     chain: bool = False
     """The candidates are successive commits, each timed against the last one kept."""
     quick: bool = False

@@ -10,7 +10,7 @@ from harness.records.quality import Comparison
 from harness.records.steps import Steps
 
 Outcome = Literal["ok", "crashed", "hung", "timed-out", "ended-early", "out-of-memory"]
-Purpose = Literal["check", "timed", "forced", "capacity", "kernels"]
+Purpose = Literal["check", "timed", "forced", "capacity", "kernels", "long"]
 
 
 @with_config(Record.model_config)
@@ -92,7 +92,7 @@ class RunKey(Record):
     round: int = 0
     purpose: Purpose = "timed"
     size: int | None = None
-    """The value tried, in a capacity search."""
+    """The value tried, in a capacity search; the measured steps, in a long run."""
 
     @property
     def log(self) -> str:
@@ -101,7 +101,12 @@ class RunKey(Record):
     @property
     def stem(self) -> str:
         """Names this run's record, log and outputs."""
-        numbered = {"check": f"run{self.round + 1}", "timed": f"round{self.round + 1}", "capacity": f"size{self.size}"}
+        numbered = {
+            "check": f"run{self.round + 1}",
+            "timed": f"round{self.round + 1}",
+            "capacity": f"size{self.size}",
+            "long": f"long{self.size}",
+        }
         last = numbered.get(self.purpose, self.purpose)
         return f"{slug(self.variant)}.{slug(self.case)}.{slug(self.group)}.{last}"
 
@@ -114,11 +119,17 @@ class Run(RunKey, Stored):
     """From launch to the first step."""
     first_output_s: Seconds | None = None
     wind_down_s: Seconds | None = None
-    """From the last step until the workload had returned, and its threads had ended."""
+    """From the last step until the workload had returned, and its threads and exit handlers had ended."""
     storing_s: Seconds = 0
     """In the check pass, how long the clock was stopped during the measured steps."""
     crowded_s: Seconds = 0
     """In the check pass, how long its threads waited for a core during those steps."""
+    idle_s: Seconds = 0
+    """In the check pass, how long those steps' own thread neither ran nor waited for a core."""
+    pause_points: int = 0
+    """The tokens and ends of stages at which a turn may end: in a usual step of the check pass, or else as told."""
+    compiled: bool = False
+    """In the check pass, whether it found its compiler cache empty, and left something in it."""
     steps: Steps = Field(default_factory=Steps)
     produced: list[Delivery] = Field(default_factory=list)
     presented: list[Delivery] = Field(default_factory=list)
@@ -129,6 +140,8 @@ class Run(RunKey, Stored):
     """The peak of its process tree, over the measured steps."""
     has_children: bool = False
     """Whether it started other processes."""
+    has_threads: bool = False
+    """In the check pass, whether other Python threads worked during the measured steps."""
     background: bool = False
     """Whether its threads or children kept working while its steps waited."""
     gpus: list[GpuUse] = Field(default_factory=list)
@@ -168,6 +181,9 @@ class Run(RunKey, Stored):
     @property
     def path(self) -> str:
         return f"runs/{self.stem}.json"
+
+    def cut_to(self, steps: int) -> "Run":
+        return self.model_copy(update={"steps": self.steps[:steps]})
 
     @property
     def measured(self) -> Steps:

@@ -4,6 +4,7 @@ import bisect
 import copy
 import dataclasses
 import math
+import operator
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -123,13 +124,13 @@ class Steps(Sequence[Step]):
         defaults = dataclasses.asdict(Step(seconds=math.nan))
         sparse = info.exclude_defaults or info.exclude_unset
         documents = []
-        for step in self:
-            values = ((name, getattr(step, name)) for name in defaults)
-            documents.append({name: value for name, value in values if not sparse or value != defaults[name]})
+        for values in map(operator.attrgetter(*defaults), self):
+            named = zip(defaults.items(), values, strict=True)
+            documents.append({name: value for (name, default), value in named if not sparse or value != default})
         return documents
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
-        listed = handler.generate_schema(list[Step])
+        listed = handler.generate_schema(Iterable[Step])  # which is checked lazily, so that no list of them is made
         dump = core_schema.plain_serializer_function_ser_schema(cls._documents, info_arg=True)
         return core_schema.no_info_after_validator_function(cls, listed, serialization=dump)

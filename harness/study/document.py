@@ -171,6 +171,8 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
             return f"'{key}' cannot be {given}; {suggest(error['input'], choices)}"
         case "model_type" | "dict_type":
             return f"'{key}' has {given} where keys are expected; write `key: value`, with a space after the colon"
+        case "value_error":
+            return f"'{key}' cannot be {given}; {error.get('ctx', {})['error']}"
         case "list_type":
             return f"'{key}' must be a list; start each entry with '- '"
         case "string_type":

@@ -6,11 +6,21 @@ import shutil
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from harness.errors import InputError, suggest
 from harness.privacy import Scrubber
 from harness.records.base import Settings
-from harness.records.manifest import ALWAYS_APPROXIMATE, BASELINE, CLASSES, Case, External, Requires, Variant
+from harness.records.manifest import (
+    ALWAYS_APPROXIMATE,
+    BASELINE,
+    CLASSES,
+    Case,
+    CompilerCache,
+    External,
+    Requires,
+    Variant,
+)
 from harness.study import matrix
 from harness.study.commits import Link, new_variables, read_chain, resolve
 from harness.study.document import Document, Place
@@ -21,6 +31,8 @@ from harness.study.terms import changed_settings, check_measure, classes_of, nam
 from harness.study.workload import Workload, find_workload
 
 TWIN = "twin"
+USUAL_ROUNDS = 5
+"""Fewer than these, in place of `auto`, make a shortened run."""
 MATRIX = ("matrix",)
 Entry = tuple[Place, Candidate]
 """A candidate, with its place in the study file. A commit has none."""
@@ -52,6 +64,10 @@ class Plan:
             return self.folder.name
         return self.path.stem
 
+    @property
+    def compiler_cache(self) -> CompilerCache:
+        return self.study.compiler_cache or ("once" if self.study.rounds == "auto" else "cold")
+
     def variant(self, name: str) -> Variant:
         for variant in self.variants:
             if variant.name == name or (self.chain and len(name) >= 7 and variant.revision.startswith(name)):
@@ -67,7 +83,7 @@ class Plan:
         *,
         only: Sequence[str] = (),
         twin: bool = False,
-        rounds: int | None = None,
+        rounds: int | Literal["auto"] | None = None,
         steps: int | None = None,
         quick: bool = False,
     ) -> "Plan":
@@ -83,7 +99,8 @@ class Plan:
         rounds = 1 if quick else (rounds or self.study.rounds)
         steps = steps or self.study.steps
         study = self.study.model_copy(update={"rounds": rounds, "steps": steps})
-        partial = fewer_variants or rounds < self.study.rounds or steps < self.study.steps
+        usual = USUAL_ROUNDS if self.study.rounds == "auto" else self.study.rounds
+        partial = fewer_variants or (rounds != "auto" and rounds < usual) or steps < self.study.steps
         return dataclasses.replace(self, study=study, variants=variants, quick=quick, partial=partial)
 
 
@@ -272,6 +289,8 @@ def _check_study(study: Study, settings: Settings, workload: Workload, document:
     for index, path in enumerate(study.paths):
         if not (document.path.parent / path).exists():
             raise document.error(("paths", index), f"'{path}' does not exist; paths start at the study's folder")
+    if study.budget_s and study.rounds != "auto":
+        raise document.error(("budget_s",), "a budget needs `rounds: auto`; remove it, or the number of rounds")
     if study.goal.stalls is not None and not study.goal.fps:
         raise document.error(("goal", "stalls"), "stalls are counted against a frame rate; add `fps` to the goal")
     if isinstance(study.lpips, str) and not (document.path.parent / study.lpips).is_file():

@@ -1,6 +1,7 @@
 """Applies a study's present thresholds to a stored result."""
 
 from pathlib import Path
+from typing import Any
 
 from harness.privacy import Scrubber
 from harness.records.manifest import Manifest, Variant
@@ -48,3 +49,11 @@ class Revision:
             "variants": [self._variant(variant) for variant in manifest.variants],
         }
         return manifest.model_copy(update=update)
+
+
+def measured_part(study: Study) -> dict[str, Any]:
+    """What a study says, without all that may change between a run and its resumption."""
+    judging = {"limits", "goal", "min_speedup", "measure", "report", "references", "budget_s", "slurm"}
+    terms = {"limits", "kind", "approved", "prewarm", "lower", "why", "learned"}
+    exclude: dict[str, Any] = {**dict.fromkeys(judging, True), "candidates": {"__all__": terms}}
+    return study.model_dump(mode="json", exclude=exclude, exclude_unset=True)  # a new key must not change it

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, create_mode
 from harness.analysis.measures import MEASURES, Measure
 from harness.analysis.metrics import METRICS
 from harness.records.base import Record, Settings
-from harness.records.manifest import Change, Report, Requires
+from harness.records.manifest import Change, CompilerCache, Report, Requires
 from harness.records.policy import Finite, Kind, Lowering, Positive, ScoreLimit, Target
 from harness.records.quality import PreviewKind
 
@@ -16,6 +16,15 @@ Name = Annotated[Text, Field(max_length=200)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Error = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+def _rounds(value: object) -> object:
+    if value != "auto" and not (type(value) is int and 1 <= value <= 1000):
+        raise ValueError("give `auto`, or a whole number from 1 to 1,000")
+    return value
+
+
+Rounds = Annotated[Annotated[Count, Field(le=1000)] | Literal["auto"], BeforeValidator(_rounds)]
 
 
 class Limits(Record):
@@ -230,8 +239,11 @@ class Study(Process):
     """The baseline's keywords for the workload."""
     cases: list[CaseEntry] = Field(default_factory=list)
     """Several inputs, gated together."""
-    rounds: Annotated[Count, Field(le=1000)] = 5
-    """Fresh processes of each variant. A verdict needs 3."""
+    rounds: Rounds = "auto"
+    """Fresh processes of each variant. `auto` stops each candidate once it is settled, after 3 to 20. A number gives
+    every candidate exactly that many, and a verdict needs 3."""
+    budget_s: Positive | None = None
+    """With `rounds: auto`, no round starts after this many seconds. `--resume` has the same again."""
     warmup: Annotated[int, Field(ge=0, le=1_000_000, strict=True)] = 1
     """Steps before the measured ones."""
     steps: Annotated[Count, Field(le=1_000_000)] = 8
@@ -243,12 +255,15 @@ class Study(Process):
     mode: Literal["auto", "turns", "solo"] = "auto"
     """Whether variants take turns or run one at a time. `auto` goes by the target and by what they do. Memory and the
     stopwatch overrule `turns`."""
+    short_turns: StrictBool = True
+    """Whether a turn may end within a long step, at a token or at the end of a stage."""
     threads: Count | None = None
     """Threads for OpenMP, MKL and OpenBLAS, in each process. In a study with ranks, the default shares the cores
     evenly among a run's ranks."""
-    compiler_cache: Literal["cold", "warm"] = "cold"
-    """`cold` gives every run an empty cache for Inductor, Triton, CUDA and Numba; with `warm`, the check pass primes
-    one for each variant."""
+    compiler_cache: CompilerCache | None = None
+    """For Inductor, Triton, CUDA and Numba. `cold` gives every run an empty cache. With `once`, each variant's check
+    pass fills one for its rounds, and gives its cold start-up; `warm` does the same, and takes the cold start-up for
+    no price. The default is `once` with `rounds: auto`, and otherwise `cold`."""
     capacity: Capacity | None = None
     """The search that `target: capacity` makes."""
     slurm: Slurm = Slurm()

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 SETTLE_S = 0.25
 """Idle OpenMP and BLAS threads spin for up to 200 ms. They would slow the next variant down, so we wait them out."""
@@ -59,6 +60,25 @@ def python_threads() -> dict[int, float]:
 def crowded_s() -> float:
     """How long this process's threads have had to wait for a core. Only Linux tells."""
     return sum(int(ns) for task in _tasks("self") for ns in _read(f"{task}/schedstat").split()[1:2]) / 1e9
+
+
+class Waits(NamedTuple):
+    """Running totals of the time in which the steps' own thread did not work."""
+
+    stopped_s: float = 0
+    crowded_s: float = 0
+    off_core_s: float = 0
+
+    @classmethod
+    def so_far(cls, stopped_s: float) -> Waits:
+        return cls(stopped_s, crowded_s(), time.perf_counter() - time.thread_time())
+
+    def since(self, earlier: Waits) -> tuple[float, float, float]:
+        """For how long the clock was stopped, threads waited for a core, and this one was idle."""
+        stopped_s, crowded_s, off_core_s = (
+            max(round(now - then, 9), 0) for now, then in zip(self, earlier, strict=True)
+        )
+        return stopped_s, crowded_s, max(round(off_core_s - crowded_s, 9), 0)
 
 
 def _others_running() -> bool:

@@ -6,7 +6,6 @@ import contextlib
 import logging
 import math
 import os
-import platform
 import re
 import sys
 import warnings
@@ -157,7 +156,7 @@ def environment() -> dict[str, Any]:
     for name, value in sorted(os.environ.items()):
         if VARIABLES.fullmatch(name) and not PRIVATE.search(name):
             variables[name] = value
-    return {"python": platform.python_version(), "packages": _packages(), "runtime": _runtime(), "variables": variables}
+    return {"python": sys.version.split()[0], "packages": _packages(), "runtime": _runtime(), "variables": variables}
 
 
 def foreign_code(worktree: Path, checkout: Path, *, by_path: bool) -> list[str]:

@@ -24,6 +24,8 @@ class Job:
     connected: bool = False
     """Whether the harness listens on the pipes."""
     takes_turns: bool = False
+    pause_points: int = 0
+    """How many tokens and ends of stages a usual step has. With none, turns are whole steps."""
     progress_s: float = 1
     """The least time between two reports of progress."""
     check: bool = False

@@ -21,7 +21,7 @@ from .background import python_threads
 from .files import FileWatch
 from .job import Job
 from .loading import load
-from .messages import Channel, Joined, Pipes, Reported, Unheard
+from .messages import Channel, Pipes, Reported, Unheard, WoundDown
 from .probe import Probe
 from .report import Outputs, Report, Run
 from .storage import Storage
@@ -109,29 +109,35 @@ def _exit_now(code: int) -> None:
     os._exit(code)
 
 
-def _watch_exit(channel: Channel) -> None:
-    """Python now waits for the workload's threads, and then calls its exit handlers. A thread may never end."""
-    began, joined = time.perf_counter(), threading.Event()
+class Exit:
+    """After the report, Python waits for the workload's threads, and then calls its exit handlers. Both may work."""
 
-    def note_joined() -> None:
-        if not joined.is_set():
-            joined.set()
-            channel.send(Joined(time.perf_counter() - began))
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._began: float | None = None
+        self._joined = threading.Event()
+        atexit.register(self._end)  # the first to be registered is the last to be called
 
-    def give_up() -> None:
-        if joined.wait(JOIN_S / 2):
+    def begin(self) -> None:
+        self._began = time.perf_counter()
+        atexit.register(self._joined.set)
+        threading.Thread(target=self._give_up, daemon=True).start()
+
+    def _end(self) -> None:
+        if self._began is not None:
+            self._channel.send(WoundDown(time.perf_counter() - self._began))
+
+    def _give_up(self) -> None:
+        """A thread may never end."""
+        if self._joined.wait(JOIN_S / 2):
             return
         halfway = python_threads()
-        if joined.wait(JOIN_S / 2):
+        if self._joined.wait(JOIN_S / 2):
             return
-        if python_threads() != halfway:  # they are still at work, and not just idle
-            note_joined()
-        joined.set()
+        if python_threads() == halfway:  # they are only idle
+            self._began = time.perf_counter()
         atexit._run_exitfuncs()
         _exit_now(0)
-
-    atexit.register(note_joined)  # the last to be registered is the first to be called
-    threading.Thread(target=give_up, daemon=True).start()
 
 
 def run(job_file: Path) -> None:
@@ -144,6 +150,7 @@ def run(job_file: Path) -> None:
             os.dup2(log, stream)
     if job.ranks > 1:  # a process group that was not destroyed can abort Python's teardown, and so the other ranks
         atexit.register(_exit_now, 0)
+    exit_ = Exit(channel)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # shows where a hung workload is stuck
     sys.argv = [job.file or job.module]
@@ -157,4 +164,4 @@ def run(job_file: Path) -> None:
     channel.send(Reported())
     if report.run.outcome != "ok" and job.ranks > 1:
         _exit_now(1)  # so that torchrun stops the other ranks
-    _watch_exit(channel)
+    exit_.begin()

@@ -4,64 +4,58 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
-from typing import Protocol, get_args
+from typing import NamedTuple, Protocol, get_args
 
 from .job import Job
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(NamedTuple):
     """It has just finished a step, a stage or an output."""
 
     steps_done: int
 
 
-@dataclass(frozen=True)
-class WarmedUp:
+class WarmedUp(NamedTuple):
     """The measured steps come next."""
 
 
-@dataclass(frozen=True)
-class Waiting:
+class Waiting(NamedTuple):
     """Its turn is over, or its last step. It does nothing until it hears `Go`."""
 
     step_s: float | None
+    position: float
+    """How many steps it has done, with the share of the one that it is in."""
 
 
-@dataclass(frozen=True)
-class Reported:
+class Reported(NamedTuple):
     """Its report is written. Only exiting is left."""
 
 
-@dataclass(frozen=True)
-class Joined:
-    """How long the threads that the workload left behind went on working."""
+class WoundDown(NamedTuple):
+    """How long the workload's threads and exit handlers worked after it had returned."""
 
     seconds: float
 
 
-@dataclass(frozen=True)
-class StorageFailed:
+class StorageFailed(NamedTuple):
     """The disk would not take our own files. That is no fault of the variant's."""
 
     cause: str
 
 
-@dataclass(frozen=True)
-class Go:
+class Go(NamedTuple):
     """From the harness."""
 
-    until: int
-    """The step before which to wait again."""
+    until: float
+    """The position from which to wait again."""
 
 
-Message = Progress | WarmedUp | Waiting | Reported | Joined | StorageFailed | Go
+Message = Progress | WarmedUp | Waiting | Reported | WoundDown | StorageFailed | Go
 KINDS = {kind.__name__: kind for kind in get_args(Message)}
 
 
 def encode(message: Message) -> bytes:
-    return json.dumps([type(message).__name__, vars(message)]).encode() + b"\n"
+    return json.dumps([type(message).__name__, message._asdict()]).encode() + b"\n"
 
 
 def decode(line: bytes) -> Message:

@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from . import arrays, background, facts, memory
-from .checking import CheckRecorder
+from .background import Waits
 from .clock import Clock
 from .device import Devices
 from .job import LAUNCHED, Job
-from .messages import Channel, Progress, Unheard, Waiting, WarmedUp
+from .messages import Channel, Progress, Unheard, WarmedUp
 from .recorder import Recorder
 from .report import Report, Run, Step
 from .stages import Stage, Stages
 from .storage import Storage
 from .timeline import Handover, Timeline
+from .turns import Turns
 
 T = TypeVar("T")
 
@@ -31,21 +32,31 @@ def _wait_for_ranks() -> None:
         distributed.barrier()
 
 
+def _recorder(job: Job, storage: Storage, clock: Clock) -> Recorder:
+    if not job.check:
+        return Recorder(job, storage)
+    from .checking import CheckRecorder  # with hashlib and pickle, which a timed run need not wait for
+
+    return CheckRecorder(job, storage, clock)
+
+
 class Probe:
     def __init__(self, job: Job, channel: Channel | None = None, rank: int = 0) -> None:
         self._job, self._channel, self._rank = job, channel or Unheard(), rank
         self._devices = Devices()
         self._clock = Clock(self._devices)
-        self._stages = Stages(self._clock, self._progress)
-        self._background = background.Background()
+        self._stages = Stages(self._clock, self._reach_pause_point)
         storage = Storage(job.blobs, self._channel)
-        self._recorder = CheckRecorder(job, storage, self._clock) if job.check else Recorder(job, storage)
+        self._recorder = _recorder(job, storage, self._clock)
         self._timeline = Timeline(float(os.environ.pop(LAUNCHED, "") or self._clock.now()), job.warmup)
         self._lock = threading.Lock()
         self._run = Run()
         self._position = 0
         """Of the next token in its step."""
-        self._progress_due = self._stopped_in_warmup_s = self._crowded_in_warmup_s = 0.0
+        self._turns = Turns(job, self._clock, self._channel, self._step_s)
+        self._progress_due = 0.0
+        self._at_start = Waits()
+        self._threads_at_start: dict[int, float] = {}
         self._span = (0.0, 0.0)
 
     def steps(self) -> Iterator[int]:
@@ -57,10 +68,9 @@ class Probe:
         if job.ranks > 1:  # or the first step would include another rank's loading
             _wait_for_ranks()
         self._end_step(-1)
-        until, graphs = job.warmup, facts.compiled_graphs()
+        graphs = facts.compiled_graphs()
         for index in range(job.all_steps):
-            if index == until and job.takes_turns:
-                until = self._wait_for_turn()
+            self._turns.begin_step(index)
             self._stages.step = step = Step()
             self._recorder.step, self._position = index, 0
             yield index
@@ -94,7 +104,7 @@ class Probe:
         self._timeline.tokens.append((self._recorder.step, self._clock.mark_output(token)))
         token = self._recorder.fed_back(token, logits, self._position)
         self._position += 1
-        self._progress(self._clock.now())
+        self._reach_pause_point(self._clock.now())
         return token
 
     def tokenizer(self, tokenizer: Any) -> None:
@@ -158,6 +168,10 @@ class Probe:
             self._progress_due = now + self._job.progress_s
             self._channel.send(Progress(len(self._run.steps)))
 
+    def _reach_pause_point(self, now: float) -> None:
+        self._progress(now)
+        self._turns.reach_pause_point(now)
+
     def _end_step(self, index: int) -> None:
         """Start-up is step -1. Our own work at the end of warm-up is done on its time."""
         if index + 1 == self._job.warmup:
@@ -167,8 +181,9 @@ class Probe:
             memory.reset_peak_rss()
             self._channel.send(WarmedUp())
             self._span = (time.perf_counter(), 0.0)
-            self._crowded_in_warmup_s = background.crowded_s()
-            self._stopped_in_warmup_s = self._clock.stopped_s
+            if self._job.check:
+                self._threads_at_start = background.python_threads()
+                self._at_start = Waits.so_far(self._clock.stopped_s)
         self._timeline.boundaries.append(now := self._clock.settle())
         self._progress(now)
 
@@ -179,27 +194,18 @@ class Probe:
             recent = recent[1:]  # the first step is often far longer
         return (recent[-1] - recent[0]) / (len(recent) - 1) if len(recent) > 1 else None
 
-    def _wait_for_turn(self) -> int:
-        with self._clock.stopped(), self._background.watched():
-            return self._channel.ask(Waiting(self._step_s())).until
-
     def _end_loop(self) -> None:
         """The last wait lets the harness see the process tree whole, and keeps tearing down out of another's turn."""
         job, run = self._job, self._run
         run.rss_bytes, run.gpus = memory.peak_rss_bytes(job.child_memory), self._devices.usage()
         if job.check:
-            run.storing_s = round(self._clock.stopped_s - self._stopped_in_warmup_s, 9)
-            run.crowded_s = max(round(background.crowded_s() - self._crowded_in_warmup_s, 9), 0)
+            run.storing_s, run.crowded_s, run.idle_s = Waits.so_far(self._clock.stopped_s).since(self._at_start)
+            run.has_threads = background.python_threads() != self._threads_at_start
         self._span = (self._span[0], time.perf_counter())
         self._stages.step, self._recorder.step = Step(), job.all_steps
-        if job.takes_turns:
-            self._wait_for_turn()
-            run.background = self._background.works_while_waiting
-        elif not self._rank:
-            with self._clock.stopped():
-                if job.check:
-                    run.background = self._background.would_work_while_waiting(self._step_s() or 0)
-                self._channel.ask(Waiting(self._step_s()))
+        if not self._rank:
+            run.background = self._turns.end()
+        run.pause_points = self._turns.usual_pause_points() if job.check else job.pause_points
 
     def report(self) -> Report:
         """Once, when the workload has returned."""

@@ -47,6 +47,8 @@ class Run:
     wind_down_s: float | None = None
     storing_s: float = 0
     crowded_s: float = 0
+    idle_s: float = 0
+    pause_points: int = 0
     steps: list[Step] = field(default_factory=list)
     produced: list[Delivery] = field(default_factory=list)
     presented: list[Delivery] = field(default_factory=list)
@@ -54,6 +56,7 @@ class Run:
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
     gpus: list[GpuUse] = field(default_factory=list)
+    has_threads: bool = False
     background: bool = False
     repeats: list[int] = field(default_factory=list)
     files_read: list[str] = field(default_factory=list)

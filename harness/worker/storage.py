@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import shutil
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -47,6 +45,8 @@ class Storage:
         self._write_blob(name, lambda file: np.save(file, array, allow_pickle=False))
 
     def array(self, array: Any, dtype: str) -> Array:
+        import hashlib
+
         import numpy as np
 
         array = np.asarray(array, order="C")
@@ -61,6 +61,9 @@ class Storage:
         return Array(name, list(array.shape), dtype)
 
     def file(self, path: Path) -> str:
+        import hashlib
+        import shutil
+
         content = hashlib.sha256()
         suffix = path.suffix.lower() if path.suffix[1:].isascii() and path.suffix[1:].isalnum() else ""
         with path.open("rb") as source:

@@ -66,14 +66,11 @@ class Entry:
 
     @cached_property
     def best(self) -> Verdict | None:
-        """The Recommended candidate with the highest lower bound. In a chain, the last one, against the baseline."""
-        recommended = [
-            verdict for variant, verdict in self.rows if verdict.status == "recommended" and not variant.twin
-        ]
-        if self.manifest.is_chain and recommended:
-            last = recommended[-1]
-            return last.model_copy(update={"speedup": last.cumulative or last.speedup})
-        return max(recommended, key=_lower_bound, default=None)
+        """The decision's pick. In a chain, its speedup is given against the baseline."""
+        for verdict in self.decision.candidates:
+            if verdict.name == self.decision.pick:
+                return verdict.model_copy(update={"speedup": verdict.cumulative or verdict.speedup})
+        return None
 
     @property
     def answer(self) -> Summary:
@@ -109,7 +106,3 @@ class Entry:
     def file(self, relative: str) -> Path | None:
         paths = (store.file(relative) for store in self.stores)
         return next((path for path in paths if path.is_file()), None)
-
-
-def _lower_bound(verdict: Verdict) -> float:
-    return (verdict.speedup.low or verdict.speedup.estimate) if verdict.speedup else 0

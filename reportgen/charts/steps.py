@@ -35,7 +35,8 @@ class Stepped:
 def _variants(entry: Entry, case: str) -> list[Stepped]:
     variants = []
     for index, side in enumerate(entry.sides):
-        if samples := [s for s in side.samples if s.case == case and s.timed and s.timed.run.steps]:
+        samples = [sample for sample in side.samples if sample.case == case and sample.timed]
+        if samples and not side.first_look:
             variants.append(Stepped(side.name, index, samples))
     return variants
 

@@ -56,7 +56,7 @@ def speedups(entry: Entry) -> Chart | None:
     against = "the last commit kept" if entry.manifest.is_chain else "the baseline"
     layout = {
         "xaxis": {"title": {"text": f"Speedup over {against}"}, "ticksuffix": "×", "zeroline": False},
-        "yaxis": rows_axis([verdict.name for verdict, _ in measured]),
+        "yaxis": rows_axis([v.name if speedup.rounds else f"{v.name} (first look)" for v, speedup in measured]),
         "shapes": [rule("x", 1, dash="solid"), bar_line],
         "showlegend": True,
     }

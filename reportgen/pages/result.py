@@ -96,7 +96,7 @@ def _failure_logs(entry: Entry, name: str) -> list[tuple[Run, str]]:
     logs = []
     for run in entry.result.runs:
         found_its_limit = run.purpose == "capacity" and run.outcome == "out-of-memory"
-        if run.variant == name and not run.ok and not found_its_limit:
+        if run.variant == name and not run.ok and not found_its_limit and run.purpose != "long":
             logs.append((run, _log(entry, run)[-LOG_CHARACTERS:]))
     return logs
 
@@ -129,7 +129,7 @@ def _search_table(entry: Entry) -> Table:
     tried: dict[str, set[int]] = {}
     too_big: dict[str, set[int]] = {}
     for run in entry.result.runs:
-        if run.size is not None:
+        if run.purpose == "capacity" and run.size:
             tried.setdefault(run.variant, set()).add(run.size)
             too_big.setdefault(run.variant, set())
             if not run.ok:

@@ -9,13 +9,13 @@ from harness.analysis.conditions import same_condition
 from harness.analysis.findings.base import Effect, Finding
 from harness.analysis.samples import Sample, by_case, mean_count
 from harness.analysis.side import Failure
+from harness.analysis.stopping import LEAST_ROUNDS, has_looks
+from harness.analysis.stopwatch import stopwatch_of
 from harness.records.manifest import Compared, Imported, Measured
 from harness.records.settings import effective, same_setting
 
 if TYPE_CHECKING:
     from harness.analysis.trial import Trial
-
-MIN_ROUNDS = 3
 
 
 class Hypothesis(Finding):
@@ -164,7 +164,7 @@ class TooFewRounds(Finding):
 
     effect: Effect = "missing"
     rounds: int
-    needed: int = MIN_ROUNDS
+    needed: int = LEAST_ROUNDS
     quick: bool = False
     """The command asked for no more."""
     files: bool = False
@@ -176,9 +176,35 @@ class TooFewRounds(Finding):
         if isinstance(manifest, Compared) or not manifest.complete or not manifest.gating_cases:
             return
         rounds = len(trial.pairing.rounds) or len({sample.round for sample in trial.candidate.samples})
-        if rounds < MIN_ROUNDS:
+        if rounds < LEAST_ROUNDS and not trial.candidate.first_look:
             quick = isinstance(manifest, Measured) and manifest.quick
             yield cls(rounds=rounds, quick=quick, files=isinstance(manifest, Imported))
+
+
+class NoRounds(Finding):
+    """It has had no rounds, though nothing in the check pass rules it out."""
+
+    effect: Effect = "missing"
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        failed = trial.damaged or any(NoEffect.in_trial(trial))
+        if trial.candidate.first_look and trial.manifest.gating_cases and not failed:
+            yield cls()
+
+
+class NoStopwatch(Finding):
+    """The budget ended before runs with no waits had borne its turns out."""
+
+    effect: Effect = "missing"
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        group = trial.manifest.group_of(trial.variant.name)
+        if not has_looks(trial.manifest) or not group or group.mode != "turns":
+            return
+        if not trial.damaged and not stopwatch_of(trial.candidate.result, trial.variant.name).agrees():
+            yield cls()
 
 
 class UnequalWork(Finding):

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from statistics import fmean
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
+from harness.analysis.fading import until_measured_s
 from harness.analysis.findings.base import Effect, Finding
 from harness.analysis.samples import Sample, one_of_each
+from harness.analysis.side import Side
 from harness.analysis.stats import Interval
 from harness.records.manifest import CLASSES
 
@@ -36,6 +38,39 @@ class ContainsRejected(Finding):
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
         if commits := [verdict.name for verdict in trial.contained if verdict.status == "rejected"]:
             yield cls(commits=commits)
+
+
+class FirstLook(Finding):
+    """It had no rounds, so its figures are those of its one run in the check pass."""
+
+    effect: Effect = "note"
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if trial.candidate.first_look and trial.candidate.samples:
+            yield cls()
+
+
+class Unsettled(Finding):
+    """With `rounds: auto`, more rounds could still change what is said of it."""
+
+    effect: Effect = "note"
+    rounds: int
+    cause: Literal["open", "hopeless", "last-look", "no-more-looks"]
+
+
+class ColdStart(Finding):
+    """Its first run compiled, and so took longer to its first output than the rounds did."""
+
+    effect: Effect = "note"
+    cold_s: float
+    warm_s: float
+
+    @classmethod
+    def in_side(cls, side: Side) -> Iterator[Self]:
+        cold_s, warm_s = side.measures.get("cold_first_output_s"), side.measures.get("first_output_s")
+        if cold_s and warm_s:
+            yield cls(cold_s=cold_s, warm_s=warm_s)
 
 
 class UnknownClass(Finding):
@@ -95,6 +130,12 @@ def _settling_s(sample: Sample) -> float:
     return (run.startup_s or 0) + sum(seconds - step_s for seconds in run.steps.in_phase("warmup").seconds)
 
 
+def _compiling_s(side: Side) -> float:
+    cold = side.cold_run
+    warm_s = [until_measured_s(run) for run in side.counted_runs if cold and run.case == cold.case]
+    return max(until_measured_s(cold) - fmean(warm_s), 0) if cold and warm_s else 0
+
+
 class BreakEven(Finding):
     """It takes longer to start, and its gain pays that back after some steps."""
 
@@ -109,6 +150,8 @@ class BreakEven(Finding):
             return
         costs = [_settling_s(pair.candidate) - _settling_s(pair.baseline) for pair in trial.pairing.pairs]
         saved_s = (mean.baseline - mean.candidate) * max((len(pair.steps) for pair in trial.pairing.pairs), default=0)
+        if trial.candidate.cold_run:  # the rounds were spared what it takes to compile
+            costs = [cost_s + _compiling_s(trial.candidate) - _compiling_s(trial.against) for cost_s in costs]
         if min(costs, default=0) > min(1, max(saved_s, 0.1)):
             steps = fmean(costs) / (mean.baseline - mean.candidate)
             yield cls(cost_s=fmean(costs), steps=math.ceil(round(steps, 6)))

@@ -8,8 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean, median, stdev
 from typing import TYPE_CHECKING, Self
 
+from harness.analysis.fading import Lead, was_compiled
 from harness.analysis.findings.base import Effect, Finding
 from harness.analysis.findings.warnings import BUSY_CORES
+from harness.analysis.side import Side
+from harness.analysis.stopping import LEAST_ROUNDS
 from harness.analysis.stopwatch import Pair, loop_s
 from harness.records.run import Run
 
@@ -60,11 +63,11 @@ def _gain(pairs: Sequence[Pair]) -> float:
     return median(loop_s(baseline) / loop_s(candidate) for baseline, candidate in pairs)
 
 
-def _is_uneven(pairs: Sequence[Pair]) -> bool:
-    """Compiling also makes a start slow. But it leaves all the later steps alike, and none of them free."""
+def _is_uneven(pairs: Sequence[Pair], *, compiles: bool) -> bool:
+    """Compiling also makes a start slow. But it leaves all the later steps alike, and seldom makes them nearly free."""
     baseline_s, candidate_s = (_usual_s(runs) for runs in zip(*pairs, strict=True))
     gains = [baseline_s[step] / max(candidate_s[step], 1e-9) for step in _measured(pairs[0][0]) if baseline_s[step]]
-    return bool(gains) and (max(gains) >= NEARLY_FREE or min(gains) < BURST)
+    return bool(gains) and ((max(gains) >= NEARLY_FREE and not compiles) or min(gains) < BURST)
 
 
 def _extra_s(pairs: Sequence[Pair], seconds: Callable[[Run], float | None]) -> float:
@@ -76,10 +79,10 @@ def _warmup_s(run: Run) -> float:
     return sum(run.steps.in_phase("warmup").seconds)
 
 
-def _work_outside(pairs: Sequence[Pair], step_s: float) -> tuple[float, float]:
+def _work_outside(pairs: Sequence[Pair], step_s: float, check: Run | None) -> tuple[float, float]:
     """Before and after the measured steps. Any pipeline takes a step to drain."""
     after_s = max(_extra_s(pairs, lambda run: run.wind_down_s) - step_s, 0)
-    if not _is_uneven(pairs):
+    if not _is_uneven(pairs, compiles=bool(check and was_compiled(check))):
         return 0, after_s
     warmup_s = median(_warmup_s(candidate) - _warmup_s(baseline) for baseline, candidate in pairs)
     startup_s = median((candidate.startup_s or 0) - (baseline.startup_s or 0) for baseline, candidate in pairs)
@@ -106,9 +109,13 @@ class WorkOutsideSteps(Finding):
         for pairs in _gaining_cases(trial):
             baseline_s, candidate_s = (median(map(loop_s, runs)) for runs in zip(*pairs, strict=True))
             steps, saved_s = len(pairs[0][0].measured), baseline_s - candidate_s
-            before_s, after_s = _work_outside(pairs, baseline_s / steps)
+            before_s, after_s = _work_outside(pairs, baseline_s / steps, _check_of(trial, pairs[0][1]))
             outside_s = before_s + after_s
-            if saved_s > 0 and outside_s > saved_s / 4:
+            if trial.backlog_share:  # the speedup counts it
+                outside_s, after_s = before_s, 0
+            if saved_s > 0 and (
+                outside_s > saved_s / 4 or (after_s and baseline_s / (candidate_s + after_s) < trial.bar)
+            ):
                 # What is found outside is the least that may be there, so the gain has to outlast half as much again.
                 survives = baseline_s / (candidate_s + 1.5 * outside_s) >= trial.bar
                 effect: Effect = "warning" if survives else "missing"
@@ -120,6 +127,59 @@ class WorkOutsideSteps(Finding):
 def _check_of(trial: "Trial", run: Run) -> Run | None:
     side = trial.candidate if run.variant == trial.candidate.name else trial.against
     return next((check for check in side.check_runs if check.ok and check.case == run.case), None)
+
+
+def _long_run(side: Side, partner: str, case: str, steps: int) -> Run | None:
+    runs = side.result.runs_of(side.name, partner=partner, purpose="long")
+    return next((run for run in runs if run.case == case and (run.size or 0) >= steps), None)
+
+
+class NoLongRun(Finding):
+    """Work done before the measured steps could account for its gain, and no run has been long enough to tell."""
+
+    effect: Effect = "missing"
+    variant: str
+    """Whose run is lacking."""
+    case: str
+    steps: int
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        yield from (finding for finding in _fading(trial) if isinstance(finding, cls))
+
+
+class GainFades(Finding):
+    """In a longer run, later steps lost much of the gain, as when a queue that was filled beforehand runs dry."""
+
+    effect: Effect = "missing"
+    case: str
+    saved_s: float
+    lost_s: float
+    """In a step."""
+    steps: int
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        yield from (finding for finding in _fading(trial) if isinstance(finding, cls))
+
+
+def _fading(trial: "Trial") -> Iterator[NoLongRun | GainFades]:
+    """A long run that fails says nothing: the workload may have only so many inputs."""
+    if not trial.bounds or min(trial.bounds) < trial.bar or trial.failure or trial.damaged:
+        return
+    name = trial.candidate.name
+    for pairs in _gaining_cases(trial):
+        check = _check_of(trial, pairs[0][1])
+        if not check or len(pairs) < LEAST_ROUNDS or not (steps := (lead := Lead(pairs, check)).steps_to_tell):
+            continue
+        if not (candidate := _long_run(trial.candidate, name, check.case, 0)):
+            yield NoLongRun(variant=name, case=check.case, steps=steps)
+        elif candidate.ok and lead.lost_s(candidate, None):
+            steps = len(candidate.measured)
+            if not (baseline := _long_run(trial.against, name, check.case, steps)):
+                yield NoLongRun(variant=trial.against.name, case=check.case, steps=steps)
+            elif lost_s := lead.lost_s(candidate, baseline.cut_to(len(candidate.steps)) if baseline.ok else None):
+                yield GainFades(case=check.case, saved_s=lead.saved_s, lost_s=lost_s, steps=steps)
 
 
 def _first_sightings(check: Run) -> list[int]:
@@ -221,3 +281,16 @@ class ReadsPreparedFiles(Finding):
             if baseline and candidate and len(candidate.files_read) > len(baseline.files_read):
                 yield cls(files=[name for name in candidate.files_read if name not in baseline.files_read])
                 return
+
+
+class Backlog(Finding):
+    """It leaves work for after the last step, and the speedup counts that."""
+
+    effect: Effect = "note"
+    share: float
+    """Of the measured steps' time."""
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if trial.backlog_share:
+            yield cls(share=trial.backlog_share)

@@ -9,6 +9,7 @@ from harness.analysis.findings.base import Effect, Finding
 from harness.analysis.measures import WHOLE_STEP
 from harness.analysis.pairing import MARGIN, Shift
 from harness.analysis.stats import Interval
+from harness.analysis.stopping import Question, has_looks
 from harness.records.base import Settings
 from harness.records.policy import Status
 
@@ -37,10 +38,22 @@ class ClearsBar(Speed):
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        if trial.bounds and min(trial.bounds) >= trial.bar:
+        if trial.bounds and min(trial.bounds) >= trial.bar and not trial.may_be_luck:
             before = trial.baseline.settings
             fallback = {name: before[name] for name in trial.variant.changed if name in before}
             yield cls.of(trial, fallback=fallback)
+
+
+class MayBeLuck(Speed):
+    """The interval clears the bar, but among so many close candidates one may do that by chance."""
+
+    effect: Effect = "straddles"
+    contenders: int
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if trial.bounds and min(trial.bounds) >= trial.bar and trial.may_be_luck:
+            yield cls.of(trial, contenders=trial.contenders)
 
 
 class UnderBar(Speed):
@@ -60,10 +73,16 @@ class StraddlesBar(Speed):
 
     effect: Effect = "straddles"
     rounds_to_settle: int | None
+    resumable: bool = False
+    """Those rounds include the ones so far."""
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        if trial.speedup and trial.bounds and min(trial.bounds) < trial.bar <= max(trial.bounds):
+        if not trial.speedup or not trial.bounds or not min(trial.bounds) < trial.bar <= max(trial.bounds):
+            return
+        if has_looks(trial.manifest):
+            yield cls.of(trial, rounds_to_settle=Question(trial.speedup, trial.bar).look_to_settle(), resumable=True)
+        else:
             yield cls.of(trial, rounds_to_settle=stats.rounds_to_settle(trial.speedup, trial.bar))
 
 
@@ -76,7 +95,7 @@ class NoSpeedup(Finding):
 
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
-        if not trial.bounds:
+        if not trial.bounds and not trial.candidate.first_look:
             yield cls(measure="" if trial.speedup else trial.manifest.policy.measure)
 
 
@@ -121,6 +140,19 @@ class JudgedOnMean(Finding):
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
         if trial.deciding and trial.deciding.measure != trial.measure and (shift := trial.pairing.shift(trial.measure)):
             yield cls(shift=shift, mean=trial.deciding.measure)
+
+
+class StepGainsLess(Finding):
+    """The speedup is of a part of a step, such as TPOT, and the whole step gains clearly less."""
+
+    effect: Effect = "note"
+    shift: Shift
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        whole = trial.pairing.first_shift(WHOLE_STEP)
+        if whole and trial.deciding and trial.gained and whole.gain.estimate * MARGIN < trial.deciding.gain.estimate:
+            yield cls(shift=whole)
 
 
 class MixedClasses(Finding):

@@ -9,6 +9,7 @@ from harness.analysis.measures import MEASURES, WHOLE_STEP
 from harness.analysis.pairing import MARGIN, MOVED, Shift
 from harness.analysis.samples import Sample, by_case, figure, mean_count
 from harness.analysis.side import Side
+from harness.analysis.stopping import has_looks
 from harness.records.base import Number
 from harness.records.manifest import BASELINE, Requires
 
@@ -66,7 +67,7 @@ def _order_of_prices(shift: Shift) -> tuple[bool, bool]:
 
 
 class Price(Finding):
-    """In some case, a measure is proven to get worse."""
+    """In some case, a measure is proven to get worse. For one case of several, a slowdown past the bar is enough."""
 
     effect: Effect = "price"
     shift: Shift
@@ -74,7 +75,23 @@ class Price(Finding):
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
         for shift in sorted(trial.moved, key=_order_of_prices):
-            if shift.proven_worse:
+            slower_case = shift.case and shift.measure in WHOLE_STEP and shift.gain.below(1 / trial.bar)
+            if shift.proven_worse or (slower_case and len(trial.against.cases) > 1):
+                yield cls(shift=shift)
+
+
+class LikelyPrice(Finding):
+    """With `rounds: auto`, a price by its estimate that the rounds have neither proven nor cleared."""
+
+    effect: Effect = "price"
+    shift: Shift
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if not has_looks(trial.manifest):
+            return
+        for shift in sorted(trial.shifts, key=_order_of_prices):
+            if shift.likely_worse and shift.gain.low is not None and MEASURES[shift.measure].trade:
                 yield cls(shift=shift)
 
 

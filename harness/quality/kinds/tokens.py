@@ -68,11 +68,12 @@ class Tokens(Comparator):
         return [""] if produced.outputs.tokens else []
 
     def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
-        expected, free = _placed(reference.outputs.tokens), _placed(candidate.outputs.tokens)
+        expected = _placed(reference.outputs.tokens)
+        free = expected if candidate.outputs.tokens == reference.outputs.tokens else _placed(candidate.outputs.tokens)
         wrong = sorted(place for place in expected if free.get(place) != expected[place])
         series, unmeasured, remarks = {"free_agreeing": _agreeing(expected, free)}, {}, {}
         if candidate.forced:
-            forced = _placed(candidate.forced.tokens)
+            forced = free if candidate.forced is candidate.outputs else _placed(candidate.forced.tokens)
             series["forced_agreeing"] = _agreeing(expected, forced)
             # Forcing shows only where a token follows the forced one.
             following = {(step, sequence, position + 1) for step, sequence, position in wrong}

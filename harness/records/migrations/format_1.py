@@ -176,11 +176,21 @@ def _interaction(interaction: Json) -> Json:
     return _without(interaction, "finding") | {"outcome": outcomes[interaction["finding"]]}
 
 
+def _pick(verdicts: list[Json]) -> str:
+    """As its pages chose: the highest lower bound or, in a chain, the last."""
+    winners = [verdict for verdict in verdicts if verdict["status"] == "recommended" and verdict["name"] != "twin"]
+    if not any(verdict.get("cumulative") for verdict in verdicts):
+        winners.reverse()
+        winners.sort(key=lambda verdict: float(verdict["speedup"]["low"] or verdict["speedup"]["estimate"]))
+    return str(winners[-1]["name"]) if winners else ""
+
+
 def _decision(decision: Json) -> Json:
     return {
         **_only(decision, "id", "rule_version", "runs", "measure", "baseline_failed"),
         "baseline": _summary(decision["baseline"]),
         "candidates": [_verdict(verdict) for verdict in decision["candidates"]],
+        "pick": _pick(decision["candidates"]),
         "interactions": [_interaction(interaction) for interaction in decision["interactions"]],
         "findings": _recorded("warning", decision["warnings"]) + _recorded("stop", [decision["stop"]]),
     }

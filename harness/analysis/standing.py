@@ -1,0 +1,74 @@
+"""With `rounds: auto`: whether more rounds could still change what is said of a candidate."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.analysis.deciding import disagreement
+from harness.analysis.findings.base import Effect, Finding
+from harness.analysis.findings.evidence import TooFewRounds
+from harness.analysis.findings.notes import Unsettled
+from harness.analysis.findings.speed import MayBeLuck, MeanUnproven, StraddlesBar
+from harness.analysis.findings.trades import LikelyPrice
+from harness.analysis.measures import MEASURES
+from harness.analysis.pairing import MARGIN
+from harness.analysis.stopping import LEAST_ROUNDS, LOOKS, Question
+from harness.analysis.trial import Trial
+from harness.analysis.verdict import Standing
+from harness.records.manifest import Measured
+
+RULES_OUT: tuple[Effect, ...] = ("blocked", "failed", "void", "damage")
+
+
+def _questions(trial: Trial, findings: Sequence[Finding]) -> Iterator[Question]:
+    effects = {finding.effect for finding in findings}
+    for finding in findings:
+        match finding:
+            case StraddlesBar():
+                yield Question(finding.speedup, finding.bar)
+            case MayBeLuck():
+                yield Question(finding.speedup, finding.bar, finding.contenders)
+            case MeanUnproven():
+                yield Question(finding.shift.gain, 1)
+            case LikelyPrice() if effects & {"win", "side-gain"}:
+                yield Question(finding.shift.gain, 1 / MARGIN)
+    stands_in = trial.deciding and trial.deciding.measure == trial.measure
+    if stands_in and (found := disagreement(trial.pairing, trial.measure, trial.manifest.policy)):
+        mean, threshold = found
+        if max(mean.gain.estimate, threshold) > trial.bar:
+            yield Question(mean.gain, threshold)
+    if "under-bar" not in effects or not trial.speedup or trial.measure == "capacity":
+        return
+    if trial.speedup.estimate < 1 / trial.bar <= trial.speedup.most:  # the gate fails only a proven slowdown
+        yield Question(trial.speedup, 1 / trial.bar)
+    for shift in trial.shifts if "side-gain" not in effects else ():
+        measure = MEASURES[shift.measure]
+        if measure.trade and not measure.restates and shift.likely_better:
+            yield Question(shift.gain, MARGIN)
+
+
+def standing(trial: Trial, findings: Sequence[Finding]) -> Standing:
+    manifest, rounds = trial.manifest, trial.candidate.rounds
+    assert isinstance(manifest, Measured)
+    if any(finding.effect in RULES_OUT for finding in findings):
+        return "ruled-out"
+    too_few = rounds < LEAST_ROUNDS or any(isinstance(finding, TooFewRounds) for finding in findings)
+    questions = [question for question in _questions(trial, findings) if question.ratio.low is not None]
+    if not manifest.gating_cases or not (too_few or (questions and len(trial.variant.classes) < 2)):
+        return "settled"
+    if rounds >= manifest.rounds:
+        return "at-last-look"
+    hopeless = not too_few and all(question.hopeless(manifest.rounds) for question in questions)
+    return "hopeless" if hopeless and manifest.gives_up else "open"
+
+
+def unsettled(trial: Trial, found: Standing | None) -> Iterator[Unsettled]:
+    """Why a finished result has no more rounds of it."""
+    rounds = trial.candidate.rounds
+    if not trial.manifest.complete or not rounds:
+        return
+    match found:
+        case "open":
+            yield Unsettled(rounds=rounds, cause="open")
+        case "hopeless":
+            yield Unsettled(rounds=rounds, cause="hopeless")
+        case "at-last-look":
+            yield Unsettled(rounds=rounds, cause="last-look" if rounds < max(LOOKS) else "no-more-looks")

@@ -1,0 +1,64 @@
+"""Turns that end within a long step."""
+
+import itertools
+import math
+
+import pytest
+
+
+def decoding(world, order=None, load=lambda: 1):
+    def run(probe, *, token_s=0.07, name="baseline", tokens=16):
+        for step in probe.steps():
+            for position in range(tokens):
+                with probe.stage("decode"):
+                    world.work(token_s * load())
+                    if order is not None and step:
+                        order.append(name)
+                    probe.token(step + position)
+
+    return run
+
+
+@pytest.mark.parametrize(("short_turns", "longest"), [(True, 2), (False, 32)])
+def test_variants_do_the_same_tokens_close_together(world, short_turns, longest):
+    order = []
+    keys = {"rounds": 1, "steps": 2, "short_turns": short_turns}
+    verdict = world.study(decoding(world, order), {"c": {"name": "c", "token_s": 0.035}}, **keys)["c"]
+    assert max(len(list(turn)) for _, turn in itertools.groupby(order[64:])) == longest
+    assert verdict.measures["tpot_s"] == pytest.approx(0.035) and verdict.stages_s == {"decode": pytest.approx(0.56)}
+
+
+def test_they_cancel_a_load_that_comes_and_goes(world):
+    def half_width(short_turns):
+        workload = decoding(world, load=lambda: 1.5 + 0.5 * math.sin(world.now * 1.3))
+        speedup = world.study(workload, {"c": {"name": "c"}}, rounds=5, steps=3, short_turns=short_turns)["c"].speedup
+        return math.log(speedup.high / speedup.estimate)
+
+    assert half_width(True) < half_width(False) / 3
+
+
+def streaming(world):
+    def run(probe, *, token_s=0.07, streams=True):
+        server = world.device()
+        for step in probe.steps():
+            jobs = [server.submit(token_s) for _ in range(16 * streams)]
+            for position in range(16):
+                server.wait(jobs[position] if streams else server.submit(token_s))
+                probe.token(step + position)
+
+    return run
+
+
+def test_where_a_pause_is_free_time_turns_are_whole_steps(world):
+    verdict = world.study(streaming(world), {"c": {"token_s": 0.035}}, rounds=3, steps=2)["c"]
+    assert "baseline" in world.result.manifest.whole_steps and world.modes == {"turns": ["c"]}
+    assert (verdict.speedup.estimate, verdict.measures["tpot_s"]) == pytest.approx((2, 0.035))
+
+
+def test_one_that_needs_whole_steps_costs_the_others_nothing(world):
+    changes = {"streams": {"streams": True}, "half": {"token_s": 0.035}}
+    streams, half = world.study(streaming(world), changes, settings={"streams": False}, rounds=3, steps=2).values()
+    assert (
+        world.result.manifest.whole_steps == ["streams"] and sum(key.variant == "half" for key in world.launched) == 4
+    )
+    assert [(round(v.speedup.estimate, 2), v.speedup.rounds) for v in (streams, half)] == [(1, 3), (2, 3)]
