@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Packages are installed uncompiled, since few of their modules are ever imported. Python compiles those, and keeps that.
+unexport PYTHONDONTWRITEBYTECODE
 export NO_MKDOCS_2_WARNING := 1
 export DISABLE_MKDOCS_2_WARNING := true
 # Which tests run. Those that download models run in CI: make test MARKS=
@@ -9,15 +11,15 @@ MARKS ?= not weights
 .PHONY: demo test serve lint reference golden
 
 demo: .venv/examples.installed
-	$(BIN)/harness run examples/latent-walk/study.yaml --rounds 3 --steps 4 --only reuse-features --only reuse-late
-	$(BIN)/harness run examples/smollm/study.yaml --rounds 3 --steps 2 --only kv-cache --only sdpa
+	$(BIN)/harness run examples/latent-walk/study.yaml --steps 1 --only reuse-features
+	$(BIN)/harness run examples/smollm/study.yaml --steps 1 --only kv-cache
 	$(BIN)/reportgen build
 	@echo "Or run 'make serve', and open Results."
 
 test: lint .cache/node_modules/axe-core
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 --dist loadgroup -m "$(MARKS)"
+	$(BIN)/pytest -n 3 --dist loadgroup -m "$(MARKS)"
 	$(BIN)/reportgen check
 	$(BIN)/mkdocs build --strict --quiet
 
@@ -38,7 +40,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/%.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	$(BIN)/pip install --quiet --no-compile --editable ".$(if $(filter base,$*),,[$*])"
 	@touch $@
 
 # The accessibility tests skip without it.
