@@ -52,9 +52,11 @@ def bare_speedup(workload, settings, change, warmup, steps, rounds=5):
 
 
 def study(workload, settings, changes, *flags, **keys):
-    """What `harness run --json` prints. `workload` is `module:function`, in this folder."""
+    """What `harness run --json` prints. `workload` is a built-in, or `module:function` in this folder."""
     candidates = [{"name": name, "set": change} for name, change in changes.items()]
-    keys |= {"workload": str(HERE / workload.replace(":", ".py:")), "settings": settings, "candidates": candidates}
+    if ":" in workload:
+        workload = str(HERE / workload.replace(":", ".py:"))
+    keys |= {"workload": workload, "settings": settings, "candidates": candidates}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "study.yaml").write_text(json.dumps(keys))
         command = [sys.executable, "-m", "harness", "run", "study.yaml", "--out", "result", "--json", *flags]
