@@ -36,7 +36,7 @@ def code(value: object) -> Markup:
 
 def sentence(value: str) -> Markup:
     """Text in which `this` is set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", text(value)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(text(value))))
 
 
 def badge(status: Status) -> Markup:

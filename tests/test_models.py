@@ -36,7 +36,9 @@ def test_transformers_decodes_as_its_own_generate_does(project):
     )
     store = Store(project.result)
     for run in store.load().runs:
-        assert [token.ids[0] for token in store.outputs(run).tokens] == expected * 2
+        if run.purpose == "check":
+            assert [token.ids[0] for token in store.outputs(run).tokens] == expected * 2
+        assert not run.drift
         assert len(run.resolved["weights"]) == 40
     assert {"ttft_s", "tpot_s", "tokens_per_s"} <= verdicts["cache=static"]["measures"].keys()
 

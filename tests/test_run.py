@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import found, ruled
+from conftest import ONLY_CHECK, found, ruled
 
 from harness.measure.progress import ProgressLog
 from harness.records.store import Store
@@ -350,6 +350,32 @@ def test_compiling_is_paid_for_once_and_the_cold_start_is_a_price(project):
     )
     assert found(verdict, "break-even")[0]["steps"] == 7
     assert "no unfinished or unsettled" in project.refuses("harness", "run", "study.yaml", "--resume")
+
+
+def test_compiling_for_new_shapes_in_measured_steps_is_not_hidden_by_the_cache(project):
+    workload = """
+        import os, pathlib
+        def generate(probe, *, cost=1.0):
+            for step in probe.steps():
+                kernel = pathlib.Path(os.environ["TRITON_CACHE_DIR"], f"shape{step // 3}")
+                if cost < 1 and not kernel.exists():
+                    spend(probe, 3)
+                    kernel.parent.mkdir(parents=True, exist_ok=True)
+                    kernel.touch()
+                spend(probe, cost)
+                probe.token(step)
+    """
+    project.study(workload, candidates=FAST, rounds="auto", steps=8)
+    assert ruled(project.run()["fast"], "deferred", "compiles-in-steps", compiling_s=pytest.approx(6, abs=0.5))
+
+
+def test_a_page_claims_no_check_that_a_result_without_rounds_lacks(project):
+    project.study(TOKENS, candidates=FAST, **ONLY_CHECK)
+    assert "fingerprint" not in [check["metric"] for check in project.run()["fast"]["checks"]]
+    project.call("reportgen", "build", "--strict")
+    page = next(project.folder.glob("site/results/*/index.html")).read_text()
+    assert "Only the check pass ran" in page and "turns" not in page
+    assert "<code>harness run --resume</code>" in page and "&lt;code" not in page
 
 
 def test_limits_may_be_committed_before_resuming_and_code_may_not(project):

@@ -63,8 +63,8 @@ def test_a_preempted_job_goes_on_and_the_parts_merge(cluster):
         (["a"], True),
         (["b", "c"], True),
     ]
-    assert len(result.runs) == (2 + 3) * 3 and all(run.ok for run in result.runs)
-    assert len(first_round) == 2 and all(
+    assert len(result.runs) == (2 + 3) * (1 + 3) and all(run.ok for run in result.runs)
+    assert len(first_round) == 4 and all(
         (cluster.folder / "result/runs" / name).read_text() == text for name, text in first_round.items()
     )
     cluster.call("reportgen", "build", "--results", "result", "--strict")
@@ -81,6 +81,14 @@ def test_cancelled_jobs_leave_rows_and_can_be_resumed(cluster):
     assert "nvalid partition" in cluster.refuses(*RUN, "--resume", "--partition", "none", code=1)
     assert statuses(cluster.json(*RUN, "--resume")) == {"a": "recommended", "b": "rejected", "c": "recommended"}
     assert all((cluster.folder / "result/runs" / name).read_text() == text for name, text in first_round.items())
+
+
+def test_a_merged_result_goes_on_where_it_is_not_settled(cluster):
+    keys = {"candidates": CANDIDATES[:2], "slurm": {"jobs": 2, "partition": "main"}, "rounds": "auto"}
+    cluster.study(WORK, **keys, budget_s=1e-9)
+    assert statuses(cluster.json(*RUN)) == {"a": "deferred", "b": "deferred"}
+    cluster.study(WORK, **keys)
+    assert statuses(cluster.json(*RUN, "--resume")) == {"a": "recommended", "b": "rejected"}
 
 
 def test_the_plan_needs_no_cluster_and_ignores_this_machine(project):

@@ -21,7 +21,7 @@ def quality_checks(candidate: Side, baseline: Side, terms: Terms) -> list[Check]
         checker = Checker(case.name, terms, manifest.policy, gating=case.name in manifest.gating_cases)
         if quality := records.get(case.name):
             checks += _case_checks(checker, candidate.variant, quality, baseline.quality, first_runs.get(case.name))
-            if checker.gating and candidate.check_runs and quality.outputs:
+            if checker.gating and candidate.check_runs and candidate.rounds and quality.outputs:
                 checks.append(_fingerprint_check(checker, candidate, baseline))
         elif checker.gating:
             checks.append(checker.missing(found.NotCompared, "outputs", imported=isinstance(manifest, Imported)))

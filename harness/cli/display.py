@@ -74,7 +74,7 @@ def print_decision(judged: Judged, as_json: bool, **more: object) -> None:
     print_table(acceptance_rows(manifest, decision), f"{manifest.name} on {wording.hardware(manifest.machine)}")
     for variant, verdict in zip(manifest.candidates, decision.candidates, strict=True):
         print(f"{verdict.name}: {' '.join(verdicts.reasons(manifest, verdict) + verdicts.notes(verdict))}")
-        if manifest.is_chain:
+        if manifest.is_chain and not variant.twin:
             print(f"    Advice: {verdicts.advice(variant, verdict)}.")
         if verdict.kept and (line := verdicts.commit_line(manifest, verdict, decision.measure)):
             print(f"    For the commit message: {line}")

@@ -39,8 +39,6 @@ class Launch:
     folder: Path
     env: dict[str, str]
     timeout_s: float
-    cache: Path
-    """Of its compilers."""
     watch_tree: bool = True
     """Whether to sample the memory of its process tree. A run that will start no process is left undisturbed."""
     memory_limit_bytes: float = math.inf
@@ -123,6 +121,7 @@ class Launcher:
                 progress_s=min(study.timeout_s / 20, 1),
                 check=key.purpose in ("check", "forced"),
                 blobs=str(self.blobs if key.purpose == "check" or keep_files else scratch / "blobs"),
+                compiler_cache=str(cache),
                 pin_folder=str(self.work / "pins" / slug(key.case)),
                 pins=self._pins(key),
                 child_memory=workload.command is not None,
@@ -132,7 +131,6 @@ class Launcher:
             python=python,
             folder=folder,
             env=env,
-            cache=cache,
             timeout_s=study.timeout_s,
             watch_tree=watch_tree or bool(limit_gb),
             memory_limit_bytes=limit_gb * 2**30 if limit_gb else math.inf,

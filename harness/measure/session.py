@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from harness.analysis.verdict import Verdict
 from harness.errors import InputError, JobError
@@ -138,7 +139,7 @@ class Session:
         return lineup.model_copy(update={"candidates": staying})
 
     def _run_alone(self, launch: Launch) -> Ending:
-        cache, first = launch.cache, not self.journal.result.every_run(launch.key.variant, "check")
+        cache, first = Path(launch.job.compiler_cache), not self.journal.result.every_run(launch.key.variant, "check")
         if first:
             shutil.rmtree(cache, ignore_errors=True)  # a run that was cut short may have begun to fill it
         with GpuMonitor() as monitor:

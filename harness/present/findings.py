@@ -326,6 +326,12 @@ def _shortcut(found: Finding) -> str | None:
                 f"{wording.seconds(found.lost_s)} of the {wording.seconds(found.saved_s)} that a step saves, as when "
                 f"work was done ahead. Measure the lasting gain, with `warmup` and `steps` of {found.steps // 2:,}."
             )
+        case shortcuts.CompilesInSteps():
+            return (
+                f"Its measured steps compiled for {wording.seconds(found.compiling_s)} in the check pass, and save "
+                f"{wording.seconds(found.saved_s)} once that is cached. Raise `warmup` until it has met every shape "
+                "or, if new ones keep coming, set `compiler_cache: cold`."
+            )
         case shortcuts.GainNotInCheck():
             return (
                 f"A step took {wording.seconds(found.check_s)} when it first met its input, and "

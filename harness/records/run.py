@@ -130,6 +130,8 @@ class Run(RunKey, Stored):
     """The tokens and ends of stages at which a turn may end: in a usual step of the check pass, or else as told."""
     compiled: bool = False
     """In the check pass, whether it found its compiler cache empty, and left something in it."""
+    compiled_in_steps: bool = False
+    """In the check pass, whether that cache grew during the measured steps."""
     steps: Steps = Field(default_factory=Steps)
     produced: list[Delivery] = Field(default_factory=list)
     presented: list[Delivery] = Field(default_factory=list)

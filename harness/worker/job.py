@@ -34,6 +34,8 @@ class Job:
     """Where arrays and files are stored."""
     scanned_values: int = SCANNED_VALUES
     """In a timed run, arrays up to this size are searched in full for NaN."""
+    compiler_cache: str = ""
+    """The folder that holds them all."""
     pin_folder: str = ""
     pins: dict[str, str] = field(default_factory=dict)
     """What this run does at a pin: `save` or `load`."""

@@ -56,6 +56,7 @@ class Probe:
         self._turns = Turns(job, self._clock, self._channel, self._step_s)
         self._progress_due = 0.0
         self._at_start = Waits()
+        self._compiled_at_start = 0
         self._threads_at_start: dict[int, float] = {}
         self._span = (0.0, 0.0)
 
@@ -182,6 +183,7 @@ class Probe:
             self._channel.send(WarmedUp())
             self._span = (time.perf_counter(), 0.0)
             if self._job.check:
+                self._compiled_at_start = facts.files_in(self._job.compiler_cache)
                 self._threads_at_start = background.python_threads()
                 self._at_start = Waits.so_far(self._clock.stopped_s)
         self._timeline.boundaries.append(now := self._clock.settle())
@@ -200,6 +202,7 @@ class Probe:
         run.rss_bytes, run.gpus = memory.peak_rss_bytes(job.child_memory), self._devices.usage()
         if job.check:
             run.storing_s, run.crowded_s, run.idle_s = Waits.so_far(self._clock.stopped_s).since(self._at_start)
+            run.compiled_in_steps = facts.files_in(job.compiler_cache) > self._compiled_at_start
             run.has_threads = background.python_threads() != self._threads_at_start
         self._span = (self._span[0], time.perf_counter())
         self._stages.step, self._recorder.step = Step(), job.all_steps

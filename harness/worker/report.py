@@ -56,6 +56,7 @@ class Run:
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
     gpus: list[GpuUse] = field(default_factory=list)
+    compiled_in_steps: bool = False
     has_threads: bool = False
     background: bool = False
     repeats: list[int] = field(default_factory=list)

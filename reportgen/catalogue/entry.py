@@ -33,6 +33,10 @@ class Entry:
         return self.manifest if isinstance(self.manifest, Measured) else None
 
     @property
+    def has_rounds(self) -> bool:
+        return any(run.purpose == "timed" for run in self.result.runs)
+
+    @property
     def address(self) -> str:
         return f"results/{self.manifest.id}/"
 

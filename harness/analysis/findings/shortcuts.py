@@ -14,6 +14,7 @@ from harness.analysis.findings.warnings import BUSY_CORES
 from harness.analysis.side import Side
 from harness.analysis.stopping import LEAST_ROUNDS
 from harness.analysis.stopwatch import Pair, loop_s
+from harness.records.manifest import Measured
 from harness.records.run import Run
 
 if TYPE_CHECKING:
@@ -229,6 +230,32 @@ class GainNotInCheck(Finding):
         like_a_miss = steps[0] in _measured(check) or (_gain(pairs) >= 2 and lost_s < 2 * saved_s)
         if like_a_miss and saved_s > 0 and lost_s > max(saved_s / 2, noise_s):
             yield cls(check_s=_mean_s(check, steps), timed_s=median(times_s))
+
+
+class CompilesInSteps(Finding):
+    """Its measured steps compiled in the check pass. Rounds repeat those inputs, and so were spared that."""
+
+    effect: Effect = "missing"
+    compiling_s: float
+    saved_s: float
+    """By all the measured steps of a round."""
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        if not isinstance(trial.manifest, Measured) or trial.manifest.compiler_cache != "once":
+            return
+        for pairs in _gaining_cases(trial):
+            baseline_runs, runs = zip(*pairs, strict=True)
+            compiling_s = _compiling_s(trial, runs) - _compiling_s(trial, baseline_runs)
+            saved_s = median(loop_s(baseline) - loop_s(candidate) for baseline, candidate in pairs)
+            if compiling_s > saved_s / 4:
+                yield cls(compiling_s=compiling_s, saved_s=saved_s)
+                return
+
+
+def _compiling_s(trial: "Trial", runs: Sequence[Run]) -> float:
+    check = _check_of(trial, runs[0])
+    return max(loop_s(check) - median(map(loop_s, runs)), 0) if check and check.compiled_in_steps else 0
 
 
 class GainOnlyOnRepeats(Finding):

@@ -1,5 +1,6 @@
 """What to do next. It is a pure function of the stored records, which is what lets a study resume."""
 
+import itertools
 from dataclasses import dataclass
 
 from harness.analysis.findings.shortcuts import NoLongRun
@@ -38,4 +39,6 @@ def outlook(result: Result, limits: Limits) -> Outlook:
         return Outlook(actions, [verdict for verdict in verdicts if verdict.gate.outcome in ("failed", "quality")])
     going_on = {*rounds.wanted, *rounds.in_doubt}
     names = [name for name in state.candidates if name not in going_on and not state.findings(name, NoLongRun)]
+    if state.manifest.chain:  # what a commit is set against depends on all those before it
+        names = list(itertools.takewhile(names.__contains__, state.candidates))
     return Outlook(actions, [state.verdicts[name] for name in names])
