@@ -35,8 +35,8 @@ def code(value: object) -> Markup:
 
 
 def sentence(value: str) -> Markup:
-    """Text in which `this` is set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(text(value))))
+    """Text in which our commands are set as code. Other backticks may be a user's own, and stay."""
+    return Markup(re.sub(r"`((?:harness|reportgen) [^`]+)`", r"<code>\1</code>", str(text(value))))
 
 
 def badge(status: Status) -> Markup:
