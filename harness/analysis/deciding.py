@@ -3,7 +3,7 @@
 from harness.analysis import stats
 from harness.analysis.measures import MEASURES, WHOLE_STEP, geometric_mean
 from harness.analysis.pairing import Paired, Shift
-from harness.analysis.stopwatch import loop_s
+from harness.analysis.stopwatch import Pair, loop_s, mean_step_s
 from harness.records.policy import Policy
 
 DISAGREES = 1.03
@@ -54,19 +54,17 @@ def disagreement(pairing: Paired, measure: str, policy: Policy) -> tuple[Shift, 
     return None
 
 
-def backlog_share(pairing: Paired) -> float:
-    """The work that the candidate alone leaves for after its last step, in every round, over its steps' time.
+def _backlog_share(pair: Pair) -> float:
+    """Any pipeline takes a step to drain, so up to that much is none."""
+    baseline, candidate = pair
+    extra_s = (candidate.wind_down_s or 0) - (baseline.wind_down_s or 0)
+    return 0 if extra_s < max(mean_step_s(baseline), LEAST_BACKLOG_S) else extra_s / loop_s(candidate)
 
-    Any pipeline takes a step to drain, so up to that much is none.
-    """
-    by_case: dict[str, list[float]] = {}
-    for pair in pairing.pairs:
-        if pair.baseline.timed and pair.candidate.timed and pair.steps:
-            baseline, candidate = pair.baseline.timed.run, pair.candidate.timed.run
-            extra_s = (candidate.wind_down_s or 0) - (baseline.wind_down_s or 0)
-            drains = extra_s < max(loop_s(baseline) / len(baseline.measured), LEAST_BACKLOG_S)
-            by_case.setdefault(candidate.case, []).append(0 if drains else extra_s / loop_s(candidate))
-    if not by_case:
+
+def backlog_share(pairing: Paired) -> float:
+    """The work that the candidate alone leaves for after its last step, in every round, over its steps' time."""
+    least = [min(map(_backlog_share, pairs)) for pairs in pairing.runs_by_case()]
+    if not least:
         return 0
-    share = geometric_mean([1 + min(shares) for shares in by_case.values()]) - 1
+    share = geometric_mean([1 + share for share in least]) - 1
     return share if share > DISAGREES - 1 else 0

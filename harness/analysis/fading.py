@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
 
-from harness.analysis.stopwatch import Pair, loop_s
+from harness.analysis.stopwatch import Pair, mean_step_s, warmup_s
 from harness.records.run import Run
 
 OUTLAST = 2.5
@@ -19,15 +19,11 @@ MOST_STEPS = 100_000
 
 
 def until_measured_s(run: Run) -> float:
-    return (run.startup_s or 0) + sum(run.steps.in_phase("warmup").seconds)
+    return (run.startup_s or 0) + warmup_s(run)
 
 
 def was_compiled(check: Run) -> bool:
     return check.compiled or bool(check.steps.total("recompiles"))
-
-
-def _step_s(run: Run) -> float:
-    return loop_s(run) / len(run.measured)
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ class Lead:
     @property
     def saved_s(self) -> float:
         """In a step."""
-        return median(_step_s(baseline) - _step_s(candidate) for baseline, candidate in self.pairs)
+        return median(mean_step_s(baseline) - mean_step_s(candidate) for baseline, candidate in self.pairs)
 
     @property
     def _head_start_s(self) -> float:
@@ -61,7 +57,7 @@ class Lead:
         head_start_s, saved_s = self._head_start_s, self.saved_s
         if saved_s <= 0 or head_start_s < max(saved_s * self.steps / 2, 0.05):
             return None
-        affordable = MOST_COST * head_start_s / median(_step_s(baseline) for baseline, _ in self.pairs)
+        affordable = MOST_COST * head_start_s / median(mean_step_s(baseline) for baseline, _ in self.pairs)
         return max(math.ceil(min(OUTLAST * head_start_s / saved_s, affordable, MOST_STEPS)), 2 * self.steps)
 
     def _slowing_s(self, run: Run) -> float:
@@ -72,6 +68,6 @@ class Lead:
     def lost_s(self, candidate: Run, baseline: Run | None) -> float | None:
         """Of what a step saves, if that is a quarter or more. Steps may grow longer on both sides, as a cache fills."""
         lost_s = self._slowing_s(candidate) - (max(self._slowing_s(baseline), 0) if baseline else 0)
-        steps_s = [_step_s(run) for _, run in self.pairs]
+        steps_s = [mean_step_s(run) for _, run in self.pairs]
         noise_s = 3 * stdev(steps_s) if len(steps_s) > 1 else 0
         return lost_s if lost_s > max(self.saved_s / 4, noise_s, median(steps_s) / 20) else None

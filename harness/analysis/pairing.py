@@ -10,6 +10,7 @@ from harness.analysis.measures import MEASURES, WHOLE_STEP, geometric_mean
 from harness.analysis.samples import Sample, by_case, figure
 from harness.analysis.stats import Interval
 from harness.records.base import Number, Record
+from harness.records.run import Run
 
 MARGIN = 1.10
 """A price or a side gain is proven when its whole interval is past this."""
@@ -111,6 +112,14 @@ class Paired:
         other = copy.copy(self)
         other._risk = risk
         return other
+
+    def runs_by_case(self) -> list[list[tuple[Run, Run]]]:
+        """For each case that the harness timed itself, both sides' runs in every round."""
+        cases = defaultdict(list)
+        for pair in self.pairs:
+            if pair.baseline.timed and pair.candidate.timed and pair.steps:
+                cases[pair.candidate.case].append((pair.baseline.timed.run, pair.candidate.timed.run))
+        return list(cases.values())
 
     def gains(self, name: str, case: str | None = None) -> dict[int, float]:
         """By round."""

@@ -30,6 +30,14 @@ def loop_s(run: Run) -> float:
     return max(sum(run.measured.seconds), 1e-9)
 
 
+def mean_step_s(run: Run) -> float:
+    return loop_s(run) / len(run.measured)
+
+
+def warmup_s(run: Run) -> float:
+    return sum(run.steps.in_phase("warmup").seconds)
+
+
 def paired_rounds(baseline: Sequence[Run], candidate: Sequence[Run]) -> list[list[Pair]]:
     """The rounds in which both ran each case that they ever ran together."""
     partners = {(run.round, run.case): run for run in baseline if run.ok}

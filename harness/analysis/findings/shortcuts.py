@@ -13,7 +13,7 @@ from harness.analysis.findings.base import Effect, Finding
 from harness.analysis.findings.warnings import BUSY_CORES
 from harness.analysis.side import Side
 from harness.analysis.stopping import LEAST_ROUNDS
-from harness.analysis.stopwatch import Pair, loop_s
+from harness.analysis.stopwatch import Pair, loop_s, warmup_s
 from harness.records.manifest import Measured
 from harness.records.run import Run
 
@@ -38,10 +38,6 @@ def _saved_s(pair: Pair, steps: Sequence[int]) -> float:
     return _mean_s(baseline, steps) - _mean_s(candidate, steps)
 
 
-def _measured(run: Run) -> range:
-    return range(len(run.steps) - len(run.measured), len(run.steps))
-
-
 def _usual_s(runs: Sequence[Run]) -> list[float]:
     """Each step's median over the rounds."""
     return [median(times) for times in zip(*(run.steps.seconds for run in runs), strict=True)]
@@ -51,11 +47,7 @@ def _gaining_cases(trial: "Trial") -> Iterator[list[Pair]]:
     """For each case in which a winning candidate is faster, both sides' runs in every round."""
     if not trial.bounds or max(trial.bounds) < trial.bar or trial.measure == "capacity":
         return
-    by_case: dict[str, list[Pair]] = {}
-    for pair in trial.pairing.pairs:
-        if pair.baseline.timed and pair.candidate.timed and pair.steps:
-            by_case.setdefault(pair.candidate.case, []).append((pair.baseline.timed.run, pair.candidate.timed.run))
-    for pairs in by_case.values():
+    for pairs in trial.pairing.runs_by_case():
         if _gain(pairs) >= trial.bar:
             yield pairs
 
@@ -67,7 +59,9 @@ def _gain(pairs: Sequence[Pair]) -> float:
 def _is_uneven(pairs: Sequence[Pair], *, compiles: bool) -> bool:
     """Compiling also makes a start slow. But it leaves all the later steps alike, and seldom makes them nearly free."""
     baseline_s, candidate_s = (_usual_s(runs) for runs in zip(*pairs, strict=True))
-    gains = [baseline_s[step] / max(candidate_s[step], 1e-9) for step in _measured(pairs[0][0]) if baseline_s[step]]
+    gains = [
+        baseline_s[step] / max(candidate_s[step], 1e-9) for step in pairs[0][0].measured.indexes if baseline_s[step]
+    ]
     return bool(gains) and ((max(gains) >= NEARLY_FREE and not compiles) or min(gains) < BURST)
 
 
@@ -76,20 +70,16 @@ def _extra_s(pairs: Sequence[Pair], seconds: Callable[[Run], float | None]) -> f
     return max(min((seconds(candidate) or 0) - (seconds(baseline) or 0) for baseline, candidate in pairs), 0)
 
 
-def _warmup_s(run: Run) -> float:
-    return sum(run.steps.in_phase("warmup").seconds)
-
-
 def _work_outside(pairs: Sequence[Pair], step_s: float, check: Run | None) -> tuple[float, float]:
     """Before and after the measured steps. Any pipeline takes a step to drain."""
     after_s = max(_extra_s(pairs, lambda run: run.wind_down_s) - step_s, 0)
     if not _is_uneven(pairs, compiles=bool(check and was_compiled(check))):
         return 0, after_s
-    warmup_s = median(_warmup_s(candidate) - _warmup_s(baseline) for baseline, candidate in pairs)
+    longer_warmup_s = median(warmup_s(candidate) - warmup_s(baseline) for baseline, candidate in pairs)
     startup_s = median((candidate.startup_s or 0) - (baseline.startup_s or 0) for baseline, candidate in pairs)
     if not _extra_s(pairs, lambda run: run.startup_s):
         startup_s = 0
-    return max(warmup_s, 0) + startup_s, after_s
+    return max(longer_warmup_s, 0) + startup_s, after_s
 
 
 class WorkOutsideSteps(Finding):
@@ -186,7 +176,7 @@ def _fading(trial: "Trial") -> Iterator[NoLongRun | GainFades]:
 def _first_sightings(check: Run) -> list[int]:
     """The measured steps whose outputs were new."""
     repeats = set(check.repeats)
-    return [step for step in _measured(check) if step not in repeats]
+    return [step for step in check.measured.indexes if step not in repeats]
 
 
 def _slower_at_first_s(check: Run, timed: Sequence[Run], steps: Sequence[int]) -> float:
@@ -227,7 +217,7 @@ class GainNotInCheck(Finding):
             delay_s = median(times_s) if check.has_children else check.crowded_s / len(check.measured)
             noise_s = max(noise_s, 2 * delay_s)
         # A first step is also slow for what a compiler or the page cache keeps, which would not match the saving.
-        like_a_miss = steps[0] in _measured(check) or (_gain(pairs) >= 2 and lost_s < 2 * saved_s)
+        like_a_miss = steps[0] in check.measured.indexes or (_gain(pairs) >= 2 and lost_s < 2 * saved_s)
         if like_a_miss and saved_s > 0 and lost_s > max(saved_s / 2, noise_s):
             yield cls(check_s=_mean_s(check, steps), timed_s=median(times_s))
 
@@ -276,7 +266,7 @@ class GainOnlyOnRepeats(Finding):
         check = _check_of(trial, pairs[0][1])
         if not check:
             return
-        measured = _measured(check)
+        measured = check.measured.indexes
         if not (repeats := [step for step in check.repeats if step in measured]):
             return
         new = _first_sightings(check)
