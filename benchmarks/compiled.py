@@ -1,18 +1,16 @@
-"""The workload of `rounds.py` that compiles: a chain of small operators, which fusing makes several times as fast."""
+"""The workload of `rounds.py` that compiles: a Llama of four layers, with random weights."""
 
 import torch
-
-
-def blend(x):
-    for _ in range(8):
-        x = (x * 0.9 + 0.1).clamp(-1, 1) * x.abs() + 0.05
-    return x
+import transformers
 
 
 def generate(probe, *, compile):
-    function = torch.compile(blend) if compile else blend
-    x = torch.rand(2**12, generator=torch.Generator().manual_seed(0))
-    for step in probe.steps():
-        for _ in range(200):
-            y = function(x + step / 100)
-        probe.tensor("y", y)
+    torch.manual_seed(0)
+    shape = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 4, "vocab_size": 1000}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(num_hidden_layers=4, **shape)).eval()
+    forward = torch.compile(model) if compile else model
+    with torch.no_grad():
+        for step in probe.steps():
+            for start in range(20):
+                logits = forward(torch.arange(8)[None] + step + start, use_cache=False).logits
+            probe.tensor("logits", logits)

@@ -54,7 +54,8 @@ def power():
 
 
 def turns():
-    keys = {"model": SMOLLM, "rounds": 5, "steps": 2, "threads": 1}
+    # Threads that spin while they wait would make each token take seconds under this load.
+    keys = {"model": SMOLLM, "rounds": 5, "steps": 2, "env": {"OMP_WAIT_POLICY": "PASSIVE"}}
     widths = {}
     with competing_load():
         for short_turns in (True, False):

@@ -23,11 +23,11 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parents[1]
 SPEND = '''
 def spend(probe, seconds):
-    """Moves this process's clock on, so that tests neither sleep nor depend on the machine's noise."""
+    """Moves this process's clock on, and all but stops it otherwise, so that tests neither sleep nor meet noise."""
     import time
     if not hasattr(time, "spent_s"):
-        real, time.spent_s = time.perf_counter, 0
-        time.perf_counter = lambda: real() + time.spent_s
+        real, began, time.spent_s = time.perf_counter, time.perf_counter(), 0
+        time.perf_counter = lambda: began + (real() - began) / 1e4 + time.spent_s
     time.spent_s += seconds
 '''
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -7,7 +7,7 @@ from harness.analysis.findings.base import Effect, Finding
 from harness.analysis.findings.evidence import TooFewRounds
 from harness.analysis.findings.notes import Unsettled
 from harness.analysis.findings.speed import MayBeLuck, MeanUnproven, StraddlesBar
-from harness.analysis.findings.trades import LikelyPrice
+from harness.analysis.findings.trades import LikelyPrice, Price
 from harness.analysis.measures import MEASURES
 from harness.analysis.pairing import MARGIN
 from harness.analysis.stopping import LEAST_ROUNDS, LOOKS, Question
@@ -20,6 +20,7 @@ RULES_OUT: tuple[Effect, ...] = ("blocked", "failed", "void", "damage")
 
 def _questions(trial: Trial, findings: Sequence[Finding]) -> Iterator[Question]:
     effects = {finding.effect for finding in findings}
+    priced = any(isinstance(finding, Price) for finding in findings)  # a second price changes no status
     for finding in findings:
         match finding:
             case StraddlesBar():
@@ -28,7 +29,7 @@ def _questions(trial: Trial, findings: Sequence[Finding]) -> Iterator[Question]:
                 yield Question(finding.speedup, finding.bar, finding.contenders)
             case MeanUnproven():
                 yield Question(finding.shift.gain, 1)
-            case LikelyPrice() if effects & {"win", "side-gain"}:
+            case LikelyPrice() if effects & {"win", "side-gain"} and not priced:
                 yield Question(finding.shift.gain, 1 / MARGIN)
     stands_in = trial.deciding and trial.deciding.measure == trial.measure
     if stands_in and (found := disagreement(trial.pairing, trial.measure, trial.manifest.policy)):
