@@ -1,4 +1,4 @@
-"""Frame metrics at 720p, beside scikit-image, torchmetrics and the lpips package; and memory for long clips."""
+"""Frame metrics at 720p, beside scikit-image, torchmetrics and the lpips package; memory; and the whole job."""
 
 import argparse
 import itertools
@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
+import imageio_ffmpeg
 import lpips
 import numpy as np
 import safetensors.torch
@@ -109,6 +110,30 @@ def memory():
     print(f"peak memory at 640x272: {peaks[200] >> 20} MiB for 200 frames, {peaks[2000] >> 20} MiB for 2,000")
 
 
+def whole_job():
+    """`harness compare` from start to end, beside ffmpeg's PSNR and SSIM filters on the same two files."""
+    ffmpeg, reference = imageio_ffmpeg.get_ffmpeg_exe(), CLIPS / "bigbuckbunny.mp4"
+    with tempfile.TemporaryDirectory() as folder:
+        candidate = f"{folder}/b.mp4"
+        subprocess.run([ffmpeg, "-v", "error", "-i", reference, "-an", "-crf", "28", candidate], check=True)
+        filters = "[0:v]split[a][b];[1:v]split[c][d];[a][c]psnr;[b][d]ssim"
+        ours = [sys.executable, "-m", "harness", "compare", reference, candidate]
+
+        def run(*command):
+            return lambda: subprocess.run(command, check=True, capture_output=True), 1
+
+        ms = race(
+            {
+                "ffmpeg": run(ffmpeg, "-i", reference, "-i", candidate, "-an", "-lavfi", filters, "-f", "null", "-"),
+                "scoring": run(*ours),
+                "with pictures": (lambda: run(*ours, "--out", tempfile.mkdtemp(dir=folder))[0](), 1),
+            },
+            repeats=3,
+        )
+    for name, value in ms.items():
+        print(f"132 frames at 720p, {name}: {value / 1000:.2f} s, {value / ms['ffmpeg']:.1f}x ffmpeg")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -119,6 +144,7 @@ def main():
     pixel_metrics(reference)
     perceptual(reference, weights)
     memory()
+    whole_job()
 
 
 if __name__ == "__main__":

@@ -38,8 +38,9 @@ SECTIONS = {
     "Lowering": "lower",
     "Reference": "references",
     "Command": "workload",
+    "Scorer": "scorers",
 }
-PROBE = "steps stage frames token tokenizer tensor file metric requests pin mark presented resolved"
+PROBE = "steps stage frames token tokenizer tensor text file metric requests pin mark presented resolved"
 
 
 def prose(text):

@@ -8,7 +8,7 @@ import pytest
 from conftest import ROOT, found, ruled
 
 from harness.analysis.findings.base import KINDS
-from harness.present import findings
+from harness.present import findings, outputs
 
 
 class Source:
@@ -117,7 +117,8 @@ def test_a_kind_of_finding_is_one_class(project, source):
 
 
 def test_each_kind_of_finding_has_words_of_its_own():
-    cases = [node for node in ast.walk(ast.parse(inspect.getsource(findings))) if isinstance(node, ast.MatchClass)]
+    source = inspect.getsource(findings) + inspect.getsource(outputs)
+    cases = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.MatchClass)]
     explained = {ast.unparse(case.cls).rpartition(".")[2] for case in cases}
     assert {kind.__name__ for kind in KINDS.values()} == explained
 

@@ -1,5 +1,6 @@
 import itertools
 
+import imageio.v3 as iio
 import numpy as np
 import pytest
 from hypothesis import given
@@ -57,7 +58,7 @@ def test_every_metric_matches_its_definition(height, width, level, spread, float
         "mae": np.abs(c - r).mean(),
         "rmse": np.sqrt(np.square(c - r).mean()),
         "temporal_mae": np.abs(np.diff(c, axis=0) - np.diff(r, axis=0)).mean(),
-        "sharpness": sharp[1] / sharp[0] if sharp[0] >= 0.25 else 1,
+        "sharpness": sharp[1] / sharp[0] if sharp[0] >= 3 else 1,
         "high_frequency": high[1] / high[0],
     }
     metrics = pooled(scores)
@@ -140,13 +141,61 @@ def test_slips_are_recognised(clips, slip, words):
     assert words in score_clips(clip[:-1], [slip(clip)])[0].hints[0]
 
 
-def test_a_damaged_patch_that_passes_the_limits_is_pointed_out(clip):
+@pytest.mark.parametrize("frames", [[9], range(24)], ids=["one frame", "all frames"])
+@pytest.mark.parametrize(
+    ("rows", "columns", "metric"),
+    [
+        (slice(50, 58), slice(70, 78), "patch_error"),
+        (slice(None), slice(96, 97), "seam_error"),
+        (slice(64, 68), slice(None), "seam_error"),
+    ],
+)
+def test_local_damage_fails_at_its_place(clip, frames, rows, columns, metric):
+    damaged = shifted(clip, np.random.default_rng(0).normal(0, 1, clip.shape))
+    damaged[frames, rows, columns] ^= 128 if metric == "patch_error" else 16
+    miss = next(found for found in failures(clip, damaged, "approximate") if found.metric == metric)
+    left, top, width, height = miss.box
+    where = np.zeros(clip.shape[1:3], bool)
+    where[rows, columns] = True
+    assert miss.frame in frames and where[top : top + height, left : left + width].mean() > 0.5
+
+
+@pytest.mark.parametrize("quality", [75, 90])
+def test_ordinary_loss_is_no_local_damage(clip, quality):
+    lossy = np.stack([iio.imread(iio.imwrite("<bytes>", frame, extension=".jpg", quality=quality)) for frame in clip])
+    assert failures(clip, lossy, "approximate") == []
+
+
+def test_a_faint_patch_is_pointed_out(clip):
     noisy = shifted(clip, np.random.default_rng(0).choice([-1, 0, 0, 0, 0, 0, 0, 0, 0, 1], clip.shape))
-    damaged, side = noisy.copy(), int((clip[0, ..., 0].size / 1000) ** 0.5)
-    damaged[[9, 17], :side, :side] ^= 128
-    assert failures(clip, damaged, "approximate") == []
+    damaged, side = noisy.copy(), int((clip[0, ..., 0].size / 30) ** 0.5)
+    damaged[[9, 17], :side, :side] ^= 16
     clean, patched = score_clips(clip, [noisy, damaged])
     assert clean.hints == [] and "Frames 9 and 17 are far worse" in patched.hints[0]
+
+
+def test_a_blank_reference_proves_nothing():
+    def states(clip):
+        [scores] = score_clips(clip, [clip])
+        checks = Checker("c", Terms(), Policy()).checks(Quality(variant="v", case="c", outputs=[scores]))
+        return [check.finding.kind for check in checks if check.finding], scores.hints
+
+    black = np.zeros((3, 16, 16, 3), np.uint8)
+    assert states(black) == states(black + 128) == (["blank-reference"], [])
+    findings, [hint] = states(shifted(black, column([0, 50, 100])))
+    assert not findings and "proves little" in hint
+
+
+def test_rounding_in_a_ramp_is_no_sharpness_to_lose():
+    ramp = np.broadcast_to(np.linspace(0, 255, 200)[:, None], (2, 64, 200, 3))
+    coarse = shifted((ramp * 219 / 255).round() * 255 / 219, 0)
+    assert failures(coarse, ramp.astype(np.float32), "exact") == []
+
+
+def test_frames_outside_their_range_get_a_warning(clip):
+    frames = clip[:2].astype(np.float32)
+    assert score_clips(frames + 5, [frames + 5])[0].hints == []
+    assert "outside the stated range" in score_clips(frames * 1.4, [frames * 1.4])[0].hints[0]
 
 
 def test_lpips_matches_its_package(shared, clips):

@@ -50,6 +50,37 @@ def test_lossless_files_of_every_kind_give_the_same_frames(tmp_path):
         assert read(path) == pytest.approx(CLIP, abs=1e-3), path.name
 
 
+def test_tiff_and_webp(tmp_path):
+    first, *rest = map(Image.fromarray, CLIP)
+    first.save(tmp_path / "a.tiff", save_all=True, append_images=rest, compression="tiff_lzw")
+    first.save(tmp_path / "a.webp", save_all=True, append_images=rest, lossless=True)
+    (tmp_path / "frames").mkdir()
+    for index, frame in enumerate(CLIP):
+        Image.fromarray(frame).save(tmp_path / "frames" / f"{index}.{'tif' if index % 2 else 'webp'}", lossless=True)
+    for name in ("a.tiff", "a.webp", "frames"):
+        assert (read(tmp_path / name) == CLIP).all(), name
+    Image.fromarray(CLIP[0, ..., 0] / np.float32(255)).save(tmp_path / "float.tif")
+    assert read(tmp_path / "float.tif", (0, 1))[0, ..., 1] == pytest.approx(CLIP[0, ..., 0], abs=1e-3)
+    deep = CLIP[:1].astype(np.uint16) * 250
+    assert read(encode(tmp_path / "b.tiff", deep, "tiff", "rgb48le", "rgb48le")) == pytest.approx(deep / 257, abs=1e-3)
+
+
+def test_unlike_or_missing_colour_tags_get_a_warning(tmp_path):
+    def video(name, **tags):
+        return encode(tmp_path / f"{name}.mkv", CLIP, "ffv1", "yuv444p", **tags)
+
+    hd, sd, untagged = video("hd", colorspace="bt709"), video("sd", colorspace="smpte170m"), video("untagged")
+    assert compare_files(hd, hd).hints == []
+    assert "reference has BT.709 in limited range" in compare_files(hd, sd).hints[-1]
+    assert "The candidate's video has no colour tags" in compare_files(sd, untagged).hints[-1]
+
+
+def test_equal_clips_get_one_video(tmp_path):
+    [scores] = score_clips(CLIP, [CLIP])
+    writer = PreviewWriter(tmp_path, ["video", "side-by-side", "contact-sheet"], 8)
+    assert [preview.kind for preview in writer.compared("a", ("a", "b"), CLIP, CLIP, scores)] == ["video"]
+
+
 def test_deep_files_keep_their_low_bits(tmp_path):
     deep = CLIP.astype(np.uint16) * 250
     Image.fromarray(deep[0, ..., 0]).save(tmp_path / "grey.png")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import JobError
-from harness.measure.launches import Launcher
+from harness.measure.launches import Launcher, longer_check
 from harness.measure.process import Worker
 from harness.measure.progress import Display
 from harness.measure.provenance import scrubber
@@ -45,14 +45,14 @@ def record_golden(study: Path, out: Path | None, display: Display) -> Recording:
 
 def _record(plan: Plan, case: Case, launcher: Launcher, file: Path, display: Display) -> GoldenCase:
     key = RunKey(variant=BASELINE, case=case.name, group="golden", purpose="check")
-    ending = run_alone(launcher.launch(key), display, Worker)
+    ending = run_alone(launcher.launch(key, **longer_check(plan.study.steps, plan.check_steps)), display, Worker)
     if not ending.run.ok:
         display.say(ending.log)
         raise JobError(f"{plan.path}: the baseline failed ({ending.run.error}); try `harness run --debug baseline`")
     produced = Produced(ending.report.outputs, launcher.blobs)
     comparators = Comparators(Options())
     if not comparators.required(produced):
-        raise JobError(f"{plan.path}: the workload gave no outputs; call probe.token, probe.frames or probe.tensor")
+        raise JobError(f"{plan.path}: the workload gave no outputs; call probe.token, frames, tensor or text")
     if problem := comparators.unreadable(produced):
         raise JobError(f"{plan.path}: the baseline's output file {problem}")
     if has_frames(produced):

@@ -70,11 +70,23 @@ class Request:
         return parts.share_out(self.plan, self.slurm.jobs) if self.slurm else []
 
 
+def _with_golden_prompts(plan: Plan) -> Plan:
+    """The built-in prompts may have changed since the golden tokens were recorded."""
+    stated = {name for variant in plan.variants for case in plan.cases for name in plan.keywords(variant, case)}
+    if plan.workload.label != "transformers" or not plan.study.golden or stated & {"prompt", "prompts"}:
+        return plan
+    recorded = read_golden(plan.path.parent / plan.study.golden).cases.values()
+    if not (prompt := next((case.facts.get("prompt") for case in recorded), None)):
+        return plan
+    variants = [v.model_copy(update={"settings": {**v.settings, "prompt": prompt}}) for v in plan.variants]
+    return dataclasses.replace(plan, variants=variants)
+
+
 def read_request(
     study: Path, narrowing: Narrowing, commits: str = "", cluster: dict[str, Any] | None = None
 ) -> Request:
     """`cluster` sends it to Slurm, and overrides the study's `slurm` keys."""
-    plan = read_plan(study, commits=commits)
+    plan = _with_golden_prompts(read_plan(study, commits=commits))
     if commits:
         commits = f"{plan.variants[0].revision[:12]}..{plan.variants[-1].revision[:12]}"
     options = None

@@ -1,18 +1,27 @@
 """The one checker of limits. It knows series, faults and metrics, and no kind of output."""
 
-from collections.abc import Iterator, Sequence
+import bisect
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
+from harness.analysis import scores
 from harness.analysis.findings import outputs as found
 from harness.analysis.findings.base import AnyFinding, Finding
 from harness.analysis.metrics import METRICS, measured, worst_index
+from harness.analysis.sampling import Bounds
 from harness.records.base import Number, Record
 from harness.records.policy import Policy, ScoreLimit, Terms
-from harness.records.quality import Comparison, Fault, Quality, Replay, Series
+from harness.records.quality import Box, Comparison, Fault, Quality, Replay, Series
 from harness.records.run import Run
 
 EQUAL_REPLAY_DB = 80
 """A repeatable workload must replay exactly. This allows for rounding in float frames, and for nothing visible."""
+DRIFT_LIMITS = {"cosine": 0.99, "wer": 0.05}
+"""For timed runs of an output whose own limits cannot be applied to a fingerprint."""
+MORE_SAMPLES = [1.15**power for power in range(1, 50)]
+ROUNDING = 1e-12
+"""0.8 - 0.79 is over 0.01 by less than this."""
 State = Literal["pass", "fail", "missing", "shown"]
 
 
@@ -22,21 +31,49 @@ class Check(Record):
     state: State
     """`shown` is measured but not held to a limit."""
     output: str = ""
-    """The name of a tensor, a score or a file."""
+    """The name of a tensor, a text, a score or a file."""
     span: found.Span | None = None
     value: Number | None = None
     worst: Number | None = None
+    """What the limit applies to."""
+    bounds: tuple[Number, Number] | None = None
+    """Its 95% interval, where it is pooled over a sample."""
     frame: int | None = None
+    box: Box | None = None
     limit: Number | None = None
+    rule: scores.Rule | None = None
+    """Which of a score's limits that is: the one that comes closest."""
+    before: Number | None = None
+    after: Number | None = None
+    """For a score, or against a truth: the two sides' own figures behind `worst`."""
     floor: Number | None = None
     """The baseline's own worst value, against its second run or the golden outputs."""
     finding: AnyFinding | None = None
     """Why it did not pass."""
 
+    @property
+    def at_least(self) -> bool:
+        return self.rule == "min" if self.rule else METRICS[self.metric].higher_is_better
+
+    def meets(self, value: float) -> bool:
+        assert self.limit is not None
+        allowance = ROUNDING * abs(self.limit)
+        return value >= self.limit - allowance if self.at_least else value <= self.limit + allowance
+
+    @property
+    def slack(self) -> float:
+        """Lowest for the worst of several checks of one metric. Scores differ in scale, so their limits give one."""
+        worst = self.worst or 0
+        if self.rule and self.limit is not None:
+            worst = (worst - self.limit) / (abs(self.limit) or 1)
+        if math.isnan(worst):
+            return -math.inf
+        return worst if self.at_least else -worst
+
 
 class Checker:
-    def __init__(self, case: str, terms: Terms, policy: Policy, *, gating: bool = True) -> None:
-        self.case, self.terms, self.policy, self.gating = case, terms, policy, gating
+    def __init__(self, case: str, terms: Terms, policy: Policy, *, gating: bool = True, steps: int = 0) -> None:
+        self.case, self.terms, self.policy, self.gating, self.steps = case, terms, policy, gating, steps
         self.limits = {**policy.defaults.get(terms.kind, {}), **terms.limits}
 
     def checks(self, quality: Quality) -> list[Check]:
@@ -53,9 +90,9 @@ class Checker:
 
     def fingerprints(self, runs: Sequence[Run]) -> Check:
         """Timed runs are held to the check pass by the same limits as that is to the reference."""
-        failures = []
+        failures, checker = [], DriftChecker(self.case, self.terms, self.policy)
         for run in runs:
-            checks = [check for output in run.drift for check in self._output(output)]
+            checks = [check for output in run.drift for check in checker._output(output)]
             for check in checks:
                 if check.state == "fail" and check.finding:
                     facts: dict[str, Any] = {"cause": check.finding, "broken": check.metric == "integrity"}
@@ -95,12 +132,14 @@ class Checker:
             yield self._faults(metric, faults, output)
         for metric, series in measured(output).items():
             if metric == "score":
-                yield self._score(output.name, series)
+                yield self._score(output, series)
             else:
                 yield from self._spans(metric, series, output)
         for metric, cause in output.unmeasured.items():
-            if self._limit(metric, output) is not None:
+            if metric == "score" or self._limit(metric, output) is not None:
                 yield self.missing(found.Unmeasured, metric, output=output.name, cause=cause)
+        if output.clip and output.clip.blank_reference:
+            yield self.missing(found.BlankReference, "outputs")
 
     def _faults(self, metric: str, faults: list[Fault], output: Comparison | None = None) -> Check:
         name, kind = (output.name, output.kind) if output else ("", "")
@@ -124,54 +163,87 @@ class Checker:
         metric, limit = METRICS[name], self._limit(name, output)
         values = metric.singly(series)
         index = metric.worst(values)
-        facts: dict[str, Any] = {
-            "output": output.name,
-            "span": span,
-            "value": metric.pool(series),
-            "worst": values[index],
-            "frame": None if metric.first_frame is None else start + index,
-            "limit": limit,
-        }
-        if limit is None:
-            return Check(metric=name, case=self.case, state="shown", **facts)
-        if metric.meets(facts["value"], limit) and metric.meets(facts["worst"], limit):
-            return self._held(name, None, **facts)
-        if not self.gating and metric.first_frame is not None:
-            first_miss = next((i for i, value in enumerate(values) if not metric.meets(value, limit)), index)
-            return self._held(name, found.Drifts(case=self.case, metric=name, frame=start + first_miss), **facts)
-        counts = (round(sum(series.values)), round(sum(series.reference))) if metric.unit == "%" else None
-        remark = output.remarks.get(name, "") if counts else ""
-        failure = found.LimitMissed(case=self.case, metric=name, counts=counts, remark=remark, **facts)
-        return self._held(name, failure, **facts)
+        check = Check(
+            metric=name,
+            case=self.case,
+            state="shown",
+            output=output.name,
+            span=span,
+            value=metric.pool(series),
+            worst=values[index],
+            bounds=metric.bounds(series, 1) if metric.bounds else None,
+            frame=None if metric.first_frame is None else start + index,
+            box=series.boxes[index] if series.boxes else None,
+            limit=limit if metric.applies_to(series) else None,
+            **_against_truth(series),
+        )
+        if check.limit is None:
+            return check
+        if not self.gating and metric.first_frame is not None and not check.meets(values[index]):
+            first_miss = next(i for i, value in enumerate(values) if not check.meets(value))
+            return self._judged(check, found.Drifts(case=self.case, metric=name, frame=start + first_miss))
+        facts = check.model_dump(include=set(found.LimitMissed.model_fields))
+        remark = output.remarks.get(name, "") if metric.first_frame is None else ""
+        counts = (round(sum(series.values)), round(sum(series.reference))) if metric.counts else None
+        miss = found.LimitMissed(counts=counts, remark=remark, **facts)
+        if bounds := metric.bounds:
+            same = check.value == (1 if metric.higher_is_better else 0)
+            return self._sampled(check, lambda times: bounds(series, times), miss, same, remark)
+        return self._judged(check, None if check.meets(miss.value) and check.meets(miss.worst) else miss)
 
-    def _score(self, name: str, series: Series) -> Check:
+    def _judged(self, check: Check, finding: Finding | None) -> Check:
+        state: State = "pass"
+        if finding:
+            state = "missing" if finding.effect == "missing" else "fail"
+        return check.model_copy(update={"state": state if self.gating else "shown", "finding": finding})
+
+    def _sampled(
+        self, check: Check, bounds: Callable[[float], Bounds], miss: Finding, same: bool, remark: str = ""
+    ) -> Check:
+        """The whole interval decides. An exact change claims more, so it needs none to pass alike, or to fail."""
+        assert check.worst is not None and check.bounds
+        if self.terms.kind == "exact" and (same or not check.meets(check.worst)):
+            return self._judged(check, None if check.meets(check.worst) else miss)
+        low, high = map(check.meets, check.bounds)
+        if low == high:
+            return self._judged(check, None if low else miss)
+        enough = bisect.bisect(MORE_SAMPLES, False, key=lambda times: len(set(map(check.meets, bounds(times)))) == 1)
+        facts = check.model_dump(include={"case", "metric", "output", "bounds", "limit", "rule", "before"})
+        more = math.ceil(self.steps * (MORE_SAMPLES[enough] - 1)) if enough < len(MORE_SAMPLES) else None
+        unsettled = found.TooFewSamples(
+            value=check.worst, more_steps=more, checked_steps=self.steps, remark=remark, **facts
+        )
+        return self._judged(check, unsettled)
+
+    def _score(self, output: Comparison, series: Series) -> Check:
         """The user says which way is better, and whether a limit is on the value or on its change."""
-        bounds = self.terms.scores.get(name, ScoreLimit())
-        values, reference = series.values, series.reference
-        relative = bounds.max_drop is not None or bounds.max_rise is not None
-        if relative and len(values) != len(reference):
-            return self.missing(found.ScoreCount, "score", output=name, baseline=len(reference), candidate=len(values))
-        rises = [after - before for before, after in zip(reference, values, strict=False)]
-        rules: dict[found.ScoreRule, list[float]] = {
-            "min": values,
-            "max": values,
-            "max_drop": [before - after for before, after in zip(reference, values, strict=False)],
-            "max_rise": rises,
-        }
-        mean, checks = METRICS["score"].pool(series), []
-        for rule, amounts in rules.items():
-            if (limit := getattr(bounds, rule)) is None:
-                continue
-            index = worst_index(amounts, higher_is_better=rule == "min")
-            facts: dict[str, Any] = {"output": name, "worst": amounts[index], "limit": limit}
-            meets = amounts[index] >= limit if rule == "min" else amounts[index] <= limit
-            if not meets:
-                failure = found.ScoreMissed(case=self.case, metric="score", rule=rule, index=index, **facts)
-                return self._held("score", failure, value=mean, **facts)
-            checks.append(self._held("score", None, value=mean, **facts))
-        if checks:
-            return checks[0]
-        return Check(metric="score", case=self.case, state="shown", output=name, value=mean)
+        name, limits = output.name, self.terms.scores.get(output.name, ScoreLimit())
+        rules = [rule for rule in scores.RULES if getattr(limits, rule) is not None]
+        if len(series.values) != len(series.reference):
+            if set(rules) & set(scores.RELATIVE):
+                counts = {"baseline": len(series.reference), "candidate": len(series.values)}
+                return self.missing(found.ScoreCount, "score", output=name, **counts)
+            series = series.model_copy(update={"reference": []})
+        if not rules and output.needs_limit:
+            return self.missing(found.NoLimit, "score", output=name).model_copy(update=_means(series))
+        shown = Check(metric="score", case=self.case, state="shown", output=name, **_means(series))
+        held = [shown.model_copy(update={"rule": rule, "limit": getattr(limits, rule)}) for rule in rules]
+        checks = [(self._mean_of if limits.pool else self._each_of)(series, check) for check in held]
+        return min(checks, key=lambda check: (check.state != "fail", not check.finding, check.slack), default=shown)
+
+    def _each_of(self, series: Series, check: Check) -> Check:
+        assert check.rule
+        amounts = scores.amounts(series, check.rule)
+        index = worst_index(amounts, check.at_least)
+        before = series.reference[index] if series.reference else None
+        check = check.model_copy(update={"worst": amounts[index], "before": before, "after": series.values[index]})
+        return self._judged(check, None if check.meets(amounts[index]) else _score_missed(check, index))
+
+    def _mean_of(self, series: Series, check: Check) -> Check:
+        assert check.rule
+        pooled = scores.Pooled(distinct := scores.without_repeats(series), check.rule)
+        check = check.model_copy(update={"worst": pooled.mean, "bounds": pooled.bounds(), **_means(distinct)})
+        return self._sampled(check, pooled.bounds, _score_missed(check, None), series.values == series.reference)
 
     def _replay(self, quality: Quality, replay: Replay) -> Check:
         if not replay.compared:
@@ -188,6 +260,35 @@ class Checker:
         return self._held("reset", failure, value=replay.psnr_db, worst=replay.psnr_db, frame=replay.frame)
 
 
+class DriftChecker(Checker):
+    """A timed run is too short for an interval, so its figures are held to the limits as they are."""
+
+    def _limit(self, metric: str, output: Comparison) -> float | None:
+        has_own = metric in self.limits or (metric == "cosine" and "tensor_error" in self.limits)
+        return super()._limit(metric, output) if has_own or self.terms.kind == "exact" else DRIFT_LIMITS.get(metric)
+
+    def _sampled(
+        self, check: Check, bounds: Callable[[float], Bounds], miss: Finding, same: bool, remark: str = ""
+    ) -> Check:
+        assert check.worst is not None
+        return self._judged(check, None if check.meets(check.worst) else miss.model_copy(update={"bounds": None}))
+
+
+def _against_truth(series: Series) -> dict[str, Any]:
+    total = max(sum(series.reference), 1)
+    return {"before": sum(series.baseline) / total, "after": sum(series.values) / total} if series.baseline else {}
+
+
+def _means(series: Series) -> dict[str, Any]:
+    after = sum(series.values) / len(series.values)
+    before = sum(series.reference) / len(series.reference) if series.reference else None
+    return {"value": after, "before": before, "after": after}
+
+
+def _score_missed(check: Check, index: int | None) -> Finding:
+    return found.ScoreMissed(index=index, **check.model_dump(include=set(found.ScoreMissed.model_fields)))
+
+
 def _since_reset(quality: Quality, frame: int | None) -> int | None:
     resets = [start for output in quality.outputs if output.clip for start in output.clip.resets]
     return min((frame - start for start in resets if frame is not None and start <= frame), default=None)
@@ -195,18 +296,26 @@ def _since_reset(quality: Quality, frame: int | None) -> int | None:
 
 def worst_check(checks: list[Check]) -> Check:
     """Of several checks of one metric."""
-    return checks[METRICS[checks[0].metric].worst([check.worst or 0 for check in checks])]
+    return min(checks, key=lambda check: check.slack)
 
 
 def deciding_check(checks: list[Check]) -> Check | None:
-    """The check that stands for a candidate's quality: one that failed, or else the main one that passed."""
-    choices = [check for check in checks if check.state == "fail"]
-    choices = choices or [check for check in checks if check.state == "pass" and METRICS[check.metric].closeness]
+    """The check that stands for a candidate's quality: one that failed, is unsettled, passed, or has no limit."""
+    close = [check for check in checks if METRICS[check.metric].closeness]
+    choices = (
+        [check for check in checks if check.state == "fail"]
+        or [check for check in checks if isinstance(check.finding, found.TooFewSamples) and check.state == "missing"]
+        or [check for check in close if check.state == "pass"]
+    )
+    if not choices and any(isinstance(check.finding, found.NoLimit) for check in checks):
+        choices = [check for check in close if check.value is not None and check.limit is None]
     if not choices:
         return None
     # A figure against a limit tells more than a bare failure.
     with_figure = [check for check in choices if METRICS[check.metric].series]
     if any(check.metric == "integrity" and check.output for check in choices):  # the error of a NaN tells nothing
         with_figure = []
+    if any(check.metric == "score" and check.state == "pass" for check in choices):  # the user's own measure of good
+        with_figure = [check for check in choices if check.metric == "score"]
     first = min(with_figure or choices, key=lambda check: list(METRICS).index(check.metric))
     return worst_check([check for check in choices if check.metric == first.metric])

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from harness.analysis import sampling
+from harness.analysis.sampling import Bounds, Groups
 from harness.records.quality import Comparison, Series
+
+TOGETHER = 0.05
+"""The least correlation that is assumed between two tokens of one sequence, or two words of one text."""
 
 
 def psnr_db(mse: float) -> float:
@@ -25,11 +30,33 @@ def _mean(series: Series) -> float:
 
 
 def _share(series: Series) -> float:
-    return sum(series.values) / max(sum(series.reference), 1)
+    return (sum(series.values) - sum(series.baseline)) / max(sum(series.reference), 1)
+
+
+def _agreement_bounds(correlation: float) -> Callable[[Series, float], Bounds]:
+    return lambda series, times: sampling.share(Groups(series.values, series.reference, times), correlation)
+
+
+def _kl_bounds(series: Series, times: float) -> Bounds:
+    return sampling.positive_mean(Groups(series.values, series.reference, times))
+
+
+def _wer_bounds(series: Series, times: float) -> Bounds:
+    if series.baseline:
+        rises = [after - before for before, after in zip(series.baseline, series.values, strict=True)]
+        groups = Groups(rises, series.reference, times)
+        burst = groups.design_effect(TOGETHER)
+        return sampling.mean(groups, (burst, burst))
+    # Insertions can outnumber the words. The share of words that are right then bounds the rate from below alone.
+    right = [max(words - errors, 0) for errors, words in zip(series.values, series.reference, strict=True)]
+    low, high = sampling.share(Groups(right, series.reference, times), TOGETHER)
+    if sum(right) == sum(series.reference) - sum(series.values):
+        return 1 - high, 1 - low
+    return 1 - high, max(1 - low, sampling.mean(Groups(series.values, series.reference, times))[1])
 
 
 def _ratio(flat: float) -> Callable[[Series], float]:
-    """Candidate over reference. A reference under `flat` has less detail than rounding makes, and none to lose."""
+    """Candidate over reference."""
 
     def pool(series: Series) -> float:
         reference = _mean_of(series.reference)
@@ -55,6 +82,12 @@ class Metric:
     """Its value over any stretch of the series."""
     pooled_only: bool = False
     """Otherwise a limit holds for each single value too."""
+    bounds: Callable[[Series, float], Bounds] | None = None
+    """For a metric of a sample: its 95% interval, with so many times as much of that sample."""
+    counts: str = ""
+    """For a share: of what."""
+    flat: float = 0
+    """For a ratio: a reference under this has less detail than rounding makes, and none to lose."""
     closeness: bool = False
     """At least one such metric must be held to a limit, or nothing has shown that the output is still good."""
     first_frame: int | None = None
@@ -68,8 +101,11 @@ class Metric:
         if self.pooled_only:
             return [self.pool(series)]
         if self.pool is _mean:
-            return series.values
+            return series.worst or series.values
         return [self.pool(series.part(slice(i, i + 1))) for i in range(len(series.values))]
+
+    def applies_to(self, series: Series) -> bool:
+        return not self.flat or not max(series.reference) < self.flat
 
     def worst(self, values: Sequence[float]) -> int:
         return worst_index(values, self.higher_is_better)
@@ -86,8 +122,16 @@ def _scored(module: str, label: str, **row: Any) -> Metric:
     return _frames(label, module, scorer=module, closeness=True, **row)
 
 
-def _agreement(label: str, series: str, **row: Any) -> Metric:
-    return Metric(label, unit="%", series=series, pool=_share, pooled_only=True, **row)
+def _detail(label: str, series: str, flat: float) -> Metric:
+    return _frames(label, series, unit="×", pool=_ratio(flat), flat=flat)
+
+
+def _pooled(label: str, series: str, **row: Any) -> Metric:
+    return Metric(label, series=series, pool=_share, pooled_only=True, **row)
+
+
+def _agreement(label: str, series: str, counts: str, **row: Any) -> Metric:
+    return _pooled(label, series, unit="%", counts=counts, **row)
 
 
 METRICS = {
@@ -98,12 +142,26 @@ METRICS = {
     "mae": _frames("MAE", "mae", higher_is_better=False, closeness=True),
     "rmse": _frames("RMSE", "mse", higher_is_better=False, pool=lambda s: math.sqrt(_mean(s)), closeness=True),
     "temporal_mae": _frames("Temporal MAE", "temporal_mae", higher_is_better=False, first_frame=1),
-    "sharpness": _frames("Sharpness", "sharpness", unit="×", pool=_ratio(0.25)),
-    "high_frequency": _frames("High-frequency energy", "high_frequency", unit="×", pool=_ratio(0.01)),
+    "sharpness": _detail("Sharpness", "sharpness", 3),
+    "high_frequency": _detail("High-frequency energy", "high_frequency", 0.01),
     "lpips": _frames("LPIPS", "lpips", higher_is_better=False, closeness=True),
-    "token_agreement": _agreement("Teacher-forced agreement", "forced_agreeing", closeness=True),
-    "free_agreement": _agreement("Free-running agreement", "free_agreeing"),
+    "patch_error": _frames("Patch error", "patch_error", higher_is_better=False),
+    "seam_error": _frames("Seam error", "seam_error", higher_is_better=False),
+    "token_agreement": _agreement(
+        "Teacher-forced agreement", "forced_agreeing", "tokens", bounds=_agreement_bounds(TOGETHER), closeness=True
+    ),
+    "free_agreement": _agreement(
+        "Free-running agreement", "free_agreeing", "tokens", bounds=_agreement_bounds(TOGETHER)
+    ),
+    "kl": _pooled("Mean KL divergence", "kl", higher_is_better=False, bounds=_kl_bounds, closeness=True),
+    "kl_p99": Metric("p99 KL divergence", higher_is_better=False, series="kl_p99"),
+    "kl_max": Metric("Largest KL divergence", higher_is_better=False, series="kl_max"),
+    "cosine": Metric("Cosine", series="cosine", closeness=True, digits=4),
+    "top1_agreement": _agreement("Top-1 agreement", "top1", "rows", bounds=_agreement_bounds(0), closeness=True),
+    "differing": _agreement("Share that differs", "differing", "values", higher_is_better=False, closeness=True),
     "tensor_error": Metric("Tensor error", higher_is_better=False, series="error", closeness=True),
+    "wer": _agreement("WER", "word_errors", "words", higher_is_better=False, bounds=_wer_bounds, closeness=True),
+    "changed_words": _agreement("Changed words", "changed_words", "words", higher_is_better=False, closeness=True),
     "score": Metric("Score", series="score", closeness=True),
     "file": Metric("Equal bytes", closeness=True),
     "fingerprint": Metric("Timed runs match the check pass"),

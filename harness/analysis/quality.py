@@ -18,7 +18,8 @@ def quality_checks(candidate: Side, baseline: Side, terms: Terms) -> list[Check]
     first_runs = {run.case: run for run in reversed(candidate.all_runs) if run.ok}
     checks = []
     for case in manifest.all_cases:
-        checker = Checker(case.name, terms, manifest.policy, gating=case.name in manifest.gating_cases)
+        gating = case.name in manifest.gating_cases
+        checker = Checker(case.name, terms, manifest.policy, gating=gating, steps=manifest.checked_steps)
         if quality := records.get(case.name):
             checks += _case_checks(checker, candidate.variant, quality, baseline.quality, first_runs.get(case.name))
             if checker.gating and candidate.check_runs and candidate.rounds and quality.outputs:
@@ -61,7 +62,7 @@ def _against_floor(checks: list[Check], baseline_checks: list[Check], *, golden:
 
 
 def _with_floor(check: Check, floor: Check, golden: bool) -> Check:
-    check = check.model_copy(update={"floor": floor.worst})
+    check = check.model_copy(update={"floor": floor.worst if floor.rule == check.rule else None})
     case, metric = check.case, check.metric
     if floor.finding and floor.state == "fail" and check.state in ("pass", "fail") and metric != "integrity":
         fails = found.BaselineFailsCheck(case=case, metric=metric, golden=golden, cause=floor.finding)

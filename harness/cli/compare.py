@@ -82,7 +82,7 @@ def _print(scored: "Scored", kind: str) -> None:
     assert clip
     rows = [check_row(check) for check in scored.checks]
     for row in rows:
-        del row["Baseline's own"]
+        del row["Baseline's own"], row["95% interval"]
     print_table(rows, f"{clip.count} frames of {clip.width}×{clip.height}, against the {kind} limits")
     for check in scored.checks:
         if check.finding:

@@ -1,10 +1,10 @@
 """What each run is told, given its purpose and what the check pass showed."""
 
-import dataclasses
 from statistics import fmean
+from typing import Any
 
 from harness.measure.journal import Journal
-from harness.measure.launches import Launch, Launcher
+from harness.measure.launches import Launch, Launcher, longer_check
 from harness.measure.rounds import TURN_S
 from harness.measure.scoring import Scoring
 from harness.records.manifest import BASELINE
@@ -38,14 +38,22 @@ class Briefing:
             case "kernels":
                 return self._launcher.launch(key, warmup=0, steps=1, kernels=True)
             case "long":
-                launch = self._launcher.launch(key, watch_tree=False, steps=key.size)
-                longer = launch.job.steps / self._journal.manifest.steps
-                return dataclasses.replace(launch, timeout_s=launch.timeout_s * longer)
+                return self._launcher.launch(key, watch_tree=False, steps=key.size)
             case "check":
-                return self._launcher.launch(key, describe=self._describes(key))
+                return self.check(key, describe=self._describes(key))
             case "timed":
                 return self._timed(key, takes_turns)
         return self._launcher.launch(key)
+
+    def check(self, key: RunKey, **job: Any) -> Launch:
+        """The baseline's first run is the one whose logits the others are set against."""
+        manifest, logits = self._journal.manifest, None
+        if baseline := self._checks(key.case).get(BASELINE):
+            sketches = self._journal.store.outputs(baseline).logits
+            logits = str(self._launcher.blobs / sketches.blob) if sketches else None
+        elif key.variant == BASELINE:
+            logits = ""
+        return self._launcher.launch(key, logits=logits, **longer_check(manifest.steps, manifest.check_steps), **job)
 
     def _describes(self, key: RunKey) -> bool:
         """Its software, once each time that a study is begun or resumed."""

@@ -19,6 +19,7 @@ from harness.records.run import Environment, Run, RunKey
 from harness.records.store import Store, write_atomically
 
 FREE_TEXT = {"error", "defaults", "resolved", "warnings", "environment", "files_read"}
+NO_PART_OF_THE_DIGEST = {"pieces", "scores", "score_sizes", "logits", "divergences"}
 
 
 class Journal:
@@ -56,7 +57,7 @@ class Journal:
             "gpus": [gpu.model_copy(update={"uuid": ""}) for gpu in gpus],
             "commit": self._manifest.variant(run.variant).revision or self._manifest.source.commit,
             "busy_cores": busy_cores,
-            "outputs_digest": digest(outputs.model_dump_json(exclude={"pieces", "scores"})),
+            "outputs_digest": digest(outputs.model_dump_json(exclude=NO_PART_OF_THE_DIGEST)),
             "drift": list(drift),
         }
         if run.ok and self._result_name:

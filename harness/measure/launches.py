@@ -57,6 +57,11 @@ class Launch:
         return [self.python, *(torchrun if self.job.ranks > 1 else []), str(WORKER), str(path)]
 
 
+def longer_check(steps: int, check_steps: int) -> dict[str, Any]:
+    """What the job of a run in the check pass is told."""
+    return {"steps": check_steps, "timed_steps": steps} if check_steps else {}
+
+
 class Launcher:
     def __init__(self, plan: Plan, folder: Path) -> None:
         if os.name != "posix":
@@ -131,7 +136,7 @@ class Launcher:
             python=python,
             folder=folder,
             env=env,
-            timeout_s=study.timeout_s,
+            timeout_s=study.timeout_s * max(job.get("steps", 0) / study.steps, 1),
             watch_tree=watch_tree or bool(limit_gb),
             memory_limit_bytes=limit_gb * 2**30 if limit_gb else math.inf,
         )

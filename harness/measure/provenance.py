@@ -104,7 +104,7 @@ def describe_source(plan: Plan) -> Source:
         changes = tracked = ""
         uncommitted = [file for file in _code_files(folder) if file.suffix not in (".yaml", ".yml")]
     content = hashlib.sha256(f"{tracked}{[variant.revision for variant in plan.variants]}".encode())
-    for file in [plan.workload.file, *uncommitted]:
+    for file in [plan.workload.file, *(function.file for function, _ in plan.scorers.values()), *uncommitted]:
         if file and file.is_file() and file != plan.path.resolve():
             content.update(file.read_bytes())
     measured = plan.variants[-1] if plan.chain else plan.variants[0]
@@ -182,6 +182,7 @@ def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
     manifest = Measured(
         **shared,
         compiler_cache=plan.compiler_cache,
+        check_steps=plan.check_steps,
         rounds=MOST_ROUNDS if study.rounds == "auto" else study.rounds,
         stopping="looks" if study.rounds == "auto" else "fixed",
         budget_s=study.budget_s if study.rounds == "auto" else None,

@@ -16,6 +16,7 @@ def _by_name(outputs: Outputs) -> dict[str, object]:
     sampled = outputs.fingerprints
     named: dict[str, object] = {"frames": outputs.frames or sampled.frames, "tokens": outputs.tokens}
     named |= {f"the tensor {name}": value for name, value in (outputs.tensors or sampled.tensors).items()}
+    named |= {f"the text {name}": value for name, value in outputs.texts.items()}
     named |= {f"the file {name}": value for name, value in sampled.files.items()}
     return {name: value for name, value in named.items() if value}
 

@@ -17,6 +17,7 @@ from harness.quality.kinds.frames import frames_of, has_frames
 from harness.quality.kinds.tokens import script
 from harness.quality.order import order_faults
 from harness.quality.produced import Produced
+from harness.quality.scorers import Scorer
 from harness.records.manifest import BASELINE, Case, Variant
 from harness.records.outputs import Outputs
 from harness.records.quality import Comparison, Fault, Preview, Quality, Reference
@@ -46,10 +47,10 @@ def _lpips(plan: Plan) -> bool | Path:
 
 
 class Scoring:
-    def __init__(self, plan: Plan, journal: Journal, blobs: Path, run_forced: RunForced) -> None:
+    def __init__(self, plan: Plan, journal: Journal, blobs: Path, run_forced: RunForced, scorers: list[Scorer]) -> None:
         self.plan, self.journal, self._blobs, self._run_forced = plan, journal, blobs, run_forced
         self._golden = read_golden(plan.folder / plan.study.golden) if plan.study.golden else None
-        self._comparators = Comparators(Options(lpips=_lpips(plan)))
+        self._comparators = Comparators(Options(_lpips(plan), scorers))
 
     def check_ready(self) -> None:
         """Says that the `measure` extra is missing after the first run, and not after the whole check pass."""
@@ -126,16 +127,15 @@ class Scoring:
         study = self.plan.study
         return self._golden.cases[case.name].reference(
             (self.plan.folder / study.golden).parent,
-            study.warmup + study.steps,
+            self.journal.manifest.checked_steps,
             baseline or Produced(Outputs(), self._blobs),
         )
 
     def _refusal(self, variant: Variant, case: Case, run: Run) -> str:
         if not self._golden or case.name not in self._golden.cases:
             return f"The golden file has no case '{case.name}'; add it, or record it with `harness golden`"
-        return self._golden.cases[case.name].mismatch(
-            case.inputs, effective(variant, run, case), port=variant.changes == "port", steps=len(run.steps)
-        )
+        facts, steps = effective(variant, run, case), self.journal.manifest.checked_steps
+        return self._golden.cases[case.name].mismatch(case.inputs, facts, port=variant.changes == "port", steps=steps)
 
     def _compare(self, versions: list[Version], progress: Progress) -> None:
         """Versions that share a reference are compared together, so that it is read once."""

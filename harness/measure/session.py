@@ -16,12 +16,13 @@ from harness.measure.journal import Journal
 from harness.measure.launches import Launch, Launcher
 from harness.measure.nvml import GpuMonitor
 from harness.measure.process import Worker
-from harness.measure.progress import Display
+from harness.measure.progress import Display, Progress
 from harness.measure.reports import Ending
 from harness.measure.rounds import Start, baseline_broke, run_alone, take_turns
 from harness.measure.schedule import outlook
 from harness.measure.schedule.actions import Action, GoSolo, Round, Score, Single, TakeWholeSteps
 from harness.measure.schedule.state import Limits
+from harness.measure.scorers import scorers_of
 from harness.measure.scoring import Scoring
 from harness.measure.titles import title_of_round, title_of_run
 from harness.present import verdicts, wording
@@ -54,13 +55,19 @@ def runs_in(action: Action) -> int:
     return len(action.variants) if isinstance(action, Round) else int(isinstance(action, Single))
 
 
+def _calling_a_scorer(display: Display) -> Progress:
+    return lambda *_, **__: display(doing="calling a scorer")
+
+
 class Session:
     def __init__(self, plan: Plan, store: Store, display: Display, start: Start = Worker) -> None:
         self.plan, self.store, self.display, self._start = plan, store, display, start
         result_file = plan.workload.command.result if plan.workload.command else ""
-        self.journal = Journal(store, provenance.scrubber(plan, store.folder), result_file)
+        scrub = provenance.scrubber(plan, store.folder)
+        self.journal = Journal(store, scrub, result_file)
         self.launcher = Launcher(plan, store.folder)
-        self.scoring = Scoring(plan, self.journal, self.launcher.blobs, self._run_forced)
+        scorers = scorers_of(self.launcher, lambda launch: run_alone(launch, _calling_a_scorer(display), start), scrub)
+        self.scoring = Scoring(plan, self.journal, self.launcher.blobs, self._run_forced, scorers)
         self.briefing = Briefing(self.launcher, self.journal, self.scoring)
         self._announced: dict[str, Status] = {}
         self._began = time.perf_counter()
@@ -151,7 +158,7 @@ class Session:
         return ending
 
     def _run_forced(self, key: RunKey, script: list[list[list[int]]]) -> Run:
-        self._run_alone(self.launcher.launch(key, forced=script))
+        self._run_alone(self.briefing.check(key, forced=script))
         return self.journal.runs[key.stem]
 
     def _measure(self, round_: Round) -> None:

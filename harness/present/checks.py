@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from harness.analysis.checks import Check, deciding_check
 from harness.analysis.metrics import METRICS
-from harness.present import findings, wording
+from harness.present import findings, outputs, wording
 from harness.records.quality import Comparison
 
 STATES = {"pass": "Passed", "fail": "Failed", "missing": "Not established", "shown": "No limit"}
 IDENTICAL = {"psnr_db": math.inf, "tensor_error": 0}
+SCORE_LIMITS = {"min": "≥ {:g}", "max": "≤ {:g}", "max_drop": "drop ≤ {:g}", "max_rise": "rise ≤ {:g}"}
+SHORT_LABELS = {"token_agreement": "Agreement", "kl": "KL"}
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,25 @@ def headline(checks: list[Check]) -> Headline:
     if not check:
         return Headline("not established" if any(c.state == "missing" for c in checks) else wording.UNKNOWN)
     name, label = check.metric, METRICS[check.metric].label
-    if check.limit is None or check.worst is None:
+    if check.value is None or (check.limit is None and check.state != "shown" and name != "score"):
         return Headline(f"{label}: {STATES[check.state].lower()}")
-    if check.worst == IDENTICAL.get(name):
+    if check.worst == IDENTICAL.get(name, math.nan):
         return Headline("identical")
-    label = {"score": check.output, "token_agreement": "Agreement"}.get(name, label)
-    return Headline(wording.metric(name, check.worst), label, f"limit {wording.metric(name, check.limit)}")
+    label = check.output if name == "score" else SHORT_LABELS.get(name, label)
+    notes = []
+    if check.bounds and check.after is None:
+        notes.append(wording.metric_bounds(name, check.bounds))
+    if check.limit is None:
+        notes.append("no limit")
+    else:
+        notes.append(f"limit {wording.metric(name, check.limit) if check.after is None else _limit(check)}")
+    return Headline(_figure(check), label, "; ".join(notes))
+
+
+def _figure(check: Check) -> str:
+    if check.after is None:
+        return wording.metric(check.metric, check.worst)
+    return wording.change(check.metric, check.before, check.after)
 
 
 def message(check: Check) -> str:
@@ -52,18 +67,34 @@ def lpips_note(frames: Comparison) -> str:
 
 def _limit(check: Check) -> str:
     text = wording.metric(check.metric, check.limit)
-    if check.limit is None or check.metric == "score":
+    if check.limit is None or (check.metric == "score" and not check.rule):
         return text
-    return f"≥ {text}" if METRICS[check.metric].higher_is_better else f"≤ {text}"
+    if check.rule:
+        return SCORE_LIMITS[check.rule].format(check.limit)
+    if check.before is not None:
+        return f"rise ≤ {text}"
+    return f"≥ {text}" if check.at_least else f"≤ {text}"
+
+
+def _bounds(check: Check) -> str:
+    if not check.bounds:
+        return wording.UNKNOWN
+    of_what = {"max_drop": "drop of ", "max_rise": "rise of "}.get(check.rule or "", "")
+    if check.metric != "score" and check.before is not None:
+        of_what = "rise of "
+    return of_what + wording.metric_bounds(check.metric, check.bounds)
 
 
 def check_row(check: Check) -> dict[str, str]:
+    is_pooled = bool(check.bounds) or METRICS[check.metric].pooled_only or (check.after is not None and not check.rule)
+    frame = wording.UNKNOWN if check.frame is None else str(check.frame)
     return {
-        "Check": findings.subject(check.metric, check.output, check.span),
+        "Check": outputs.subject(check.metric, check.output, check.span),
         "Outcome": STATES[check.state],
-        "Overall": wording.metric(check.metric, check.value),
-        "Worst": wording.metric(check.metric, check.worst),
-        "At frame": wording.UNKNOWN if check.frame is None else str(check.frame),
+        "Overall": _figure(check) if is_pooled else wording.metric(check.metric, check.value),
+        "95% interval": _bounds(check),
+        "Worst": wording.UNKNOWN if is_pooled else _figure(check),
+        "At frame": f"{frame}, {outputs.place(check.box)}" if check.box and check.worst else frame,
         "Limit": _limit(check),
         "Baseline's own": wording.metric(check.metric, check.floor),
     }

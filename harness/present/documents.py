@@ -5,7 +5,7 @@ from typing import Any
 from harness.analysis import bottlenecks
 from harness.analysis.checks import Check
 from harness.analysis.verdict import Decision, Summary, Verdict
-from harness.present import checks, findings, profiles, verdicts
+from harness.present import checks, outputs, profiles, verdicts
 from harness.present.rows import INTERACTIONS
 from harness.records.manifest import Manifest, Variant
 from harness.records.profile import Profile
@@ -14,7 +14,7 @@ Json = dict[str, Any]
 
 
 def check_document(check: Check) -> Json:
-    part = findings.part(check.metric, check.output, check.span)
+    part = outputs.part(check.metric, check.output, check.span)
     return {**check.model_dump(), "part": part, "message": checks.message(check)}
 
 

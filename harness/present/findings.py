@@ -3,14 +3,14 @@
 A price or a side gain is a clause, since several are joined into one reason. Any other finding is a sentence.
 """
 
-from harness.analysis.findings import evidence, notes, outputs, shortcuts, speed, trades, warnings
+from harness.analysis.findings import evidence, notes, shortcuts, speed, trades, warnings
 from harness.analysis.findings.base import Finding, Recorded
 from harness.analysis.metrics import METRICS
 from harness.analysis.pairing import Shift
 from harness.analysis.side import Failure
 from harness.analysis.stats import Interval
 from harness.errors import suggest
-from harness.present import wording
+from harness.present import outputs, wording
 from harness.present.wording import count, listing, metric, setting
 from harness.records.base import slug
 from harness.records.manifest import CLASSES
@@ -22,34 +22,11 @@ FAILURES = {
     "ended-early": "ended early",
     "out-of-memory": "ran out of memory",
 }
-FAULTS = {
-    "integrity": "The output is broken",
-    "continuity": "The frames do not line up",
-    "presentation": "Presentation is incomplete or out of order",
-    "ranks": "The ranks disagree",
-}
-SCORE_RULES = {
-    "min": "is {}, under the limit of {:g}",
-    "max": "is {}, over the limit of {:g}",
-    "max_drop": "drops by {}, over the limit of {:g}",
-    "max_rise": "rises by {}, over the limit of {:g}",
-}
 UNSETTLED = {
     "open": "It is not settled after {}. `harness run --resume` goes on with it.",
     "hopeless": "It stopped after {}, as the rest were unlikely to settle it. `harness run --resume` goes on with it.",
     "last-look": "It is not settled after {}, the most that one go allows. `harness run --resume` goes on with it.",
     "no-more-looks": "It is not settled after {}, the most that a result allows.",
-}
-PROVISIONS = {
-    "pin": "A decoder change needs the same latents through both decoders; "
-    "add `latents = probe.pin('latents', latents)` to the workload and `pins: [latents]` here",
-    "window": "A cache change is scored on each side of its window; "
-    "call probe.mark('window') when the cache is full, and run past that point",
-    "reset": "A cache change must survive a reset; "
-    "reset the state, call probe.mark('reset') and replay the first inputs",
-    "replay": "No output follows probe.mark('reset'); replay the first inputs after it",
-    "golden": "A port is compared with stored or upstream outputs; name them in `golden`",
-    "presented": "A presentation change needs probe.presented(frame_id) at each display",
 }
 
 
@@ -59,7 +36,7 @@ def explain(finding: Finding) -> str:
 
 
 def own_words(finding: Finding) -> str | None:
-    for topic in (_evidence, _damage, _unchecked, _speed, _shortcut, _trade, _note, _warning):
+    for topic in (_evidence, outputs.explain, _speed, _shortcut, _trade, _note, _warning):
         if text := topic(finding):
             return text
     return None
@@ -98,20 +75,6 @@ def gain(speedup: Interval | None, exact: bool) -> str:
     if speedup and exact:
         return f"capacity of {wording.ratio(speedup.estimate)} the baseline's"
     return f"speedup of {wording.speedup(speedup)}"
-
-
-def part(metric_name: str, output: str, span: outputs.Span | None) -> str:
-    """What follows a metric's label, to say which output or stretch of it is meant."""
-    words = []
-    if output:
-        words.append(output if metric_name in ("score", "file") else f"of {output}")
-    if span:
-        words.append(f"{span} the window")
-    return " ".join(words)
-
-
-def subject(metric_name: str, output: str, span: outputs.Span | None = None) -> str:
-    return f"{METRICS[metric_name].label} {part(metric_name, output, span)}".strip()
 
 
 def _evidence(found: Finding) -> str | None:
@@ -179,89 +142,6 @@ def _amounts(work: evidence.UnequalWork) -> str:
     if work.quantity in ("frames", "tokens"):
         return f"{work.candidate:,} {work.quantity} against the baseline's {work.baseline:,}"
     return f"{work.quantity} is {work.candidate} against the baseline's {work.baseline}"
-
-
-def _damage(found: Finding) -> str | None:
-    match found:
-        case outputs.LimitMissed():
-            return _limit_missed(found)
-        case outputs.Drifts():
-            return f"{METRICS[found.metric].label} drifts past its limit at frame {found.frame}"
-        case outputs.ScoreMissed():
-            amounts = SCORE_RULES[found.rule].format(wording.digits(found.worst), found.limit)
-            return f"'{found.output}' {amounts}, at value {found.index}"
-        case outputs.Faulty():
-            details = listing([fault.detail for fault in found.faults], 3)
-            if not found.output:
-                return f"{FAULTS.get(found.metric, METRICS[found.metric].label)}: {details}"
-            noun = "output file" if found.output_kind == "file" else found.output_kind
-            return f"The {noun} {found.output} {details}"
-        case outputs.StateLeak():
-            return f"State may leak through the reset: {found.mismatch or _leaked_frame(found)}"
-        case outputs.TimedRunDiffers():
-            cause = wording.in_sentence(explain(found.cause))
-            return f"Round {found.round + 1} did not give the outputs of the check pass: {cause}"
-        case outputs.BelowBaseline():
-            return (
-                f"Agreement with the golden tokens is {metric(found.metric, found.candidate)}, "
-                f"below the baseline's {metric(found.metric, found.baseline)}"
-            )
-    return None
-
-
-def _limit_missed(miss: outputs.LimitMissed) -> str:
-    name = miss.metric
-    text = f"{subject(name, miss.output, miss.span)} is {metric(name, miss.worst)}"
-    if miss.frame is not None:
-        text += f" at frame {miss.frame} ({metric(name, miss.value)} overall)"
-    text += f", {'under' if METRICS[name].higher_is_better else 'over'} the limit of {metric(name, miss.limit)}"
-    if miss.counts:
-        text += f" ({miss.counts[0]} of {miss.counts[1]} tokens)"
-    if miss.remark:
-        text += f"; {miss.remark}"
-    return text
-
-
-def _leaked_frame(leak: outputs.StateLeak) -> str:
-    text = f"frame {leak.frame} is {metric('reset', leak.psnr_db)} from a fresh start's"
-    return text if leak.fresh_frame is None else f"{text} frame {leak.fresh_frame}"
-
-
-def _unchecked(found: Finding) -> str | None:
-    match found:
-        case outputs.BaselineFailsCheck():
-            cause = wording.in_sentence(explain(found.cause))
-            if found.metric in ("reset", "presentation", "score", "ranks"):
-                return f"The baseline fails this check too ({cause}); fix the baseline first"
-            if found.golden:
-                return f"The baseline misses its reference ({cause}); record the golden outputs again"
-            return (
-                f"The baseline differs from itself by more than the limit ({cause}); "
-                "seed the workload, or loosen the limit"
-            )
-        case outputs.Refused():
-            return found.cause
-        case outputs.NotCompared():
-            text = "Its outputs have not been compared with a reference"
-            return f"{text}; attach a result of `harness compare` with --quality" if found.imported else text
-        case outputs.Unmeasured(metric="score"):
-            return f"'{found.output}' has a limit but was not measured: call probe.metric('{found.output}', x)"
-        case outputs.Unmeasured():
-            cause = found.cause or "the workload gives no such outputs; add them, or remove the limit"
-            return f"{subject(found.metric, found.output)} has a limit but was not measured: {cause}"
-        case outputs.ScoreCount():
-            return f"'{found.output}' has {found.candidate} values, and the baseline's {found.baseline}"
-        case outputs.LacksOutputs():
-            return f"It gave no {listing(found.outputs)}; emit what the baseline does"
-        case outputs.NoOutputs():
-            return "There are no outputs to compare; call probe.frames, probe.token or probe.tensor in the workload"
-        case outputs.NoLimit():
-            return "No output is held to a limit; name one under `limits`, such as `tensor_error` or `scores`"
-        case outputs.PinUnused():
-            return f"The pin '{found.pin}' was never used; add `x = probe.pin('{found.pin}', x)`"
-        case outputs.NotProvided():
-            return PROVISIONS[found.needs]
-    return None
 
 
 def _speed(found: Finding) -> str | None:

@@ -65,12 +65,31 @@ def measure(name: str, value: float | None) -> str:
 
 
 def metric(name: str, value: float | None) -> str:
+    """Rounded to the worse side, so that a miss never reads as the limit."""
     if value is None:
         return UNKNOWN
-    unit = METRICS[name].unit
-    if unit == "%":
-        return f"{math.floor(value * 1000) / 10:g}%"  # rounded down, so that a miss never reads as the limit
-    return f"{digits(value, METRICS[name].digits)}{unit}"
+    row = METRICS[name]
+    to_worse = math.floor if row.higher_is_better else math.ceil
+    if row.unit == "%" and math.isfinite(value):
+        places = 2 if 0 < abs(1 - value if row.higher_is_better else value) < 0.001 else 1
+        return f"{to_worse(round(value * 100 * 10**places, 6)) / 10**places + 0:g}%"
+    if name == "cosine" and math.isfinite(value):
+        return f"{to_worse(round(value * 1e4, 6)) / 1e4:g}"
+    return f"{digits(value + 0.0, row.digits)}{row.unit}"
+
+
+def metric_bounds(name: str, bounds: tuple[float, float]) -> str:
+    if not all(map(math.isfinite, bounds)):
+        return "no interval"
+    return f"{metric(name, bounds[0])} to {metric(name, bounds[1])}"
+
+
+def change(name: str, before: float | None, after: float | None) -> str:
+    """With as many digits as tell the two apart."""
+    if before is None or after is None or name != "score":
+        return metric(name, after) if before is None else f"{metric(name, before)} → {metric(name, after)}"
+    significant = next((n for n in range(3, 7) if digits(before, n) != digits(after, n)), 3)
+    return f"{digits(before, significant)} → {digits(after, significant)}"
 
 
 def measure_name(name: str) -> str:

@@ -8,12 +8,13 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from harness.analysis.metrics import METRICS
 from harness.quality import hints, kernels
+from harness.quality.local import Spot, worst_patch, worst_seam
 from harness.quality.matching import match_frames
 from harness.quality.media import Frame
 from harness.quality.order import order_faults
@@ -32,13 +33,18 @@ class Detail(NamedTuple):
     sharpness: float
     high_frequency: float
     thumbnail: Frame
+    out_of_range: bool
+
+    @property
+    def flat(self) -> bool:
+        return bool(np.ptp(self.thumbnail) <= 2 and self.high_frequency <= 1.5)
 
     @property
     def finite(self) -> bool:
         return bool(np.isfinite(self.thumbnail).all())
 
     def blank_against(self, reference: "Detail") -> bool:
-        if np.ptp(self.thumbnail) > 2 or self.high_frequency > 1.5:
+        if not self.flat:
             return False
         has_picture = np.ptp(reference.thumbnail) > 8 or reference.high_frequency > 4
         return bool(has_picture or (self.thumbnail.mean() < 2 and reference.thumbnail.mean() > 16))
@@ -48,6 +54,7 @@ class Errors(NamedTuple):
     mse: float
     mae: float
     temporal_mae: float
+    spots: dict[str, Spot | None]
     scored: dict[str, float | None]
 
 
@@ -72,11 +79,13 @@ def _errors(reference: Frame, candidate: Frame, before: tuple[Frame | None, Fram
     if len({frame.dtype for frame in frames}) > 1:
         frames = [frame.astype(np.float32, copy=False) for frame in frames]
     scored = {name: score(frames[0], frames[1]) for name, score in SCORERS.items()}
-    return Errors(*kernels.errors(*map(_rows, frames)), scored)
+    mse, temporal_mae, rows, columns, cells = kernels.errors(*map(_rows, frames))
+    spots = {"patch_error": worst_patch(cells, *reference.shape[:2]), "seam_error": worst_seam(rows, columns)}
+    return Errors(mse, float(rows.sum()) / reference.size, temporal_mae, spots, scored)
 
 
 def _detail(frame: Frame) -> Detail:
-    return Detail(*kernels.detail(_rows(frame)))
+    return Detail(*kernels.detail(_rows(frame)), hints.out_of_range(frame))
 
 
 def _score_moment(now: Moment, before: Moment) -> Scored:
@@ -112,6 +121,23 @@ class Track:
     def thumbnails(self) -> list[Frame]:
         return [detail.thumbnail for detail in self.details]
 
+    @property
+    def flat(self) -> bool:
+        return all(detail.flat for detail in self.details)
+
+    @property
+    def blank(self) -> bool:
+        shades = [float(detail.thumbnail.mean()) for detail in self.details]
+        return self.flat and max(shades, default=0) - min(shades, default=0) < 1
+
+    def _hints(self, reference: "Track") -> list[str]:
+        found = hints.explain(self.samples) or hints.outliers([errors.mse for errors in self.errors])
+        if reference.flat and not reference.blank:
+            found.append(hints.FLAT)
+        if any(detail.out_of_range for detail in self.details + reference.details):
+            found.append(hints.OUT_OF_RANGE)
+        return found
+
     def _broken(self, reference: "Track") -> list[Fault]:
         faults = []
         for index, (got, expected) in enumerate(zip(self.details, reference.details, strict=False)):
@@ -139,6 +165,10 @@ class Track:
                 values=_short(getattr(detail, name) for detail in self.details[:count]),
                 reference=_short(getattr(detail, name) for detail in reference.details[:count]),
             )
+        for name in ("patch_error", "seam_error"):
+            spots = [spot for errors in self.errors if (spot := errors.spots[name])]
+            if len(spots) == count:
+                series[name] = Series(values=_short(spot.error for spot in spots), boxes=[spot.box for spot in spots])
         optional = {"lpips": self.lpips}
         for name in SCORERS:
             optional[name] = [value for errors in self.errors if (value := errors.scored[name]) is not None]
@@ -153,14 +183,15 @@ class Track:
             remarks["lpips"] = lpips_note
         elif lpips_note:
             unmeasured["lpips"] = lpips_note
+        counts: dict[str, Any] = {"count": len(self.details), "reference_count": len(reference.details)}
         return Comparison(
             kind="frames",
             series=series,
             faults=self._faults(reference),
             unmeasured=unmeasured,
             remarks=remarks,
-            hints=hints.explain(self.samples) or hints.outliers([errors.mse for errors in self.errors]),
-            clip=Clip(count=len(self.details), reference_count=len(reference.details), height=size[0], width=size[1]),
+            hints=self._hints(reference),
+            clip=Clip(**counts, height=size[0], width=size[1], blank_reference=reference.blank),
         )
 
 

@@ -1,5 +1,6 @@
 """What each kind of output provides, and the comparison of all of a run's outputs."""
 
+import copy
 import importlib
 import math
 import pkgutil
@@ -7,18 +8,22 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from harness.quality import kinds
 from harness.quality.produced import Produced
 from harness.records.outputs import Mark
 from harness.records.quality import Comparison, Replay
 
+if TYPE_CHECKING:
+    from harness.quality.scorers import Scorer
+
 
 @dataclass(frozen=True)
 class Options:
     lpips: bool | Path = False
     """A path names the weights."""
+    scorers: Sequence["Scorer"] = ()
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ class Comparators:
     """All the kinds together."""
 
     def __init__(self, options: Options) -> None:
+        self._scorers = options.scorers
         self._all = [comparator(options) for comparator in comparator_types()]
 
     def required(self, produced: Produced) -> list[str]:
@@ -88,7 +94,7 @@ class Comparators:
         return next(filter(None, (comparator.unreadable(produced) for comparator in self._all)), "")
 
     def compare(self, reference: Produced, candidates: Sequence[Produced]) -> list[list[Comparison]]:
-        """For each candidate, each of its outputs against the reference's."""
+        """For each candidate, each of its outputs against the reference's, and what the user's scorers make of them."""
         found: list[list[Comparison]] = [[] for _ in candidates]
         for comparator in self._all:
             having: dict[str, list[int]] = {}
@@ -101,7 +107,16 @@ class Comparators:
                 comparisons = comparator.compare_all(name, reference, [candidates[index] for index in indexes])
                 for index, comparison in zip(indexes, comparisons, strict=True):
                     found[index].append(comparison)
+        for scorer in self._scorers if candidates else ():
+            for comparisons, comparison in zip(found, scorer.compare(reference, candidates), strict=True):
+                comparisons.append(comparison)
         return found
+
+    def for_file(self, name: str, produced: Produced) -> "Comparators":
+        """With only the scorers that take this file."""
+        other = copy.copy(self)
+        other._scorers = [scorer for scorer in self._scorers if scorer.output_of(produced) == name]
+        return other
 
     def replay(self, produced: Produced) -> Replay | None:
         """The worst over all resets."""

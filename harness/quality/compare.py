@@ -7,8 +7,9 @@ import numpy as np
 
 from harness.errors import InputError
 from harness.present import wording
+from harness.quality import hints
 from harness.quality.clips import Perceptual, frame_size, score_clips
-from harness.quality.media import Frame, Span, read_frames
+from harness.quality.media import Frame, Span, colour_tags, read_frames
 from harness.records.quality import Comparison
 
 
@@ -47,4 +48,5 @@ def compare_files(
         if faults:
             lengths += f" ({wording.listing([fault.detail for fault in faults], 3)})"
         raise InputError(f"{candidate}: {lengths}; compare clips of equal length")
-    return comparison
+    tags = hints.colour_tags(colour_tags([reference]), colour_tags([candidate]))
+    return comparison.model_copy(update={"hints": comparison.hints + tags})

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.quality.arrays import Distance, distance
 from harness.quality.comparator import Comparators
-from harness.quality.kinds.tensors import compare_tensors, tensor_error
+from harness.quality.kinds.tensors import compare_tensors
+from harness.quality.kinds.texts import compare_texts
 from harness.quality.kinds.tokens import agreeing_until_they_part, script
 from harness.quality.produced import Produced
-from harness.records.outputs import Fingerprint, Outputs
+from harness.records.outputs import Fingerprint, Mark, Outputs
 from harness.records.quality import Comparison, Fault, Series
 
 
@@ -20,21 +22,33 @@ def _sample(fingerprint: Fingerprint) -> NDArray[Any]:
     return np.frombuffer(base64.b64decode(fingerprint.sample), fingerprint.sample_dtype)
 
 
-def _error(expected: Fingerprint, got: Fingerprint) -> tuple[float, float]:
+def _distance(expected: Fingerprint, got: Fingerprint) -> Distance:
     if expected.finite and not got.finite:
-        return math.inf, math.inf
-    if expected.sample == got.sample:
-        return 0.0, 0.0
-    return tensor_error(_sample(expected), _sample(got))
+        return Distance(math.inf, math.inf)
+    return Distance() if expected.sample == got.sample else distance(_sample(expected), _sample(got))
 
 
 def _tensors(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
     for name, fingerprints in expected.fingerprints.tensors.items():
-        given = got.fingerprints.tensors.get(name, [])
-        if given != fingerprints:
-            comparison = compare_tensors(name, fingerprints, given, _error)
+        given, end = got.fingerprints.tensors.get(name, []), _end(expected, "tensors", name)
+        if given[:end] != fingerprints[:end]:
+            comparison, _ = compare_tensors(name, fingerprints[:end], given[:end], _distance)
             if comparison.faults or any(comparison.series["error"].values):
                 yield comparison
+        if end is not None and all(f.finite for f in fingerprints) and not all(f.finite for f in given[end:]):
+            yield Comparison(kind="tensor", name=name, faults={"integrity": [Fault(kind="nan", detail="has a NaN")]})
+
+
+def _end(expected: Outputs, kind: str, name: str) -> int | None:
+    """Of the calls that both runs share. What follows a longer loop may rightly differ."""
+    return getattr(expected.timed_end, kind).get(name, 0) if expected.timed_end else None
+
+
+def _texts(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
+    for name, texts in expected.texts.items():
+        given, end = got.texts.get(name, []), _end(expected, "texts", name)
+        if [text.text.split() for text in texts[:end]] != [text.text.split() for text in given[:end]]:
+            yield compare_texts(name, texts[:end], given[:end], truths=False).model_copy(update={"passages": []})
 
 
 def _by_frame(fingerprints: Sequence[Fingerprint]) -> list[tuple[list[int], NDArray[Any]]]:
@@ -46,10 +60,12 @@ def _by_frame(fingerprints: Sequence[Fingerprint]) -> list[tuple[list[int], NDAr
     return frames
 
 
-def _frames(expected: Sequence[Fingerprint], got: Sequence[Fingerprint]) -> Iterator[Comparison]:
+def _frames(expected: Sequence[Fingerprint], got: Sequence[Fingerprint], end: Mark | None) -> Iterator[Comparison]:
     if expected == got:
         return
     expected_frames, frames = _by_frame(expected), _by_frame(got)
+    if end:
+        expected_frames = expected_frames[: max(len(frames), end.frames, 1)]
     if [size for size, _ in expected_frames] != [size for size, _ in frames]:
         detail = f"there are {len(frames)} frames against {len(expected_frames)}, or their sizes differ"
         yield Comparison(kind="frames", faults={"continuity": [Fault(kind="size", detail=detail)]})
@@ -63,8 +79,10 @@ def _frames(expected: Sequence[Fingerprint], got: Sequence[Fingerprint]) -> Iter
 
 
 def _tokens(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
-    if expected.tokens != got.tokens and script(expected.tokens) != script(got.tokens):
-        agreeing = agreeing_until_they_part(expected.tokens, got.tokens)
+    end = expected.timed_end.tokens if expected.timed_end else None
+    tokens, given = expected.tokens[:end], got.tokens[:end]
+    if tokens != given and script(tokens) != script(given):
+        agreeing = agreeing_until_they_part(tokens, given)
         yield Comparison(kind="tokens", series={"forced_agreeing": agreeing})
 
 
@@ -75,7 +93,8 @@ def _file_fault(name: str, detail: str) -> Comparison:
 def _files(expected: Produced, got: Produced, comparators: Comparators) -> Iterator[Comparison]:
     """Equal pictures may be encoded as different bytes, so files that differ are compared in full."""
     for name, expected_blobs in expected.outputs.fingerprints.files.items():
-        blobs = got.outputs.fingerprints.files.get(name, [])
+        end = _end(expected.outputs, "files", name)
+        expected_blobs, blobs = expected_blobs[:end], got.outputs.fingerprints.files.get(name, [])[:end]
         if len(blobs) != len(expected_blobs):
             yield _file_fault(name, f"was given {len(blobs)} times, and not {len(expected_blobs)}")
             continue
@@ -89,14 +108,15 @@ def _files(expected: Produced, got: Produced, comparators: Comparators) -> Itera
         if problem := comparators.unreadable(candidate):
             yield _file_fault(name, problem)
         else:
-            yield from comparators.compare(reference, [candidate])[0]
+            yield from comparators.for_file(name, expected).compare(reference, [candidate])[0]
 
 
 def drift(expected: Produced, got: Produced, comparators: Comparators) -> list[Comparison]:
     return [
-        *_frames(expected.outputs.fingerprints.frames, got.outputs.fingerprints.frames),
+        *_frames(expected.outputs.fingerprints.frames, got.outputs.fingerprints.frames, expected.outputs.timed_end),
         *_tokens(expected.outputs, got.outputs),
         *_tensors(expected.outputs, got.outputs),
+        *_texts(expected.outputs, got.outputs),
         *_files(expected, got, comparators),
     ]
 

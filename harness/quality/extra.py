@@ -6,7 +6,7 @@ from harness.errors import JobError
 
 
 def require_measure(*, lpips: bool = False, then: str = "run this again") -> None:
-    modules = ["av", "numba", "PIL"]
+    modules = ["av", "imageio", "numba", "PIL"]
     if lpips:
         modules += ["torch", "lpips", "safetensors"]
     if absent := [module for module in modules if importlib.util.find_spec(module) is None]:

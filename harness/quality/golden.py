@@ -20,13 +20,13 @@ from harness.quality.kinds.tensors import tensors_of
 from harness.quality.kinds.tokens import script
 from harness.quality.produced import Produced
 from harness.records.base import Record, Settings, slug
-from harness.records.outputs import Array, Outputs, Token
+from harness.records.outputs import Array, Outputs, Text, Token
 from harness.records.settings import same_setting
 from harness.records.store import write_atomically
 
 PORT_FACTS = ("weights", "scheduler", "seed", "decode")
 """A port's frames and tensors mean nothing unless these match. For greedy tokens, the weights are enough."""
-RECORDED_FACTS = (*PORT_FACTS, "model", "revision", "prompt", "prompts", "negative_prompt")
+RECORDED_FACTS = (*PORT_FACTS, "model", "revision", "prompt", "prompts", "prompts_digest", "negative_prompt")
 
 
 class GoldenCase(Record):
@@ -39,6 +39,7 @@ class GoldenCase(Record):
     """A video, an array or a folder of frames, from this file's folder."""
     range: tuple[float, float] | None = None
     tensors: dict[str, list[str]] = Field(default_factory=dict)
+    texts: dict[str, list[str]] = Field(default_factory=dict)
 
     def mismatch(self, inputs: Settings, facts: Settings, *, port: bool, steps: int) -> str:
         """Why a run with these inputs and facts must not be compared with this case."""
@@ -80,13 +81,17 @@ class GoldenCase(Record):
         tensors = {}
         for name, files in self.tensors.items():
             tensors[name] = [_store(_load_array(folder / file), blobs) for file in files]
-        return Outputs(frames=frames, tokens=tokens, pieces=self.pieces, tensors=tensors)
+        texts = {name: [Text(text=text) for text in texts] for name, texts in self.texts.items()}
+        return Outputs(frames=frames, tokens=tokens, pieces=self.pieces, tensors=tensors, texts=texts)
 
     def reference(self, folder: Path, steps: int, baseline: Produced) -> Produced:
         """Whatever kind of output the golden file lacks is still compared with the baseline's."""
         golden = self._outputs(folder, baseline.blobs, steps)
         replaced = {name: value for name, value in golden if value}
         replaced["tensors"] = baseline.outputs.tensors | golden.tensors
+        replaced["texts"] = baseline.outputs.texts | golden.texts
+        if golden.tokens:
+            replaced["logits"] = None
         files = baseline.outputs.files
         uncovered = plain_files(baseline) if golden.frames else files
         replaced["files"] = {name: files[name] for name in uncovered if name not in golden.tensors}
@@ -163,4 +168,5 @@ def record_case(path: Path, name: str, produced: Produced, inputs: Settings, fac
         frames=frames,
         range=(0, 255) if frames else None,
         tensors=tensors,
+        texts={name: [text.text for text in texts] for name, texts in produced.outputs.texts.items()},
     )

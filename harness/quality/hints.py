@@ -13,6 +13,28 @@ LOW_MSE = 10
 """About 38 dB."""
 OUTLIER = 30
 """Times the usual squared error: about 15 dB."""
+FLAT = "Each of the reference's frames is blank but for its shade, so matching them proves little."
+OUT_OF_RANGE = "Frames reach well outside the stated range, so errors may be on the wrong scale. Check the range."
+
+
+def out_of_range(frame: Frame) -> bool:
+    """A decoder may overshoot a little. This is 1% of the values by over 5% of the range, or any by half of it."""
+    if frame.dtype == np.uint8:
+        return False
+    beyond = np.abs(frame[::3, ::3] - 127.5) - 127.5
+    return bool((beyond > 12.75).mean() > 0.01 or 127.5 < beyond.max() < np.inf)
+
+
+def colour_tags(reference: set[str], candidate: set[str]) -> list[str]:
+    """From the tags of each side's videos. The empty text stands for none."""
+    if "" in reference | candidate:
+        side = "The reference" if "" in reference else "The candidate"
+        side = "Neither video has" if "" in reference & candidate else f"{side}'s video has no"
+        return [f"{side} colour tags. It was read as BT.601, and players may show other colours. Tag it on export."]
+    if reference and candidate and reference != candidate:
+        tags = [wording.listing(sorted(side)) for side in (reference, candidate)]
+        return [f"The colour tags differ: the reference has {tags[0]}, and the candidate {tags[1]}. Export both alike."]
+    return []
 
 
 def sample(frame: Frame) -> Frame:
@@ -75,7 +97,7 @@ def _range_error(reference: Frame, candidate: Frame, error: float) -> str | None
 
 
 def outliers(mse: Sequence[float]) -> list[str]:
-    """Metrics average over a frame, so a small damaged patch can pass. It still sets its frame apart from the rest."""
+    """Faint damage can pass the limits, and still set its frame apart from the rest."""
     if len(mse) < 4 or not np.isfinite(mse).all():
         return []
     usual = max(float(np.quantile(mse, 0.75, method="lower")), 1 / OUTLIER)  # an error of one level is invisible
@@ -83,4 +105,4 @@ def outliers(mse: Sequence[float]) -> list[str]:
     if not frames:
         return []
     subject = f"Frames {wording.listing(frames)} are" if len(frames) > 1 else f"Frame {frames[0]} is"
-    return [f"{subject} far worse than the rest. Damage to a small patch can pass the limits, so look at the pictures."]
+    return [f"{subject} far worse than the rest. Look at the pictures."]

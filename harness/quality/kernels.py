@@ -15,6 +15,7 @@ Rows = NDArray[Any]
 f32: Any = np.float32
 
 THUMBNAIL = 32
+CELL = 4
 
 
 def kernel(function: F) -> F:
@@ -24,10 +25,14 @@ def kernel(function: F) -> F:
 
 
 @kernel
-def errors(x: Rows, y: Rows, x_before: Rows, y_before: Rows) -> tuple[float, float, float]:
-    """Mean squared error, mean absolute error, and temporal MAE against the frames before."""
-    squared = absolute = temporal = 0.0
-    for line in range(x.shape[0]):
+def errors(x: Rows, y: Rows, x_before: Rows, y_before: Rows) -> tuple[float, float, Rows, Rows, Rows]:
+    """Mean squared error, and temporal MAE against the frames before. Then the absolute error, summed by row, by column
+    and over squares of `CELL` pixels."""
+    height, width = x.shape[0], x.shape[1] // 3
+    rows, columns, band = np.zeros(height), np.zeros(x.shape[1], f32), np.zeros(x.shape[1] + 3 * CELL, f32)
+    cells = np.zeros((-(-height // CELL), -(-width // CELL)), f32)
+    squared = temporal = 0.0
+    for line in range(height):
         a, b, a_before, b_before = x[line], y[line], x_before[line], y_before[line]
         row_squared = row_absolute = row_temporal = f32(0)
         for i in range(a.size):
@@ -35,10 +40,20 @@ def errors(x: Rows, y: Rows, x_before: Rows, y_before: Rows) -> tuple[float, flo
             row_squared += d * d
             row_absolute += abs(d)
             row_temporal += abs(d - (f32(b_before[i]) - f32(a_before[i])))
+            band[i] += abs(d)
         squared += row_squared
-        absolute += row_absolute
         temporal += row_temporal
-    return squared / x.size, absolute / x.size, temporal / x.size
+        rows[line] = row_absolute
+        if line % CELL == CELL - 1 or line == height - 1:
+            for cell in range(cells.shape[1]):
+                total = f32(0)
+                for i in range(3 * CELL):
+                    total += band[3 * CELL * cell + i]
+                cells[line // CELL, cell] = total
+            for i in range(a.size):
+                columns[i] += band[i]
+                band[i] = 0
+    return squared / x.size, temporal / x.size, rows, columns, cells
 
 
 @kernel
@@ -83,3 +98,12 @@ def detail(x: Rows) -> tuple[float, float, Rows]:
     inner = max(height - 2, 1) * max(width - 2, 1)
     gradient = (across / max(height * (width - 1), 1) + down / max((height - 1) * width, 1)) / 2
     return max(squares / inner - (laplacian / inner) ** 2, 0.0), gradient, thumbnail[:tall, :wide].copy()
+
+
+@kernel
+def amplified(x: Rows, y: Rows, gain: int) -> Rows:
+    """The absolute difference of two flat arrays of bytes, times the gain, as bytes."""
+    out = np.empty_like(x)
+    for i in range(x.size):
+        out[i] = min(abs(np.int32(x[i]) - np.int32(y[i])) * np.int32(gain), 255)
+    return out

@@ -1,26 +1,30 @@
 """Reads videos, images, arrays and folders of frames, one frame at a time."""
 
+import contextlib
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import av
+import imageio.v3 as iio
 import numpy as np
-from av.video.reformatter import Interpolation
+from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, ImageSequence
+from PIL import Image
 
 from harness.errors import InputError
-from harness.quality.formats import DEEP_IMAGES, IMAGES, VIDEOS
+from harness.quality.formats import IMAGES, VIDEOS
 
 Frame = NDArray[Any]
 """`[H, W, 3]`, uint8 or float32, on a 0-255 scale."""
 Span = tuple[float, float]
 
-CONTAINERS = "mov,matroska,avi,yuv4mpegpipe,mpegts,gif,apng,png_pipe,tiff_pipe,jpeg_pipe"
+CONTAINERS = "mov,matroska,avi,yuv4mpegpipe,mpegts,gif,apng,png_pipe,tiff_pipe"
 """No playlists: whatever a file is called, it must not make FFmpeg open another."""
+MATRICES = {1: "BT.709", 5: "BT.601", 6: "BT.601", 9: "BT.2020"}
+UNSPECIFIED = FULL_RANGE = 2
 MAX_PIXELS = 7680 * 4320
 UNBIASED = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 """FFmpeg's default step from YUV to RGB is half a level dark."""
@@ -63,8 +67,30 @@ def read_frames(path: Path, span: Span | None = None) -> Iterator[Frame]:
 def frame_rate(path: Path) -> float | None:
     if path.suffix.lower() not in VIDEOS:
         return None
-    with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": CONTAINERS}) as container:
+    with _opened(path) as container:
         return float(container.streams.video[0].average_rate or 0) or None
+
+
+def colour_tags(paths: Iterable[Path]) -> set[str]:
+    """Of those that are videos in YUV. The empty text stands for one that does not say how to turn it into RGB."""
+    tags = set()
+    for path in paths:
+        if path.suffix.lower() in VIDEOS:
+            with _opened(path) as container:
+                codec = container.streams.video[0].codec_context
+                if not codec.format or codec.format.is_rgb or len(codec.format.components) < 3:
+                    continue
+                levels = "full" if codec.color_range == FULL_RANGE else "limited"
+                matrix = MATRICES.get(codec.colorspace, f"matrix {codec.colorspace}")
+                others = f"primaries {codec.color_primaries} and transfer {codec.color_trc}"
+                tags.add("" if codec.colorspace == UNSPECIFIED else f"{matrix} in {levels} range ({others})")
+    return tags
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[av.container.InputContainer]:
+    with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": CONTAINERS}) as container:
+        yield container
 
 
 def _reader(path: Path, span: Span | None) -> Iterator[Frame]:
@@ -74,10 +100,10 @@ def _reader(path: Path, span: Span | None) -> Iterator[Frame]:
     suffix = path.suffix.lower()
     if suffix == ".npy":
         return _array(path, span)
-    if suffix in VIDEOS | DEEP_IMAGES:
+    if suffix in VIDEOS:
         return _ffmpeg(path)
     if suffix in IMAGES:
-        return _pillow(path)
+        return _still(path, span)
     suffixes = ", ".join(sorted({*VIDEOS, *IMAGES, ".npy"}))
     raise InputError(f"{path}: is not a kind of file with frames; use {suffixes}")
 
@@ -94,22 +120,24 @@ def _check_size(path: Path, width: int, height: int) -> None:
 
 
 def _ffmpeg(path: Path) -> Iterator[Frame]:
-    if path.suffix.lower() in DEEP_IMAGES:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:  # reads only the header
-            _check_size(path, *image.size)
-    with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": CONTAINERS}) as container:
+    with _opened(path) as container:
         if not container.streams.video:
             return
         stream = container.streams.video[0]
         stream.thread_type = "AUTO" if path.suffix.lower() in VIDEOS else "NONE"
         _check_size(path, stream.width, stream.height)
+        converter = VideoReformatter()  # setting one up takes as long as converting a frame
         for frame in container.decode(stream):  # as stored: nothing is repeated or dropped to fit a frame rate
-            deep = max(component.bits for component in frame.format.components) > 8
+            deep = _is_deep(frame.format)
             pixel_format = _pixel_format(frame.format, deep)
-            pixels: Frame = frame.reformat(format=pixel_format, interpolation=UNBIASED).to_ndarray()
+            pixels: Frame = converter.reformat(frame, format=pixel_format, interpolation=UNBIASED).to_ndarray()
             if deep:
                 pixels = pixels.astype(np.float32) / 257
             yield to_rgb(np.rot90(pixels, round(frame.rotation / 90)))
+
+
+def _is_deep(stored: av.VideoFormat | None) -> bool:
+    return bool(stored and max(component.bits for component in stored.components) > 8)
 
 
 def _pixel_format(stored: av.VideoFormat, deep: bool) -> str:
@@ -122,15 +150,24 @@ def _pixel_format(stored: av.VideoFormat, deep: bool) -> str:
     return "rgba" if alpha else "rgb24"
 
 
-def _pillow(path: Path) -> Iterator[Frame]:
-    with warnings.catch_warnings(action="ignore"):
-        image = Image.open(path)
-    with image:
-        _check_size(path, *image.size)
-        # The further pictures in a camera's JPEG are thumbnails and depth maps.
-        pictures = [image] if image.format == "MPO" else ImageSequence.Iterator(image)
-        for picture in pictures:
-            yield to_rgb(np.array(ImageOps.exif_transpose(picture).convert("RGBA")))
+def _still(path: Path, span: Span | None) -> Iterator[Frame]:
+    """Or an animation, or the pages of a TIFF."""
+    with warnings.catch_warnings(action="ignore"), Image.open(path) as header:
+        _check_size(path, *header.size)
+        mode, kind, count = header.mode, header.format, getattr(header, "n_frames", 1)
+    if kind in ("PNG", "TIFF") and mode in ("RGB", "RGBA", "LA") and count == 1:
+        with _opened(path) as container:
+            if _is_deep(container.streams.video[0].codec_context.format):  # imageio would cut it to 8 bits
+                yield from _ffmpeg(path)
+                return
+    plain = mode in ("L", "RGB") and kind != "GIF"
+    with path.open("rb") as file, iio.imopen(file, "r", plugin="pillow") as image:
+        read: Any = image.read
+        for index in range(1 if kind == "MPO" else count):  # a camera's further pictures are thumbnails and depth maps
+            if mode.startswith(("I", "F")):
+                yield _scaled(read(index=index, rotate=True), path, span)
+            else:
+                yield to_rgb(read(index=index, rotate=True, mode="RGB" if plain else "RGBA"))
 
 
 def _as_frames(array: NDArray[Any], path: Path) -> NDArray[Any]:
@@ -166,13 +203,14 @@ def _array(path: Path, span: Span | None) -> Iterator[Frame]:
         return _as_frames(np.lib.format.open_memmap(path, mode="r"), path)
 
     whole = mapped()
-    shape, dtype = whole.shape, whole.dtype
-    _check_size(path, shape[2], shape[1])
-    low, high = _value_range(path, dtype, span)
-    if not whole.size:
-        return
-    for index in range(shape[0]):
-        pixels = np.array(mapped()[index])  # mapped afresh each time: pages of a kept mapping would pile up in memory
-        if dtype != np.uint8:
-            pixels = (pixels.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low))
-        yield to_rgb(pixels)
+    _check_size(path, whole.shape[2], whole.shape[1])
+    for index in range(len(whole) if whole.size else 0):
+        # Mapped afresh each time: pages of a kept mapping would pile up in memory.
+        yield _scaled(np.array(mapped()[index]), path, span)
+
+
+def _scaled(pixels: NDArray[Any], path: Path, span: Span | None) -> Frame:
+    low, high = _value_range(path, pixels.dtype.newbyteorder("="), span)
+    if pixels.dtype != np.uint8:
+        pixels = (pixels.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low))
+    return to_rgb(pixels)

@@ -9,12 +9,12 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import numpy as np
-from PIL import Image
+import imageio.v3 as iio
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from harness.analysis.metrics import psnr_db
 from harness.present import wording
-from harness.quality.drawing import AMPLIFY, compose, difference, layout_for
+from harness.quality.drawing import AMPLIFY, Canvas, Cell, difference, layout_for
 from harness.quality.media import UNBIASED, Frame
 from harness.records.quality import Clip, Comparison, Layout, Preview, PreviewKind
 
@@ -22,29 +22,32 @@ SHEET_FRAMES, WORST_FRAMES = 6, 3
 BT709 = 1
 SRGB_TRANSFER = 13
 MOVING: tuple[PreviewKind, ...] = ("video", "side-by-side", "difference")
-Cell = tuple[Frame | None, str, str]
-"""A frame, its label and a note."""
 
 
 class Video:
-    """H.264 that browsers play. It is both converted to BT.709 and tagged so: either alone shifts the colours."""
+    """H.264 that browsers play. It is both converted to BT.709 and tagged so, which imageio's writer cannot do."""
 
-    def __init__(self, path: Path, fps: float) -> None:
+    def __init__(self, path: Path, fps: float, canvas: Canvas) -> None:
+        self._canvas, self._converter = canvas, VideoReformatter()
         self._container = av.open(f"file:{path}", "w", format="mp4", options={"movflags": "+faststart"})
         # By default x264 spends least on a frame that is unlike its neighbours, which is the very one to be inspected.
         options = {"crf": "20", "preset": "veryfast", "g": "30", "bf": "0", "mbtree": "0"}
         self._stream = self._container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         self._started = False
 
-    def add(self, picture: Image.Image) -> None:
+    def add(self, cells: Sequence[Cell]) -> None:
+        picture = self._canvas.draw([cells])
         if not self._started:
             codec, self._started = self._stream.codec_context, True
-            codec.width, codec.height, codec.pix_fmt = *picture.size, "yuv420p"
+            codec.width, codec.height, codec.pix_fmt = picture.shape[1], picture.shape[0], "yuv420p"
             codec.colorspace = codec.color_primaries = BT709
             codec.color_trc, codec.color_range = SRGB_TRANSFER, 1
-        frame = av.VideoFrame.from_ndarray(np.asarray(picture), format="rgb24")
-        frame = frame.reformat(
-            format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG", interpolation=UNBIASED
+        frame = self._converter.reformat(
+            av.VideoFrame.from_numpy_buffer(picture, format="rgb24"),
+            format="yuv420p",
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=ColorRange.MPEG,
+            interpolation=UNBIASED,
         )
         self._container.mux(self._stream.encode(frame))
 
@@ -76,9 +79,9 @@ class PreviewWriter:
         first = next(frames)
         layout = layout_for(first.shape[1], first.shape[0])
         preview = self._preview("video", stem, layout)
-        with contextlib.closing(Video(self.folder / preview.path, self.fps)) as video:
+        with contextlib.closing(Video(self.folder / preview.path, self.fps, Canvas(1, 1, layout))) as video:
             for index, frame in enumerate(itertools.chain([first], frames)):
-                video.add(compose([[(frame, label, f"frame {index}")]], layout))
+                video.add([(frame, label, f"frame {index}")])
         return self._sized([preview])
 
     def compared(
@@ -93,7 +96,9 @@ class PreviewWriter:
         if not self.kinds or not clip:
             return []
         mse = comparison.series["mse"].values if "mse" in comparison.series else []
-        worst = _worst_frames(mse)
+        if mse and not any(mse) and clip.count == clip.reference_count == len(mse):
+            return self.alone(stem, labels[1], candidate)  # there is nothing to set beside it
+        worst = _worst_frames(comparison)
         spread = _spread_frames(max(clip.count, clip.reference_count), worst)
         layout = layout_for(clip.width, clip.height)
         previews = [self._preview(kind, stem, layout) for kind in MOVING if kind in self.kinds]
@@ -101,7 +106,8 @@ class PreviewWriter:
         with contextlib.ExitStack() as stack:
             videos = {}
             for preview in previews:
-                videos[preview.kind] = Video(self.folder / preview.path, self.fps)
+                canvas = Canvas(1, 2 if preview.kind == "side-by-side" else 1, layout)
+                videos[preview.kind] = Video(self.folder / preview.path, self.fps, canvas)
                 stack.callback(videos[preview.kind].close)
             for index, (expected, got) in enumerate(itertools.zip_longest(reference, candidate)):
                 score = wording.metric("psnr_db", psnr_db(mse[index])) if index < len(mse) else ""
@@ -116,7 +122,7 @@ class PreviewWriter:
                     "difference": cells[2:],
                 }
                 for kind, video in videos.items():
-                    video.add(compose([shown[kind]], layout))
+                    video.add(shown[kind])
                 if index in spread or index in worst:
                     held[index] = cells
         columns = [held[index] for index in spread]
@@ -130,14 +136,20 @@ class PreviewWriter:
         if kind not in self.kinds or not rows:
             return []
         preview = self._preview(kind, stem)
-        sheet = compose(rows, layout_for(clip.width, clip.height, least=side, most=side * 2 + 128))
-        sheet.save(self.folder / preview.path, quality=82, optimize=True)
+        canvas = Canvas(len(rows), len(rows[0]), layout_for(clip.width, clip.height, least=side, most=side * 2 + 128))
+        iio.imwrite(self.folder / preview.path, canvas.draw(rows), plugin="pillow", quality=82, optimize=True)
         return [preview]
 
 
-def _worst_frames(mse: list[float]) -> list[int]:
-    ranked = sorted(range(len(mse)), key=lambda index: -math.inf if math.isnan(mse[index]) else -mse[index])
-    return [index for index in ranked[:WORST_FRAMES] if mse[index] != 0]
+def _worst_frames(comparison: Comparison) -> list[int]:
+    """The worst by each kind of error, and then the next by the first kind."""
+    rankings = []
+    for name in ("mse", "patch_error", "seam_error"):
+        errors = comparison.series[name].values if name in comparison.series else []
+        ranked = sorted((-math.inf if math.isnan(error) else -error, index) for index, error in enumerate(errors))
+        rankings.append([index for error, index in ranked[:WORST_FRAMES] if error])
+    firsts = [ranking[0] for ranking in rankings if ranking]
+    return list(dict.fromkeys(firsts + rankings[0]))[:WORST_FRAMES]
 
 
 def _spread_frames(length: int, worst: list[int]) -> list[int]:

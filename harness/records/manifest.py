@@ -245,6 +245,11 @@ class Manifest(Stored):
         """Whether it has figures to show, and nothing to decide."""
         return False
 
+    @property
+    def checked_steps(self) -> int:
+        """Those whose outputs were compared, warm-up included."""
+        return 0
+
     def variant(self, name: str) -> Variant:
         return next(variant for variant in self.variants if variant.name == name)
 
@@ -271,6 +276,8 @@ class Measured(Launched):
     launcher: Literal["local", "slurm"] = "local"
     rounds: int = 1
     """For each candidate. With looks, the most that one may get."""
+    check_steps: int = 0
+    """The measured steps of the check pass, if more than a timed run's. The further ones' times are not stored."""
     stopping: Literal["fixed", "looks"] = "fixed"
     """`looks` is `rounds: auto`: each candidate stops once it is settled, and the intervals allow for that."""
     budget_s: Positive | None = None
@@ -295,6 +302,10 @@ class Measured(Launched):
     @property
     def is_chain(self) -> bool:
         return self.chain
+
+    @property
+    def checked_steps(self) -> int:
+        return self.warmup + (self.check_steps or self.steps)
 
     def group_of(self, variant: str) -> Group:
         return next((group for group in self.groups if variant in group.candidates), self.groups[0])

@@ -52,6 +52,13 @@ class Mark(Record):
     frames: int = 0
     tokens: int = 0
     tensors: dict[str, int] = Field(default_factory=dict)
+    texts: dict[str, int] = Field(default_factory=dict)
+    files: dict[str, int] = Field(default_factory=dict)
+
+
+class Text(Record):
+    text: str
+    truth: str | None = None
 
 
 class Outputs(Record):
@@ -62,6 +69,16 @@ class Outputs(Record):
     tensors: dict[str, list[Array]] = Field(default_factory=dict)
     files: dict[str, list[Blob]] = Field(default_factory=dict)
     scores: dict[str, list[Number]] = Field(default_factory=dict)
+    score_sizes: dict[str, list[int]] = Field(default_factory=dict)
+    """How many values each call gave."""
+    texts: dict[str, list[Text]] = Field(default_factory=dict)
+    logits: Array | None = None
+    """In the baseline's first run, a sketch of each token's distribution."""
+    divergences: list[tuple[int, int, int, Number, Number]] = Field(default_factory=list)
+    """In the others: step, position and sequence, the KL divergence from that distribution, and how far the logit of
+    the token chosen lies under the highest there."""
+    timed_end: Mark | None = None
+    """In a check pass that is longer than a timed run, where that would have ended its loop."""
     window: Mark | None = None
     resets: list[Mark] = Field(default_factory=list)
     fingerprints: Fingerprints = Fingerprints()
@@ -69,4 +86,6 @@ class Outputs(Record):
     @property
     def blobs(self) -> set[str]:
         arrays = [*self.frames, *(array for arrays in self.tensors.values() for array in arrays)]
+        if self.logits:
+            arrays.append(self.logits)
         return {array.blob for array in arrays} | {blob for blobs in self.files.values() for blob in blobs}

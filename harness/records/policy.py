@@ -22,6 +22,8 @@ class ScoreLimit(Record):
     """How far a value may fall below the baseline's."""
     max_rise: Finite | None = None
     """How far a value may rise above the baseline's."""
+    pool: Literal["mean"] | None = None
+    """Hold the mean to the limit, with its interval, and not each value."""
 
 
 class Lowering(Record):
@@ -32,15 +34,17 @@ class Lowering(Record):
 
 
 def default_limits() -> dict[Kind, dict[str, float]]:
-    """docs/method.md shows how the sharpness and temporal limits were calibrated."""
+    """docs/method.md shows how the limits on sharpness, flicker and local damage were calibrated."""
     return {
-        "exact": {"psnr_db": 40, "sharpness": 0.7, "token_agreement": 0.99},
+        "exact": {"psnr_db": 40, "sharpness": 0.7, "patch_error": 32, "seam_error": 8, "token_agreement": 0.99},
         "approximate": {
             "psnr_db": 30,
             "mae": 4,
             "ssim": 0.85,
             "sharpness": 0.7,
             "temporal_mae": 4,
+            "patch_error": 32,
+            "seam_error": 8,
             "token_agreement": 0.99,
         },
     }

@@ -10,6 +10,10 @@ Reference = Literal["baseline", "golden", "repeat"]
 """`repeat` is the baseline against its own second run: the noise floor."""
 
 
+Box = tuple[int, int, int, int]
+"""Left, top, width and height, in pixels."""
+
+
 class Fault(Record):
     kind: str
     """Such as dropped, repeated, swapped, cut, blank, nan, size or differs."""
@@ -18,14 +22,23 @@ class Fault(Record):
 
 
 class Series(Record):
-    """One quantity, with a value for each frame, step or call."""
+    """One quantity, with a value for each frame, sequence or call."""
 
     values: list[Number]
     reference: list[Number] = Field(default_factory=list)
     """What each value is set against: the reference's own value, or the total of which it is a part."""
 
+    baseline: list[Number] = Field(default_factory=list)
+    """Where both sides are scored against a truth, the reference's own parts of those totals."""
+    worst: list[Number] = Field(default_factory=list)
+    """Where each value is a mean, the worst that went into it."""
+    sizes: list[int] = Field(default_factory=list)
+    """Of scores: how many values each call gave."""
+    boxes: list[Box] = Field(default_factory=list)
+    """Where in its frame each value was found."""
+
     def part(self, span: slice) -> "Series":
-        return Series.model_construct(values=self.values[span], reference=self.reference[span])
+        return Series(values=self.values[span], reference=self.reference[span], boxes=self.boxes[span])
 
 
 class Clip(Record):
@@ -35,6 +48,8 @@ class Clip(Record):
     width: int = 0
     resets: list[int] = Field(default_factory=list)
     """The first frame after each reset."""
+    blank_reference: bool = False
+    """All of the reference's frames are flat, and of one shade."""
 
 
 class Divergence(Record):
@@ -44,6 +59,24 @@ class Divergence(Record):
     expected: int | None
     got: int | None
     margin: Number | None = None
+    """How far the candidate's logit of its own token lay above that of the reference's."""
+
+
+class Miss(Record):
+    """A token at which the candidate, when fed the reference's, chose another."""
+
+    step: int
+    position: int
+    after: str
+    expected: str
+    got: str
+    gap: Number
+    """How far the reference's logit of the candidate's token lay under its highest."""
+
+    @property
+    def is_near_tie(self) -> bool:
+        """The reference found both tokens about as likely. Half-precision logits come in steps of this size."""
+        return self.gap <= 0.25
 
 
 class Excerpt(Record):
@@ -55,6 +88,20 @@ class Excerpt(Record):
     reference_text: list[str] = Field(default_factory=list)
     text: list[str] = Field(default_factory=list)
     text_start: int = 0
+    misses: list[Miss] = Field(default_factory=list)
+    """With logits: those with the widest gaps."""
+    miss_count: int = 0
+    near_ties: int = 0
+    """Misses whose gap is at most 0.25."""
+
+
+class Passage(Record):
+    """One text beside the reference's, in stretches that are alike or differ."""
+
+    index: int
+    stretches: list[tuple[str, str]]
+    """The reference's words, and the candidate's."""
+    truth: str | None = None
 
 
 class Comparison(Record):
@@ -78,6 +125,10 @@ class Comparison(Record):
     hints: list[str] = Field(default_factory=list)
     clip: Clip | None = None
     excerpt: Excerpt | None = None
+    passages: list[Passage] = Field(default_factory=list)
+    """The texts that differ most, or else the first."""
+    needs_limit: bool = False
+    """Of a score: it is all that vouches for a file whose bytes differ."""
 
 
 class Replay(Record):

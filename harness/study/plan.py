@@ -1,6 +1,7 @@
 """A checked study, expanded into the variants and cases to run."""
 
 import dataclasses
+import math
 import os
 import shutil
 from collections.abc import Container, Sequence
@@ -26,13 +27,14 @@ from harness.study.commits import Link, new_variables, read_chain, resolve
 from harness.study.document import Document, Place
 from harness.study.labels import label
 from harness.study.references import read_references
-from harness.study.schema import Candidate, Study
+from harness.study.schema import Candidate, Scorer, Study
 from harness.study.terms import changed_settings, check_measure, classes_of, name_of, terms_of
-from harness.study.workload import Workload, find_workload
+from harness.study.workload import Workload, find_scorer, find_workload
 
 TWIN = "twin"
 USUAL_ROUNDS = 5
 """Fewer than these, in place of `auto`, make a shortened run."""
+BUILT_IN_PROMPTS = 96
 MATRIX = ("matrix",)
 Entry = tuple[Place, Candidate]
 """A candidate, with its place in the study file. A commit has none."""
@@ -48,6 +50,8 @@ class Plan:
     variants: list[Variant]
     cases: list[Case]
     references: list[External]
+    scorers: dict[str, tuple[Workload, str]]
+    """Each one's function and output."""
     chain: bool = False
     quick: bool = False
     partial: bool = False
@@ -67,6 +71,23 @@ class Plan:
     @property
     def compiler_cache(self) -> CompilerCache:
         return self.study.compiler_cache or ("once" if self.study.rounds == "auto" else "cold")
+
+    @property
+    def check_steps(self) -> int:
+        """0 unless the check pass is longer than a timed run."""
+        steps = self.study.check_steps or self._steps_to_settle_agreement()
+        return steps if steps > self.study.steps else 0
+
+    def _steps_to_settle_agreement(self) -> int:
+        """Only the built-in workload is known to have the prompts for it."""
+        approximate = any(variant.terms.kind == "approximate" for variant in self.variants)
+        if self.workload.label != "transformers" or not approximate or self.quick or self.study.golden:
+            return 0
+        keywords = [self.keywords(self.variants[0], case) for case in self.cases if not case.smoke]
+        if not keywords or any(given.get("prompt") for given in keywords):
+            return 0
+        lengths = [length for given in keywords if isinstance(length := given.get("new_tokens", 32), int)]
+        return min(max(math.ceil(2048 / max(min(lengths, default=32), 1)), 32), BUILT_IN_PROMPTS) - self.study.warmup
 
     def variant(self, name: str) -> Variant:
         for variant in self.variants:
@@ -133,7 +154,16 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
         name = link.candidate.name
         variants[name] = variants[name].model_copy(update={"contains": link.contains, "restores": link.restores})
     references = read_references(study, document)
-    return Plan(path, study, workload, list(variants.values()), cases, references, chain=bool(links))
+    scorers = _scorers(study, document)
+    return Plan(path, study, workload, list(variants.values()), cases, references, scorers, chain=bool(links))
+
+
+def _scorers(study: Study, document: Document) -> dict[str, tuple[Workload, str]]:
+    scorers = {}
+    for name, entry in study.scorers.items():
+        scorer = entry if isinstance(entry, Scorer) else Scorer(function=entry)
+        scorers[name] = (find_scorer(scorer.function, document, ("scorers", name)), scorer.output)
+    return scorers
 
 
 def _entries(study: Study, links: list[Link], document: Document) -> list[Entry]:

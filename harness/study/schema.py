@@ -46,14 +46,35 @@ class Limits(Record):
     """At least, as candidate over reference."""
     lpips: Error | None = None
     """At most. Naming it turns LPIPS on."""
+    patch_error: Error | None = None
+    """At most: the mean absolute error in the worst 8×8 pixels, on a 0-255 scale. The default is 32."""
+    seam_error: Error | None = None
+    """At most: how far the worst row or column stands out from those near it, on that scale. The default is 8."""
     token_agreement: Share | None = None
     """Teacher-forced greedy agreement, at least. The default is 0.99."""
     free_agreement: Share | None = None
     """Free-running greedy agreement, at least."""
+    kl: Error | None = None
+    """For tokens with logits: the mean KL divergence from the reference, in nats, at most."""
+    kl_p99: Error | None = None
+    """Its 99th percentile over tokens, at most."""
+    kl_max: Error | None = None
+    """Its largest value, at most."""
+    cosine: Share | None = None
+    """For tensors, along the last axis: at least, in every row."""
+    top1_agreement: Share | None = None
+    """The share of rows whose largest value is in the same place, at least."""
+    differing: Share | None = None
+    """For integer tensors, the share of values that differ, at most."""
     tensor_error: Error | None = None
     """At most. For exact changes the default follows the tensor's type."""
+    wer: Error | None = None
+    """Word error rate against the reference's text, at most; by default 0 for exact changes. With a truth, how far it
+    may rise above the baseline's."""
+    changed_words: Error | None = None
+    """With a truth, the rate against the reference's text, at most. The default is 0 for exact changes."""
     scores: dict[str, ScoreLimit] = Field(default_factory=dict)
-    """Limits on your own scores, by the name given to `probe.metric`."""
+    """Limits on your own scores, by the name given to `probe.metric` or under `scorers`."""
 
 
 class Goal(Record):
@@ -92,6 +113,15 @@ class Command(Record):
     result: str = ""
     """A result file that the command writes, in a format that `harness import` reads. Its figures are then the run's,
     and by default a run is one execution, solo."""
+
+
+class Scorer(Record):
+    function: str
+    """`file.py:function` or `module:function`. It takes the reference's output and the candidate's, and returns a
+    number or a list."""
+    output: str = ""
+    """The name of a tensor, a text or a file, or `frames` or `tokens`. By default the one with the scorer's name, or
+    else the only one, or the frames."""
 
 
 class Reference(Record):
@@ -248,8 +278,11 @@ class Study(Process):
     """Steps before the measured ones."""
     steps: Annotated[Count, Field(le=1_000_000)] = 8
     """Measured steps in each run."""
+    check_steps: Annotated[Count, Field(le=1_000_000)] | None = None
+    """Measured steps in the check pass, to settle quality on more outputs. By default as many as are timed; for
+    `transformers` with an approximate candidate, enough for 2,048 tokens and 32 prompts."""
     timeout_s: Positive = 600
-    """For one run's own work, not its waits between turns."""
+    """For one run's own work, not its waits between turns. A run of more steps gets more in proportion."""
     min_speedup: Positive = 1.05
     """The bar that a speedup's whole interval must clear."""
     mode: Literal["auto", "turns", "solo"] = "auto"
@@ -270,6 +303,8 @@ class Study(Process):
     """For `--launcher slurm`."""
     golden: str = ""
     """A file of stored or upstream outputs to compare with, in place of the baseline's."""
+    scorers: dict[str, str | Scorer] = Field(default_factory=dict)
+    """Your own functions of two outputs, by the name of their score. Text alone is the `function`."""
     lpips: StrictBool | str = False
     """`true` scores LPIPS with torchvision's AlexNet; a path names a file with those weights."""
     previews: list[PreviewKind] = Field(

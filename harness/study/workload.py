@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import InputError, suggest
-from harness.study.document import Document
+from harness.study.document import Document, Place
 from harness.study.schema import Command
 
 WORKLOADS = Path(__file__).parents[1] / "workloads"
@@ -45,40 +45,52 @@ def _find(entry: str | Command, document: Document) -> Workload:
     if isinstance(entry, Command):
         return _command(entry, document)
     if entry in BUILT_IN:
-        return _function(entry, WORKLOADS / BUILT_IN[entry], "generate", document)
-    source, colon, function = entry.rpartition(":")
-    if not colon:
+        return _function(entry, WORKLOADS / BUILT_IN[entry], "generate", document, PLACE)
+    if ":" not in entry:
         if entry.endswith(".py"):
             advice = f"write '{entry}:FUNCTION'"
         else:
             advice = suggest(entry, [*BUILT_IN, "file.py:function"])
         raise document.error(PLACE, f"unknown workload '{entry}'; {advice}")
+    return _named(entry, document, PLACE)
+
+
+def find_scorer(entry: str, document: Document, place: Place) -> Workload:
+    if ":" not in entry:
+        raise document.error(place, f"'{entry}' names no function; write 'file.py:function'")
+    return _named(entry, document, place)
+
+
+def _named(entry: str, document: Document, place: Place) -> Workload:
+    source, _, function = entry.rpartition(":")
     source = source.strip().replace("\\", "/")
     function = function.strip()
     if source.endswith(".py"):
-        return _in_file(entry, source, function, document)
-    return _in_module(entry, source, function, document)
+        return _in_file(entry, source, function, document, place)
+    return _in_module(entry, source, function, document, place)
 
 
-def _in_file(label: str, source: str, function: str, document: Document) -> Workload:
+def _in_file(label: str, source: str, function: str, document: Document, place: Place) -> Workload:
     file = document.path.parent / source
     if not file.is_file():
         nearby = [(Path(source).parent / other.name).as_posix() for other in sorted(file.parent.glob("*.py"))]
         advice = suggest(source, nearby) if nearby else "the path starts at the study's folder"
-        raise document.error(PLACE, f"the workload file '{source}' does not exist; {advice}")
-    return _function(label, file, function, document)
+        raise document.error(
+            place, f"the {'workload ' if place == PLACE else ''}file '{source}' does not exist; {advice}"
+        )
+    return _function(label, file, function, document, place)
 
 
-def _in_module(label: str, module: str, function: str, document: Document) -> Workload:
+def _in_module(label: str, module: str, function: str, document: Document, place: Place) -> Workload:
     if not all(part.isidentifier() for part in module.split(".")):
-        raise document.error(PLACE, f"'{module}' is neither a .py file nor a module; write 'file.py:{function}'")
+        raise document.error(place, f"'{module}' is neither a .py file nor a module; write 'file.py:{function}'")
     local = document.path.parent / f"{module.replace('.', '/')}.py"
     if local.is_file():
-        return _function(label, local, function, document, module)
+        return _function(label, local, function, document, place, module)
     return Workload(label, function, module=module)
 
 
-def _function(label: str, file: Path, name: str, document: Document, module: str = "") -> Workload:
+def _function(label: str, file: Path, name: str, document: Document, place: Place, module: str = "") -> Workload:
     without_signature = Workload(label, name, file.resolve(), module)
     try:
         tree = ast.parse(file.read_bytes())
@@ -87,14 +99,14 @@ def _function(label: str, file: Path, name: str, document: Document, module: str
             return without_signature
         line = getattr(error, "lineno", 1)
         problem = getattr(error, "msg", error)
-        raise InputError(f"{file}:{line}: {problem}; fix the workload") from None
+        raise InputError(f"{file}:{line}: {problem}; fix the {'workload' if place == PLACE else 'scorer'}") from None
     functions = {node.name: node for node in tree.body if isinstance(node, Function)}
-    if name in functions:
+    if name in functions and place == PLACE:
         return _with_signature(without_signature, functions[name], file)
     bound = _bound_names(tree)
     if name in bound or "*" in bound:
         return without_signature
-    raise document.error(PLACE, f"{file.name} has no function '{name}'; {suggest(name, functions)}")
+    raise document.error(place, f"{file.name} has no function '{name}'; {suggest(name, functions)}")
 
 
 def _names_an_interpreter(document: Document) -> bool:

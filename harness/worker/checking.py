@@ -52,6 +52,7 @@ class CheckRecorder(Recorder):
         super().__init__(job, storage)
         self._clock = clock
         self._scanned_values = math.inf
+        self._logits: Any = None
         self._pin_calls: dict[str, int] = {}
         self._pinned: dict[str, bool] = {}
         self._warnings: dict[str, None] = {}
@@ -63,9 +64,6 @@ class CheckRecorder(Recorder):
             for clip in clips:
                 batch, frames, *picture = clip.shape
                 array = arrays.scaled(arrays.on_host(clip).reshape(batch * frames, *picture), scale)
-                if scale and array.size and (array.min() < -127 or array.max() > 382):
-                    stated = f"({scale[0]:g}, {scale[1]:g})"
-                    self._warnings[f"Frames reach far outside the stated range {stated}. Check `range=`."] = None
                 if len(array):
                     self.outputs.frames.append(stored := self._storage.array(array, arrays.dtype_of(clip)))
                     self._blobs_by_step[self.step].append(stored.blob)
@@ -83,19 +81,36 @@ class CheckRecorder(Recorder):
             self.outputs.files.setdefault(name, []).append(blob := self._storage.file(path))
             self._blobs_by_step[self.step].append(blob)
 
+    def text(self, name: str, text: Any, truth: Any) -> None:
+        super().text(name, text, truth)
+        self._blobs_by_step[self.step].append(str(text))
+
     def fed_back(self, token: Any, logits: Any, position: int) -> Any:
-        script = self._job.forced or []
-        if not 0 <= self.step < len(script) or position >= len(script[self.step]):
-            return token
-        ids, wanted = flat_ids(token), script[self.step][position]
-        if len(wanted) != len(ids):
-            return token
-        if logits is not None and wanted != ids:
-            scores = _host(logits)
-            rows = scores.reshape(len(ids), -1, scores.shape[-1])[:, -1]
+        script, wanted = self._job.forced or [], None
+        if 0 <= self.step < len(script) and position < len(script[self.step]):
+            wanted = script[self.step][position]
+        if logits is not None and self.step >= 0:
+            with self._clock.stopped():
+                self._take_logits(_host(logits), flat_ids(token), wanted, position)
+        return _like(token, wanted) if wanted and len(wanted) == len(flat_ids(token)) else token
+
+    def _take_logits(self, logits: Any, ids: list[int], wanted: list[int] | None, position: int) -> None:
+        from .logits import Logits
+
+        if not ids or not logits.ndim or not logits.size or logits.size % (len(ids) * logits.shape[-1]):
+            self._warnings["The logits given to probe.token do not have a row for each token, and were left out."] = (
+                None
+            )
+            return
+        rows = logits.reshape(len(ids), -1, logits.shape[-1])[:, -1]
+        if wanted and len(wanted) == len(ids) and wanted != ids and max(*ids, *wanted) < rows.shape[1]:
             margins = [float(row[a] - row[b]) for row, a, b in zip(rows, ids, wanted, strict=True)]
             self.outputs.tokens[-1].margins = margins
-        return _like(token, wanted)
+        if self._job.logits is not None:
+            self._logits = self._logits or Logits(self._job.logits)
+            for sequence, (row, token) in enumerate(zip(rows, ids, strict=True)):
+                if found := self._logits.take((self.step, position, sequence), row, token):
+                    self.outputs.divergences.append((self.step, position, sequence, found[0], found[1]))
 
     def pin(self, name: str, value: Any) -> Any:
         if name not in self._job.pins:
@@ -127,7 +142,7 @@ class CheckRecorder(Recorder):
             self._blobs_by_step[token.step].append(tuple(token.ids))
         seen, repeats = set(), []
         for step, outputs in sorted(self._blobs_by_step.items()):
-            if tuple(outputs) in seen and step < self._job.all_steps:
+            if tuple(outputs) in seen and step < self._job.timed_end:
                 repeats.append(step)
             if step >= 0:
                 seen.add(tuple(outputs))
@@ -135,6 +150,8 @@ class CheckRecorder(Recorder):
 
     def finish(self, run: Run) -> Outputs:
         outputs = super().finish(run)
+        if self._logits and self._logits.sketches:
+            outputs.logits = self._storage.array(sys.modules["numpy"].stack(self._logits.sketches), "sketch")
         self._storage.finish()
         outputs.fingerprints.files = {name: list(blobs) for name, blobs in outputs.files.items()}
         if self.tokenizer:

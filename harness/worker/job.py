@@ -30,6 +30,10 @@ class Job:
     """The least time between two reports of progress."""
     check: bool = False
     """The run stores its outputs, off the clock. Any other keeps only their fingerprints, and its clock never stops."""
+    timed_steps: int = 0
+    """In a check pass that is longer than a timed run: the measured steps of such a run."""
+    logits: str | None = None
+    """The file of the reference's sketches, to set logits against. Empty, this run is the reference."""
     blobs: str = ""
     """Where arrays and files are stored."""
     scanned_values: int = SCANNED_VALUES
@@ -56,6 +60,10 @@ class Job:
     @property
     def all_steps(self) -> int:
         return self.warmup + self.steps
+
+    @property
+    def timed_end(self) -> int:
+        return self.warmup + (self.timed_steps or self.steps)
 
     def report_path(self, rank: int) -> str:
         return f"{self.scratch}/report{rank}"

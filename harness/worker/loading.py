@@ -15,6 +15,8 @@ from .job import Job
 ALIAS = "_perfledger_workload"
 """For a file whose own name is taken, or is none that Python could import."""
 ALIASED_FILE = "PERFLEDGER_WORKLOAD"
+BUILT_IN = Path(__file__).resolve().parents[1] / "workloads"
+BUILT_IN_PACKAGE = "_perfledger_workloads"
 
 
 def _load_file(name: str, file: str) -> ModuleType:
@@ -30,6 +32,10 @@ def load(job: Job) -> Callable[..., object]:
     os.environ.pop(ALIASED_FILE, None)
     if job.module:
         module = importlib.import_module(job.module)
+    elif Path(job.file).resolve().parent == BUILT_IN:
+        sys.modules[BUILT_IN_PACKAGE] = ModuleType(BUILT_IN_PACKAGE)
+        sys.modules[BUILT_IN_PACKAGE].__path__ = [str(BUILT_IN)]
+        module = importlib.import_module(f"{BUILT_IN_PACKAGE}.{Path(job.file).stem}")
     else:
         name = Path(job.file).stem
         taken = name in sys.modules or name in sys.stdlib_module_names

@@ -79,6 +79,8 @@ class Probe:
             graphs += step.recompiles
             self._end_step(index)
             self._run.steps.append(step)
+            if job.check and index + 1 == job.timed_end:
+                self._end_timed_part()
         self._end_loop()
 
     def stage(self, name: str) -> Stage:
@@ -99,7 +101,8 @@ class Probe:
     def token(self, token: T, logits: Any = None) -> T:
         """Timestamps a token, or one for each sequence of a batch, and returns what to feed back.
 
-        That is the same token, except in the untimed run that forces the reference's.
+        That is the same token, except in the untimed run that forces the reference's. `logits`, with a row for each
+        token, give the KL divergence. Only the check pass looks at them.
         """
         self._stages.step.tokens += self._recorder.token(token, queued=self._devices.index_of(token) is not None)
         self._timeline.tokens.append((self._recorder.step, self._clock.mark_output(token)))
@@ -120,13 +123,17 @@ class Probe:
         """Takes a tensor to compare with the baseline's."""
         self._recorder.tensor(str(name), arrays.made_real(x))
 
+    def text(self, name: str, text: str | list[str], truth: str | list[str] | None = None) -> None:
+        """Takes a transcript or an answer, or a list of them. With `truth`, both sides are scored against that."""
+        self._recorder.text(str(name), text, truth)
+
     def file(self, name: str, path: str | os.PathLike[str]) -> None:
-        """Takes a file to compare with the baseline's: as frames, as a tensor (`.npy`), or else byte for byte."""
+        """Takes a file to compare: as frames, as a tensor (`.npy`), by a scorer, or byte for byte."""
         with self._lock:
             self._recorder.file(str(name), Path(path))
 
     def metric(self, name: str, x: Any) -> None:
-        """Takes a score of your own: one number, or a list with one for each frame."""
+        """Takes a score of your own: one number, or a list with one for each frame or item."""
         self._recorder.score(str(name), x, queued=self._devices.index_of(x) is not None)
 
     def pin(self, name: str, x: T) -> T:
@@ -156,13 +163,18 @@ class Probe:
         self._run.resolved.update(facts.plain(settings))
 
     @property
+    def checking(self) -> bool:
+        """For the built-in workloads: whether this is a variant's own run in the check pass."""
+        return self._job.check and self._job.forced is None
+
+    @property
     def measuring(self) -> bool:
         """Whether a measured step is under way."""
         return self._recorder.step >= self._job.warmup and not self.finished
 
     @property
     def finished(self) -> bool:
-        return len(self._run.steps) == self._job.all_steps
+        return self._recorder.step == self._job.all_steps or len(self._run.steps) == self._job.all_steps
 
     def _progress(self, now: float) -> None:
         if now >= self._progress_due:
@@ -196,14 +208,19 @@ class Probe:
             recent = recent[1:]  # the first step is often far longer
         return (recent[-1] - recent[0]) / (len(recent) - 1) if len(recent) > 1 else None
 
+    def _end_timed_part(self) -> None:
+        """Of the check pass. Any steps that follow are there for their outputs alone."""
+        job, run = self._job, self._run
+        run.storing_s, run.crowded_s, run.idle_s = Waits.so_far(self._clock.stopped_s).since(self._at_start)
+        run.compiled_in_steps = facts.files_in(job.compiler_cache) > self._compiled_at_start
+        run.has_threads = background.python_threads() != self._threads_at_start
+        if job.timed_end < job.all_steps:
+            self._recorder.outputs.timed_end = self._recorder.position()
+
     def _end_loop(self) -> None:
         """The last wait lets the harness see the process tree whole, and keeps tearing down out of another's turn."""
         job, run = self._job, self._run
         run.rss_bytes, run.gpus = memory.peak_rss_bytes(job.child_memory), self._devices.usage()
-        if job.check:
-            run.storing_s, run.crowded_s, run.idle_s = Waits.so_far(self._clock.stopped_s).since(self._at_start)
-            run.compiled_in_steps = facts.files_in(job.compiler_cache) > self._compiled_at_start
-            run.has_threads = background.python_threads() != self._threads_at_start
         self._span = (self._span[0], time.perf_counter())
         self._stages.step, self._recorder.step = Step(), job.all_steps
         if not self._rank:
@@ -217,4 +234,6 @@ class Probe:
             run.wind_down_s = round(ended - self._timeline.boundaries[-1], 9)
         self._stages.finish()
         self._timeline.fill_in(run)
+        if self.finished:
+            run.steps = run.steps[: self._job.timed_end]
         return Report(run, self._recorder.finish(run), self._span, time.perf_counter())

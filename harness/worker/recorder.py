@@ -9,7 +9,7 @@ from . import arrays
 from .files import FileKeeper, KeptFile
 from .fingerprint import Sampled, sample_frames, sample_tensor
 from .job import Job
-from .report import Fingerprints, Mark, Outputs, Run, Token
+from .report import Fingerprints, Mark, Outputs, Run, Text, Token
 from .storage import Storage
 
 
@@ -27,7 +27,21 @@ def flat_ids(value: Any) -> list[int]:
 
 def _flat_scores(value: Any) -> list[float]:
     values = value.tolist() if hasattr(value, "tolist") else value
-    return list(map(float, values if isinstance(values, (list, tuple)) else [values]))
+    if isinstance(values, (list, tuple)):
+        return [score for item in values for score in _flat_scores(item)]
+    return [float(values)]
+
+
+def _texts(value: Any, what: str) -> list[str]:
+    texts = list(value) if isinstance(value, (list, tuple)) else [value]
+    for text in texts:
+        if not isinstance(text, str):
+            raise TypeError(f"probe.text got {type(text).__name__} as {what}; pass a string, or a list of them")
+    return [text.encode(errors="replace").decode() for text in texts]
+
+
+def _counts(named: dict[str, Any]) -> dict[str, int]:
+    return {name: len(calls) for name, calls in named.items()}
 
 
 class Recorder:
@@ -60,6 +74,13 @@ class Recorder:
     def file(self, name: str, path: Path) -> None:
         self._files.setdefault(name, []).append(self._keeper.keep(path))
 
+    def text(self, name: str, text: Any, truth: Any) -> None:
+        texts = _texts(text, "text")
+        truths = [None] * len(texts) if truth is None else _texts(truth, "truth")
+        if len(truths) != len(texts):
+            raise ValueError(f"probe.text got {len(texts)} texts and {len(truths)} truths; pass one for each")
+        self.outputs.texts.setdefault(name, []).extend(map(Text, texts, truths))
+
     def token(self, token: Any, *, queued: bool) -> int:
         """Returns how many tokens this was. One that a GPU still owes is copied there, since graphs reuse memory."""
         entry = Token(self.step, [] if queued else flat_ids(token))
@@ -79,15 +100,16 @@ class Recorder:
         return value
 
     def position(self) -> Mark:
-        tensors = {name: len(samples) for name, samples in self._tensors.items()}
-        return Mark(self.frame_count, len(self.outputs.tokens), tensors)
+        counts = _counts(self._tensors), _counts(self.outputs.texts), _counts(self.outputs.files)
+        return Mark(self.frame_count, len(self.outputs.tokens), *counts)
 
     def finish(self, run: Run) -> Outputs:
         """After the workload has ended, and so off the clock."""
         for entry, token in self._queued_tokens:
             entry.ids = flat_ids(token)
         for name, value in self._queued_scores:
-            self.outputs.scores.setdefault(name, []).extend(_flat_scores(value))
+            self.outputs.scores.setdefault(name, []).extend(scores := _flat_scores(value))
+            self.outputs.score_sizes.setdefault(name, []).append(len(scores))
         fingerprints = self.outputs.fingerprints = Fingerprints([sample.fingerprint() for sample in self._frames])
         for name, samples in self._tensors.items():
             fingerprints.tensors[name] = [sample.fingerprint() for sample in samples]

@@ -98,6 +98,14 @@ class Mark:
     frames: int
     tokens: int
     tensors: dict[str, int]
+    texts: dict[str, int]
+    files: dict[str, int]
+
+
+@dataclass
+class Text:
+    text: str
+    truth: str | None
 
 
 @dataclass
@@ -115,6 +123,11 @@ class Outputs:
     tensors: dict[str, list[Array]] = field(default_factory=dict)
     files: dict[str, list[str]] = field(default_factory=dict)
     scores: dict[str, list[float]] = field(default_factory=dict)
+    score_sizes: dict[str, list[int]] = field(default_factory=dict)
+    texts: dict[str, list[Text]] = field(default_factory=dict)
+    logits: Array | None = None
+    divergences: list[tuple[int, int, int, float, float]] = field(default_factory=list)
+    timed_end: Mark | None = None
     window: Mark | None = None
     resets: list[Mark] = field(default_factory=list)
     fingerprints: Fingerprints = field(default_factory=Fingerprints)

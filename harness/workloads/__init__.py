@@ -1,1 +1,1 @@
-"""Built-in workloads. Like any workload, they are loaded by path and import nothing of ours."""
+"""Built-in workloads. They run in the user's interpreter, and import nothing of ours from outside this folder."""

@@ -6,6 +6,77 @@ import functools
 import inspect
 from typing import Any
 
+from .quantization import quantize_layers
+
+TORCH_KERNELS = {
+    "native": None,
+    "_native_flash": "FLASH_ATTENTION",
+    "_native_efficient": "EFFICIENT_ATTENTION",
+    "_native_cudnn": "CUDNN_ATTENTION",
+    "_native_math": "MATH",
+}
+"""Those of diffusers' backends that are PyTorch's own."""
+
+
+def _set_attention(denoiser: Any, backend: str) -> None:
+    """UNets, CogVideoX and others call PyTorch's attention directly, and pass over diffusers' setting."""
+    import torch
+
+    denoiser.set_attention_backend(backend)
+    processors = [module.processor for module in denoiser.modules() if hasattr(module, "processor")]
+    if processors and all(hasattr(processor, "_attention_backend") for processor in processors):
+        return
+    if backend.lower() not in TORCH_KERNELS:
+        name = type(denoiser).__name__
+        raise ValueError(f"{name} cannot use the attention backend {backend!r}; use one of {', '.join(TORCH_KERNELS)}")
+    if kernel := TORCH_KERNELS[backend.lower()]:
+        forward = denoiser.forward
+
+        @functools.wraps(forward)
+        def with_kernel(*args: Any, **kwargs: Any) -> Any:
+            with torch.nn.attention.sdpa_kernel(getattr(torch.nn.attention.SDPBackend, kernel)):
+                return forward(*args, **kwargs)
+
+        denoiser.forward = with_kernel
+
+
+def _to_channels_last(denoiser: Any) -> bool:
+    """Returns whether it has any convolution."""
+    import torch
+
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+    convolutions = (torch.nn.Conv2d, torch.nn.Conv3d, torch.nn.ConvTranspose2d, torch.nn.ConvTranspose3d)
+    weights = [module.weight for module in denoiser.modules() if isinstance(module, convolutions)]
+    for weight in weights:
+        weight.data = weight.data.to(memory_format=layouts[weight.ndim])
+    return bool(weights)
+
+
+def _compile(denoiser: Any, mode: str | None) -> None:
+    """A CUDA graph writes each output over the last, and guidance needs two at once. So they are copied."""
+    import torch
+    from torch.utils._pytree import tree_map_only
+
+    compiled = torch.compile(denoiser.forward, mode=mode)
+
+    @functools.wraps(denoiser.forward)
+    def copying(*args: Any, **kwargs: Any) -> Any:
+        torch.compiler.cudagraph_mark_step_begin()
+        return tree_map_only(torch.Tensor, torch.clone, compiled(*args, **kwargs))
+
+    denoiser.forward = copying if mode in ("reduce-overhead", "max-autotune") else compiled
+
+
+def _cast_input(vae: Any, method: str) -> None:
+    """Most pipelines take it for granted that the VAE has the denoiser's type."""
+    original = getattr(vae, method)
+
+    @functools.wraps(original)
+    def cast(x: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(x.to(vae.dtype), *args, **kwargs)
+
+    setattr(vae, method, cast)
+
 
 def _time_as_stage(probe: Any, owner: Any, method: str, stage: str, pin: str = "") -> None:
     original = getattr(owner, method)
@@ -47,18 +118,21 @@ def generate(
     seed: int = 0,
     device: str = "cpu",
     dtype: str = "float32",
+    vae_dtype: str = "float32",
     scheduler: str | None = None,
     attention: str | None = None,
     channels_last: bool = False,
     compile: bool | str = False,
     offload: str | None = None,
     vae_tiling: bool = False,
+    quantize: str | None = None,
 ) -> None:
     """Step n uses the seed `seed + n`. The stages are `encode`, `denoise` and `decode`, and the pin is `latents`.
 
     `arguments` holds any other keywords of the pipeline's call. `scheduler` names a diffusers class, and `attention`
-    one of its attention backends. `compile` is true or a `torch.compile` mode. `offload` is `model` or
-    `sequential`.
+    one of its attention backends; UNets and CogVideoX take only `native` and `_native_*`. `dtype` leaves the VAE to
+    `vae_dtype`. `compile` is true or a `torch.compile` mode. `offload` is `model` or `sequential`. `quantize` is as for
+    `transformers`. It applies to the denoiser, as do `attention`, `channels_last` and `compile`.
     """
     import diffusers
     import numpy as np
@@ -67,25 +141,30 @@ def generate(
     if offload not in (None, "model", "sequential"):
         raise ValueError(f"offload cannot be {offload!r}; use model or sequential")
     diffusers.utils.logging.disable_progress_bar()
-    pipeline = diffusers.DiffusionPipeline.from_pretrained(model, revision=revision, torch_dtype=getattr(torch, dtype))
+    dtypes = {"default": getattr(torch, dtype), "vae": getattr(torch, vae_dtype)}
+    pipeline = diffusers.DiffusionPipeline.from_pretrained(model, revision=revision, torch_dtype=dtypes)
     pipeline.set_progress_bar_config(disable=True)
     if scheduler:
         pipeline.scheduler = getattr(diffusers, scheduler).from_config(pipeline.scheduler.config)
     parts = {name: part for name, part in pipeline.components.items() if isinstance(part, torch.nn.Module)}
     denoisers = [part for name, part in parts.items() if name.startswith(("unet", "transformer"))]
+    if not offload:
+        pipeline.to(device)
+    probe.resolved(**quantize_layers(denoisers, quantize))
+    probe.resolved(channels_last=channels_last and any(list(map(_to_channels_last, denoisers))))
     for denoiser in denoisers:
-        if channels_last:
-            denoiser.to(memory_format=torch.channels_last)
-        if attention:
-            denoiser.set_attention_backend(attention)
         if compile:
-            denoiser.forward = torch.compile(denoiser.forward, mode=None if compile is True else compile)
+            _compile(denoiser, None if compile is True else compile)
+        if attention:
+            _set_attention(denoiser, attention)
+    if "vae" in parts:
+        probe.resolved(vae_dtype=parts["vae"].dtype)
+        for method in ("encode", "decode"):
+            _cast_input(parts["vae"], method)
     if vae_tiling:
         pipeline.vae.enable_tiling()
     if offload:
         getattr(pipeline, f"enable_{offload}_cpu_offload")(device=device)
-    else:
-        pipeline.to(device)
     _time_stages(probe, parts, denoisers)
 
     given = {

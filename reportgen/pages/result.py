@@ -1,5 +1,7 @@
 """One result in full: every candidate beside the baseline, with its evidence and how to reproduce it."""
 
+import json
+import math
 from collections.abc import Iterator
 from urllib.parse import quote
 
@@ -13,14 +15,14 @@ from harness.present.rows import interaction_row, moved_rows
 from harness.records.base import Record
 from harness.records.manifest import BASELINE, AnyManifest, Variant
 from harness.records.migrations import SCHEMA_VERSION
-from harness.records.quality import Quality
+from harness.records.quality import Miss, Quality
 from harness.records.run import Reported, Run
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
 from reportgen.charts import quality as quality_charts
 from reportgen.charts import serving, steps, timing
 from reportgen.charts.chart import Chart
-from reportgen.html import Cell, Links, Table
+from reportgen.html import Cell, Links, Table, code
 from reportgen.pages.page import Page, Site
 from reportgen.tables import devices, external
 from reportgen.tables.configuration import configuration
@@ -67,10 +69,19 @@ def _has_no_limit(check: Check) -> bool:
     return check.state == "shown" and check.limit is None
 
 
+def _misses_table(misses: list[Miss]) -> Table:
+    rows = []
+    for miss in misses:
+        gap = wording.digits(miss.gap) if math.isfinite(miss.gap) else "large"
+        tokens = [code(json.dumps(piece, ensure_ascii=False)[1:-1]) for piece in (miss.after, miss.expected, miss.got)]
+        rows.append([f"step {miss.step}, token {miss.position}", *tokens, gap, "yes" if miss.is_near_tie else "no"])
+    return Table(["Place", "After", "Reference", "Candidate", "Gap in logits", "Near tie"], rows, "Tokens that differ")
+
+
 def _outputs(entry: Entry, quality: Quality, verdict: Verdict, to: Links) -> dict[str, object]:
     frames, tokens = quality.output("frames"), quality.output("tokens")
     checks = [check for check in verdict.checks if check.case == quality.case]
-    folded = [check for check in checks if frames and _has_no_limit(check)]
+    folded = [check for check in checks if frames and _has_no_limit(check) and check.metric != "score"]
     limit = next((check.limit for check in checks if check.metric == "psnr_db"), None)
     psnr = per_frame(frames).get("psnr_db") if frames else None
     return {
@@ -78,6 +89,8 @@ def _outputs(entry: Entry, quality: Quality, verdict: Verdict, to: Links) -> dic
         "quality": quality,
         "smoke": quality.case not in entry.manifest.gating_cases,
         "checks": Table.of((check_row(check) for check in checks if check not in folded), "Quality checks"),
+        "misses": _misses_table(tokens.excerpt.misses if tokens and tokens.excerpt else []),
+        "texts": [output for output in quality.outputs if output.passages],
         "free": Table.of(map(check_row, folded), "Metrics without a limit"),
         "notes": [message(check) for check in checks if check.state == "shown" and check.finding],
         "clip": frames and frames.clip,

@@ -3,12 +3,12 @@
 from typing import Literal
 
 from harness.analysis.findings.base import AnyFinding, Effect, Finding
+from harness.analysis.scores import Rule
 from harness.records.base import Number
-from harness.records.quality import Fault
+from harness.records.quality import Box, Fault
 
 Span = Literal["before", "after"]
 """A side of a cache's window."""
-ScoreRule = Literal["min", "max", "max_drop", "max_rise"]
 Provision = Literal["pin", "window", "reset", "replay", "golden", "presented"]
 
 
@@ -27,8 +27,28 @@ class LimitMissed(CheckFinding):
     limit: Number
     span: Span | None = None
     frame: int | None = None
+    box: Box | None = None
     counts: tuple[int, int] | None = None
     """For a share: the part and the whole."""
+    bounds: tuple[Number, Number] | None = None
+    before: Number | None = None
+    """Against a truth, the baseline's own figure. The value is then the rise."""
+    remark: str = ""
+
+
+class TooFewSamples(CheckFinding):
+    """The limit lies inside a metric's interval."""
+
+    effect: Effect = "missing"
+    value: Number
+    bounds: tuple[Number, Number]
+    limit: Number
+    rule: Rule | None = None
+    before: Number | None = None
+    more_steps: int | None = None
+    """So many would settle it, if the figure held. None where a thousand times as many would not."""
+    checked_steps: int = 0
+    """Warm-up included."""
     remark: str = ""
 
 
@@ -43,10 +63,14 @@ class ScoreMissed(CheckFinding):
     """One of the user's own scores is past its limit."""
 
     effect: Effect = "damage"
-    rule: ScoreRule
+    rule: Rule
     worst: Number
     limit: Number
-    index: int
+    index: int | None
+    """None where the mean is held to the limit."""
+    bounds: tuple[Number, Number] | None = None
+    before: Number | None = None
+    after: Number | None = None
 
 
 class Faulty(CheckFinding):
@@ -132,6 +156,12 @@ class LacksOutputs(CheckFinding):
 
 class NoOutputs(CheckFinding):
     """The workload handed over nothing to compare."""
+
+    effect: Effect = "missing"
+
+
+class BlankReference(CheckFinding):
+    """Every frame of the reference is one flat colour, so matching it proves nothing."""
 
     effect: Effect = "missing"
 

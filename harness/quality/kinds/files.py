@@ -1,4 +1,4 @@
-"""Files of a type that no other kind claims are compared byte for byte."""
+"""Files of a type that no other kind claims are compared byte for byte, unless they have a scorer."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ class Files(Comparator):
         return plain_files(produced)
 
     def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
-        faults = []
+        faults, scored = [], any(scorer.output_of(reference) == name for scorer in self.options.scorers)
         if candidate.outputs.files[name] != reference.outputs.files[name]:  # blobs are named for their content
             faults.append(Fault(kind="differs", detail="differs"))
-        return Comparison(kind=self.kind, name=name, faults={"file": faults})
+        return Comparison(kind=self.kind, name=name, faults={} if scored and faults else {"file": faults})

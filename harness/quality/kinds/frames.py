@@ -103,7 +103,12 @@ def _within(produced: Produced, stretch: Stretch) -> Iterator["Frame"]:
 
 
 def _with_marks(comparison: Comparison, reference: Produced, candidate: Produced) -> Comparison:
+    from harness.quality import hints, media
+
     assert comparison.clip
+    videos = (itertools.chain(*side.files(PICTURES).values()) for side in (reference, candidate))
+    tags = hints.colour_tags(*map(media.colour_tags, videos))
     window = candidate.outputs.window or reference.outputs.window
     clip = comparison.clip.model_copy(update={"resets": [mark.frames for mark in candidate.outputs.resets]})
-    return comparison.model_copy(update={"window": window.frames if window else None, "clip": clip})
+    update = {"window": window.frames if window else None, "clip": clip, "hints": comparison.hints + tags}
+    return comparison.model_copy(update=update)

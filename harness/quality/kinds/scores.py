@@ -13,5 +13,9 @@ class Scores(Comparator):
         return list(produced.outputs.scores)
 
     def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
-        series = Series(values=candidate.outputs.scores[name], reference=reference.outputs.scores.get(name, []))
+        series = Series(
+            values=candidate.outputs.scores[name],
+            reference=reference.outputs.scores.get(name, []),
+            sizes=candidate.outputs.score_sizes.get(name, []),
+        )
         return Comparison(kind=self.kind, name=name, series={"score": series})

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from harness.quality.arrays import Distance, distance
 from harness.quality.comparator import Comparator, Stretch
 from harness.quality.produced import Produced
 from harness.records.outputs import Array, Fingerprint
@@ -84,53 +84,67 @@ def _mismatch(reference: Sequence[Array | Fingerprint], candidate: Sequence[Arra
 def _compare(
     name: str, reference: Sequence[Array], candidate: Sequence[Array], reference_blobs: Path, blobs: Path
 ) -> Comparison:
-    def error(expected: Array, got: Array) -> tuple[float, float]:
+    def measure(expected: Array, got: Array) -> Distance:
         if expected.blob == got.blob:  # blobs are named for their content
-            return 0.0, 0.0
-        return tensor_error(np.load(reference_blobs / expected.blob), np.load(blobs / got.blob))
+            return Distance()
+        return distance(np.load(reference_blobs / expected.blob), np.load(blobs / got.blob))
 
-    return compare_tensors(name, reference, candidate, error)
+    comparison, distances = compare_tensors(name, reference, candidate, measure)
+    if not distances or comparison.faults:
+        return comparison
+    series, remarks = dict(comparison.series), {}
+    if comparison.dtype not in TOLERANCES:
+        sizes = [math.prod(array.shape) for array in reference]
+        series["differing"] = Series(values=[found.differing for found in distances], reference=[*sizes])
+        remarks = _first_difference(distances, sum(sizes))
+    if any(array.shape[-1:] <= [1] for array in reference):  # a single value has no direction
+        del series["cosine"]
+    elif comparison.dtype in TOLERANCES:
+        series["top1"] = _top1(reference, candidate, distances)
+    return comparison.model_copy(update={"series": series, "remarks": remarks})
+
+
+def _first_difference(distances: Sequence[Distance], size: int) -> dict[str, str]:
+    for call, found in enumerate(distances):
+        if found.first is not None:
+            count, place = sum(found.differing for found in distances), f"at {list(found.first)} in call {call}"
+            return {
+                "differing": f"the first is {place}",
+                "tensor_error": f"{count:,} of {size:,} differ, first {place}",
+            }
+    return {}
+
+
+def _top1(reference: Sequence[Array], candidate: Sequence[Array], distances: Sequence[Distance]) -> Series:
+    """Calls that repeat an earlier one count once."""
+    calls = {}
+    for expected, got, found in zip(reference, candidate, distances, strict=True):
+        rows = math.prod(expected.shape[:-1])
+        calls[expected.blob, got.blob] = (rows - found.top1_misses, rows)
+    return Series(values=[agreeing for agreeing, _ in calls.values()], reference=[rows for _, rows in calls.values()])
 
 
 def compare_tensors(
-    name: str, reference: Sequence[T], candidate: Sequence[T], error_of: Callable[[T, T], tuple[float, float]]
-) -> Comparison:
+    name: str, reference: Sequence[T], candidate: Sequence[T], measure: Callable[[T, T], Distance]
+) -> tuple[Comparison, list[Distance]]:
+    """What both whole arrays and their fingerprints can give."""
     types = {COMPLEX.get(array.dtype, array.dtype) for array in (*reference, *candidate)}
     dtype = next((dtype for dtype in TOLERANCES if dtype in types), min(types))
     if mismatch := _mismatch(reference, candidate):
         faults = {"tensor_error": [Fault(kind="size", detail=mismatch)]}
-        return Comparison(kind=Tensors.kind, name=name, dtype=dtype, faults=faults)
-    errors, differences, faults = [], [], {}
-    for expected, got in zip(reference, candidate, strict=True):
-        error, difference = error_of(expected, got)
-        errors.append(error)
-        differences.append(difference)
-    if not all(map(math.isfinite, errors)):
+        return Comparison(kind=Tensors.kind, name=name, dtype=dtype, faults=faults), []
+    distances, faults = list(map(measure, reference, candidate)), {}
+    series = {
+        "error": Series(values=[found.error for found in distances]),
+        "difference": Series(values=[found.difference for found in distances]),
+        "cosine": Series(
+            values=[found.mean_cosine for found in distances], worst=[found.least_cosine for found in distances]
+        ),
+    }
+    if not all(math.isfinite(found.error) for found in distances):
         faults["integrity"] = [Fault(kind="nan", detail="has a NaN or infinity of its own")]
-    return Comparison(
-        kind=Tensors.kind,
-        name=name,
-        dtype=dtype,
-        series={"error": Series(values=errors), "difference": Series(values=differences)},
-        faults=faults,
-        tolerances={"tensor_error": TOLERANCES.get(dtype, 0.0)},
+    tolerances = {"tensor_error": TOLERANCES.get(dtype, 0.0)}
+    comparison = Comparison(
+        kind=Tensors.kind, name=name, dtype=dtype, series=series, faults=faults, tolerances=tolerances
     )
-
-
-def tensor_error(reference: NDArray[Any], candidate: NDArray[Any]) -> tuple[float, float]:
-    """The largest |candidate - reference| / (|reference| + mean |reference|), and the largest plain difference.
-
-    The scale of each element includes the tensor's typical size, so that values near zero do not dominate.
-    """
-    reference, candidate = reference.ravel(), candidate.ravel()
-    finite = np.isfinite(reference)
-    same_elsewhere = np.array_equal(reference[~finite], candidate[~finite], equal_nan=True)
-    if not same_elsewhere or not np.isfinite(candidate[finite]).all():
-        return math.inf, math.inf
-    reference = reference[finite].astype(np.result_type(reference, np.float64))
-    sizes, gaps = np.abs(reference), np.abs(candidate[finite] - reference)
-    if not gaps.any():
-        return 0.0, 0.0
-    # Attention masks and suppressed logits hold the type's lowest value, which would swamp the typical size.
-    ordinary = sizes[sizes <= 1000 * np.median(sizes[sizes > 0])] if sizes.any() else np.ones(1)
-    return float((gaps / (sizes + ordinary.mean())).max()), float(gaps.max())
+    return comparison, distances

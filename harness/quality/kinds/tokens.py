@@ -1,17 +1,24 @@
-"""Greedy agreement: free-running, and with the reference's tokens forced."""
+"""Greedy agreement, free-running and with the reference's tokens forced, and KL divergence."""
 
-from collections import Counter
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 
+from harness.analysis.stats import percentile
 from harness.quality.comparator import Comparator, Stretch
 from harness.quality.produced import Produced
-from harness.records.outputs import Token
-from harness.records.quality import Comparison, Divergence, Excerpt, Replay, Series
+from harness.records.outputs import Outputs, Token
+from harness.records.quality import Comparison, Divergence, Excerpt, Fault, Miss, Replay, Series
 
 Place = tuple[int, int, int]
 """Step, sequence and position."""
 Placed = dict[Place, int]
-SHOWN = 512
+Sequences = dict[tuple[int, int], list[int]]
+"""By step and place in the batch."""
+SHOWN, MISSES = 512, 20
+LONG_SEQUENCE = 4
+"""Two sequences of this many tokens, all equal, came from the same prompt."""
+NO_LOGITS = "give probe.token the logits; golden files hold none"
 
 
 def by_step(tokens: Sequence[Token]) -> list[list[Token]]:
@@ -40,11 +47,61 @@ def _placed(tokens: Sequence[Token]) -> Placed:
     return placed
 
 
-def _agreeing(expected: Placed, got: Placed) -> Series:
-    """For each step, how many of the reference's tokens the candidate chose too. One that is missing disagrees."""
-    totals = Counter(step for step, _, _ in expected)
-    agreeing = Counter(place[0] for place, token in expected.items() if got.get(place) == token)
-    return Series(values=[agreeing[step] for step in totals], reference=list(totals.values()))
+def sequences(tokens: Sequence[Token]) -> Sequences:
+    found = defaultdict(list)
+    for (step, sequence, _), token in _placed(tokens).items():
+        found[step, sequence].append(token)
+    return found
+
+
+def _distinct(reference: Sequences, *others: Sequences) -> Sequences:
+    """A sequence that went just as an earlier one did, on all sides, is no more evidence."""
+    first: dict[object, tuple[int, int]] = {}
+    for key, ids in reference.items():
+        course = tuple(tuple(side.get(key, ())) for side in (reference, *others))
+        first.setdefault(course if len(ids) >= LONG_SEQUENCE else key, key)
+    return {key: reference[key] for key in first.values()}
+
+
+def _agreeing(expected: Sequences, got: Sequences) -> Series:
+    """For each sequence, how many of the reference's tokens the candidate chose too. One that is missing disagrees."""
+    agreeing = [sum(map(int.__eq__, ids, got.get(key, []))) for key, ids in expected.items()]
+    return Series(values=[*agreeing], reference=list(map(len, expected.values())))
+
+
+def _divergences(expected: Sequences, forced: Outputs) -> dict[str, Series]:
+    by_sequence = defaultdict(list)
+    for step, _, sequence, kl, _ in forced.divergences:
+        if (step, sequence) in expected:
+            by_sequence[step, sequence].append(kl)
+    if not (each := [kl for values in by_sequence.values() for kl in values]):
+        return {}
+    each = [kl if math.isfinite(kl) else math.inf for kl in each]
+    tail = percentile(each, 0.99)
+    return {
+        "kl": Series(values=list(map(sum, by_sequence.values())), reference=list(map(len, by_sequence.values()))),
+        "kl_p99": Series(values=[tail if math.isfinite(tail) else math.inf]),
+        "kl_max": Series(values=[max(each)]),
+    }
+
+
+def _misses(expected: Sequences, forced: Outputs, pieces: dict[int, str]) -> dict[str, object]:
+    got, misses = sequences(forced.tokens), []
+    for step, position, sequence, _, gap in forced.divergences:
+        ids, chosen = expected.get((step, sequence), []), got[step, sequence]
+        if position < min(len(ids), len(chosen)) and ids[position] != chosen[position]:
+            texts = [_piece(pieces, token) for token in (*ids[max(position - 8, 0) : position + 1], chosen[position])]
+            facts = {"after": "".join(texts[:-2]), "expected": texts[-2], "got": texts[-1]}
+            misses.append(Miss(step=step, position=position, gap=gap, **facts))
+    return {
+        "misses": sorted(misses, key=lambda miss: -miss.gap)[:MISSES],
+        "miss_count": len(misses),
+        "near_ties": sum(miss.is_near_tie for miss in misses),
+    }
+
+
+def _piece(pieces: dict[int, str], token: int) -> str:
+    return pieces.get(token, f" {token}")
 
 
 def agreeing_until_they_part(reference: Sequence[Token], candidate: Sequence[Token]) -> Series:
@@ -71,22 +128,34 @@ class Tokens(Comparator):
         expected = _placed(reference.outputs.tokens)
         free = expected if candidate.outputs.tokens == reference.outputs.tokens else _placed(candidate.outputs.tokens)
         wrong = sorted(place for place in expected if free.get(place) != expected[place])
-        series, unmeasured, remarks = {"free_agreeing": _agreeing(expected, free)}, {}, {}
-        if candidate.forced:
-            forced = free if candidate.forced is candidate.outputs else _placed(candidate.forced.tokens)
-            series["forced_agreeing"] = _agreeing(expected, forced)
-            # Forcing shows only where a token follows the forced one.
-            following = {(step, sequence, position + 1) for step, sequence, position in wrong}
-            if forced == free and following & set(wrong):
-                remarks["token_agreement"] = (
-                    "forcing changed nothing, so check that the workload feeds back what probe.token returns"
-                )
-        else:
-            unmeasured["token_agreement"] = candidate.why_not_forced
         first = _divergence(wrong[0], expected, free, candidate) if wrong else None
         pieces = reference.outputs.pieces | candidate.outputs.pieces
-        excerpt = _excerpt(first, expected, free, pieces)
-        return Comparison(kind=self.kind, series=series, unmeasured=unmeasured, remarks=remarks, excerpt=excerpt)
+        excerpt, forced = _excerpt(first, expected, free, pieces), candidate.forced
+        own, fed = sequences(candidate.outputs.tokens), sequences(forced.tokens if forced else [])
+        distinct = _distinct(every := sequences(reference.outputs.tokens), own, fed)
+        series, remarks, faults = {"free_agreeing": _agreeing(distinct, own)}, {}, {}
+        if repeats := len(every) - len(distinct):
+            remark = f"{repeats:,} of the sequences repeat earlier ones, and count once"
+            remarks = dict.fromkeys(("token_agreement", "free_agreement", "kl"), remark)
+        if not forced:
+            unmeasured = dict.fromkeys(("token_agreement", "kl"), candidate.why_not_forced)
+            return Comparison(kind=self.kind, series=series, unmeasured=unmeasured, remarks=remarks, excerpt=excerpt)
+        series["forced_agreeing"] = _agreeing(distinct, fed)
+        # Forcing shows only where a token follows the forced one.
+        following = {(step, sequence, position + 1) for step, sequence, position in wrong}
+        if fed == own and following & set(wrong):
+            remarks["token_agreement"] = (
+                "forcing changed nothing, so check that the workload feeds back what probe.token returns"
+            )
+        if reference.outputs.logits:
+            series |= _divergences(distinct, forced)
+            excerpt = excerpt.model_copy(update=_misses(distinct, forced, pieces | forced.pieces))
+        if any(math.isnan(kl) for *_, kl, _ in forced.divergences):
+            faults["integrity"] = [Fault(kind="nan", detail="its logits have a NaN")]
+        unmeasured = {} if "kl" in series else {"kl": NO_LOGITS}
+        return Comparison(
+            kind=self.kind, series=series, faults=faults, unmeasured=unmeasured, remarks=remarks, excerpt=excerpt
+        )
 
     def replay(self, produced: Produced, fresh: Stretch, again: Stretch) -> Replay:
         pairs = list(zip(_within(produced, fresh), _within(produced, again), strict=False))
@@ -119,7 +188,7 @@ def _excerpt(first: Divergence | None, expected: Placed, free: Placed, pieces: d
 
     def text(tokens: Placed) -> list[str]:
         places = [(step, sequence, at) for at in range(start, start + SHOWN)]
-        return [pieces.get(tokens[place], f" {tokens[place]}") for place in places if place in tokens]
+        return [_piece(pieces, tokens[place]) for place in places if place in tokens]
 
     return Excerpt(
         count=len(free), first_difference=first, reference_text=text(expected), text=text(free), text_start=start

@@ -1,0 +1,187 @@
+"""The words of the findings that quality checks make."""
+
+from harness.analysis.findings import outputs
+from harness.analysis.findings.base import Finding
+from harness.analysis.metrics import METRICS
+from harness.present import wording
+from harness.present.wording import count, listing, metric
+from harness.records.quality import Box
+
+FAULTS = {
+    "integrity": "The output is broken",
+    "continuity": "The frames do not line up",
+    "presentation": "Presentation is incomplete or out of order",
+    "ranks": "The ranks disagree",
+}
+SCORE_RULES = {"min": "is", "max": "is", "max_drop": "drops by", "max_rise": "rises by"}
+PROVISIONS = {
+    "pin": "A decoder change needs the same latents through both decoders; "
+    "add `latents = probe.pin('latents', latents)` to the workload and `pins: [latents]` here",
+    "window": "A cache change is scored on each side of its window; "
+    "call probe.mark('window') when the cache is full, and run past that point",
+    "reset": "A cache change must survive a reset; "
+    "reset the state, call probe.mark('reset') and replay the first inputs",
+    "replay": "No output follows probe.mark('reset'); replay the first inputs after it",
+    "golden": "A port is compared with stored or upstream outputs; name them in `golden`",
+    "presented": "A presentation change needs probe.presented(frame_id) at each display",
+}
+
+
+def explain(found: Finding) -> str | None:
+    return _damage(found) or _unchecked(found)
+
+
+def place(box: Box) -> str:
+    left, top, width, height = box
+    if width == height:
+        return f"at x {left}, y {top}"
+    return f"in column {left}" if height > width else f"in row {top}"
+
+
+def part(metric_name: str, output: str, span: outputs.Span | None) -> str:
+    """What follows a metric's label, to say which output or stretch of it is meant."""
+    words = []
+    if output:
+        words.append(output if metric_name in ("score", "file") else f"of {output}")
+    if span:
+        words.append(f"{span} the window")
+    return " ".join(words)
+
+
+def subject(metric_name: str, output: str, span: outputs.Span | None = None) -> str:
+    return f"{METRICS[metric_name].label} {part(metric_name, output, span)}".strip()
+
+
+def _damage(found: Finding) -> str | None:
+    match found:
+        case outputs.LimitMissed():
+            return _limit_missed(found)
+        case outputs.Drifts():
+            return f"{METRICS[found.metric].label} drifts past its limit at frame {found.frame}"
+        case outputs.ScoreMissed():
+            return _score_missed(found)
+        case outputs.Faulty():
+            details = listing([fault.detail for fault in found.faults], 3)
+            if not found.output:
+                return f"{FAULTS.get(found.metric, METRICS[found.metric].label)}: {details}"
+            noun = "output file" if found.output_kind == "file" else found.output_kind
+            return f"The {noun} {found.output} {details}"
+        case outputs.StateLeak():
+            return f"State may leak through the reset: {found.mismatch or _leaked_frame(found)}"
+        case outputs.TimedRunDiffers():
+            cause = wording.in_sentence(explain(found.cause) or found.cause.kind)
+            return f"Round {found.round + 1} did not give the outputs of the check pass: {cause}"
+        case outputs.BelowBaseline():
+            return (
+                f"Agreement with the golden tokens is {metric(found.metric, found.candidate)}, "
+                f"below the baseline's {metric(found.metric, found.baseline)}"
+            )
+    return None
+
+
+def _limit_missed(miss: outputs.LimitMissed) -> str:
+    name = miss.metric
+    verb = "is" if miss.before is None else "rises by"
+    text = f"{subject(name, miss.output, miss.span)} {verb} {metric(name, miss.worst)}"
+    if miss.frame is not None:
+        where = f", {place(miss.box)}" if miss.box else f" ({metric(name, miss.value)} overall)"
+        text += f" at frame {miss.frame}{where}"
+    elif name == "cosine":
+        text += f" in its worst row ({metric(name, miss.value)} on average)"
+    text += f", {'under' if METRICS[name].higher_is_better else 'over'} the limit of {metric(name, miss.limit)}"
+    facts = []
+    if miss.before is not None:
+        facts.append(wording.change(name, miss.before, miss.before + miss.value))
+    elif miss.counts:
+        facts.append(f"{miss.counts[0]:,} of {miss.counts[1]:,} {METRICS[name].counts}")
+    return f"{text}{_in_brackets(name, facts, miss.bounds)}{_remark(miss.remark)}"
+
+
+def _in_brackets(name: str, facts: list[str], bounds: tuple[float, float] | None) -> str:
+    if bounds and (interval := wording.metric_bounds(name, bounds)) != "no interval":
+        facts = [*facts, f"95% interval {interval}"]
+    return f" ({'; '.join(facts)})" if facts else ""
+
+
+def _remark(remark: str) -> str:
+    return f"; {remark}" if remark else ""
+
+
+def _score_missed(miss: outputs.ScoreMissed) -> str:
+    name = f"The mean of '{miss.output}'" if miss.index is None else f"'{miss.output}'"
+    text = f"{name} {SCORE_RULES[miss.rule]} {wording.digits(miss.worst)}"
+    text += f", {'under' if miss.rule == 'min' else 'over'} the limit of {miss.limit:g}"
+    if miss.index is not None:
+        text += f", at value {miss.index}"
+    facts = [] if miss.before is None else [wording.change("score", miss.before, miss.after)]
+    return text + _in_brackets("score", facts, miss.bounds)
+
+
+def _too_few_samples(found: outputs.TooFewSamples) -> str:
+    name = found.metric
+    text = f"{subject(name, found.output)} {'is' if found.before is None else 'rises by'}"
+    limit = metric(name, found.limit)
+    if found.rule:
+        text, limit = f"The mean of '{found.output}' {SCORE_RULES[found.rule]}", f"{found.limit:g}"
+    text += f" {metric(name, found.value)}{_in_brackets(name, [], found.bounds)}"
+    text += f", which does not settle the limit of {limit}{_remark(found.remark)}"
+    if found.more_steps is None:
+        return f"{text}. It lies too close to the limit for more steps to settle it"
+    if not found.more_steps:
+        return f"{text}. More outputs would settle it"
+    return (
+        f"{text}. About {count(found.more_steps, 'more step')} would, each with an input of its own: "
+        f"set `check_steps: {found.checked_steps + found.more_steps}`"
+    )
+
+
+def _leaked_frame(leak: outputs.StateLeak) -> str:
+    text = f"frame {leak.frame} is {metric('reset', leak.psnr_db)} from a fresh start's"
+    return text if leak.fresh_frame is None else f"{text} frame {leak.fresh_frame}"
+
+
+def _unchecked(found: Finding) -> str | None:
+    match found:
+        case outputs.BaselineFailsCheck():
+            cause = wording.in_sentence(explain(found.cause) or found.cause.kind)
+            if found.metric in ("reset", "presentation", "score", "ranks"):
+                return f"The baseline fails this check too ({cause}); fix the baseline first"
+            if found.golden:
+                return f"The baseline misses its reference ({cause}); record the golden outputs again"
+            return (
+                f"The baseline differs from itself by more than the limit ({cause}); "
+                "seed the workload, or loosen the limit"
+            )
+        case outputs.TooFewSamples():
+            return _too_few_samples(found)
+        case outputs.BlankReference():
+            return (
+                "Every frame of the reference is blank, so matching it proves nothing; check it for NaN, and its range"
+            )
+        case outputs.Refused():
+            return found.cause
+        case outputs.NotCompared():
+            text = "Its outputs have not been compared with a reference"
+            return f"{text}; attach a result of `harness compare` with --quality" if found.imported else text
+        case outputs.Unmeasured(metric="score") if found.cause:
+            return f"'{found.output}' was not measured: {found.cause}"
+        case outputs.Unmeasured(metric="score"):
+            return f"'{found.output}' has a limit but was not measured: call probe.metric('{found.output}', x)"
+        case outputs.Unmeasured():
+            cause = found.cause or "the workload gives no such outputs; add them, or remove the limit"
+            return f"{subject(found.metric, found.output)} has a limit but was not measured: {cause}"
+        case outputs.ScoreCount():
+            return f"'{found.output}' has {found.candidate} values, and the baseline's {found.baseline}"
+        case outputs.LacksOutputs():
+            return f"It gave no {listing(found.outputs)}; emit what the baseline does"
+        case outputs.NoOutputs():
+            return "There are no outputs to compare; call probe.frames, token, tensor or text in the workload"
+        case outputs.NoLimit() if found.output:
+            return f"Only '{found.output}' can vouch for a file that differs; give it a limit under `limits.scores`"
+        case outputs.NoLimit():
+            return "No output is held to a limit; name one under `limits`, such as `cosine`, `wer` or `scores`"
+        case outputs.PinUnused():
+            return f"The pin '{found.pin}' was never used; add `x = probe.pin('{found.pin}', x)`"
+        case outputs.NotProvided():
+            return PROVISIONS[found.needs]
+    return None

@@ -1,0 +1,65 @@
+"""Reads prompts from a JSON Lines file."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+BUILT_IN = Path(__file__).with_name("prompts.jsonl")
+Messages = list[dict[str, Any]]
+Prompt = str | Messages
+SPEAKERS = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "bing": "assistant", "bard": "assistant"}
+
+
+def _up_to_the_answer(messages: Messages) -> Messages:
+    while messages and messages[-1]["role"] == "assistant":
+        messages = messages[:-1]
+    return messages
+
+
+def _prompt(entry: Any) -> Prompt:
+    """Empty for a conversation in which the user says nothing."""
+    if isinstance(entry, str):
+        return entry
+    if "messages" in entry:
+        return _up_to_the_answer([{**turn, "content": turn["content"]} for turn in entry["messages"]])
+    if "conversations" in entry:  # ShareGPT's form. As other load generators do, take the first request
+        turns = [turn for turn in entry["conversations"] if SPEAKERS.get(turn["from"], turn["from"]) == "user"]
+        return str(turns[0]["value"]) if turns else ""
+    if not isinstance(entry["prompt"], str):
+        raise TypeError
+    return entry["prompt"]
+
+
+def _entries(path: Path) -> list[tuple[str, Any]]:
+    """Each with its place. ShareGPT's own file is one JSON list."""
+    try:
+        text = path.read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", "it is not UTF-8")
+        raise ValueError(f"{path}: cannot be read ({cause}); name a JSON Lines file, saved as UTF-8") from None
+    is_list = text.lstrip().startswith("[")
+    entries = []
+    for number, line in enumerate([text] if is_list else text.split("\n"), 1):
+        try:
+            if line.strip():
+                entries.append((f"{path}:{number}", json.loads(line)))
+        except json.JSONDecodeError as error:
+            place = f"{path}:{number + error.lineno - 1}"
+            raise ValueError(f'{place}: is not JSON ({error.msg}); write each line as {{"prompt": "..."}}') from None
+    if is_list:
+        return [(f"{path}: entry {number}", entry) for number, entry in enumerate(entries[0][1], 1)]
+    return entries
+
+
+def read_prompts(path: Path) -> list[Prompt]:
+    prompts = []
+    for place, entry in _entries(path):
+        try:
+            prompts.append(_prompt(entry))
+        except (KeyError, TypeError):
+            raise ValueError(f"{place}: has no prompt; give `prompt`, `messages` or `conversations`") from None
+    if not any(prompts):
+        raise ValueError(f'{path}: has no prompts; write each line as {{"prompt": "..."}}')
+    return [prompt for prompt in prompts if prompt]
