@@ -26,6 +26,8 @@ class World:
         self.launched = []
         monkeypatch.setattr(time, "perf_counter", lambda: self.now)
         monkeypatch.setattr(time, "sleep", lambda _: None)
+        for cpu_clock in ("process_time", "thread_time"):  # the runs share this process, and would see each other
+            monkeypatch.setattr(time, cpu_clock, float)
         monkeypatch.setattr("os.fsync", lambda _: None)
         monkeypatch.setattr(machine, "LoadMeter", lambda: SimpleNamespace(busy_cores=float))
         monkeypatch.setattr("harness.worker.background.python_threads", dict)  # nothing of a workload can be seen

@@ -156,7 +156,7 @@ FEATURES = """
 def generate(probe, *, a, b, c):
     for step in probe.steps():
         spend(probe, 9 if a and c else 8 / (1 + a) / (1 + b) / (1 + c))
-        probe.token(step)
+        probe.token([step] * 500)
 """
 
 

@@ -30,6 +30,7 @@ def generate(probe, *, fault="", cost=1.0):
                 time.sleep(500)
             while fault == "crawls":
                 time.sleep(0.05)
+                spend(probe, 0.05)
                 probe.token(0)
             while fault == "floods":
                 sys.stdout.write("x" * 100_000)

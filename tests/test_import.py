@@ -274,7 +274,7 @@ def test_imported_runs_get_verdicts(project):
             "other": serve(10 * jitter, max_concurrency=4),
         }.items():
             project.write(f"{side}/{index}.json", json.dumps(run))
-    np.save(project.folder / "a.npy", np.zeros((1, 16, 16, 3), np.uint8))
+    np.save(project.folder / "a.npy", np.random.default_rng(0).integers(0, 256, (1, 16, 16, 3), np.uint8))
     project.call("harness", "compare", "a.npy", "a.npy", "--out", "same")
 
     def verdict(*words):
@@ -301,7 +301,7 @@ def test_throughput_is_a_price(project):
     for side, (ttft_ms, rate) in {"old": (100, 100), "new": (50, 50)}.items():
         for jitter in (0.99, 1, 1.01):
             project.write(f"{side}/{jitter}.csv", f"ttft_ms,tokens_per_s\n{ttft_ms * jitter},{rate * jitter}\n")
-    np.save(project.folder / "a.npy", np.zeros((1, 16, 16, 3), np.uint8))
+    np.save(project.folder / "a.npy", np.random.default_rng(0).integers(0, 256, (1, 16, 16, 3), np.uint8))
     project.call("harness", "compare", "a.npy", "a.npy", "--out", "same")
     done = project.call("harness", "import", "new", "--baseline", "old", "--quality", "same")
     assert "Useful opt-in" in done.stdout and re.search(r"Output tokens per second .* worse +0\.50× \(", done.stdout)

@@ -40,7 +40,7 @@ class Letters:
 def generate(probe, *, cost=1.0, slip=None, prompt=1):
     probe.tokenizer(Letters())
     for step in probe.steps():
-        token = prompt
+        token = prompt + step
         for position in range(50):
             spend(probe, cost)
             right = (token * 7 + 3) % 101
@@ -120,7 +120,7 @@ def test_tokens_are_forced_one_by_one(project):
     assert ruled(verdict, "rejected", "below-baseline", baseline=1, candidate=0.995)
     assert project.decision["measure"] == "tpot_s"
     project.study(TEXT, candidates=[candidate("slips", {"slip": [1, 10]})])
-    assert project.run(out="without golden")["slips"]["status"] == "recommended"
+    assert ruled(project.run(out="without golden")["slips"], "deferred", "too-few-samples", value=0.995)
 
 
 def test_tensors_have_tolerances_by_type(project):

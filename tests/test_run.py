@@ -51,7 +51,7 @@ def test_two_keys_and_a_workload_give_a_site(project):
     )
     assert project.json("reportgen", "build", "--strict")["results"] == 1
     page = (project.folder / "site" / "results" / result.name / "index.html").read_text()
-    [video] = (project.folder / "site" / "results" / result.name).glob("media/*side-by-side.mp4")
+    [video] = (project.folder / "site" / "results" / result.name).glob("media/cost*.mp4")
     assert f'src="media/{video.name}"' in page and "identical" in page
 
 

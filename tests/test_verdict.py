@@ -77,7 +77,7 @@ GROUNDS = {
         side(0.5, quality=gave(frames(), replay=Replay(compared=2, psnr_db=55, frame=4))), "rejected", "state-leak"
     ),
     "tokens": row(side(0.5, quality=gave(tokens(197))), "rejected", "limit-missed", {"counts": (197, 200)}),
-    "free-running tokens only show": row(side(0.5, quality=gave(tokens(198))), "recommended", "clears-bar"),
+    "free-running tokens only show": row(side(0.5, quality=gave(tokens(200))), "recommended", "clears-bar"),
     "below the baseline on golden tokens": row(
         side(0.5, quality=gave(tokens(199), reference="golden")),
         "rejected",

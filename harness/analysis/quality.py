@@ -68,7 +68,7 @@ def _with_floor(check: Check, floor: Check, golden: bool) -> Check:
         fails = found.BaselineFailsCheck(case=case, metric=metric, golden=golden, cause=floor.finding)
         return check.model_copy(update={"state": "missing", "finding": fails})
     baseline, candidate = floor.value or 0, check.value or 0
-    if golden and metric == "token_agreement" and check.state == "pass" and candidate < baseline:
+    if golden and metric == "token_agreement" and check.bounds and check.state != "fail" and candidate < baseline:
         below = found.BelowBaseline(case=case, metric=metric, baseline=baseline, candidate=candidate)
         return check.model_copy(update={"state": "fail", "finding": below})
     return check

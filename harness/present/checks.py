@@ -41,7 +41,8 @@ def headline(checks: list[Check]) -> Headline:
         return Headline("identical")
     label = check.output if name == "score" else SHORT_LABELS.get(name, label)
     notes = []
-    if check.bounds and check.after is None:
+    passed_as_exact = check.state == "pass" and not all(map(check.meets, check.bounds or ()))
+    if check.bounds and check.after is None and not passed_as_exact:
         notes.append(wording.metric_bounds(name, check.bounds))
     if check.limit is None:
         notes.append("no limit")

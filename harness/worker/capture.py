@@ -99,8 +99,8 @@ def _peaks(torch: Any, heaviest: Heaviest, wait: Any) -> dict[str, Any]:
 
     def best_rate(amount: float, work: Any) -> float:
         fastest = float("inf")
-        deadline = time.perf_counter() + 0.5
-        while fastest == float("inf") or time.perf_counter() < deadline:
+        deadline = time.monotonic() + 0.5
+        while fastest == float("inf") or time.monotonic() < deadline:
             wait()
             began = time.perf_counter()
             work()
