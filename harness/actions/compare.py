@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from harness.actions.conclude import begin, conclude
 from harness.analysis.checks import Check, Checker
 from harness.errors import InputError
-from harness.measure.provenance import new_id, now
 from harness.quality.extra import require_measure
 from harness.records.manifest import BASELINE, Case, Compared, Variant
 from harness.records.policy import Policy, Terms
@@ -89,6 +87,8 @@ def compare(clips: Clips, out: Path | None = None, model: str = "") -> Scored:
 
 
 def _store(clips: Clips, quality: Quality, out: Path, model: str) -> None:
+    from harness.actions.conclude import begin, conclude
+    from harness.measure.provenance import new_id, now
     from harness.quality.media import frame_rate, read_frames
     from harness.quality.previews import PreviewWriter
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rich import box
 from rich.console import Console, Group
@@ -11,12 +11,14 @@ from rich.progress_bar import ProgressBar as Bar
 from rich.table import Table
 from rich.text import Text
 
-from harness.actions.conclude import Judged
 from harness.console import print_json
 from harness.measure.progress import ProgressLog
 from harness.present import verdicts, wording
 from harness.present.documents import decision_document
 from harness.present.rows import acceptance_rows, interaction_row, moved_rows
+
+if TYPE_CHECKING:
+    from harness.actions.conclude import Judged
 
 COLOURS = {"Recommended": "green", "Useful opt-in": "cyan", "Rejected": "red", "Deferred": "yellow"}
 
@@ -67,7 +69,7 @@ def print_table(rows: Sequence[dict[str, str]], title: str = "") -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def print_decision(judged: Judged, as_json: bool, **more: object) -> None:
+def print_decision(judged: "Judged", as_json: bool, **more: object) -> None:
     manifest, decision = judged.manifest, judged.decision
     if as_json:
         return print_json({"result": str(judged.folder), **decision_document(manifest, decision), **more})

@@ -101,6 +101,16 @@ def detail(x: Rows) -> tuple[float, float, Rows]:
 
 
 @kernel
+def interleaved(red: Rows, green: Rows, blue: Rows, width: int) -> Rows:
+    out = np.empty((red.shape[0], 3 * width), np.uint8)
+    for line in range(red.shape[0]):
+        r, g, b, pixels = red[line], green[line], blue[line], out[line]
+        for i in range(width):
+            pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2] = r[i], g[i], b[i]
+    return out
+
+
+@kernel
 def amplified(x: Rows, y: Rows, gain: int) -> Rows:
     """The absolute difference of two flat arrays of bytes, times the gain, as bytes."""
     out = np.empty_like(x)

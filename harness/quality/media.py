@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from harness.errors import InputError
+from harness.quality import kernels
 from harness.quality.formats import IMAGES, VIDEOS
 
 Frame = NDArray[Any]
@@ -130,7 +131,8 @@ def _ffmpeg(path: Path) -> Iterator[Frame]:
         for frame in container.decode(stream):  # as stored: nothing is repeated or dropped to fit a frame rate
             deep = _is_deep(frame.format)
             pixel_format = _pixel_format(frame.format, deep)
-            pixels: Frame = converter.reformat(frame, format=pixel_format, interpolation=UNBIASED).to_ndarray()
+            converted = converter.reformat(frame, format=pixel_format, interpolation=UNBIASED, threads=1)
+            pixels: Frame = _from_planes(converted) if pixel_format == "gbrp" else converted.to_ndarray()
             if deep:
                 pixels = pixels.astype(np.float32) / 257
             yield to_rgb(np.rot90(pixels, round(frame.rotation / 90)))
@@ -147,7 +149,14 @@ def _pixel_format(stored: av.VideoFormat, deep: bool) -> str:
     alpha = stored.has_palette or any(component.is_alpha for component in stored.components)
     if deep:
         return "rgba64le" if alpha else "rgb48le"
-    return "rgba" if alpha else "rgb24"
+    if alpha:
+        return "rgba"
+    return "rgb24" if stored.is_rgb else "gbrp"  # the same values as `rgb24`, in under half the time
+
+
+def _from_planes(frame: av.VideoFrame) -> Frame:
+    green, blue, red = (np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in frame.planes)  # type: ignore[call-overload]
+    return kernels.interleaved(red, green, blue, frame.width).reshape(frame.height, frame.width, 3)
 
 
 def _still(path: Path, span: Span | None) -> Iterator[Frame]:

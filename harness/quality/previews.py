@@ -31,8 +31,9 @@ class Video:
         self._canvas, self._converter = canvas, VideoReformatter()
         self._container = av.open(f"file:{path}", "w", format="mp4", options={"movflags": "+faststart"})
         # By default x264 spends least on a frame that is unlike its neighbours, which is the very one to be inspected.
-        options = {"crf": "20", "preset": "veryfast", "g": "30", "bf": "0", "mbtree": "0"}
+        options = {"crf": "20", "preset": "superfast", "g": "30", "bf": "0", "mbtree": "0"}
         self._stream = self._container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
+        self._stream.thread_type = "AUTO"  # so that it encodes while the next picture is drawn
         self._started = False
 
     def add(self, cells: Sequence[Cell]) -> None:
@@ -48,6 +49,7 @@ class Video:
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,
             interpolation=UNBIASED,
+            threads=1,
         )
         self._container.mux(self._stream.encode(frame))
 

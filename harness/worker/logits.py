@@ -17,7 +17,13 @@ MOST_ROWS = 100_000
 Place = tuple[int, int, int]
 """Step, position and sequence."""
 SKETCH = np.dtype(
-    [("place", "i4", 3), ("vocabulary", "i4"), ("rest", "f8"), ("ids", "i4", HEAD + SAMPLED), ("log_p", "f4", HEAD + SAMPLED)]
+    [
+        ("place", "i4", 3),
+        ("vocabulary", "i4"),
+        ("rest", "f8"),
+        ("ids", "i4", HEAD + SAMPLED),
+        ("log_p", "f4", HEAD + SAMPLED),
+    ]
 )
 
 
