@@ -5,20 +5,14 @@ from pathlib import Path
 
 import torch
 import transformers
-from torchao import quantization
-
-SCHEMES = {
-    "int8": quantization.Int8WeightOnlyConfig,
-    "int8-dynamic": quantization.Int8DynamicActivationInt8WeightConfig,
-}
 
 
-def embed(probe, *, model, sentences, batch_size=12, quantize=None):
+def embed(probe, *, model, sentences, batch_size=12, int8=False):
     texts = [json.loads(line)["prompt"] for line in Path(sentences).read_text("utf-8").splitlines()]
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     network = transformers.AutoModel.from_pretrained(model)
-    if quantize:
-        quantization.quantize_(network, SCHEMES[quantize]())
+    if int8:  # PyTorch's own: torchao's int8 products are slow on processors without VNNI
+        network = torch.ao.quantization.quantize_dynamic(network, {torch.nn.Linear}, inplace=True)
     with torch.no_grad():
         for step in probe.steps():
             start = step * batch_size % len(texts)

@@ -7,15 +7,11 @@ workload: embed.py:embed
 settings:
   sentences: ../../harness/workloads/prompts.jsonl
 steps: 7
+rounds: 3
 limits: {cosine: 0.99}
 candidates:
-  - name: int8-weights
-    set: {quantize: int8}
+  - name: int8
+    set: {int8: true}
     class: quantization
     approved: This example accepts any change that stays within its limit.
-    why: The linear layers' weights take a quarter of the bytes.
-  - name: int8-dynamic
-    set: {quantize: int8-dynamic}
-    class: quantization
-    approved: This example accepts any change that stays within its limit.
-    why: With their inputs in int8 too, the products can use integer instructions.
+    why: With weights and inputs in int8, the linear layers read a quarter of the bytes and use integer instructions.

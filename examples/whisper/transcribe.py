@@ -3,13 +3,8 @@
 import re
 
 import numpy as np
+import torch
 import transformers
-from torchao import quantization
-
-SCHEMES = {
-    "int8": quantization.Int8WeightOnlyConfig,
-    "int8-dynamic": quantization.Int8DynamicActivationInt8WeightConfig,
-}
 
 
 def plain(text):
@@ -17,12 +12,12 @@ def plain(text):
     return re.sub(r"[^a-z0-9']+", " ", text.lower())
 
 
-def transcribe(probe, *, model, quantize=None):
+def transcribe(probe, *, model, int8=False):
     clips = list(np.load("speech.npz").items())
     processor = transformers.WhisperProcessor.from_pretrained(model)
     network = transformers.WhisperForConditionalGeneration.from_pretrained(model)
-    if quantize:
-        quantization.quantize_(network.model, SCHEMES[quantize]())
+    if int8:  # PyTorch's own: torchao's int8 products are slow on processors without VNNI
+        network = torch.ao.quantization.quantize_dynamic(network, {torch.nn.Linear}, inplace=True)
     for step in probe.steps():
         truth, audio = clips[step % len(clips)]
         with probe.stage("features"):
