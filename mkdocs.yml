@@ -40,6 +40,7 @@ nav:
       - Guides:
           - studies.md
           - quality.md
+          - servers.md
           - campaign.md
           - import.md
           - site.md

@@ -271,3 +271,21 @@ def test_on_a_real_gpu_a_graph_s_tokens_are_kept_and_its_pool_is_no_saving(proje
     assert {check["state"] for check in verdict["checks"]} <= {"pass", "shown"}
     assert not found(verdict, "side-gain", shift={"measure": "gpu_allocated_bytes"})
     assert 0 < verdict["measures"]["ttft_s"] < verdict["measures"]["step_s"]
+
+
+def test_a_server_s_gpus_are_those_that_its_processes_hold_memory_on(monkeypatch):
+    present = {"a": [], "b": [SimpleNamespace(pid=os.getppid(), usedGpuMemory=7)]}
+    monkeypatch.setattr(nvml, "_handles", lambda: {"GPU-a": "a", "GPU-b": "b"})
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetName", str)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetUtilizationRates", lambda _: SimpleNamespace(gpu=50))
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetClockInfo", lambda *_: 1500)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetCurrentClocksEventReasons", lambda _: 0)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetComputeRunningProcesses", present.get)
+    monitor, waits = nvml.GpuMonitor(), iter([False, True])
+    monkeypatch.setattr(monitor._done, "wait", lambda _: next(waits))
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as server:
+        present["a"] = [SimpleNamespace(pid=server.pid, usedGpuMemory=900)]
+        monitor._watch()
+        server.communicate(b"\n")
+    [gpu] = monitor.used_in((0, time.perf_counter()))
+    assert (gpu.name, gpu.reserved_bytes, gpu.utilization) == ("a", 900, 0.5)

@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import JobError
+from harness.errors import InputError, JobError
 from harness.measure.launches import Launcher, longer_check
 from harness.measure.process import Worker
 from harness.measure.progress import Display
@@ -32,6 +32,8 @@ class Recording:
 
 def record_golden(study: Path, out: Path | None, display: Display) -> Recording:
     plan = read_plan(study, candidates_required=False)
+    if plan.endpoints:
+        raise InputError(f"{study}: a server's replies cannot be recorded; measure the two servers in one study")
     file = out or study.parent / (plan.study.golden or "golden.json")
     cases = {}
     with tempfile.TemporaryDirectory() as folder:

@@ -188,7 +188,8 @@ class Checker:
         miss = found.LimitMissed(counts=counts, remark=remark, **facts)
         if bounds := metric.bounds:
             same = check.value == (1 if metric.higher_is_better else 0)
-            return self._sampled(check, lambda times: bounds(series, times), miss, same, remark)
+            steps = len(series.values) if output.kind == "replies" else self.steps
+            return self._sampled(check, lambda times: bounds(series, times), miss, same, steps, remark)
         return self._judged(check, None if check.meets(miss.value) and check.meets(miss.worst) else miss)
 
     def _judged(self, check: Check, finding: Finding | None) -> Check:
@@ -198,7 +199,7 @@ class Checker:
         return check.model_copy(update={"state": state if self.gating else "shown", "finding": finding})
 
     def _sampled(
-        self, check: Check, bounds: Callable[[float], Bounds], miss: Finding, same: bool, remark: str = ""
+        self, check: Check, bounds: Callable[[float], Bounds], miss: Finding, same: bool, steps: int, remark: str = ""
     ) -> Check:
         """The whole interval decides. An exact change claims more, so it needs none to pass alike, or to fail."""
         assert check.worst is not None and check.bounds
@@ -209,10 +210,8 @@ class Checker:
             return self._judged(check, None if low else miss)
         enough = bisect.bisect(MORE_SAMPLES, False, key=lambda times: len(set(map(check.meets, bounds(times)))) == 1)
         facts = check.model_dump(include={"case", "metric", "output", "bounds", "limit", "rule", "before"})
-        more = math.ceil(self.steps * (MORE_SAMPLES[enough] - 1)) if enough < len(MORE_SAMPLES) else None
-        unsettled = found.TooFewSamples(
-            value=check.worst, more_steps=more, checked_steps=self.steps, remark=remark, **facts
-        )
+        more = math.ceil(steps * (MORE_SAMPLES[enough] - 1)) if enough < len(MORE_SAMPLES) else None
+        unsettled = found.TooFewSamples(value=check.worst, more_steps=more, checked_steps=steps, remark=remark, **facts)
         return self._judged(check, unsettled)
 
     def _score(self, output: Comparison, series: Series) -> Check:
@@ -243,7 +242,9 @@ class Checker:
         assert check.rule
         pooled = scores.Pooled(distinct := scores.without_repeats(series), check.rule)
         check = check.model_copy(update={"worst": pooled.mean, "bounds": pooled.bounds(), **_means(distinct)})
-        return self._sampled(check, pooled.bounds, _score_missed(check, None), series.values == series.reference)
+        return self._sampled(
+            check, pooled.bounds, _score_missed(check, None), series.values == series.reference, self.steps
+        )
 
     def _replay(self, quality: Quality, replay: Replay) -> Check:
         if not replay.compared:
@@ -268,7 +269,7 @@ class DriftChecker(Checker):
         return super()._limit(metric, output) if has_own or self.terms.kind == "exact" else DRIFT_LIMITS.get(metric)
 
     def _sampled(
-        self, check: Check, bounds: Callable[[float], Bounds], miss: Finding, same: bool, remark: str = ""
+        self, check: Check, bounds: Callable[[float], Bounds], miss: Finding, same: bool, steps: int, remark: str = ""
     ) -> Check:
         assert check.worst is not None
         return self._judged(check, None if check.meets(check.worst) else miss.model_copy(update={"bounds": None}))

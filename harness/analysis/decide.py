@@ -33,6 +33,7 @@ def decide(result: Result) -> Decision:
         rule_version=rule.RULE_VERSION,
         runs=result.run_count,
         measure=measure,
+        load=sides(BASELINE).sweep[-1].load if _is_sweep(sides(BASELINE)) else "",
         baseline=_summarise(sides(BASELINE)),
         baseline_failed=not manifest.is_listing and any(baseline.breakdown for baseline in baselines),
         candidates=verdicts,
@@ -77,7 +78,15 @@ def _judge_chain(sides: Sides, measure: str) -> tuple[list[Trial], list[Verdict]
 
 def _summarise(side: Side) -> Summary:
     findings = [finding for kind in KINDS.values() for finding in kind.in_side(side)]
-    return Summary(name=side.name, measures=side.measures, stages_s=side.stages_s, findings=findings)
+    loads = {point.case: point.measures | point.counts for point in side.sweep if _is_sweep(side)}
+    met = side.load_met.case if loads and side.load_met else ""
+    return Summary(
+        name=side.name, measures=side.measures, stages_s=side.stages_s, loads=loads, load_met=met, findings=findings
+    )
+
+
+def _is_sweep(side: Side) -> bool:
+    return len({point.weight for point in side.sweep}) > 1 or bool(side.sweep and side.runs and side.runs[0].served)
 
 
 def judge(trial: Trial) -> Verdict:
@@ -96,6 +105,8 @@ def judge(trial: Trial) -> Verdict:
         name=summary.name,
         measures=summary.measures,
         stages_s=summary.stages_s,
+        loads=summary.loads,
+        load_met=summary.load_met,
         findings=rule.grounds_first(findings),
         status=rule.status(findings),
         gate=gate(findings),

@@ -82,6 +82,8 @@ class Measure:
     """Whether a study may set a goal for it."""
     headline: bool = False
     """Whether a model card shows it."""
+    thin_tail: bool = False
+    """It rests on a few requests, so no round is made only to settle it."""
     restates: bool = False
     """In our own runs it mostly repeats another measure. It is shown only where it decides, or tells another story."""
 
@@ -174,6 +176,10 @@ def _ttft(label: str, **row: Any) -> Measure:
     return _time(label, held_to=("mean_ttft_s",), **row)
 
 
+P90: dict[str, Any] = {"goal": True, "restates": True}
+FAR_TAIL = {**P90, "thin_tail": True}
+
+
 def _start(label: str, of_run: Callable[[Timed], float | None] | None) -> Measure:
     return Measure(label, "s", of_run, noise_floor=1, resource=True, headline=True)
 
@@ -231,6 +237,8 @@ MEASURES = {
         higher_is_better=True,
         trade=False,
     ),
+    "goodput_per_s": Measure("Goodput", "/s", higher_is_better=True, trade=False),
+    "good_share": Measure("Requests within the goal", "share", higher_is_better=True, trade=False),
     "input_tokens_per_s": _rate("Input tokens per second", 4),
     "total_tokens_per_s": _rate("Input plus output tokens per second", 3),
     "samples_per_s": _rate("Samples per second", 5),
@@ -238,24 +246,24 @@ MEASURES = {
     "duration_s": _time("Duration", trade=False),
     "p95_step_s": _part("p95 step"),
     "p99_step_s": _part("p99 step"),
-    "request_s": _part("Median request latency", priority={"latency": 5}),
+    "request_s": _part("Median request latency", priority={"latency": 5}, goal=True),
     "mean_request_s": _time("Mean request latency"),
-    "p90_request_s": _part("p90 request latency"),
-    "p95_request_s": _part("p95 request latency"),
-    "p99_request_s": _part("p99 request latency"),
+    "p90_request_s": _part("p90 request latency", **P90),
+    "p95_request_s": _part("p95 request latency", **FAR_TAIL),
+    "p99_request_s": _part("p99 request latency", **FAR_TAIL),
     "mean_ttft_s": _time("Mean TTFT", _mean_ttft_s, restates=True),
-    "p90_ttft_s": _ttft("p90 TTFT"),
-    "p95_ttft_s": _ttft("p95 TTFT"),
-    "p99_ttft_s": _ttft("p99 TTFT"),
-    "mean_tpot_s": _part("Mean TPOT", priority={"latency": 2}),
-    "p90_tpot_s": _part("p90 TPOT"),
-    "p95_tpot_s": _part("p95 TPOT"),
-    "p99_tpot_s": _part("p99 TPOT"),
-    "itl_s": _part("Median inter-token latency", priority={"latency": 7}),
-    "mean_itl_s": _part("Mean inter-token latency"),
-    "p90_itl_s": _part("p90 inter-token latency"),
-    "p95_itl_s": _part("p95 inter-token latency"),
-    "p99_itl_s": _part("p99 inter-token latency"),
+    "p90_ttft_s": _ttft("p90 TTFT", **P90),
+    "p95_ttft_s": _ttft("p95 TTFT", **FAR_TAIL),
+    "p99_ttft_s": _ttft("p99 TTFT", **FAR_TAIL),
+    "mean_tpot_s": _part("Mean TPOT", priority={"latency": 2}, restates=True),
+    "p90_tpot_s": _part("p90 TPOT", **P90),
+    "p95_tpot_s": _part("p95 TPOT", **FAR_TAIL),
+    "p99_tpot_s": _part("p99 TPOT", **FAR_TAIL),
+    "itl_s": _part("Median inter-token latency", priority={"latency": 7}, goal=True, restates=True),
+    "mean_itl_s": _part("Mean inter-token latency", restates=True),
+    "p90_itl_s": _part("p90 inter-token latency", **P90),
+    "p95_itl_s": _part("p95 inter-token latency", **FAR_TAIL),
+    "p99_itl_s": _part("p99 inter-token latency", **FAR_TAIL),
 }
 
 COLD = {"cold_startup_s": "startup_s", "cold_first_output_s": "first_output_s"}

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import median
 
 from harness.analysis import stats
@@ -88,15 +88,23 @@ def _round_gain(name: str, pairs: Sequence[Pair]) -> float:
     return measure.gain(baseline, candidate)
 
 
-def _in_each_and_all(samples: Sequence[Sample]) -> dict[str | None, Sequence[Sample]]:
-    return dict([(None, samples), *by_case(samples).items()])
+def _in_each_and_all(samples: Sequence[Sample], left_out: Collection[str]) -> dict[str | None, Sequence[Sample]]:
+    return dict([(None, [sample for sample in samples if sample.case not in left_out]), *by_case(samples).items()])
 
 
 class Paired:
     """Each round gives one ratio. Only rounds in which both sides finished all the cases count."""
 
-    def __init__(self, baseline: Sequence[Sample], candidate: Sequence[Sample], cases: Sequence[str]) -> None:
-        self._baseline, self._candidate = _in_each_and_all(baseline), _in_each_and_all(candidate)
+    def __init__(
+        self,
+        baseline: Sequence[Sample],
+        candidate: Sequence[Sample],
+        cases: Sequence[str],
+        lighter: Collection[str] = (),
+    ) -> None:
+        """The `lighter` loads of a sweep are no part of a figure over all the cases."""
+        self._baseline, self._candidate = _in_each_and_all(baseline, lighter), _in_each_and_all(candidate, lighter)
+        self._lighter = lighter
         partners = {(sample.round, sample.case): sample for sample in baseline}
         rounds = defaultdict(list)
         for sample in candidate:
@@ -127,9 +135,12 @@ class Paired:
             return self._gains[name, case]
         gains = self._gains[name, case] = {}
         for number, pairs in self.rounds.items():
-            if usable := [pair for pair in pairs if case in (None, pair.candidate.case) and pair.has(name)]:
+            if usable := [pair for pair in pairs if self._counts(pair.candidate.case, case) and pair.has(name)]:
                 gains[number] = _round_gain(name, usable)
         return gains
+
+    def _counts(self, case: str, wanted: str | None) -> bool:
+        return case not in self._lighter if wanted is None else case == wanted
 
     def _interval(self, name: str, case: str | None) -> Interval | None:
         return stats.paired(list(self.gains(name, case).values()), self._risk)

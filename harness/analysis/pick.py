@@ -16,6 +16,7 @@ def _changes(variant: Variant, baseline: Variant) -> int:
         variant.python != baseline.python,
         variant.revision != baseline.revision,
         variant.ranks != baseline.ranks,
+        variant.server != baseline.server,
     ]
     return len(variant.changed) + variables + sum(process)
 

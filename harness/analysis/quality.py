@@ -64,6 +64,8 @@ def _against_floor(checks: list[Check], baseline_checks: list[Check], *, golden:
 def _with_floor(check: Check, floor: Check, golden: bool) -> Check:
     check = check.model_copy(update={"floor": floor.worst if floor.rule == check.rule else None})
     case, metric = check.case, check.metric
+    if check.output == "under load" and check.bounds and floor.bounds and floor.finding and check.finding:
+        return _against_batching(check, check.bounds, floor.bounds)
     if floor.finding and floor.state == "fail" and check.state in ("pass", "fail") and metric != "integrity":
         fails = found.BaselineFailsCheck(case=case, metric=metric, golden=golden, cause=floor.finding)
         return check.model_copy(update={"state": "missing", "finding": fails})
@@ -72,6 +74,12 @@ def _with_floor(check: Check, floor: Check, golden: bool) -> Check:
         below = found.BelowBaseline(case=case, metric=metric, baseline=baseline, candidate=candidate)
         return check.model_copy(update={"state": "fail", "finding": below})
     return check
+
+
+def _against_batching(check: Check, bounds: tuple[float, float], floor: tuple[float, float]) -> Check:
+    """Where batching alone keeps the baseline from the limit, a candidate fails only if it is proven worse."""
+    worse = bounds[1] < floor[0] if check.at_least else bounds[0] > floor[1]
+    return check if worse or check.state == "shown" else check.model_copy(update={"state": "shown", "finding": None})
 
 
 def _not_provided(checker: Checker, variant: Variant, quality: Quality, run: Run | None) -> Iterator[Check]:

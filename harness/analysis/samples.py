@@ -2,15 +2,18 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
 from harness.analysis.conditions import CONDITIONS
 from harness.analysis.measures import MEASURES, Timed, read_all
+from harness.analysis.requests import measures_of
 from harness.records.base import Settings
 from harness.records.run import Reported, Run
 from harness.records.steps import Steps
+
+NO_GOAL: Mapping[str, float] = {}
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,19 @@ def _one_of(repeats: Sequence[Sample]) -> Sample:
     return dataclasses.replace(repeats[0], values=values, counts=counts)
 
 
-def sample_of_benchmark(benchmark: Reported) -> Sample:
+def _sample_of_load(benchmark: Reported, goal: Mapping[str, float]) -> Sample:
+    """Both sides got the same prompts, however each counts their tokens. What they wrote has to be counted."""
+    lengths = [request.output_tokens for request in benchmark.requests if not request.error]
+    work = {name: benchmark.settings.get(name) for name in ("concurrency", "request_rate")}
+    work["tokens_a_reply"] = round(fmean(lengths)) if lengths else benchmark.settings["output_tokens"]
+    return Sample(
+        case_of(benchmark), benchmark.round, measures_of(benchmark.requests, goal), {}, work, benchmark.counts
+    )
+
+
+def sample_of_benchmark(benchmark: Reported, goal: Mapping[str, float] = NO_GOAL) -> Sample:
+    if benchmark.requests:
+        return _sample_of_load(benchmark, goal)
     return Sample(
         case=case_of(benchmark),
         round=benchmark.round,
@@ -65,11 +80,17 @@ def sample_of_benchmark(benchmark: Reported) -> Sample:
     )
 
 
-def samples_of_run(run: Run, goal_fps: float | None = None) -> list[Sample]:
+def _of_the_server(run: Run) -> dict[str, float]:
+    values = read_all(Timed(run, Steps()))
+    return {name: value for name, value in values.items() if MEASURES[name].resource or name == "gpu_utilization"}
+
+
+def samples_of_run(run: Run, goal: Mapping[str, float] = NO_GOAL) -> list[Sample]:
     if run.benchmarks:
-        samples = [sample_of_benchmark(benchmark) for benchmark in run.benchmarks]
-        return [_one_of(repeats) for repeats in by_case(samples).values()]
-    timed = Timed(run, run.steady, goal_fps)
+        samples = [sample_of_benchmark(benchmark, goal) for benchmark in run.benchmarks]
+        samples, server = [_one_of(repeats) for repeats in by_case(samples).values()], _of_the_server(run)
+        return [dataclasses.replace(s, values=s.values | server) for s in samples] if run.served else samples
+    timed = Timed(run, run.steady, goal.get("fps"))
     # `a/b` is stage b inside stage a.
     stages_s = {name: seconds for name, seconds in timed.steps.mean_stages_s().items() if "/" not in name}
     work: Settings = {"frames": run.steps.total("frames"), "tokens": run.steps.total("tokens")}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from harness.analysis.loads import Point, highest_met, sweep
 from harness.analysis.measures import COLD
 from harness.analysis.samples import (
     Sample,
@@ -124,7 +125,7 @@ class Side:
         cases = manifest.gating_cases
         samples = [sample_of_benchmark(run) for run in self.imported if not run.error and run.case in cases]
         for run in self.counted_runs:
-            samples += samples_of_run(run, manifest.policy.goal.get("fps"))
+            samples += samples_of_run(run, manifest.policy.goal)
         return samples
 
     @cached_property
@@ -134,6 +135,19 @@ class Side:
         for run in self.counted_runs:
             parts[run.case] |= dict.fromkeys(map(case_of, run.benchmarks))
         return [name for case, names in parts.items() for name in names or [case]]
+
+    @cached_property
+    def sweep(self) -> list[Point]:
+        return sweep(self.samples)
+
+    @cached_property
+    def main_cases(self) -> list[str]:
+        """Those that its overall figures are of. In a sweep, only the heaviest load's."""
+        return [point.case for point in self.sweep if point.weight == self.sweep[-1].weight] or self.cases
+
+    @cached_property
+    def load_met(self) -> Point | None:
+        return highest_met(self.sweep, self.result.manifest.policy.goal)
 
     @cached_property
     def failures(self) -> list[Failure]:
@@ -161,7 +175,7 @@ class Side:
 
     @cached_property
     def measures(self) -> dict[str, float]:
-        measures = figures(self.samples)
+        measures = figures([sample for sample in self.samples if sample.case in self.main_cases])
         if measures and self.cold_run:
             cold = {name: getattr(self.cold_run, warm) for name, warm in COLD.items()}
             measures |= {name: seconds for name, seconds in cold.items() if seconds}

@@ -6,6 +6,7 @@ from typing import Literal
 Cause = Literal[
     "target",
     "ranks",
+    "server",
     "gpu",
     "presents",
     "background",

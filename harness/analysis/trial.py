@@ -26,7 +26,8 @@ def pair_up(baseline: Side, candidate: Side) -> Paired:
         pairing = Unpaired
     elif candidate.first_look:
         pairing = FirstLook
-    return pairing(baseline.samples, candidate.samples, baseline.cases).at(risk_in(manifest))
+    lighter = set(baseline.cases) - set(baseline.main_cases)
+    return pairing(baseline.samples, candidate.samples, baseline.cases, lighter).at(risk_in(manifest))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,8 +109,11 @@ class Trial:
     @cached_property
     def moved(self) -> list[Shift]:
         """In each case, and over all of them where no single case shows it. Those that repeat others are left out."""
-        moved = [shift for shift in self.shifts if shift.moved]
+        served = any(run.served for run in self.candidate.runs)  # one launch has one start-up and one peak
+        moved = [shift for shift in self.shifts if shift.moved and not (served and MEASURES[shift.measure].resource)]
         for overall in self.overall_shifts:
+            if served and MEASURES[overall.measure].resource:
+                overall = overall.model_copy(update={"case": None})
             in_cases = [shift for shift in moved if shift.measure == overall.measure]
             only_together = overall.proven_worse and not any(shift.proven_worse for shift in in_cases)
             if only_together or (overall.moved and not in_cases):
@@ -120,7 +124,7 @@ class Trial:
             compiling_s = shift.candidate - self.candidate.measures[COLD[shift.measure]]
             if shift.proven_worse and compiling_s > shift.noise_floor:
                 moved.append(shift)
-        timed_here = any(sample.timed for sample in self.candidate.samples)
+        timed_here = served or any(sample.timed for sample in self.candidate.samples)
         return [shift for shift in moved if not (timed_here and self._restates(shift, moved))]
 
     def _restates(self, shift: Shift, moved: list[Shift]) -> bool:

@@ -22,6 +22,10 @@ class Summary(Record):
     name: str
     measures: dict[str, Number] = Field(default_factory=dict)
     stages_s: dict[str, Number] = Field(default_factory=dict)
+    loads: dict[str, dict[str, Number]] = Field(default_factory=dict)
+    """In a sweep, the measures at each load, with how many requests `failed` and `completed` in all rounds."""
+    load_met: str = ""
+    """The heaviest of them at which it meets the goal."""
     findings: list[AnyFinding] = Field(default_factory=list)
 
 
@@ -57,6 +61,9 @@ class Verdict(Summary):
     standing: Standing | None = None
     """With `rounds: auto`, whether more rounds could change it."""
 
+    def speedup_at(self, load: str) -> Interval | None:
+        return self.cases.get(load) if len(self.loads) > 1 else self.speedup
+
     @property
     def kept(self) -> bool:
         return self.status in ("recommended", "opt-in")
@@ -81,6 +88,8 @@ class Decision(Stored):
     """How many runs it was decided from, so that a lost one is noticed."""
     measure: str
     """The measure that speedups are ratios of."""
+    load: str = ""
+    """In a sweep, the load that speedups and overall figures are of: the heaviest."""
     baseline: Summary
     baseline_failed: bool = False
     candidates: list[Verdict]

@@ -15,7 +15,7 @@ from harness.console import print_json
 from harness.measure.progress import ProgressLog
 from harness.present import verdicts, wording
 from harness.present.documents import decision_document
-from harness.present.rows import acceptance_rows, interaction_row, moved_rows
+from harness.present.rows import acceptance_rows, interaction_row, load_rows, moved_rows
 
 if TYPE_CHECKING:
     from harness.actions.conclude import Judged
@@ -82,6 +82,10 @@ def print_decision(judged: "Judged", as_json: bool, **more: object) -> None:
             print(f"    For the commit message: {line}")
     if pick := verdicts.pick(decision):
         print(pick)
+    if loads := load_rows(manifest, decision):
+        print()
+        print_table(loads, "By load")
+        print(verdicts.loads_met(manifest, decision))
     if moved := moved_rows(decision.candidates):
         print()
         print_table(moved, "What moved")

@@ -109,6 +109,7 @@ def _pairs(entries: list[str]) -> dict[str, str | bool]:
 
 def _print_plan(request: "Request", as_json: bool) -> None:
     from harness.actions.run import count_launches, describe
+    from harness.analysis.loads import load_name
     from harness.cli.display import print_table
     from harness.present import wording
     from harness.present.rows import plan_rows
@@ -122,6 +123,9 @@ def _print_plan(request: "Request", as_json: bool) -> None:
         return print_json({**plan, "mode": None if shares else modes[0], "jobs": shares, **counts})
     print_table(plan_rows(manifest), f"{manifest.name}: {manifest.workload}")
     print(f"Cases: {', '.join(f'{case.name} (smoke)' if case.smoke else case.name for case in manifest.cases)}")
+    if request.plan.endpoints and not request.plan.workload.command:
+        loads = [f"{load_name(point)} ({point['requests']} requests)" for point in request.plan.study.load.points]
+        print(f"Loads: {', '.join(loads)}")
     print(
         f"Each run has {manifest.warmup} warm-up and {manifest.steps} measured steps. Target: {manifest.target}.",
         f"Slurm jobs: {len(shares)}." if shares else f"Mode: {wording.listing(modes)}.",

@@ -104,6 +104,8 @@ def _result(sides: Sides, facts: Facts, name: str, arguments: list[str]) -> Resu
         name=scrub(name),
         model=facts.model or first.model or file.title,
         workload=file.format,
+        label=scrub(facts.label),
+        folder=scrub(file.path.parent.name) if file.path.resolve().parent not in (Path.cwd(), Path.home()) else "",
         target=facts.target,
         command=scrub(shlex.join(["harness", "import", *arguments, *facts.flags])),
         source=Source(commit=facts.commit or first.commit),

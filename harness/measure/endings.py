@@ -4,7 +4,7 @@ import re
 import signal
 from dataclasses import dataclass
 
-from harness.measure import ranks
+from harness.measure import ranks, serving
 from harness.measure.launches import Launch
 from harness.measure.reports import Ending, Report, read_reports
 from harness.measure.tree import TreeMeter
@@ -45,6 +45,9 @@ def ending_of(launch: Launch, exit_: Exit, tree: TreeMeter) -> Ending:
         if rank is not None or any(rank_logs):
             log = ranks.joined(rank_logs, rank or 0)
     run = _with_tree(report.run, tree, exit_) if report and report.run.ok else None
+    if run and report and launch.job.serves:
+        run, outputs = serving.with_served(run, report.outputs, launch.job.keywords, (tree.load_bytes, tree.peak_bytes))
+        report = report.model_copy(update={"outputs": outputs})
     killed = bool(report and report.child_killed)
     if failure := _failure(launch, exit_, run or (report.run if report else None), code, log, killed=killed):
         outcome, error = failure
@@ -90,6 +93,8 @@ def _out_of_time(launch: Launch, stop: Stop) -> str:
     if stop.outcome == "hung":
         silence = f"the last {stop.silent_s:.0f} s of its {launch.timeout_s:g} s"
         return f"it made no progress in {silence}; raise `timeout_s` if need be"
+    if launch.job.serves:
+        return f"it was still under load after {launch.timeout_s:g} s; raise `timeout_s`, or lower `load.requests`"
     steps = f"about {stop.steps_done} of its {wording.count(launch.job.all_steps, 'step')}"
     return f"it was still working after {launch.timeout_s:g} s, with {steps} done; raise `timeout_s`"
 

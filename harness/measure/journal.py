@@ -15,7 +15,7 @@ from harness.records.base import digest
 from harness.records.manifest import Measured
 from harness.records.quality import Comparison, Quality
 from harness.records.result import Result
-from harness.records.run import Environment, Run, RunKey
+from harness.records.run import Environment, Reported, Run, RunKey
 from harness.records.store import Store, write_atomically
 
 FREE_TEXT = {"error", "defaults", "resolved", "warnings", "environment", "files_read"}
@@ -53,6 +53,8 @@ class Journal:
         if run.outcome == "crashed":  # if we are all being stopped, our own signal comes before this is stored
             time.sleep(0.3)
         gpus = [monitor.complete(gpu, ending.report.span) if monitor else gpu for gpu in run.gpus]
+        if run.served and monitor and run.startup_s is not None:
+            gpus = monitor.used_in(ending.report.span)
         update = {
             "gpus": [gpu.model_copy(update={"uuid": ""}) for gpu in gpus],
             "commit": self._manifest.variant(run.variant).revision or self._manifest.source.commit,
@@ -60,7 +62,7 @@ class Journal:
             "outputs_digest": digest(outputs.model_dump_json(exclude=NO_PART_OF_THE_DIGEST)),
             "drift": list(drift),
         }
-        if run.ok and self._result_name:
+        if run.ok and self._result_name and not (run.served and run.purpose == "check" and run.round):
             update |= _imported(Path(job.scratch), self._result_name, run)
         run = self._scrubbed(run.model_copy(update=update))
         write_atomically(self.store.folder / run.log, self._scrub(ending.log))
@@ -78,7 +80,13 @@ class Journal:
         texts = self._scrub(run.model_dump(include=FREE_TEXT))
         if run.environment:
             texts["environment"] = Environment(**texts["environment"])
+        texts["benchmarks"] = list(map(self._without_secrets, run.benchmarks))
         return run.model_copy(update=texts)
+
+    def _without_secrets(self, benchmark: Reported) -> Reported:
+        """A server may quote a key in its error."""
+        requests = [r.model_copy(update={"error": self._scrub(r.error)}) if r.error else r for r in benchmark.requests]
+        return benchmark.model_copy(update={"requests": requests}) if requests else benchmark
 
     def discard(self, void: Callable[[Run], bool]) -> None:
         for run in [run for run in self.runs.values() if void(run)]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import JobError
-from harness.measure import machine
+from harness.measure import machine, serving
 from harness.measure.worktrees import Worktree
 from harness.records.base import slug
 from harness.records.manifest import BASELINE
@@ -63,10 +63,10 @@ def longer_check(steps: int, check_steps: int) -> dict[str, Any]:
 
 
 class Launcher:
-    def __init__(self, plan: Plan, folder: Path) -> None:
+    def __init__(self, plan: Plan, folder: Path, result_id: str = "") -> None:
         if os.name != "posix":
             raise JobError("measuring needs Linux or macOS; on Windows, run this command in WSL")
-        self.plan = plan
+        self.plan, self._result_id = plan, result_id or os.urandom(8).hex()
         self.work = folder.resolve() / ".work"
         """Pins, compiler caches and each run's scratch files. It goes when no more runs can follow."""
         self.blobs = folder.resolve() / "outputs" / "blobs"
@@ -92,8 +92,11 @@ class Launcher:
         keywords: dict[str, Any] = plan.keywords(variant, case)
         if study.capacity and key.purpose == "capacity":
             keywords[study.capacity.setting] = key.size
-        if workload.command:
-            keywords = {**workload.command.model_dump(), "scratch": str(scratch), "settings": keywords}
+        if plan.endpoints:
+            keywords = serving.keywords_of(plan, key, keywords, scratch, self._result_id)
+        elif workload.command:
+            command = workload.command.model_dump(include={"command", "outputs", "result"})
+            keywords = {**command, "scratch": str(scratch), "settings": keywords}
         folder, file, tree = plan.folder, workload.file, None
         if variant.revision:
             tree = Worktree.of(plan.folder, variant.revision, self.work / "revisions")
@@ -129,11 +132,12 @@ class Launcher:
                 compiler_cache=str(cache),
                 pin_folder=str(self.work / "pins" / slug(key.case)),
                 pins=self._pins(key),
-                child_memory=workload.command is not None,
+                child_memory=workload.command is not None or bool(plan.endpoints),
+                serves=bool(plan.endpoints),
                 worktree=[str(tree.top), str(tree.checkout)] if tree else [],
                 **{"warmup": study.warmup, "steps": study.steps, **job},
             ),
-            python=python,
+            python=sys.executable if plan.endpoints else python,  # our client needs our packages
             folder=folder,
             env=env,
             timeout_s=study.timeout_s * max(job.get("steps", 0) / study.steps, 1),

@@ -88,6 +88,8 @@ class Sample:
     clock_mhz: float
     events: int
     others: int
+    our_bytes: int | None
+    """What our own processes hold. None if they do not use it."""
 
 
 class GpuMonitor:
@@ -128,7 +130,22 @@ class GpuMonitor:
                     clock_mhz = pynvml.nvmlDeviceGetClockInfo(handle, pynvml.NVML_CLOCK_SM)
                     events = pynvml.nvmlDeviceGetCurrentClocksEventReasons(handle)
                     others = len(self._other_processes(uuid))
-                    self._samples[uuid].append(Sample(time.perf_counter(), utilization, clock_mhz, events, others))
+                    sample = Sample(time.perf_counter(), utilization, clock_mhz, events, others, self._our_bytes(uuid))
+                    self._samples[uuid].append(sample)
+
+    def _our_bytes(self, uuid: str) -> int | None:
+        processes = pynvml.nvmlDeviceGetComputeRunningProcesses(_handles()[uuid])
+        ours = [process for process in processes if not self._is_foreign(uuid, process.pid)]
+        return sum(getattr(process, "usedGpuMemory", None) or 0 for process in ours) if ours else None
+
+    def used_in(self, span: tuple[float, float]) -> list[GpuUse]:
+        """For a server, into which no probe sees. All that it holds counts as reserved."""
+        gpus = []
+        for uuid, samples in self._samples.items():
+            if held := [sample.our_bytes for sample in samples if sample.our_bytes is not None]:
+                name = pynvml.nvmlDeviceGetName(_handles()[uuid])
+                gpus.append(self.complete(GpuUse(name=name, uuid=uuid, reserved_bytes=max(held) or None), span))
+        return gpus
 
     def complete(self, gpu: GpuUse, span: tuple[float, float]) -> GpuUse:
         """Adds what was sampled during a run's measured steps."""

@@ -61,7 +61,7 @@ class Worker:
         self._supervisor = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
-        self._tree = TreeMeter(self._supervisor.pid, without_first=job.child_memory or job.ranks > 1)
+        self._tree = TreeMeter(self._supervisor.pid, without_first=job.child_memory or job.ranks > 1, serves=job.serves)
         assert self._supervisor.stdin
         self._supervisor.stdin.write(marshal.dumps(order))
         self._supervisor.stdin.flush()
@@ -126,6 +126,9 @@ class Worker:
         job = self.launch.job
         if not job.takes_turns or self._steps_done < job.warmup:
             doing = "warming up" if job.takes_turns else "stepping"
+            if job.serves:
+                doing = "under load" if self._steps_done else "warming up"
+                return self._progress(doing=f"{self.launch.key.variant} is {doing}")
             self._progress(doing=f"{self.launch.key.variant} is {doing}", detail=steps_done(self._steps_done, job))
 
     def _out_of_time(self) -> Stop:

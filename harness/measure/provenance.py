@@ -8,7 +8,7 @@ import secrets
 import shlex
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from harness.analysis.solo import SoloReason
 from harness.analysis.stopping import MOST_ROUNDS
@@ -23,6 +23,7 @@ from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, M
 from harness.study.plan import Plan
 from harness.study.rejudge import measured_part
 from harness.study.terms import policy_of
+from harness.workloads.command import fill_words
 
 OURS = [":(top,exclude,glob)**/artifacts/**", ":(top,exclude,glob)**/docs/results/**"]
 CODE = (".py", ".yaml", ".yml", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
@@ -39,7 +40,9 @@ def now() -> datetime:
 
 def scrubber(plan: Plan, result: Path | None = None) -> Scrubber:
     places = {result.resolve(): "<result>"} if result else {}
-    return Scrubber(plan.folder, [plan.study.model_dump(), *(variant.settings for variant in plan.variants)], places)
+    keys = {"api_key": [os.environ.get(endpoint.key_env, "").strip() for endpoint in plan.endpoints.values()]}
+    settings = [variant.settings for variant in plan.variants]
+    return Scrubber(plan.folder, [plan.study.model_dump(), keys, *settings], places)
 
 
 def _code_files(folder: Path) -> list[Path]:
@@ -62,7 +65,7 @@ def _fingerprints(plan: Plan, revision: str) -> dict[str, str]:
     return {path: fingerprint(plan.folder, path, revision) for path in inside}
 
 
-def _usage(plan: Plan, settings: Settings, changed: Settings) -> str:
+def _usage(plan: Plan, name: str, settings: Settings, changed: Settings) -> str:
     def quoted(match: re.Match[str]) -> str:
         return shlex.quote(wording.setting(settings[match[1]])) if match[1] in settings else match[0]
 
@@ -74,6 +77,8 @@ def _usage(plan: Plan, settings: Settings, changed: Settings) -> str:
         if absent := {name: value for name, value in changed.items() if f"{{{name}}}" not in usage}:
             text += f"\n# Also set {' '.join(wording.settings(absent).split())}"
         return text
+    if endpoint := plan.endpoints.get(name):
+        return shlex.join(fill_words(endpoint.words, {**settings, "port": 8000}))
     if plan.workload.command:
         return shlex.join(PLACEHOLDER.sub(plain, word) for word in plan.workload.command.command)
     return ""
@@ -128,6 +133,8 @@ def _first_group(plan: Plan, variants: list[Variant], here: Machine, prefix: str
 
 
 def _solo_from_the_start(plan: Plan, group: Group) -> SoloReason | None:
+    if plan.endpoints:
+        return SoloReason("server", [BASELINE]) if group.mode == "turns" else None
     if plan.study.mode == "auto" and plan.study.target in ("cadence", "capacity"):
         return SoloReason("target", [BASELINE])
     several = [name for name in (BASELINE, *group.candidates) if plan.variant(name).ranks > 1]
@@ -138,8 +145,10 @@ def _stored_variants(plan: Plan, source: Source, here: Machine) -> list[Variant]
     scrub, baseline_lacks = scrubber(plan), requirements.unmet(plan.variants[0], here)
     variants = []
     for variant in plan.variants:
-        update = scrub(variant.model_dump(include={"settings", "changed", "env", "python"}))
-        update["usage"] = scrub(_usage(plan, scrub(plan.keywords(variant, plan.cases[0])), scrub(variant.changed)))
+        update = scrub(variant.model_dump(include={"settings", "changed", "env", "python", "server"}))
+        update["usage"] = scrub(
+            _usage(plan, variant.name, scrub(plan.keywords(variant, plan.cases[0])), scrub(variant.changed))
+        )
         if plan.chain:
             is_tip = variant is plan.variants[-1]
             update["paths"] = source.paths if is_tip else _fingerprints(plan, variant.revision)
@@ -176,6 +185,12 @@ def _launched(plan: Plan, command: str) -> dict[str, Any]:
     }
 
 
+def _servers(plan: Plan) -> Literal["", "started", "running"]:
+    if not plan.endpoints:
+        return ""
+    return "running" if any(plan.endpoints[variant.name].url for variant in plan.variants) else "started"
+
+
 def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
     """`prefix` starts the names of its groups, so that the parts of one result can be merged."""
     study, shared = plan.study, _launched(plan, command)
@@ -191,6 +206,7 @@ def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
         quick=plan.quick,
         partial=plan.partial,
         capacity_setting=study.capacity.setting if study.capacity else "",
+        servers=_servers(plan),
         groups=[_first_group(plan, shared["variants"], shared["machine"], prefix)],
     )
     if reason := _solo_from_the_start(plan, manifest.groups[0]):
@@ -199,6 +215,8 @@ def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
 
 
 def describe_profiling(plan: Plan, command: str) -> Profiled:
+    if plan.endpoints:
+        raise InputError(f"{plan.path}: a server cannot be profiled from outside; give `harness profile` its own trace")
     return Profiled(**_launched(plan, command))
 
 

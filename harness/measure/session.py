@@ -65,7 +65,7 @@ class Session:
         result_file = plan.workload.command.result if plan.workload.command else ""
         scrub = provenance.scrubber(plan, store.folder)
         self.journal = Journal(store, scrub, result_file)
-        self.launcher = Launcher(plan, store.folder)
+        self.launcher = Launcher(plan, store.folder, self.journal.manifest.id)
         scorers = scorers_of(self.launcher, lambda launch: run_alone(launch, _calling_a_scorer(display), start), scrub)
         self.scoring = Scoring(plan, self.journal, self.launcher.blobs, self._run_forced, scorers)
         self.briefing = Briefing(self.launcher, self.journal, self.scoring)

@@ -39,10 +39,19 @@ def _usage(process: psutil.Process, *, alone: bool) -> _Usage:
     return _Usage(private, status.get("RssFile", 0), status.get("VmRSS", 0), status.get("VmHWM", 0))
 
 
+def _load_on_the_server(worker: psutil.Process) -> list[psutil.Process]:
+    """All but its oldest child, with their own."""
+    with contextlib.suppress(psutil.Error):
+        later = sorted(worker.children(), key=lambda child: (child.create_time(), child.pid))[1:]
+        return [process for child in later for process in (child, *child.children(recursive=True))]
+    return []
+
+
 class TreeMeter:
-    def __init__(self, supervisor: int, *, without_first: bool) -> None:
+    def __init__(self, supervisor: int, *, without_first: bool, serves: bool = False) -> None:
         """`without_first` leaves out a worker that only launches: torchrun, or the one that runs a command."""
         self._supervisor, self._without_first = psutil.Process(supervisor), without_first
+        self._serves = serves
         self.due = time.monotonic() + SAMPLE_S
         self.has_children = False
         self.load_bytes = self.peak_bytes = 0
@@ -54,6 +63,9 @@ class TreeMeter:
         except psutil.Error:
             return []
         self.has_children |= len(processes) > 1
+        if self._serves and processes:
+            load = _load_on_the_server(processes[0])
+            processes = [process for process in processes if process not in load]
         return processes[1:] if self._without_first else processes
 
     def sample(self) -> None:

@@ -139,6 +139,8 @@ def _evidence(found: Finding) -> str | None:
 
 
 def _amounts(work: evidence.UnequalWork) -> str:
+    if work.quantity == "tokens_a_reply":
+        return f"{work.candidate:,} tokens a reply against the baseline's {work.baseline:,}"
     if work.quantity in ("frames", "tokens"):
         return f"{work.candidate:,} {work.quantity} against the baseline's {work.baseline:,}"
     return f"{work.quantity} is {work.candidate} against the baseline's {work.baseline}"
@@ -247,6 +249,8 @@ def _trade(found: Finding) -> str | None:
             return f"it contains {found.commit} ({explain(found.cause)})"
         case trades.FewerCompleted():
             return f"it completes fewer requests ({found.candidate:.4g} a run, against {found.baseline:.4g})"
+        case trades.HoldsLessLoad():
+            return f"it meets the goal only up to {found.candidate}, against {found.baseline}"
         case trades.MoreGpus():
             return f"it uses {found.candidate} GPUs, against {found.baseline}"
         case trades.NeedsHardware():

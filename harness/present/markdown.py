@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from harness.analysis.verdict import Decision
 from harness.present import verdicts, wording
-from harness.present.rows import Row, acceptance_rows, moved_rows
+from harness.present.rows import Row, acceptance_rows, load_rows, moved_rows
 from harness.records.result import Result
 
 
@@ -48,6 +48,10 @@ def summary_markdown(result: Result, decision: Decision) -> str:
         markdown_table(acceptance_rows(manifest, decision)),
         "\n".join(items),
     ]
+    if loads := load_rows(manifest, decision):
+        parts += filter(
+            None, ["## By load", markdown_table(loads), markdown_text(verdicts.loads_met(manifest, decision))]
+        )
     if moved := moved_rows(decision.candidates):
         parts += ["## What moved", markdown_table(moved)]
     parts.append(textwrap.indent(command, "    "))

@@ -13,6 +13,7 @@ FAULTS = {
     "presentation": "Presentation is incomplete or out of order",
     "ranks": "The ranks disagree",
 }
+OF_A_SERVER = ("alone", "under load")
 SCORE_RULES = {"min": "is", "max": "is", "max_drop": "drops by", "max_rise": "rises by"}
 PROVISIONS = {
     "pin": "A decoder change needs the same latents through both decoders; "
@@ -42,14 +43,15 @@ def part(metric_name: str, output: str, span: outputs.Span | None) -> str:
     """What follows a metric's label, to say which output or stretch of it is meant."""
     words = []
     if output:
-        words.append(output if metric_name in ("score", "file") else f"of {output}")
+        words.append(output if metric_name in ("score", "file") or output in OF_A_SERVER else f"of {output}")
     if span:
         words.append(f"{span} the window")
     return " ".join(words)
 
 
 def subject(metric_name: str, output: str, span: outputs.Span | None = None) -> str:
-    return f"{METRICS[metric_name].label} {part(metric_name, output, span)}".strip()
+    label = "Agreement" if metric_name == "token_agreement" and output in OF_A_SERVER else METRICS[metric_name].label
+    return f"{label} {part(metric_name, output, span)}".strip()
 
 
 def _damage(found: Finding) -> str | None:
@@ -129,10 +131,10 @@ def _too_few_samples(found: outputs.TooFewSamples) -> str:
         return f"{text}. It lies too close to the limit for more steps to settle it"
     if not found.more_steps:
         return f"{text}. More outputs would settle it"
-    return (
-        f"{text}. About {count(found.more_steps, 'more step')} would, each with an input of its own: "
-        f"set `check_steps: {found.checked_steps + found.more_steps}`"
-    )
+    more = f"{count(found.more_steps, 'more step')} would, each with an input of its own"
+    if found.output in OF_A_SERVER:
+        more = f"{count(found.more_steps, 'more prompt')} would"
+    return f"{text}. About {more}: set `check_steps: {found.checked_steps + found.more_steps}`"
 
 
 def _leaked_frame(leak: outputs.StateLeak) -> str:

@@ -1,7 +1,8 @@
 """Tables of text, for the terminal, `summary.md` and generated blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from harness.analysis.loads import meets
 from harness.analysis.measures import FAMILIES, MEASURES, STATISTICS, statistic_of
 from harness.analysis.verdict import Decision, Interaction, Summary, Verdict
 from harness.present import wording
@@ -11,6 +12,15 @@ from harness.records.run import Reported
 
 Row = dict[str, str]
 INTERACTIONS = {"independent": "", "degrades": "degrades", "worse-than-a-part": "worse than one part alone"}
+BY_LOAD = {
+    "tokens_per_s": "Tokens",
+    "ttft_s": "TTFT",
+    "p99_ttft_s": "p99 TTFT",
+    "tpot_s": "TPOT",
+    "p99_itl_s": "p99 gap",
+    "request_s": "Request",
+    "goodput_per_s": "Goodput",
+}
 TELLING_TAILS = ("p99_ttft_s", "p99_tpot_s")
 
 
@@ -24,6 +34,39 @@ def figure(summary: Summary, name: str) -> str:
     return wording.measure(name, summary.measures.get(name))
 
 
+def measure_heading(decision: Decision) -> str:
+    label = MEASURES[decision.measure].label
+    return f"{label} at {decision.load}" if decision.load else label
+
+
+def load_rows(manifest: Manifest, decision: Decision) -> list[Row]:
+    """Each variant at each load. Columns that nobody has are left out."""
+    rows, goal = [], manifest.policy.goal
+    loads = dict.fromkeys(load for summary in decision.summaries for load in summary.loads)
+    known = {name for summary in decision.summaries for values in summary.loads.values() for name in values}
+    names = [name for name in dict.fromkeys([*BY_LOAD, *goal, decision.measure]) if name in known]
+    for load in loads:
+        for summary in decision.summaries:
+            if values := summary.loads.get(load):
+                gain = summary.speedup_at(load) if isinstance(summary, Verdict) else None
+                row = {"Load": load, "Variant": summary.name, "Speedup": wording.speedup(gain) if gain else ""}
+                row |= {
+                    BY_LOAD.get(name, MEASURES[name].label): wording.measure(name, values.get(name)) for name in names
+                }
+                if "failed" in known:
+                    row["Failed"] = failures(values)
+                if goal:
+                    row["Goal"] = "met" if meets(values, goal) else "missed"
+                rows.append(row)
+    return rows
+
+
+def failures(values: Mapping[str, float]) -> str:
+    if "failed" not in values:
+        return "unknown"
+    return f"{values['failed']:,.0f} of {values['failed'] + values.get('completed', 0):,.0f}"
+
+
 def acceptance_rows(manifest: Manifest, decision: Decision) -> list[Row]:
     def row(variant: Variant, summary: Summary) -> Row:
         cells = {
@@ -31,7 +74,7 @@ def acceptance_rows(manifest: Manifest, decision: Decision) -> list[Row]:
             "Status": "",
             "Speedup": "",
             "Cumulative": "",
-            MEASURES[decision.measure].label: figure(summary, decision.measure),
+            measure_heading(decision): figure(summary, decision.measure),
             "Quality": "",
             "Start-up": figure(summary, "startup_s"),
             "Memory": figure(summary, memory_measure(summary)),

@@ -12,6 +12,8 @@ def why_solo(reason: SoloReason, target: Target) -> str:
             return f"The target is {target}."
         case "ranks":
             return "Several ranks cannot take turns."
+        case "server":
+            return "Servers cannot take turns."
         case "gpu":
             return f"{names} uses a GPU."
         case "presents":

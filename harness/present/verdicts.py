@@ -126,6 +126,8 @@ def commit_line(manifest: Manifest, verdict: Verdict, measure: str) -> str:
         wording.hardware(manifest.machine),
     ]
     name = wording.measure_name(verdict.measure or measure)
+    if verdict.loads:
+        name += f" at {list(verdict.loads)[-1]}"
     return f"Speedup: {wording.ratio(speedup.estimate)} in {name} ({'; '.join(facts)})"
 
 
@@ -145,6 +147,15 @@ def pick(decision: Decision) -> str:
         f"The pick is {decision.pick}. The speeds of {equals} cannot be told apart, "
         "so an exact change comes first, and then the one that changes least."
     )
+
+
+def loads_met(manifest: Manifest, decision: Decision) -> str:
+    """The heaviest load at which each variant meets the goal."""
+    swept = [summary for summary in decision.summaries if summary.loads]
+    if not swept or not manifest.policy.goal:
+        return ""
+    parts = [f"{summary.name} at {summary.load_met or 'no load'}" for summary in swept]
+    return f"The heaviest load that meets the goal: {'; '.join(parts)}."
 
 
 def rounds_made(result: Result) -> str:

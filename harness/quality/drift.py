@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.analysis.metrics import METRICS
 from harness.quality.arrays import Distance, distance
 from harness.quality.comparator import Comparators
+from harness.quality.kinds.replies import compare_replies
 from harness.quality.kinds.tensors import compare_tensors
 from harness.quality.kinds.texts import compare_texts
 from harness.quality.kinds.tokens import agreeing_until_they_part, script
 from harness.quality.produced import Produced
 from harness.records.outputs import Fingerprint, Mark, Outputs
 from harness.records.quality import Comparison, Fault, Series
+
+GROSS_AGREEMENT = 0.9
 
 
 def _sample(fingerprint: Fingerprint) -> NDArray[Any]:
@@ -86,6 +90,15 @@ def _tokens(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
         yield Comparison(kind="tokens", series={"forced_agreeing": agreeing})
 
 
+def _replies(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
+    """Batches form differently in each run, and that changes tokens. So only a gross difference counts."""
+    for name in got.replies:
+        if series := compare_replies(name, expected, got).series.get("forced_agreeing"):
+            bounds = METRICS["token_agreement"].bounds
+            if bounds and bounds(series, 1)[1] < GROSS_AGREEMENT:
+                yield Comparison(kind="replies", name=name, series={"forced_agreeing": series})
+
+
 def _file_fault(name: str, detail: str) -> Comparison:
     return Comparison(kind="file", name=name, faults={"file": [Fault(kind="differs", detail=detail)]})
 
@@ -116,6 +129,7 @@ def drift(expected: Produced, got: Produced, comparators: Comparators) -> list[C
         *_frames(expected.outputs.fingerprints.frames, got.outputs.fingerprints.frames, expected.outputs.timed_end),
         *_tokens(expected.outputs, got.outputs),
         *_tensors(expected.outputs, got.outputs),
+        *_replies(expected.outputs, got.outputs),
         *_texts(expected.outputs, got.outputs),
         *_files(expected, got, comparators),
     ]

@@ -87,6 +87,8 @@ class Variant(Record):
     """Environment variables that its revision reads, and the baseline's does not."""
     unchanged: list[str] = Field(default_factory=list)
     """Settings and variables that it names, with the value that the baseline has too."""
+    server: str = ""
+    """Its own server's command or address, if not the study's."""
     twin: bool = False
     hypothesis: bool = False
     not_run: str = ""
@@ -295,6 +297,8 @@ class Measured(Launched):
     partial: bool = False
     """Only some of the study's candidates, or fewer rounds or steps than it asks for."""
     capacity_setting: str = ""
+    servers: Literal["", "started", "running"] = ""
+    """Whether the workload is a server, and whether any was one that we did not start."""
     groups: Annotated[list[Group], Field(min_length=1)]
     checked: bool = False
     """The check pass has been scored."""
@@ -321,6 +325,9 @@ class Imported(Manifest):
     """By `harness import`. Each benchmark of the files is a case, and each repeat of it an independent run."""
 
     origin: Literal["imported"] = "imported"
+    label: str = ""
+    folder: str = ""
+    """The name of the folder that its file lay in. Without a label, that tells one engine's sweep from another's."""
     unmatched: list[Case] = Field(default_factory=list)
     """Benchmarks that only one side has. They are shown, and decide nothing."""
 

@@ -61,6 +61,18 @@ class Text(Record):
     truth: str | None = None
 
 
+class Reply(Record):
+    """A server's, to the prompt with this number."""
+
+    prompt: int
+    pieces: list[str]
+    """Its tokens, if the server names them, or else its chunks."""
+    tokens: int
+    likeliest: list[dict[str, Number]] = Field(default_factory=list)
+    """For each token, the log-probabilities of the likeliest few."""
+    failed: bool = False
+
+
 class Outputs(Record):
     frames: list[Array] = Field(default_factory=list)
     tokens: list[Token] = Field(default_factory=list)
@@ -72,6 +84,8 @@ class Outputs(Record):
     score_sizes: dict[str, list[int]] = Field(default_factory=dict)
     """How many values each call gave."""
     texts: dict[str, list[Text]] = Field(default_factory=dict)
+    replies: dict[str, list[Reply]] = Field(default_factory=dict)
+    """`alone`, and `under load`."""
     logits: Array | None = None
     """In the baseline's first run, a sketch of each token's distribution."""
     divergences: list[tuple[int, int, int, Number, Number]] = Field(default_factory=list)

@@ -59,8 +59,22 @@ class Environment(Record):
     variables: dict[str, str] = Field(default_factory=dict)
 
 
+class Request(Record):
+    """To a server. Its times count from when it was due."""
+
+    due_s: Seconds
+    """From the start of its load."""
+    sent_s: Seconds = 0
+    chunks_s: list[Seconds] = Field(default_factory=list)
+    """When each chunk with text came."""
+    seconds: Seconds
+    input_tokens: int | None = None
+    output_tokens: int = 0
+    error: str = ""
+
+
 class Reported(Stored):
-    """One run of another tool's benchmark, in our vocabulary and base units."""
+    """One run of a benchmark, in our vocabulary and base units: another tool's, or one load on a server."""
 
     variant: str
     case: str
@@ -71,14 +85,16 @@ class Reported(Stored):
     """Why it has no figures."""
     commit: str = ""
     producer: str
-    file: str
-    sha256: str
+    file: str = ""
+    sha256: str = ""
     settings: Settings = Field(default_factory=dict)
     metrics: dict[str, Seconds] = Field(default_factory=dict)
     counts: dict[str, int] = Field(default_factory=dict)
     samples_s: dict[str, list[Seconds]] = Field(default_factory=dict)
     stages_s: dict[str, Seconds] = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)
+    requests: list[Request] = Field(default_factory=list)
+    """Of our own load, whose measures all come from these."""
 
     @property
     def path(self) -> str:
@@ -161,7 +177,9 @@ class Run(RunKey, Stored):
     foreign_code: list[str] = Field(default_factory=list)
     """The project's modules that came from outside the revision under test."""
     benchmarks: list[Reported] = Field(default_factory=list)
-    """From the result file that its command wrote. They stand for the run, which only timed their client."""
+    """Its loads, or those in its command's result file. They stand for the run, which only timed a client."""
+    served: bool = False
+    """Start-up, memory and GPUs are a server's."""
     outputs_digest: str = ""
     """Without the user's own scores."""
     drift: list[Comparison] = Field(default_factory=list)

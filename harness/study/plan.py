@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import shlex
 import shutil
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ from harness.study.document import Document, Place
 from harness.study.labels import label
 from harness.study.references import read_references
 from harness.study.schema import Candidate, Scorer, Study
+from harness.study.servers import check_serving, endpoint_of, is_served
+from harness.study.serving import Endpoint
 from harness.study.terms import changed_settings, check_measure, classes_of, name_of, terms_of
 from harness.study.workload import Workload, find_scorer, find_workload
 
@@ -52,6 +55,8 @@ class Plan:
     references: list[External]
     scorers: dict[str, tuple[Workload, str]]
     """Each one's function and output."""
+    endpoints: dict[str, Endpoint]
+    """By variant, if the workload is a server."""
     chain: bool = False
     quick: bool = False
     partial: bool = False
@@ -75,6 +80,8 @@ class Plan:
     @property
     def check_steps(self) -> int:
         """0 unless the check pass is longer than a timed run."""
+        if self.endpoints:
+            return 0
         steps = self.study.check_steps or self._steps_to_settle_agreement()
         return steps if steps > self.study.steps else 0
 
@@ -113,6 +120,8 @@ class Plan:
         if only:
             chosen = {self.variant(name).name for name in only} | {BASELINE}
             variants = [variant for variant in variants if variant.name in chosen]
+        if steps and self.endpoints:
+            raise InputError(f"{self.path}: a server takes no --steps; set `load.requests` in the study")
         fewer_variants = len(variants) < len(self.variants)
         if twin:
             why = "The baseline again, to show the noise floor of time and quality."
@@ -138,24 +147,34 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
     entries = _entries(study, links, document)
     # At another revision the function may take other keywords, and only running it can tell.
     workload = find_workload(study.workload, document, signature_holds=not base)
+    check_serving(study, document)
     study = _with_command_defaults(study, workload)
     scrub = Scrubber(path.parent, document.data)
     cases = _cases(study, document, scrub)
     settings = _baseline_settings(study, workload, cases, document)
     baseline = _baseline(study, settings, base, document)
-    variants = {BASELINE: baseline}
+    variants, endpoints = {BASELINE: baseline}, {}
+    if is_served(study):
+        endpoints[BASELINE] = endpoints[TWIN] = endpoint_of(
+            study, Candidate(), {**settings, **cases[0].inputs}, (), document
+        )
     for place, candidate in entries:
         name = name_of(study, candidate, scrub)
         _check_name(name, variants, place, document)
         _check_candidate(candidate, workload, cases, place, document)
         variants[name] = _variant(name, study, candidate, baseline, place, document)
+        if endpoints:
+            given = {**variants[name].settings, **cases[0].inputs}
+            endpoints[name] = endpoint_of(study, candidate, given, place, document)
     _check_study(study, settings, workload, document)
     for link in links:
         name = link.candidate.name
         variants[name] = variants[name].model_copy(update={"contains": link.contains, "restores": link.restores})
     references = read_references(study, document)
     scorers = _scorers(study, document)
-    return Plan(path, study, workload, list(variants.values()), cases, references, scorers, chain=bool(links))
+    return Plan(
+        path, study, workload, list(variants.values()), cases, references, scorers, endpoints, chain=bool(links)
+    )
 
 
 def _scorers(study: Study, document: Document) -> dict[str, tuple[Workload, str]]:
@@ -178,6 +197,8 @@ def _entries(study: Study, links: list[Link], document: Document) -> list[Entry]
 
 def _with_command_defaults(study: Study, workload: Workload) -> Study:
     """A command that writes a result file does its own warm-up and repeats."""
+    if is_served(study):
+        return study.model_copy(update={"warmup": 1, "steps": 1})
     if not (workload.command and workload.command.result):
         return study
     once = {"warmup": 0, "steps": 1, "mode": "solo"}
@@ -274,6 +295,8 @@ def _variant(
         python=_interpreter(candidate.python, (*place, "python"), document) or baseline.python,
         env={**study.env, **candidate.env},
         ranks=candidate.ranks if "ranks" in candidate.model_fields_set else study.ranks,
+        server=candidate.url
+        or (candidate.server if isinstance(candidate.server, str) else shlex.join(candidate.server)),
         hypothesis=candidate.hypothesis or _is_only_an_idea(candidate),
     )
 
@@ -325,7 +348,7 @@ def _check_study(study: Study, settings: Settings, workload: Workload, document:
         raise document.error(("goal", "stalls"), "stalls are counted against a frame rate; add `fps` to the goal")
     if isinstance(study.lpips, str) and not (document.path.parent / study.lpips).is_file():
         raise document.error(("lpips",), f"'{study.lpips}' does not exist; name a file of AlexNet weights, or say true")
-    if study.distributed and (workload.command or study.mode == "turns"):
+    if study.distributed and (workload.command or is_served(study) or study.mode == "turns"):
         raise document.error(("ranks",), "ranks need a Python workload and solo mode; remove `ranks`, or change that")
 
 

@@ -10,10 +10,10 @@ from harness.records.base import Record, Settings
 from harness.records.manifest import Change, CompilerCache, Report, Requires
 from harness.records.policy import Finite, Kind, Lowering, Positive, ScoreLimit, Target
 from harness.records.quality import PreviewKind
+from harness.study.serving import Endpoint, Load
+from harness.study.values import Count, Text
 
-Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Name = Annotated[Text, Field(max_length=200)]
-Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Error = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -78,7 +78,7 @@ class Limits(Record):
 
 
 class Goal(Record):
-    """What a candidate must reach, in every case that gates, to be Recommended."""
+    """What a candidate must reach, to be Recommended: in every case that gates or, for a server, at some load."""
 
     fps: Positive | None = None
     """Frames per second, at least. Also the frame rate that stalls are counted against."""
@@ -104,8 +104,10 @@ if not TYPE_CHECKING:  # a new metric takes a limit, and a new measure a goal, w
     Goal = _extended(Goal, {name: _goal(measure) for name, measure in MEASURES.items() if measure.goal})
 
 
-class Command(Record):
-    command: str | list[Text]
+class Command(Endpoint):
+    """A command, a server, or a server with a command as its load."""
+
+    command: str | list[Text] = ""
     """Run without a shell, from the study's folder. `{name}` stands for a setting, `{step}` for the step's number
     and `{out}` for an empty folder."""
     outputs: list[str] = Field(default_factory=list)
@@ -210,7 +212,7 @@ class Process(Record):
     """Quality limits. A candidate's override the study's, key by key."""
 
 
-class Candidate(Process):
+class Candidate(Process, Endpoint):
     name: Name = ""
     """Derived from the settings if left out, such as `dtype=bfloat16`."""
     set: Settings = Field(default_factory=dict)
@@ -241,7 +243,8 @@ class Candidate(Process):
 
 class Study(Process):
     workload: str | Command
-    """`file.py:function` from the study's folder, `module:function`, `transformers`, `diffusers`, or a command."""
+    """`file.py:function` from the study's folder, `module:function`, `transformers`, `diffusers`, or the keys of a
+    command or a server."""
     candidates: Annotated[list[Candidate], Field(max_length=1000)] = Field(default_factory=list)
     """The changes to try. Required, unless `matrix` or `--commits` supplies them."""
     matrix: Matrix | None = None
@@ -267,6 +270,8 @@ class Study(Process):
     """A candidate that misses a goal is at best opt-in."""
     settings: Settings = Field(default_factory=dict)
     """The baseline's keywords for the workload."""
+    load: Load = Load()
+    """The requests that a server gets."""
     cases: list[CaseEntry] = Field(default_factory=list)
     """Several inputs, gated together."""
     rounds: Rounds = "auto"
@@ -280,7 +285,8 @@ class Study(Process):
     """Measured steps in each run."""
     check_steps: Annotated[Count, Field(le=1_000_000)] | None = None
     """Measured steps in the check pass, to settle quality on more outputs. By default as many as are timed; for
-    `transformers` with an approximate candidate, enough for 2,048 tokens and 32 prompts."""
+    `transformers` with an approximate candidate, enough for 2,048 tokens and 32 prompts. For a server it counts
+    prompts, alone and again under load, and the default is 32."""
     timeout_s: Positive = 600
     """For one run's own work, not its waits between turns. A run of more steps gets more in proportion."""
     min_speedup: Positive = 1.05

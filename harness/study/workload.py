@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -147,22 +148,23 @@ def _with_signature(workload: Workload, function: Function, file: Path) -> Workl
     return dataclasses.replace(workload, keywords=keywords, required=required, open_ended=arguments.kwarg is not None)
 
 
+def placeholders(words: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"(?<![{$])\{([A-Za-z_]\w*)\}", " ".join(words))))
+
+
 def _command(entry: Command, document: Document) -> Workload:
     try:
         words = shlex.split(entry.command) if isinstance(entry.command, str) else entry.command
     except ValueError as error:
         raise document.error((*PLACE, "command"), f"the command cannot be split ({error}); check its quotes") from None
-    if not words:
-        raise document.error((*PLACE, "command"), "the command is empty; name a program")
-    names = re.findall(r"(?<![{$])\{([A-Za-z_]\w*)\}", " ".join([*words, *entry.outputs, entry.result]))
-    keywords = [name for name in dict.fromkeys(names) if name not in ("out", "step")]
     command = entry.model_copy(update={"command": words})
-    return Workload(
-        label=shlex.join(words),
-        function="run",
-        file=WORKLOADS / "command.py",
-        keywords=keywords,
-        required=keywords,
-        open_ended=False,
-        command=command,
-    )
+    names = [name for name in placeholders([*words, *entry.outputs, entry.result]) if name not in ("out", "step")]
+    if entry.server or entry.url:
+        if bool(words) != bool(entry.result):
+            raise document.error(PLACE, "a load of your own is a `command` with its `result`; give both")
+        required = [name for name in names if name != "port"]
+        label = entry.url or (entry.server if isinstance(entry.server, str) else shlex.join(entry.server))
+        return Workload(label, "run", WORKLOADS / "server.py", required=required, command=command if words else None)
+    if not words:
+        raise document.error((*PLACE, "command"), "the command is empty; name a program, or a `server`")
+    return Workload(shlex.join(words), "run", WORKLOADS / "command.py", "", names, names, False, command)

@@ -48,6 +48,8 @@ class Job:
     describe: bool = False
     child_memory: bool = False
     """The work is done by a child process, whose memory is the one to report."""
+    serves: bool = False
+    """Its first child is a server, and any other only a load on that."""
     debug: bool = False
     worktree: list[str] = field(default_factory=list)
     """For a revision: the top of its copy, and that of the checkout from which no code should load."""

@@ -47,6 +47,8 @@ def _call(function: Callable[..., object], probe: Probe, job: Job) -> None:
 
 def _failure(error: BaseException) -> tuple[str, str]:
     message = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")
+    if getattr(error, "outcome", "") == "hung":  # a built-in workload says so of its server
+        return "hung", str(error)
     starved = isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__
     starved = starved or any(words in message.lower() for words in OUT_OF_MEMORY)
     return "out-of-memory" if starved else "crashed", message[:400]

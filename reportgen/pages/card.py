@@ -6,6 +6,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from harness.analysis.loads import load_name
 from harness.analysis.measures import MEASURES
 from harness.errors import InputError
 from harness.present import verdicts, wording
@@ -14,10 +15,12 @@ from harness.present.rows import memory_measure
 from harness.records.manifest import BASELINE
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
-from reportgen.charts import serving, timing
+from reportgen.catalogue.sweeps import imported_lines, measured_lines
+from reportgen.charts import timing
+from reportgen.charts.sweep import sweeps
 from reportgen.html import Cell, Links, Table
 from reportgen.pages.page import Page, Site
-from reportgen.tables import external
+from reportgen.tables import external, loads
 from reportgen.tables.verdicts import measures_table, quality_cell, speedup_cell
 
 PEAKS = {"GPU memory": ("gpu_reserved_bytes", "gpu_load_bytes"), "memory": ("rss_bytes", "load_rss_bytes")}
@@ -100,6 +103,8 @@ def _block(entry: Entry, to: Links) -> dict[str, object]:
         "caveats": _caveats(entry),
         "opt_ins": _opt_ins(entry, to),
         "numbers": measures_table(entry.baseline, entry.best, headline_measures),
+        "loads": loads.measured_table(entry),
+        "sweeps": sweeps(measured_lines(entry), entry.manifest.policy.goal),
         "gap": external.gap_to_references(entry),
         "chart": timing.speedups(entry),
     }
@@ -116,10 +121,18 @@ def _notes(model: Model, folder: Path) -> Markup:
     return Markup(re.sub(r"\A(---\n.*?\n---\n)?\s*(# [^\n]*\n)?", "", prose, flags=re.DOTALL))
 
 
+def _is_swept(entry: Entry) -> bool:
+    return all(load_name(benchmark.settings) for benchmark in entry.result.imported)
+
+
 def pages(site: Site) -> Iterator[Page]:
     for model in site.catalogue.measured:
         blocks = [_block(entry, site.links(model.address)) for entry in model.judged]
-        imports = [(entry, external.benchmarks_table(entry)) for entry in model.listings]
+        lines = imported_lines(model.listings)
+        imports = [
+            (entry, None if lines and _is_swept(entry) else external.benchmarks_table(entry))
+            for entry in model.listings
+        ]
         notes = _notes(model, site.options.notes)
         yield site.page(
             model.address,
@@ -131,5 +144,6 @@ def pages(site: Site) -> Iterator[Page]:
             blocks=blocks,
             notes=notes,
             imports=imports,
-            sweeps=serving.sweeps(model),
+            sweeps=sweeps(lines, {}),
+            loads=loads.imported_table(lines),
         )

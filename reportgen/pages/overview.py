@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from harness.present import wording
+from harness.present.rows import measure_heading
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
 from reportgen.html import Cell, Links, Table
@@ -34,7 +35,12 @@ def _recommended(entry: Entry, to: Links) -> Cell:
 def _speed(entry: Entry, to: Links) -> Cell:
     measure = entry.decision.measure
     if value := entry.answer.measures.get(measure):
-        return Cell(wording.measure(measure, value), wording.measure_name(measure), to(entry.address))
+        return Cell(
+            wording.measure(measure, value),
+            wording.in_sentence(measure_heading(entry.decision)),
+            to(entry.address),
+            value,
+        )
     return Cell(wording.UNKNOWN)
 
 
@@ -59,7 +65,8 @@ def overview_table(site: Site, to: Links) -> Table:
 
 def _imports_row(model: Model, to: Links) -> dict[str, object]:
     benchmarks = [benchmark for entry in model.listings for benchmark in entry.result.benchmarks]
-    rates = [benchmark.metrics["tokens_per_s"] for benchmark in benchmarks if "tokens_per_s" in benchmark.metrics]
+    sound = [benchmark for benchmark in benchmarks if not benchmark.counts.get("failed")]
+    rates = [benchmark.metrics["tokens_per_s"] for benchmark in sound if "tokens_per_s" in benchmark.metrics]
     failed = [benchmark.counts["failed"] for benchmark in benchmarks if "failed" in benchmark.counts]
     machines = {wording.hardware(entry.manifest.machine) for entry in model.listings}
     best_rate = max(rates, default=None)

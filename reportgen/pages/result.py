@@ -19,17 +19,18 @@ from harness.records.quality import Miss, Quality
 from harness.records.run import Reported, Run
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
+from reportgen.catalogue.sweeps import measured_lines
 from reportgen.charts import quality as quality_charts
 from reportgen.charts import serving, steps, timing
 from reportgen.charts.chart import Chart
+from reportgen.charts.sweep import sweeps
 from reportgen.html import Cell, Links, Table, code
 from reportgen.pages.page import Page, Site
-from reportgen.tables import devices, external
+from reportgen.tables import devices, external, loads
 from reportgen.tables.configuration import configuration
 from reportgen.tables.verdicts import acceptance_table, measures_table, published_log, speedup_cell, telling_measures
 
 LOG_CHARACTERS = 3000
-CHARTED_CASES = 4
 PREVIEWS = {
     "video": "Video",
     "side-by-side": "Side by side",
@@ -79,7 +80,8 @@ def _misses_table(misses: list[Miss]) -> Table:
 
 
 def _outputs(entry: Entry, quality: Quality, verdict: Verdict, to: Links) -> dict[str, object]:
-    frames, tokens = quality.output("frames"), quality.output("tokens")
+    frames, worded = quality.output("frames"), [output for output in quality.outputs if output.excerpt]
+    tokens = min(worded, key=lambda output: not (output.excerpt and output.excerpt.first_difference), default=None)
     checks = [check for check in verdict.checks if check.case == quality.case]
     folded = [check for check in checks if frames and _has_no_limit(check) and check.metric != "score"]
     limit = next((check.limit for check in checks if check.metric == "psnr_db"), None)
@@ -95,6 +97,7 @@ def _outputs(entry: Entry, quality: Quality, verdict: Verdict, to: Links) -> dic
         "notes": [message(check) for check in checks if check.state == "shown" and check.finding],
         "clip": frames and frames.clip,
         "lpips": frames and lpips_note(frames),
+        "served": tokens and tokens.kind == "replies",
         "excerpt": tokens and tokens.excerpt,
         "worst": METRICS["psnr_db"].worst(psnr) if psnr else 0,
         "curve": frames and quality_charts.frame_curve(frames, limit),
@@ -116,7 +119,7 @@ def _failure_logs(entry: Entry, name: str) -> list[tuple[Run, str]]:
 
 def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[str, object]:
     manifest = entry.manifest
-    cases = [[case, speedup_cell(speedup)] for case, speedup in verdict.cases.items()]
+    cases = [[case, speedup_cell(speedup)] for case, speedup in verdict.cases.items() if not verdict.loads]
     moved = [{key: cell for key, cell in row.items() if key != "Candidate"} for row in moved_rows([verdict])]
     measures, command = None, ""
     if verdict.measures:
@@ -165,7 +168,7 @@ def _cases_table(entry: Entry) -> Table:
 
 def _charts(entry: Entry) -> list[Chart]:
     charts: list[Chart | None] = []
-    for case in entry.manifest.gating_cases[:CHARTED_CASES]:
+    for case in entry.manifest.gating_cases:
         charts += [steps.step_times(entry, case), steps.distribution(entry, case)]
     charts += [*serving.samples(entry), timing.stages(entry), timing.memory(entry)]
     return [chart for chart in charts if chart]
@@ -188,6 +191,8 @@ def _page(site: Site, model: Model, entry: Entry) -> Page:
         benchmarks=external.benchmarks_table(entry),
         files=external.files_table(entry),
         interactions=Table.of(map(interaction_row, decision.interactions), "Interactions"),
+        loads=loads.measured_table(entry),
+        sweeps=sweeps(measured_lines(entry), manifest.policy.goal),
         speedups=timing.speedups(entry),
         candidates=[_candidate(entry, variant, verdict, to) for variant, verdict in entry.rows],
         baseline=measures_table(decision.baseline, None, telling_measures(entry)),

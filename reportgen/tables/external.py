@@ -10,6 +10,8 @@ from reportgen.html import Cell, Table
 
 
 def benchmarks_table(entry: Entry) -> Table:
+    if entry.decision.load:  # the table by load has them
+        return Table.of([], "Imported benchmarks")
     order = {case.name: index for index, case in enumerate(entry.manifest.all_cases)}
     named = []
     for benchmark in sorted(entry.result.benchmarks, key=lambda run: (order[run.case], run.variant, run.round)):
@@ -22,7 +24,7 @@ def benchmarks_table(entry: Entry) -> Table:
 
 def files_table(entry: Entry) -> Table:
     rows = []
-    for benchmark in entry.result.benchmarks:
+    for benchmark in (benchmark for benchmark in entry.result.benchmarks if benchmark.file):
         stages = [f"{name} {wording.seconds(seconds)}" for name, seconds in benchmark.stages_s.items()]
         rows.append(
             {

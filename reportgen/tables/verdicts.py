@@ -11,7 +11,7 @@ from harness.analysis.stats import Interval
 from harness.analysis.verdict import Summary, Verdict
 from harness.present import findings, verdicts, wording
 from harness.present.checks import headline
-from harness.present.rows import figure, memory_measure
+from harness.present.rows import figure, measure_heading, memory_measure
 from harness.records.manifest import BASELINE, Variant
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Links, Table, badge, code, link, sentence, text
@@ -72,7 +72,7 @@ def acceptance_table(entry: Entry, to: Links) -> Table:
             "Status": "",
             "Speedup": "",
             "Cumulative": "",
-            MEASURES[measure].label: measure_cell(summary, measure),
+            measure_heading(entry.decision): measure_cell(summary, measure),
             "Quality": "",
             "Start-up": measure_cell(summary, "startup_s"),
             "Memory": measure_cell(summary, memory_measure(summary)),

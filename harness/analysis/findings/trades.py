@@ -91,7 +91,8 @@ class LikelyPrice(Finding):
         if not has_looks(trial.manifest):
             return
         for shift in sorted(trial.shifts, key=_order_of_prices):
-            if shift.likely_worse and shift.gain.low is not None and MEASURES[shift.measure].trade:
+            measure = MEASURES[shift.measure]
+            if shift.likely_worse and shift.gain.low is not None and measure.trade and not measure.thin_tail:
                 yield cls(shift=shift)
 
 
@@ -168,7 +169,7 @@ class Unapproved(Finding):
 
 
 class MissedGoal(Finding):
-    """In some case it does not reach a goal."""
+    """In some case it does not reach a goal. In a sweep, it does not at any load."""
 
     effect: Effect = "price"
     measure: str
@@ -181,10 +182,29 @@ class MissedGoal(Finding):
         candidate = trial.candidate
         if not candidate.samples:
             return
+        samples = candidate.samples
+        if candidate.sweep:  # its heavier loads are there to find where the goal is lost
+            if candidate.load_met:
+                return
+            samples = list(candidate.sweep[0].samples)
         for name, goal in trial.manifest.policy.goal.items():
-            reached = candidate.capacity if name == "capacity" else _worst_case(name, candidate.samples)
+            reached = candidate.capacity if name == "capacity" else _worst_case(name, samples)
             if reached is None or not MEASURES[name].meets(reached, goal):
                 yield cls(measure=name, goal=goal, reached=reached)
+
+
+class HoldsLessLoad(Finding):
+    """It meets the goal only up to a lighter load than the baseline does."""
+
+    effect: Effect = "price"
+    baseline: str
+    candidate: str
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        baseline, candidate = trial.baseline.load_met, trial.candidate.load_met
+        if baseline and candidate and candidate.weight < baseline.weight:
+            yield cls(baseline=baseline.case, candidate=candidate.case)
 
 
 def _worst_case(name: str, samples: Sequence[Sample]) -> float | None:

@@ -28,6 +28,8 @@ def _needs_noise_floor(state: State, runs: dict[str, list[Run]]) -> bool:
     digests = {run.outputs_digest for name in state.candidates for run in runs[name] if run.ok}
     if state.manifest.rounds < 2 or len(runs[BASELINE]) != 1 or not runs[BASELINE][0].ok:
         return False
+    if state.manifest.servers:  # its floor is of batching, and takes a second process
+        return bool(digests) and state.manifest.servers == "started"
     return bool(digests) and runs[BASELINE][0].outputs_digest not in digests
 
 

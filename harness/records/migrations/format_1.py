@@ -1,6 +1,7 @@
 """From format 1 to format 2. Format 1 is frozen, so its names, defaults and phrases are spelt out here."""
 
 import math
+import shlex
 from typing import Any
 
 Json = dict[str, Any]
@@ -36,7 +37,8 @@ def _manifest(manifest: Json) -> Json:
         return manifest
     manifest = _without(manifest, "warmup", "steps", "compiler_cache")
     if manifest["origin"] == "imported":
-        cases = manifest["cases"]
+        cases, words = manifest["cases"], shlex.split(manifest["command"])
+        manifest["label"] = words[words.index("--label") + 1] if "--label" in words else ""
         manifest["cases"] = [case for case in cases if not case["smoke"]]
         manifest["unmatched"] = [_without(case, "smoke") for case in cases if case["smoke"]]
     return manifest

@@ -1,0 +1,85 @@
+"""The lines of a sweep: what ran under several loads, whether we measured it or another tool did."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.analysis.conditions import CONDITIONS, LENGTHS, same_condition
+from harness.analysis.loads import Point, load_name
+from harness.analysis.samples import sample_of_benchmark
+from harness.present import wording
+from harness.records.manifest import Imported
+from harness.records.run import Reported
+from reportgen.catalogue.entry import Entry
+
+Labels = dict[str, str]
+ALWAYS_APART = ("label", "hardware", "tool", *LENGTHS)
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    points: list[Point]
+    """From the lightest load."""
+    colour: int
+
+
+def measured_lines(entry: Entry) -> list[Line]:
+    """One for each variant, and for each of its cases that differ in more than their load."""
+    lines = []
+    for index, side in enumerate(entry.sides if entry.decision.load else ()):
+        by_rest = defaultdict(list)
+        for point in side.sweep:
+            by_rest[point.case.replace(point.load, "").strip(":, ")].append(point)
+        for rest, points in by_rest.items():
+            lines.append(Line(f"{side.name}, {rest}" if len(by_rest) > 1 else side.name, points, index))
+    return lines
+
+
+def _labels(entry: Entry, benchmark: Reported, lengths: dict[str, list[int]]) -> Labels:
+    """A length goes by the first one seen that is like it, since measured ones vary along a sweep."""
+    manifest = entry.manifest
+    assert isinstance(manifest, Imported)
+    labels = {"label": manifest.label, "folder": "" if manifest.label else manifest.folder}
+    labels |= {"tool": manifest.workload, "version": benchmark.producer, "hardware": wording.hardware(manifest.machine)}
+    for name, value in benchmark.settings.items():
+        if name in LENGTHS and isinstance(value, int):
+            like = next((seen for seen in lengths[name] if same_condition(name, seen, value, 0.25)), value)
+            lengths[name].append(like)
+            labels[name] = f"about {like:,} {name.replace('_', ' ')}"
+        elif name not in CONDITIONS:
+            labels[f"setting {name}"] = wording.settings({name: value})
+    return labels
+
+
+def _telling(runs: Sequence[tuple[Labels, Reported]]) -> list[str]:
+    """The labels that tell lines apart. One that never spans two loads, such as a tag of each run, does not."""
+    names = []
+    for name in dict.fromkeys(name for labels, _ in runs for name in labels):
+        loads = defaultdict(set)
+        for labels, benchmark in runs:
+            loads[labels.get(name, "")].add(load_name(benchmark.settings))
+        if len(loads) > 1 and (name in ALWAYS_APART or any(len(spanned) > 1 for spanned in loads.values())):
+            names.append(name)
+    return [name for name in names if name != "version" or "tool" not in names]
+
+
+def imported_lines(entries: Sequence[Entry]) -> list[Line]:
+    """Of results that only list figures. Files of one line at one load are its repeats."""
+    lengths: dict[str, list[int]] = defaultdict(list)
+    runs = []
+    for entry in sorted(entries, key=lambda entry: (entry.manifest.created, entry.manifest.id)):
+        for benchmark in entry.result.imported:
+            if load_name(benchmark.settings):
+                runs.append((_labels(entry, benchmark, lengths), benchmark))
+    if len({load_name(benchmark.settings) for _, benchmark in runs}) < 2:
+        return []
+    telling, lines = _telling(runs), defaultdict[str, dict[str, list[Reported]]](dict)
+    for labels, benchmark in runs:
+        name = ", ".join(filter(None, map(labels.get, telling))) or labels["label"] or labels["version"]
+        lines[name].setdefault(load_name(benchmark.settings), []).append(benchmark)
+    found = []
+    for index, (name, loads) in enumerate(sorted(lines.items()), 1):
+        points = [Point(load, list(map(sample_of_benchmark, repeats))) for load, repeats in loads.items()]
+        found.append(Line(name, sorted(points, key=lambda point: point.weight), index))
+    return found

@@ -1,0 +1,112 @@
+"""From a reply's bytes to its times, and from those to measures. The times are given, so nothing here waits."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+
+from harness.analysis.requests import measures_of
+from harness.quality.kinds.replies import compare_replies, divergence
+from harness.records.outputs import Outputs, Reply
+from harness.records.run import Request
+from harness.workloads.server import _request
+from harness.workloads.serving.client import Exchange, poisson_arrivals_s
+from harness.workloads.serving.stream import read_stream
+from harness.workloads.serving.texts import Texts
+
+ROLE = {"choices": [{"delta": {"role": "assistant", "content": ""}}]}
+END = {"choices": [{"delta": {}, "finish_reason": "length"}]}
+
+
+def event(chunk):
+    return f"data: {chunk if isinstance(chunk, str) else json.dumps(chunk, ensure_ascii=False)}\n\n".encode()
+
+
+def text(content):
+    return {"choices": [{"delta": {"content": content}}]}
+
+
+def request(*timed, due=10):
+    exchange = Exchange(0, due, due + 0.5, [(at, event(chunk)) for at, chunk in timed], 200)
+    return Request(**_request(exchange, exchange.read(), 10))
+
+
+def usage(tokens):
+    return {"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": tokens}}
+
+
+def test_an_opening_message_is_no_token_and_a_chunk_may_hold_several():
+    found = request((11, ROLE), (12, text("a")), (13, text("b c")), (16, text("d e")), (16, END), (17, usage(5)))
+    measures = measures_of([found], {})
+    assert [measures[name] for name in ("ttft_s", "tpot_s", "itl_s", "request_s")] == [2, 1, 2, 6]
+    assert measures["tokens_per_s"] == 5 / 6
+
+
+def test_a_reply_of_one_token_has_no_tpot():
+    assert "tpot_s" not in measures_of([request((12, text("a")), (13, END), (13, usage(1)))], {"tpot_s": 1})
+
+
+@pytest.mark.parametrize(
+    ("last", "words"),
+    [
+        (b"", "ended before its reply did"),
+        (event({"error": {"message": "out of blocks"}}) + event("[DONE]"), "reported an error: out of blocks"),
+        (b'event: error\ndata: {"message": "gone"}\n\n', "reported an error: gone"),
+        (b'error: {"message": "no slot"}\n\n', "reported an error: no slot"),
+        (event({"choices": [{"finish_reason": "abort"}]}), "'abort'"),
+        (b'data: {"choices": [{"del', "not OpenAI's"),
+    ],
+)
+def test_a_stream_that_goes_wrong_is_a_failure(last, words):
+    assert words in read_stream([(1, event(text("a"))), (2, last)]).error
+
+
+def test_an_error_in_a_plain_200_is_a_failure():
+    assert read_stream([(1, b'{"error": "busy"}')]).error.endswith("busy")
+
+
+@given(st.lists(st.integers(0, 200), max_size=8), st.sampled_from([b"\n", b"\r\n", b"\r"]))
+def test_a_stream_reads_the_same_however_it_is_cut(cuts, line_end):
+    whole = b": ping\n\n" + b"".join(map(event, [ROLE, text("é\u2028"), text(" 日本"), "[DONE]"]))
+    whole, ends = whole.replace(b"\n", line_end), [0, *sorted(cuts), None]
+    stream = read_stream([(1, whole[start:end]) for start, end in zip(ends, ends[1:], strict=False)])  # noqa: RUF007
+    assert (stream.chunks, stream.error) == (["é\u2028", " 日本"], "")
+
+
+def test_goodput_counts_requests_that_meet_every_limit():
+    good, late = (Request(due_s=0, chunks_s=[at, at + 1], seconds=at + 1, output_tokens=11) for at in (1, 3))
+    slow = Request(due_s=1, chunks_s=[1, 4], seconds=4, output_tokens=11)
+    measures = measures_of([good, late, slow, Request(due_s=0, seconds=1, error="x")], {"ttft_s": 2, "tpot_s": 0.2})
+    assert (measures["goodput_per_s"], measures["good_share"], measures["requests_per_s"]) == (0.2, 0.25, 0.6)
+
+
+def test_arrivals_are_seeded_and_poisson():
+    arrivals = poisson_arrivals_s(4, 2000, "a")
+    assert arrivals == poisson_arrivals_s(4, 2000, "a") != poisson_arrivals_s(4, 2000, "b")
+    assert stats.kstest(np.diff(arrivals), "expon", (0, 1 / 4)).pvalue > 0.01
+
+
+@pytest.mark.parametrize("length", [None, 1, 20])
+def test_no_two_prompts_are_alike(length):
+    prompts = [Texts("", length, 0, 0, salt)[number] for salt in ("", "a", "b") for number in range(300)]
+    assert len(set(prompts)) == 900
+    shared = Texts("", length, 50, 0, "")
+    assert shared[0].split()[:50] == shared[1].split()[:50] and shared[0] != shared[1]
+
+
+def test_replies_count_up_to_their_first_difference_however_they_are_chunked():
+    def outputs(*replies):
+        listed = [Reply(prompt=index, pieces=pieces, tokens=4) for index, pieces in enumerate(replies)]
+        return Outputs(replies={"alone": listed})
+
+    series = compare_replies("alone", outputs([*"abcd"], [*"efgh"]), outputs(["ab", "cd"], ["efXh"])).series
+    assert (series["forced_agreeing"].values, series["forced_agreeing"].reference) == ([4, 2], [4, 3])
+
+
+def test_kl_from_a_few_log_probabilities_is_a_close_lower_bound():
+    p, q = special.softmax([[9, 8, 6, 5, 4, 0, 0], [9, 7.5, 6.2, 5, 4, 0, 1]], axis=1)
+    ours = divergence(*({str(index): float(np.log(value)) for index, value in enumerate(side[:5])} for side in (p, q)))
+    assert 0.99 * stats.entropy(p, q) < ours <= stats.entropy(p, q)
