@@ -148,6 +148,7 @@ def test_slips_are_recognised(clips, slip, words):
         (slice(50, 58), slice(70, 78), "patch_error"),
         (slice(None), slice(96, 97), "seam_error"),
         (slice(64, 68), slice(None), "seam_error"),
+        (slice(64, 73, 8), slice(None), "seam_error"),
     ],
 )
 def test_local_damage_fails_at_its_place(clip, frames, rows, columns, metric):

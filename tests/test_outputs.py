@@ -74,14 +74,28 @@ def test_repeated_prompts_are_no_more_evidence(world):
     assert verdict.status == "deferred" and "199 of the sequences repeat" in reason(world, verdict)
 
 
-def test_a_limit_on_kl_needs_logits(world):
+@pytest.mark.parametrize(("given", "words"), [(0, "give probe.token the logits"), (9, "only 2 of 9 tokens")])
+def test_a_limit_on_kl_needs_logits_for_every_token(world, given, words):
     def workload(probe, fast=False):
         for step in probe.steps():
             world.work(1 if fast else 2)
-            probe.token(step)
+            probe.token(step, np.arange(10.0) if step < (2 if fast else given) else None)
 
     verdict = world.study(workload, {"c": {"fast": True}}, limits={"kl": 0.01})["c"]
-    assert verdict.status == "deferred" and "give probe.token the logits" in reason(world, verdict)
+    assert verdict.status == "deferred" and words in reason(world, verdict)
+    assert str(headline(verdict.checks)) == "not established"
+
+
+def test_labels_have_no_cosine_and_say_when_nothing_limits_them(world):
+    def workload(probe, fast=False):
+        for step in probe.steps():
+            world.work(1 if fast else 2)
+            probe.tensor("vector", np.arange(4.0) + step)
+            probe.tensor("ids", np.arange(4) + 2**60 + fast)
+
+    assert world.study(workload, {"c": {"fast": True}})["c"].status == "rejected"
+    verdict = world.study(workload, {"c": {"fast": True}}, APPROXIMATE, limits={"cosine": 0.99})["c"]
+    assert found(verdict.model_dump(), "unlimited-output", output="ids")
 
 
 @pytest.mark.parametrize("kind", ["frames", "tensor", "text", "token"])
@@ -167,6 +181,13 @@ def test_wer_is_jiwer_s(rows):
     assert pooled(plain)["wer"] == pytest.approx(jiwer.wer(truths, after))
     both = compare_texts("t", [Text(text=text, truth=truth) for truth, text, _ in rows], candidate, truths=True)
     assert pooled(both)["wer"] == pytest.approx(jiwer.wer(truths, after) - jiwer.wer(truths, before))
+
+
+def test_words_in_silence_count_by_the_text():
+    heard = compare_texts(
+        "t", [Text(text="", truth="")] * 4, [Text(text="thank you"), *[Text(text="")] * 3], truths=True
+    )
+    assert pooled(heard)["wer"] == 0.5
 
 
 def test_with_a_truth_other_mistakes_pass_and_more_of_them_fail(world):

@@ -97,6 +97,11 @@ def test_a_score_reads_as_before_and_after_at_its_worst():
     assert score([0.8], [0.79], max_drop=0.01).state == "pass"
 
 
+def test_a_miss_never_reads_as_its_limit():
+    assert "is 0.9999999, under the limit of 0.99999999" in message(score([1], [0.9999999], min=0.99999999))
+    assert message(score([1, 1], [1, np.nan], max_drop=0.1, pool="mean")) == "'n' has a NaN"
+
+
 def divergences(reference, candidate):
     ours, theirs = [], []
     for index, (a, b) in enumerate(zip(reference, candidate, strict=True)):

@@ -77,13 +77,14 @@ def _document(scored: "Scored") -> dict[str, object]:
 def _print(scored: "Scored", kind: str) -> None:
     from harness.cli.display import print_table
     from harness.present.checks import check_row, lpips_note, message
+    from harness.present.wording import count
 
     clip = scored.frames.clip
     assert clip
     rows = [check_row(check) for check in scored.checks]
     for row in rows:
         del row["Baseline's own"], row["95% interval"]
-    print_table(rows, f"{clip.count} frames of {clip.width}×{clip.height}, against the {kind} limits")
+    print_table(rows, f"{count(clip.count, 'frame')} of {clip.width}×{clip.height}, against the {kind} limits")
     for check in scored.checks:
         if check.finding:
             print(f"{message(check)}.")

@@ -10,7 +10,7 @@ from harness.records.quality import Comparison
 
 STATES = {"pass": "Passed", "fail": "Failed", "missing": "Not established", "shown": "No limit"}
 IDENTICAL = {"psnr_db": math.inf, "tensor_error": 0}
-SCORE_LIMITS = {"min": "≥ {:g}", "max": "≤ {:g}", "max_drop": "drop ≤ {:g}", "max_rise": "rise ≤ {:g}"}
+SCORE_LIMITS = {"min": "≥ {:.10g}", "max": "≤ {:.10g}", "max_drop": "drop ≤ {:.10g}", "max_rise": "rise ≤ {:.10g}"}
 SHORT_LABELS = {"token_agreement": "Agreement", "kl": "KL"}
 
 
@@ -32,8 +32,9 @@ class Headline:
 
 def headline(checks: list[Check]) -> Headline:
     check = deciding_check(checks)
-    if not check:
-        return Headline("not established" if any(c.state == "missing" for c in checks) else wording.UNKNOWN)
+    lacking = any(other.state == "missing" for other in checks)
+    if not check or (lacking and check.state == "pass"):
+        return Headline("not established" if lacking else wording.UNKNOWN)
     name, label = check.metric, METRICS[check.metric].label
     if check.value is None or (check.limit is None and check.state != "shown" and name != "score"):
         return Headline(f"{label}: {STATES[check.state].lower()}")
@@ -44,6 +45,8 @@ def headline(checks: list[Check]) -> Headline:
     passed_as_exact = check.state == "pass" and not all(map(check.meets, check.bounds or ()))
     if check.bounds and check.after is None and not passed_as_exact:
         notes.append(wording.metric_bounds(name, check.bounds))
+    elif check.bounds and check.state == "missing":
+        notes.append("not settled")
     if check.limit is None:
         notes.append("no limit")
     else:

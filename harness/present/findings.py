@@ -308,6 +308,8 @@ def _warning(found: Finding) -> str | None:
     match found:
         case warnings.RunWarning() | warnings.OutputHint():
             return found.text
+        case warnings.UnlimitedOutput():
+            return f"The output {found.output} differs from the reference's, and no limit applies to it."
         case warnings.ShortWarmup():
             return (
                 f"Warm-up was too short: the first measured steps took {found.ratio - 1:.0%} longer than the last. "

@@ -1,5 +1,7 @@
 """The words of the findings that quality checks make."""
 
+import math
+
 from harness.analysis.findings import outputs
 from harness.analysis.findings.base import Finding
 from harness.analysis.metrics import METRICS
@@ -84,13 +86,14 @@ def _damage(found: Finding) -> str | None:
 def _limit_missed(miss: outputs.LimitMissed) -> str:
     name = miss.metric
     verb = "is" if miss.before is None else "rises by"
-    text = f"{subject(name, miss.output, miss.span)} {verb} {metric(name, miss.worst)}"
+    worst, limit = wording.told_apart(name, miss.worst, miss.limit)
+    text = f"{subject(name, miss.output, miss.span)} {verb} {worst}"
     if miss.frame is not None:
         where = f", {place(miss.box)}" if miss.box else f" ({metric(name, miss.value)} overall)"
         text += f" at frame {miss.frame}{where}"
     elif name == "cosine":
         text += f" in its worst row ({metric(name, miss.value)} on average)"
-    text += f", {'under' if METRICS[name].higher_is_better else 'over'} the limit of {metric(name, miss.limit)}"
+    text += f", {'under' if METRICS[name].higher_is_better else 'over'} the limit of {limit}"
     facts = []
     if miss.before is not None:
         facts.append(wording.change(name, miss.before, miss.before + miss.value))
@@ -111,8 +114,11 @@ def _remark(remark: str) -> str:
 
 def _score_missed(miss: outputs.ScoreMissed) -> str:
     name = f"The mean of '{miss.output}'" if miss.index is None else f"'{miss.output}'"
-    text = f"{name} {SCORE_RULES[miss.rule]} {wording.digits(miss.worst)}"
-    text += f", {'under' if miss.rule == 'min' else 'over'} the limit of {miss.limit:g}"
+    if math.isnan(miss.worst):
+        return f"'{miss.output}' has a NaN" + ("" if miss.index is None else f", at value {miss.index}")
+    worst, limit = wording.told_apart("score", miss.worst, miss.limit)
+    text = f"{name} {SCORE_RULES[miss.rule]} {worst}"
+    text += f", {'under' if miss.rule == 'min' else 'over'} the limit of {limit}"
     if miss.index is not None:
         text += f", at value {miss.index}"
     facts = [] if miss.before is None else [wording.change("score", miss.before, miss.after)]
@@ -124,7 +130,7 @@ def _too_few_samples(found: outputs.TooFewSamples) -> str:
     text = f"{subject(name, found.output)} {'is' if found.before is None else 'rises by'}"
     limit = metric(name, found.limit)
     if found.rule:
-        text, limit = f"The mean of '{found.output}' {SCORE_RULES[found.rule]}", f"{found.limit:g}"
+        text, limit = f"The mean of '{found.output}' {SCORE_RULES[found.rule]}", f"{found.limit:.10g}"
     text += f" {metric(name, found.value)}{_in_brackets(name, [], found.bounds)}"
     text += f", which does not settle the limit of {limit}{_remark(found.remark)}"
     if found.more_steps is None:

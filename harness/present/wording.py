@@ -27,9 +27,9 @@ UNKNOWN = "–"
 
 def digits(value: float, significant: int = 3) -> str:
     if not math.isfinite(value):
-        return "∞" if value > 0 else str(value)
+        return {math.inf: "∞", -math.inf: "−∞"}.get(value, "NaN")
     if value == 0 or abs(value) < 1e-3:
-        return f"{value:.2g}"
+        return f"{value:.{significant - 1}g}"
     places = significant - 1 - math.floor(math.log10(abs(float(f"{value:.{significant}g}"))))
     return f"{value:,.{max(places, 0)}f}"
 
@@ -76,6 +76,17 @@ def metric(name: str, value: float | None) -> str:
     if name == "cosine" and math.isfinite(value):
         return f"{to_worse(round(value * 1e4, 6)) / 1e4:g}"
     return f"{digits(value + 0.0, row.digits)}{row.unit}"
+
+
+def told_apart(name: str, value: float, limit: float) -> tuple[str, str]:
+    """A value and the limit that it misses, with as many digits as that takes."""
+    shown, unit = (metric(name, value), metric(name, limit)), METRICS[name].unit
+    if unit == "%":
+        return shown[0], f"{limit * 100:.10g}%"
+    if name == "score" or shown[0] == shown[1]:
+        significant = next((n for n in range(3, 13) if digits(value, n) != digits(limit, n)), 3)
+        return f"{digits(value, significant)}{unit}", f"{limit:.10g}{unit}"
+    return shown
 
 
 def metric_bounds(name: str, bounds: tuple[float, float]) -> str:

@@ -31,10 +31,12 @@ def tensor_error(reference: NDArray[Any], candidate: NDArray[Any]) -> tuple[floa
     same_elsewhere = np.array_equal(reference[~finite], candidate[~finite], equal_nan=True)
     if not same_elsewhere or not np.isfinite(candidate[finite]).all():
         return math.inf, math.inf
+    if np.array_equal(reference[finite], candidate[finite]):
+        return 0.0, 0.0
     reference = reference[finite].astype(np.result_type(reference, np.float64))
     sizes, gaps = np.abs(reference), np.abs(candidate[finite] - reference)
-    if not gaps.any():
-        return 0.0, 0.0
+    if not gaps.any():  # integers too large for a float to tell apart
+        return 1 / float(sizes.max()), 1.0
     # Attention masks and suppressed logits hold the type's lowest value, which would swamp the typical size.
     ordinary = sizes[sizes <= 1000 * np.median(sizes[sizes > 0])] if sizes.any() else np.ones(1)
     return float((gaps / (sizes + ordinary.mean())).max()), float(gaps.max())

@@ -8,8 +8,8 @@ from harness.quality.kernels import CELL, Rows
 from harness.records.quality import Box
 
 PATCH = 2 * CELL
-SEAM_REACH = 8
-"""A seam up to this wide stands out from both of the lines that lie this far from it."""
+AROUND = np.array([5, 7, 9, 12, 15])
+"""A seam stands out from the usual line at these distances, on both sides. So one seam does not hide the next."""
 LEAST_LENGTH = 48
 """A shorter line is too much like the edge of one object."""
 
@@ -30,8 +30,9 @@ def worst_patch(cells: Rows, height: int, width: int) -> Spot:
 
 
 def _standing_out(errors: Rows) -> tuple[float, int]:
-    padded = np.pad(errors, SEAM_REACH, mode="reflect")
-    excess = errors - np.maximum(padded[: -2 * SEAM_REACH], padded[2 * SEAM_REACH :])
+    padded, lines = np.pad(errors, AROUND[-1], mode="reflect"), np.arange(len(errors))[:, None] + AROUND[-1]
+    before, after = (np.sort(padded[lines + side * AROUND])[:, len(AROUND) // 2] for side in (-1, 1))
+    excess = errors - np.maximum(before, after)
     return max(float(excess.max()), 0), int(excess.argmax())
 
 

@@ -83,8 +83,9 @@ def colour_tags(paths: Iterable[Path]) -> set[str]:
                     continue
                 levels = "full" if codec.color_range == FULL_RANGE else "limited"
                 matrix = MATRICES.get(codec.colorspace, f"matrix {codec.colorspace}")
-                others = f"primaries {codec.color_primaries} and transfer {codec.color_trc}"
-                tags.add("" if codec.colorspace == UNSPECIFIED else f"{matrix} in {levels} range ({others})")
+                codes = {"primaries": codec.color_primaries, "transfer": codec.color_trc}
+                others = "".join(f", {name} {code}" for name, code in codes.items() if code != UNSPECIFIED)
+                tags.add("" if codec.colorspace == UNSPECIFIED else f"{matrix} in {levels} range{others}")
     return tags
 
 

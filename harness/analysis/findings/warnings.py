@@ -196,6 +196,21 @@ class TightLimit(Finding):
             yield cls(metric=metric, limit=limit, floor=floor)
 
 
+class UnlimitedOutput(Finding):
+    """An output differs from the reference's, and no limit applies to it."""
+
+    effect: Effect = "warning"
+    output: str
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        checks = [check for check in trial.checks if check.case in trial.manifest.gating_cases]
+        limited = {check.output for check in checks if check.limit is not None}
+        if limited:  # or that is the reason for its status
+            differing = [c.output for c in checks if c.metric in ("tensor_error", "wer") and c.value]
+            yield from (cls(output=name) for name in dict.fromkeys(differing) if name not in limited)
+
+
 class OutputHint(Finding):
     """What a comparator noticed, and its scores do not say."""
 

@@ -97,9 +97,9 @@ def _compare(
         sizes = [math.prod(array.shape) for array in reference]
         series["differing"] = Series(values=[found.differing for found in distances], reference=[*sizes])
         remarks = _first_difference(distances, sum(sizes))
-    if any(array.shape[-1:] <= [1] for array in reference):  # a single value has no direction
-        del series["cosine"]
-    elif comparison.dtype in TOLERANCES:
+    if comparison.dtype not in TOLERANCES or any(array.shape[-1:] <= [1] for array in reference):
+        del series["cosine"]  # labels have no direction, and nor has a single value
+    else:
         series["top1"] = _top1(reference, candidate, distances)
     return comparison.model_copy(update={"series": series, "remarks": remarks})
 

@@ -9,6 +9,7 @@ from harness.records.outputs import Text
 from harness.records.quality import Comparison, Fault, Passage, Replay, Series
 
 PASSAGES, STRETCHES, STRETCH_WORDS, TRUTH_WORDS = 12, 60, 24, 200
+OTHER_TRUTHS = "Its truths for {} are not the baseline's, which both were scored against. Check that the inputs match."
 LONG_TEXT = 4
 """Two texts of this many words, all equal, came from the same input."""
 
@@ -24,6 +25,12 @@ def word_errors(expected: str, got: str) -> int:
         return 0
     counts = _aligned(expected, got)
     return int(counts.substitutions + counts.deletions + counts.insertions)
+
+
+def _lengths(texts: Sequence[str]) -> list[float]:
+    """Where all should be empty, as for silence, each text counts as one word."""
+    lengths: list[float] = [len(text.split()) for text in texts]
+    return lengths if any(lengths) else [1] * len(texts)
 
 
 def _shortened(words: Sequence[str], most: int = STRETCH_WORDS) -> str:
@@ -55,7 +62,7 @@ def compare_texts(name: str, reference: Sequence[Text], candidate: Sequence[Text
     indexes = _distinct(reference, candidate)
     pairs = [(reference[index], candidate[index]) for index in indexes]
     errors = [word_errors(expected.text, got.text) for expected, got in pairs]
-    changed = Series(values=[*errors], reference=[len(expected.text.split()) for expected, _ in pairs])
+    changed = Series(values=[*errors], reference=_lengths([expected.text for expected, _ in pairs]))
     series, tolerances = {"word_errors": changed}, {"wer": 0.0}
     if truths and any(expected.truth is not None for expected in reference):
         series, tolerances = {"word_errors": _against_truth(pairs), "changed_words": changed}, {"changed_words": 0.0}
@@ -68,19 +75,24 @@ def compare_texts(name: str, reference: Sequence[Text], candidate: Sequence[Text
         series=series,
         tolerances=tolerances,
         remarks={"wer": f"{repeats:,} of the texts repeat earlier ones, and count once"} if repeats else {},
+        hints=[OTHER_TRUTHS.format(name)] if truths and _truths_differ(pairs) else [],
         passages=[_passage(index, reference[index], candidate[index]) for index in shown],
     )
 
 
+def _truths_differ(pairs: Sequence[tuple[Text, Text]]) -> bool:
+    return any(expected.truth not in (None, got.truth) for expected, got in pairs)
+
+
 def _against_truth(pairs: Sequence[tuple[Text, Text]]) -> Series:
     """Where a text has no truth, the reference's stands in."""
-    errors, baseline, words = [], [], []
+    errors, baseline, truths = [], [], []
     for expected, got in pairs:
         truth = expected.text if expected.truth is None else expected.truth
         errors.append(word_errors(truth, got.text))
         baseline.append(word_errors(truth, expected.text))
-        words.append(len(truth.split()))
-    return Series(values=[*errors], baseline=[*baseline], reference=[*words])
+        truths.append(truth)
+    return Series(values=[*errors], baseline=[*baseline], reference=_lengths(truths))
 
 
 class Texts(Comparator):
@@ -91,7 +103,7 @@ class Texts(Comparator):
 
     def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
         texts = reference.outputs.texts[name]
-        if not any(text.text.split() for text in (*texts, *candidate.outputs.texts[name])):
+        if not any(text.text.split() or text.truth is not None for text in (*texts, *candidate.outputs.texts[name])):
             return Comparison(kind=self.kind, name=name, unmeasured={"wer": "it has no words"}, tolerances={"wer": 0})
         return compare_texts(name, texts, candidate.outputs.texts[name], truths=True)
 

@@ -18,7 +18,8 @@ Sequences = dict[tuple[int, int], list[int]]
 SHOWN, MISSES = 512, 20
 LONG_SEQUENCE = 4
 """Two sequences of this many tokens, all equal, came from the same prompt."""
-NO_LOGITS = "give probe.token the logits; golden files hold none"
+MANY_LOGITS = 100_000
+"""The reference stores no more."""
 
 
 def by_step(tokens: Sequence[Token]) -> list[list[Token]]:
@@ -67,6 +68,17 @@ def _agreeing(expected: Sequences, got: Sequences) -> Series:
     """For each sequence, how many of the reference's tokens the candidate chose too. One that is missing disagrees."""
     agreeing = [sum(map(int.__eq__, ids, got.get(key, []))) for key, ids in expected.items()]
     return Series(values=[*agreeing], reference=list(map(len, expected.values())))
+
+
+def _why_no_kl(reference: Outputs, forced: Outputs, tokens: int) -> str:
+    if not reference.logits:
+        return "the reference has no logits; give probe.token the logits, and use no golden tokens"
+    if len(forced.divergences) < 0.9 * min(tokens, MANY_LOGITS):
+        return (
+            f"only {len(forced.divergences):,} of {tokens:,} tokens have logits of one size on both sides; "
+            "give them with every token"
+        )
+    return ""
 
 
 def _divergences(expected: Sequences, forced: Outputs) -> dict[str, Series]:
@@ -147,12 +159,13 @@ class Tokens(Comparator):
             remarks["token_agreement"] = (
                 "forcing changed nothing, so check that the workload feeds back what probe.token returns"
             )
-        if reference.outputs.logits:
+        without_kl = _why_no_kl(reference.outputs, forced, len(expected))
+        if not without_kl:
             series |= _divergences(distinct, forced)
             excerpt = excerpt.model_copy(update=_misses(distinct, forced, pieces | forced.pieces))
         if any(math.isnan(kl) for *_, kl, _ in forced.divergences):
             faults["integrity"] = [Fault(kind="nan", detail="its logits have a NaN")]
-        unmeasured = {} if "kl" in series else {"kl": NO_LOGITS}
+        unmeasured = {"kl": without_kl} if without_kl else {}
         return Comparison(
             kind=self.kind, series=series, faults=faults, unmeasured=unmeasured, remarks=remarks, excerpt=excerpt
         )
