@@ -81,14 +81,15 @@ class Mock:
             if count % options.chunk == 0:
                 chunk(waiting)
                 waiting = []
-            if count == 2 and fault:
+            if count == 2 and fault not in ("", "no-usage"):
                 print(f"the mock {fault}", flush=True)
                 if fault == "dies":
-                    os._exit(3)
+                    os._exit(0)
                 await asyncio.sleep(500 if fault == "hangs" else 0)
                 return fault == "error" and send(json.dumps({"error": {"message": "out of blocks"}}))
         chunk(waiting, "length")
-        send(json.dumps({"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": count}}))
+        if "stream_options" in body and options.fault != "no-usage":
+            send(json.dumps({"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": count}}))
         send("[DONE]")
 
 

@@ -76,6 +76,25 @@ def test_a_stream_reads_the_same_however_it_is_cut(cuts, line_end):
     assert (stream.chunks, stream.error) == (["é\u2028", " 日本"], "")
 
 
+@pytest.mark.parametrize("line_end", [b"\r", b"\r\n"])
+def test_an_event_counts_from_when_it_came(line_end):
+    blocks = [(at, event(chunk).replace(b"\n", line_end)) for at, chunk in enumerate([text("a"), text("b"), END], 1)]
+    assert read_stream(blocks).times == [1, 2]
+
+
+def test_a_reply_in_one_chunk_meets_no_goal_for_tpot():
+    assert measures_of([request((12, text("a b")), (12, END), (12, usage(2)))], {"tpot_s": 1})["goodput_per_s"] == 0
+
+
+def test_replies_that_are_left_do_not_vouch_for_those_that_failed():
+    good = [Reply(prompt=index, pieces=["a"], tokens=1) for index in range(2)]
+    sides = (
+        Outputs(replies={"alone": replies})
+        for replies in (good, [good[0], good[1].model_copy(update={"failed": True})])
+    )
+    assert "1 of its 2 requests failed" in compare_replies("alone", *sides).unmeasured["token_agreement"]
+
+
 def test_goodput_counts_requests_that_meet_every_limit():
     good, late = (Request(due_s=0, chunks_s=[at, at + 1], seconds=at + 1, output_tokens=11) for at in (1, 3))
     slow = Request(due_s=1, chunks_s=[1, 4], seconds=4, output_tokens=11)

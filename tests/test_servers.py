@@ -64,11 +64,11 @@ def test_a_server_s_faults_are_rows_with_its_log(project):
         "short": "--stops-at 3",
         "wrong": "--flips 0.5",
     }
-    study(project, faults, timeout_s=12, **ONLY_CHECK)
+    study(project, faults, timeout_s=16, **ONLY_CHECK)
     verdicts = project.run()
     for name, outcome, words in (
-        ("dies", "crashed", "the server exited with code 3 under load"),
-        ("hangs", "hung", "sent nothing for 6 s"),
+        ("dies", "crashed", "the server exited with code 0 under load"),
+        ("hangs", "hung", "sent nothing for 8 s"),
         ("never ready", "hung", "it answers HTTP 503"),
         ("bad flag", "crashed", "exited with code 2 before it was ready"),
         ("all 500", "crashed", "every warm-up request failed (HTTP 500: overloaded"),
@@ -94,6 +94,7 @@ def test_batching_s_own_differences_are_the_floor(project):
 
 def test_arrivals_do_not_wait_for_a_slow_server_and_an_engine_may_have_its_own_command(project):
     other = {"name": "other", "server": [*MOCK, "--port", "{port}", "--refuses", "ignore_eos", "--chunk", "2"]}
+    other["server"] += ["--fault", "no-usage"]
     study(project, {}, {**SMALL, "requests": 10, "request_rate": 100, "api": "chat"}, ["--slots", "1"], **ONLY_CHECK)
     keys = json.loads((project.folder / "study.yaml").read_text())
     project.write("study.yaml", json.dumps({**keys, "candidates": [other]}))
@@ -153,6 +154,7 @@ def test_a_command_can_be_the_load(project):
         ({"load": {"concurrency": 8, "request_rate": 4}}, "keep one"),
         ({"load": {"prompts": "study.yaml"}}, "study.yaml:1: has no prompt"),
         ({"workload": {"command": "x"}, "load": {}}, "this is for a server"),
+        ({"workload": {"url": "http://127.0.0.1:1/?key=x"}}, "no plain address"),
         ({"steps": 3}, "load.requests"),
     ],
 )

@@ -36,6 +36,15 @@ def limits_s(goal: Mapping[str, float]) -> dict[str, float]:
     return limits
 
 
+def _is_good(request: Request, limits: Mapping[str, float]) -> bool:
+    """A TPOT that is not known meets no limit, unless there was only one token."""
+    times = _own_times_s(request)
+    return all(
+        request.output_tokens < 2 if (time := times[family]) is None else time <= limit
+        for family, limit in limits.items()
+    )
+
+
 def measures_of(requests: Sequence[Request], goal: Mapping[str, float]) -> dict[str, float]:
     completed = [request for request in requests if not request.error]
     duration_s = max(request.due_s + request.seconds for request in requests)
@@ -48,7 +57,6 @@ def measures_of(requests: Sequence[Request], goal: Mapping[str, float]) -> dict[
         for statistic, share in STATISTICS.items():
             values[statistic_of(family, statistic)] = fmean(times) if share is None else percentile(times, share)
     if limits := limits_s(goal):
-        own = map(_own_times_s, completed)
-        good = sum(all((times[family] or 0) <= limit for family, limit in limits.items()) for times in own)
+        good = sum(_is_good(request, limits) for request in completed)
         values |= {"goodput_per_s": good / duration_s, "good_share": good / len(requests)}
     return values

@@ -85,7 +85,7 @@ def print_decision(judged: "Judged", as_json: bool, **more: object) -> None:
     if loads := load_rows(manifest, decision):
         print()
         print_table(loads, "By load")
-        print(verdicts.loads_met(manifest, decision))
+        print(verdicts.about_loads(manifest, decision))
     if moved := moved_rows(decision.candidates):
         print()
         print_table(moved, "What moved")

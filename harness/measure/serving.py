@@ -20,7 +20,7 @@ AT_A_URL = (
     "The server was already running, so its start-up, memory, GPUs, settings and other traffic are not known. "
     "Each round had new prompts, so its replies could not be held to the check pass."
 )
-UNCOUNTED = "The server did not count its tokens, so each chunk was taken for one. TPOT may be too high."
+UNCOUNTED = "The server did not count its tokens, so each chunk was taken for one. TPOT and token rates may be wrong."
 
 
 def _url(plan: Plan, variant: Variant) -> str:
@@ -75,7 +75,7 @@ def _benchmark(run: Run, point: dict[str, Any], output_tokens: int, served: dict
     )
 
 
-def _warnings(benchmark: Reported, served: dict[str, Any]) -> list[str]:
+def _warnings(benchmark: Reported, served: dict[str, Any], purpose: str) -> list[str]:
     warnings = [UNCOUNTED] if served["uncounted"] else []
     if served["cpu_share"] > STRAINED_SHARE or served["lag_s"] > STRAINED_LAG_S:
         warnings.append(
@@ -84,7 +84,8 @@ def _warnings(benchmark: Reported, served: dict[str, Any]) -> list[str]:
         )
     errors = dict.fromkeys(request.error for request in benchmark.requests if request.error)
     if errors:
-        warnings.append(f"Requests failed at {benchmark.part}: {wording.listing(list(errors), 2)}.")
+        when = ", in the check pass" if purpose == "check" else ""
+        warnings.append(f"Requests failed at {benchmark.part}{when}: {wording.listing(list(errors), 2)}.")
     return warnings
 
 
@@ -96,7 +97,7 @@ def with_served(
     benchmarks, warnings = [], list(run.warnings)
     for point, measured in zip(load["points"], served["points"], strict=False):
         benchmarks.append(_benchmark(run, point, load["output_tokens"], measured))
-        warnings += _warnings(benchmarks[-1], measured)
+        warnings += _warnings(benchmarks[-1], measured, run.purpose)
     facts = {
         "startup_s": served["startup_s"],
         "first_output_s": served.get("first_output_s"),

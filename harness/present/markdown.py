@@ -50,7 +50,7 @@ def summary_markdown(result: Result, decision: Decision) -> str:
     ]
     if loads := load_rows(manifest, decision):
         parts += filter(
-            None, ["## By load", markdown_table(loads), markdown_text(verdicts.loads_met(manifest, decision))]
+            None, ["## By load", markdown_table(loads), markdown_text(verdicts.about_loads(manifest, decision))]
         )
     if moved := moved_rows(decision.candidates):
         parts += ["## What moved", markdown_table(moved)]

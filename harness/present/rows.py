@@ -19,7 +19,7 @@ BY_LOAD = {
     "tpot_s": "TPOT",
     "p99_itl_s": "p99 gap",
     "request_s": "Request",
-    "goodput_per_s": "Goodput",
+    "goodput_per_s": "Good requests",
 }
 TELLING_TAILS = ("p99_ttft_s", "p99_tpot_s")
 

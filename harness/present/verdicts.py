@@ -149,13 +149,15 @@ def pick(decision: Decision) -> str:
     )
 
 
-def loads_met(manifest: Manifest, decision: Decision) -> str:
-    """The heaviest load at which each variant meets the goal."""
-    swept = [summary for summary in decision.summaries if summary.loads]
-    if not swept or not manifest.policy.goal:
-        return ""
-    parts = [f"{summary.name} at {summary.load_met or 'no load'}" for summary in swept]
-    return f"The heaviest load that meets the goal: {'; '.join(parts)}."
+def about_loads(manifest: Manifest, decision: Decision) -> str:
+    """What goes with the table by load."""
+    measures = [f"in {wording.measure_name(decision.measure)}"]
+    measures += [f"for {v.name}, in {wording.measure_name(v.measure)}" for v in decision.candidates if v.measure]
+    text = f"The verdicts go by {decision.load}. Speedups are {'; '.join(measures)}."
+    if not manifest.policy.goal:
+        return text
+    parts = [f"{summary.name} at {summary.load_met or 'no load'}" for summary in decision.summaries if summary.loads]
+    return f"{text} The heaviest load that meets the goal: {'; '.join(parts)}."
 
 
 def rounds_made(result: Result) -> str:

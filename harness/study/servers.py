@@ -40,8 +40,10 @@ def endpoint_of(study: Study, candidate: Candidate, settings: Settings, place: P
         raise document.error((*place, "server"), f"the command cannot be split ({error}); check its quotes") from None
     if endpoint.server and "port" not in names:
         raise document.error((*place, "server"), "the command has no {port}; pass it on, as in `--port {port}`")
-    if endpoint.url and not re.match(r"https?://[^/@]+(/|$)", endpoint.url):
-        raise document.error((*place, "url"), "this is no plain address; write it as http://127.0.0.1:8000")
+    if endpoint.url and not re.fullmatch(r"https?://[^@?#\s]+", endpoint.url):
+        raise document.error(
+            (*place, "url"), "this is no plain address; write it as http://127.0.0.1:8000, with any key in `key_env`"
+        )
     own_load = placeholders([str(study.workload.command), study.workload.result])
     for name in names:
         if name not in settings and not (endpoint.server and name == "port"):

@@ -128,6 +128,9 @@ class Launch:
             else:
                 exchanges = await self._client.at_concurrency(prompts, point.concurrency or 1)
         streams = [exchange.read() for exchange in exchanges]
+        for stream in streams:
+            if stream.at_length and not stream.output_tokens:
+                stream.output_tokens = self._client.fields["max_tokens"]
         self._server.require_alive("under load", within_s=0.5 if any(stream.error for stream in streams) else 0)
         self._keep_replies(LOADED if point.is_loaded else ALONE, exchanges, streams)
         began = min((exchange.due for exchange in exchanges), default=0)
@@ -201,7 +204,7 @@ async def run(
         launch, points = Launch(probe, process, session, load), _points(load["points"])
         further = _further(points, load["checked"])
         with process.running():
-            launch.report["startup_s"] = await process.until_ready(session, server["ready"], 0.9 * timeout_s)
+            launch.report["startup_s"] = await process.until_ready(session, server["ready"], 0.75 * timeout_s)
             model = server["model"] or await _model(session, process.url, load["model"])
             for step in probe.steps():
                 if not step:

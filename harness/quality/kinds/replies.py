@@ -84,8 +84,10 @@ def compare_replies(name: str, reference: Outputs, candidate: Outputs) -> Compar
     expected = {reply.prompt: reply for replies in reference.replies.values() for reply in replies if not reply.failed}
     replies = [reply for reply in candidate.replies[name] if reply.prompt in expected]
     courses = [_course(expected[reply.prompt], reply) for reply in replies if not reply.failed]
-    if not courses:
-        cause = "no request was answered by both sides"
+    failed = sum(reply.failed for reply in candidate.replies[name])
+    if not courses or failed > sum(reply.failed for reply in reference.replies.get(name, [])):
+        cause = f"{failed} of its {len(candidate.replies[name])} requests failed in the check pass"
+        cause = cause if failed else "the baseline answered none of these requests"
         return Comparison(kind=Replies.kind, name=name, unmeasured={"token_agreement": cause})
     agreeing = [course.agreeing for course in courses]
     series = {"forced_agreeing": Series(values=agreeing, reference=[c.agreeing + c.parted for c in courses])}

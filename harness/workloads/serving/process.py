@@ -32,6 +32,7 @@ class Server:
         self.url = fill(url, settings).rstrip("/").removesuffix("/v1") if url else f"http://127.0.0.1:{self.port}"
         self._words = fill_words(command, {**settings, "port": self.port})
         self._process: subprocess.Popen[bytes] | None = None
+        self._is_the_server = False
         self.began = time.perf_counter()
 
     @contextlib.contextmanager
@@ -50,11 +51,11 @@ class Server:
                     self._process.wait(STOP_S)
 
     def require_alive(self, when: str, *, within_s: float = 0) -> None:
-        """A launcher that exits with 0 may have left the server running."""
+        """Until it is ready, a launcher that exits with 0 may have left the server to start."""
         if not self._process:
             return
         with contextlib.suppress(subprocess.TimeoutExpired):
-            if code := self._process.wait(within_s):
+            if (code := self._process.wait(within_s)) or self._is_the_server:
                 ending = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
                 raise RuntimeError(f"the server {ending} {when}") from subprocess.CalledProcessError(code, self._words)
 
@@ -67,7 +68,10 @@ class Server:
                 patience = aiohttp.ClientTimeout(total=min(limit_s - waited_s, 30))
                 async with session.get(self.url + path, allow_redirects=False, timeout=patience) as response:
                     if response.status == 200:
+                        self._is_the_server = bool(self._process and self._process.poll() is None)
                         return time.perf_counter() - self.began
+                    if response.status == 404:
+                        raise RuntimeError(f"the server has no {path}; correct `ready`, and give any `url` no path")
                     last = f"it answers HTTP {response.status}"
                     if response.status in (401, 403):
                         raise RuntimeError(f"the server refuses {path} ({last}); put its key in the variable `key_env`")

@@ -10,7 +10,7 @@ from typing import Any
 
 Block = tuple[float, bytes]
 """Bytes, with the time at which they came."""
-LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")
+LINE_END = re.compile(rb"\r\n|\n|\r")
 TEXT_KEYS = ("reasoning_content", "reasoning", "content")
 
 
@@ -25,15 +25,19 @@ class Stream:
     input_tokens: int | None = None
     output_tokens: int | None = None
     ended: float | None = None
+    at_length: bool = False
+    """It ended because it had all the tokens that were asked for."""
     error: str = ""
 
 
 def events(blocks: Iterable[Block]) -> Iterator[tuple[float, str, str]]:
     """Time, kind and data of server-sent events. The last needs no blank line, since the reply is known to be over."""
     unread, kind, at, data = b"", "", 0.0, list[str]()
-    for now, block in [*blocks, (0.0, b"\n\n")]:
+    after_return = False
+    for now, block in [*blocks, (0.0, b"\n\n\n")]:
         at = now or at
-        *lines, unread = LINE_END.split(unread + block)
+        *lines, unread = LINE_END.split(unread + (block.removeprefix(b"\n") if after_return else block))
+        after_return = block.endswith(b"\r") if block else after_return
         for line in lines:
             name, _, value = line.decode(errors="replace").lstrip("\ufeff").partition(":")
             if name == "event":
@@ -85,7 +89,7 @@ def _take(stream: Stream, at: float, chunk: dict[str, Any]) -> None:
         if choice.get("logprobs"):
             _take_probabilities(stream, choice["logprobs"])
         if reason := choice.get("finish_reason"):
-            stream.ended = at
+            stream.ended, stream.at_length = at, reason == "length"
             if reason in ("error", "abort"):
                 stream.error = f"the reply ended with the reason '{reason}'"
 
