@@ -22,7 +22,9 @@ import numpy as np
 def generate(probe, *, cost=1.0):
     for step in probe.steps():
         spend(probe, cost)
-        probe.frames(np.random.default_rng(step).integers(0, 256, (2, 16, 16, 3), dtype="uint8"))
+        frames = np.random.default_rng(step).integers(0, 256, (2, 16, 16, 3), dtype="uint8")
+        frames[0, 0, 0, 0] ^= cost != 1  # identical clips get no viewer
+        probe.frames(frames)
 """
 FAST = [{"name": "fast", "set": {"cost": 0.5}}]
 CONFIGS = {
