@@ -48,7 +48,12 @@ class Mock:
         fault = options.fault if self.requests > options.after and self.requests % options.every == 0 else ""
         if options.log:
             with open(options.log, "a") as log:  # noqa: PTH123
-                print(json.dumps({"pid": os.getpid(), "at": time.monotonic(), **body}), file=log)
+                print(
+                    json.dumps(
+                        {"pid": os.getpid(), "at": time.monotonic(), "connection": headers.get("connection"), **body}
+                    ),
+                    file=log,
+                )
         if fault == "500":
             return reply(500, {"error": {"message": f"overloaded, {headers.get('authorization')}"}})
         reply(200)

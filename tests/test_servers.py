@@ -122,6 +122,7 @@ def test_a_running_server_gets_new_prompts_and_its_key_is_never_stored(project):
             server.kill()
     baseline, prompts = project.decision["baseline"], [request["prompt"] for request in requests(project)]
     assert not {"startup_s", "rss_bytes"} & baseline["measures"].keys() and len(set(prompts)) == len(prompts)
+    assert {request["connection"] for request in requests(project)} == {"close"}
     assert any("already running" in warning for warning in baseline["warnings"])
     stored = b"".join(path.read_bytes() for path in project.result.rglob("*") if path.is_file())
     assert b"overloaded" in stored and key.encode() not in stored

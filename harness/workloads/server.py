@@ -171,16 +171,14 @@ async def _model(session: aiohttp.ClientSession, url: str, preferred: str) -> st
     return preferred if preferred in names or not names else names[0]
 
 
-def _session(key: str, *, reuse: bool, timeout_s: float) -> aiohttp.ClientSession:
-    """A local connection costs next to nothing, and an idle one that the server has closed would fail a request."""
+def _session(key: str, *, timeout_s: float) -> aiohttp.ClientSession:
+    """No connection is used twice: llama-server closes one after a stream, unannounced, which fails the next."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**20), most))
     headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2)
-        if reuse
-        else aiohttp.TCPConnector(limit=0, force_close=True),
+        connector=aiohttp.TCPConnector(limit=0, force_close=True),
         headers={**headers, "Authorization": f"Bearer {key}"} if key else headers,
         timeout=aiohttp.ClientTimeout(sock_connect=timeout_s, sock_read=timeout_s),
     )
@@ -200,7 +198,7 @@ async def run(
     """`purpose` is `timed`, `check` or `floor`. The first step warms up, and the second is all the loads."""
     process = Server(server["server"], server["url"], settings)
     key = os.environ.get(server["key_env"], "").strip()
-    async with _session(key, reuse=bool(server["url"]), timeout_s=timeout_s / 2) as session:
+    async with _session(key, timeout_s=timeout_s / 2) as session:
         launch, points = Launch(probe, process, session, load), _points(load["points"])
         further = _further(points, load["checked"])
         with process.running():
