@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import socket
 import statistics
 import subprocess
@@ -18,17 +19,16 @@ import urllib.request
 from pathlib import Path
 
 MOCK = [sys.executable, str(Path(__file__).resolve().parents[1] / "tests/mock_server.py")]
+REPLY = 32
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @contextlib.contextmanager
-def serving(*command):
+def serving(*command, log=subprocess.DEVNULL):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    with subprocess.Popen(
-        [*command, "--port", str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as server:
+    with subprocess.Popen([*command, "--port", str(port)], stdout=subprocess.DEVNULL, stderr=log) as server:
         try:
             url, opener = f"http://127.0.0.1:{port}", urllib.request.build_opener(urllib.request.ProxyHandler({}))
             while server.poll() is None:
@@ -101,12 +101,34 @@ def processor_time(clients):
             print(f"{name}: {each_s * 1e6:.0f} µs of processor time for each streamed token", flush=True)
 
 
+def own_times(log, requests):
+    """The medians that llama-server logged for its last requests."""
+    text = log.read_text(errors="replace")
+    prompt, reply = (
+        [float(ms) / 1000 for ms in re.findall(rf"{words} time = *([\d.]+) ms", text)[-requests:]]
+        for words in ("prompt eval", "  eval")
+    )
+    whole = [first + rest for first, rest in zip(prompt, reply, strict=True)]
+    return {
+        "ttft_s": statistics.median(prompt),
+        "tpot_s": statistics.median(reply) / (REPLY - 1),
+        "request_s": statistics.median(whole),
+        "tokens_per_s": REPLY / statistics.mean(whole),
+    }
+
+
 def real_server(clients, gguf):
-    with serving("llama-server", "-m", gguf, "-np", "1", "-t", "1", "-c", "512") as url:
-        runs = [{name: client(url, 1, 8, 32) for name, client in clients.items()} for _ in range(3)]
+    """A client that shares the cores slows the server itself, so each is also set against the server's own log."""
+    runs = {name: [] for name in clients}
+    command = ("llama-server", "-m", gguf, "-np", "1", "-t", "1", "-c", "512")
+    with tempfile.NamedTemporaryFile() as log, serving(*command, log=log) as url:
+        for name, client in [*clients.items()] * 3:
+            runs[name].append((client(url, 1, 12, REPLY), own_times(Path(log.name), 12)))
     for measure in ("ttft_s", "tpot_s", "request_s", "tokens_per_s"):
-        mine, peer = (statistics.median(run[name][measure] for run in runs) for name in clients)
-        print(f"llama-server, {measure}: {mine:.4g} against GuideLLM's {peer:.4g} ({mine / peer - 1:+.1%})", flush=True)
+        mine, peer = (statistics.median(seen[measure] for seen, _ in runs[name]) for name in clients)
+        print(f"llama-server, {measure}: {mine:.4g} against GuideLLM's {peer:.4g} ({mine / peer - 1:+.1%})")
+        mine, peer = (statistics.median(seen[measure] / own[measure] for seen, own in runs[name]) for name in clients)
+        print(f"  over the server's own: {mine:.3f} against {peer:.3f} ({mine / peer - 1:+.1%})", flush=True)
 
 
 def main():
