@@ -17,6 +17,7 @@ load:
 goal: {ttft_s: 2, tpot_s: 0.25}
 target: throughput
 rounds: 3
+check_steps: 64
 candidates:
   - name: four-slots
     set: {slots: 4}
