@@ -19,3 +19,13 @@ def artifacts_folder() -> Path:
 
 def kept_folder() -> Path:
     return project_root() / "docs" / "results"
+
+
+def from_the_top(path: Path) -> str:
+    """As a stored command names a file. Results get published, so one outside the project gets only its last folder."""
+    relative = Path(os.path.relpath(path, project_root()))
+    return (
+        "/".join(part for part in relative.parts[-2:] if part != "..")
+        if ".." in relative.parts
+        else relative.as_posix()
+    )

@@ -12,6 +12,10 @@ from harness.records.policy import Status
 
 SIGNS: dict[Status, str] = {"recommended": "✓", "opt-in": "◐", "rejected": "✕", "deferred": "…"}
 _NUMBER = re.compile(r"[-+−≥≤ ]*[\d∞–]")
+_OUR_CODE = re.compile(
+    r"`((?:harness |reportgen |--)[^`]+|\w+ = probe\.[^`]+|[a-z_]+: [^`]+|[a-z0-9]*[_.][\w.()]+"
+    r"|cosine|golden|limits|logits|pins|prewarm|reset|scores|steps|truth|warmup|wer|window)`"
+)
 
 
 def text(value: object) -> Markup:
@@ -35,8 +39,8 @@ def code(value: object) -> Markup:
 
 
 def sentence(value: str) -> Markup:
-    """Text in which our commands are set as code. Other backticks may be a user's own, and stay."""
-    return Markup(re.sub(r"`((?:harness|reportgen) [^`]+)`", r"<code>\1</code>", str(text(value))))
+    """Text in which our commands, flags and keys are set as code. Other backticks may be a user's own, and stay."""
+    return Markup(_OUR_CODE.sub(r"<code>\1</code>", str(text(value))))
 
 
 def badge(status: Status) -> Markup:
@@ -71,7 +75,7 @@ class Cell:
     """What it sorts by."""
 
     def html(self, tag: str, attributes: str) -> str:
-        order = "" if self.order is None else f' data-order="{self.order:.6g}"'
+        order = "" if self.order is None else f' data-order="{self.order:.12g}"'
         note = f"<small>{text(self.note)}</small>" if self.note else ""
         return f"<{tag}{attributes}{order}>{link(self.value, self.href)}{note}</{tag}>"
 
@@ -120,11 +124,16 @@ class Table:
         styles = [self._style(column) for column in range(len(self.columns))]
         headings = zip(self.columns, styles, strict=True)
         head = "".join(f'<th scope="col"{style}>{text(name)}</th>' for name, style in headings)
+        kinds = " data-interactive" if self.interactive else ""
+        if self.interactive or self.prose:  # on a phone, each row becomes a block, and each cell needs its own label
+            kinds += " data-stacks"
+            styles[1:] = [
+                f'{style} data-label="{text(name)}"' for name, style in zip(self.columns[1:], styles[1:], strict=True)
+            ]
         body = "\n".join(_row(row, styles) for row in self.rows)
-        interactive = " data-interactive" if self.interactive else ""
         return Markup(
             f'<div class="pl-scroll" tabindex="0" role="group" aria-label="{text(self.label)}">'
-            f'<table class="pl-table"{interactive}>'
+            f'<table class="pl-table" data-search-exclude{kinds}>'
             f"<thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
         )
 

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import os
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from harness.present.snippets import snippet
 from harness.study.plan import BUILT_IN_PROMPTS, read_plan
 from harness.workloads import causal_lm, diffusion
 from harness.workloads.prompts import BUILT_IN, read_prompts
@@ -96,6 +98,7 @@ def decode(monkeypatch):
         batch = 1 if architecture == "rwkv" else 2  # its own cache mixes up the sequences of a batch
         causal_lm.generate(probe, model="tiny", prompt="a b c d e", new_tokens=8, batch_size=batch, **settings)
         ids = torch.arange(1, 6)[None]
+        probe.settings = {"model": "tiny", "prompt": "a b c d e", "new_tokens": 8, "batch_size": batch, **settings}
         expected = network.generate(ids, max_new_tokens=8, do_sample=False, use_cache=False)[0, 5:].tolist()
         return probe, [int(token[-1]) for token in probe.tokens], expected * 2
 
@@ -107,6 +110,33 @@ def test_the_loop_decodes_as_generate_does(decode, architecture):
     for cache in ("dynamic", "none", "static")[: 3 if architecture in ("llama", "gemma2", "gpt2", "mamba") else 2]:
         probe, ours, theirs = decode(architecture, cache=cache)
         assert ours == theirs and probe.facts["cache"] == cache
+
+
+def run_snippet(workload, settings, variables=()):
+    exec(snippet(workload, settings, dict(variables)), names := {})
+    return names
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"cache": "static", "attention": "sdpa", "sdpa_kernel": "math"},
+        {"cache": "none", "quantize": "int8"},
+        {"offload": True, "compile": "reduce-overhead", "revision": "main"},
+    ],
+)
+def test_a_card_s_python_decodes_as_the_workload_did(decode, monkeypatch, settings):
+    compiled = []
+    monkeypatch.setattr("torch.compile", lambda function, mode: compiled.append(mode) or function)
+    monkeypatch.setenv("PLANTED", "")
+    monkeypatch.setattr("accelerate.cpu_offload", lambda *_, **__: compiled.append("offload"))
+    probe, ours, _ = decode("llama", **settings)
+    if "quantize" in settings:  # it is handed the same network, which cannot be quantized twice
+        monkeypatch.setattr("torchao.quantization.quantize_", lambda _, config: compiled.append(type(config).__name__))
+    by_workload, compiled[:] = list(compiled), []
+    names = run_snippet("transformers", probe.settings, {"PLANTED": 'a "b"'})
+    assert names["tokens"][:, 5:].tolist() == [ours[:8]] * 2 and os.environ["PLANTED"] == 'a "b"'
+    assert compiled == (["Int8WeightOnlyConfig"] if "quantize" in settings else by_workload)
 
 
 def test_the_check_pass_notices_a_cache_that_is_swallowed(decode, monkeypatch):
@@ -208,7 +238,12 @@ def video(request, tmp_path_factory):
         with torch.profiler.profile() if "attention" in settings else contextlib.nullcontext() as profiler:
             diffusion.generate(probe, model=str(folder), **call, **size, **settings)
         names = [event.name() for event in profiler.profiler.kineto_results.events()] if profiler else []
-        return SimpleNamespace(frames=np.stack(probe.pictures), facts=probe.facts, kernels=names)
+        return SimpleNamespace(
+            frames=np.stack(probe.pictures),
+            facts=probe.facts,
+            kernels=names,
+            given={"model": str(folder), **call, **size, **settings},
+        )
 
     return SimpleNamespace(run=run, plain=run(), kind=request.param)
 
@@ -232,6 +267,12 @@ def test_dtype_and_quantize_leave_the_vae_alone(video):
     changed = video.run(dtype="bfloat16", quantize="int8")
     assert [str(changed.facts[name]) for name in ("dtype", "vae_dtype")] == ["torch.bfloat16", "torch.float32"]
     assert changed.facts["quantized_layers"] and 0 < np.abs(changed.frames - video.plain.frames).mean() < 0.1
+
+
+def test_a_card_s_python_draws_what_the_workload_did(video):
+    measured = video.run(dtype="bfloat16", quantize="int8", channels_last=True, attention="_native_math", seed=3)
+    given = measured.given | {"arguments": measured.given["arguments"] | {"output_type": "np"}}
+    assert run_snippet("diffusers", given)["output"].frames == pytest.approx(measured.frames[0], abs=0.02)
 
 
 def test_guidance_survives_a_graph_that_writes_over_its_output(video, monkeypatch):

@@ -91,7 +91,7 @@ def test_a_kind_of_output_is_one_module(project, source):
     reordered, wrong = project.run().values()
     assert reordered["status"] == "recommended"
     assert ruled(wrong, "rejected", "score-missed", output="said.txt", worst=2)
-    assert "said.txt" in page(project, "summary")
+    assert "said.txt" in page(project, "acceptance")
 
 
 FINDING = """
@@ -143,9 +143,8 @@ def read(source):
         return [Benchmark(metrics={"step_s": found[0]["lap"]})]
 """
 PAGE = """
-def pages(site):
-    for model in site.catalogue.judged:
-        yield site.page(f"{model.address}cost/", "page.md", "Cost", model=model)
+def pages(site, model):
+    yield site.page(f"{model.address}cost/", "page.md", "Cost", model=model)
 """
 
 
@@ -162,5 +161,5 @@ def test_a_frame_metric_an_importer_and_a_page_are_one_module_and_one_line(proje
     assert ruled(project.run("--quick")["spot=9"], "rejected", "limit-missed", metric="peak", worst=9, frame=0)
     imported = project.json("harness", "import", project.write("laps.json", '{"lap": 2}'))
     assert (imported["format"], imported["runs"][0]["metrics"]) == ("stopwatch", {"step_s": 2})
-    summary = page(project, "summary")
-    assert 'href="../cost/"' in summary and "Peak error" in summary
+    acceptance = page(project, "acceptance")
+    assert 'href="../cost/"' in acceptance and "Peak error" in acceptance

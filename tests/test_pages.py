@@ -1,5 +1,4 @@
 import csv
-import html
 import io
 import json
 import re
@@ -13,26 +12,13 @@ from pathlib import Path
 import plotly.graph_objects as go
 import pytest
 from made_up import MACHINE, frames, gave, result, side, stored
+from reader import pages, reading
 
 from harness.records.policy import Terms
-from reportgen.catalogue.reading import read_catalogue
-from reportgen.pages.page import Site
-from reportgen.site.builder import STARTER, read_request
-from reportgen.site.section import all_pages
+from reportgen.cache import Cache
+from reportgen.site.builder import STARTER
 
 NASTY = "=1+<script>alert(1)</script> **bold** [l](x.md) {{ 7*7 }} | `c`\n\n# h ../../x %{y}"
-
-
-def pages(folder):
-    request = read_request(folder)
-    catalogue = read_catalogue([*request.options.results, *request.options.artifacts], folder)
-    return {page.path: page.content for page in all_pages(Site(catalogue, request.options))}
-
-
-def reading(made, ending):
-    """What a reader sees on the one page whose path ends so."""
-    [content] = [content for path, content in made.items() if re.search(f"{ending}$", path)]
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", content)).split())
 
 
 def typical(**more):
@@ -53,16 +39,19 @@ def test_the_card_names_the_pick(tmp_path):
     (tmp_path / "docs/model-notes/org/Model.md").write_bytes("\ufeff# Title\r\nMy *own* words.".encode())
     card = reading(pages(tmp_path), r"models/[^/]+/index.md")
     for words in (
-        "Recommended steady a=2",
+        "Recommended steady Set a to 2, in place of 1.",
         "2.00×",
-        "harness run study.yaml --only steady",
-        "The baseline: a=1",
-        "Of 4 candidates tried",
+        "The cost. None was measured.",
+        "1 frame of 16×16",
+        "torch 2.0",
+        "denoise 80% decode 20%",
+        "It is shortened, so it does not take this one's place",
         "not a guarantee",
         "My *own* words.",
         "lossy",
     ):
         assert words in card
+    assert "harness run" not in card and "git switch" not in card
 
 
 def test_every_row_stays_with_its_log_or_command(tmp_path):
@@ -83,7 +72,7 @@ def test_stacks_and_software_changes_are_told_apart(tmp_path):
     made = pages(tmp_path)
     history = reading(made, "history/index.md")
     assert "torch 2.0 → 2.1" in history and "regression:" not in history
-    environments = [reading(made, re.escape(path)) for path in made if "environment" in path]
+    environments = [reading(made, re.escape(path)) for path in made if re.search("environment.*md$", path)]
     assert len(environments) == 2 and "CPU Other CPU Test CPU torch 2.0 2.1" in environments[0]
 
 
@@ -91,7 +80,7 @@ def test_a_study_that_could_not_run_does_not_describe_its_stack(tmp_path):
     stored(tmp_path / "artifacts", result({}))
     stored(tmp_path / "artifacts", result({}, side(variant={"not_run": "it needs a GPU"}), number=1, name="gpu"))
     made = pages(tmp_path)
-    [environment] = [reading(made, re.escape(path)) for path in made if "environment" in path]
+    [environment] = [reading(made, re.escape(path)) for path in made if re.search("environment.*md$", path)]
     assert "torch 2.0" in environment
 
 
@@ -225,6 +214,35 @@ def test_serve_picks_up_a_new_result(project):
     finally:
         server.kill()
         server.communicate()
+
+
+def test_a_rebuild_makes_anew_only_what_changed_and_equals_a_fresh_one(tmp_path):
+    cache = Cache()
+
+    def changed_by(action):
+        before = pages(tmp_path, cache)
+        action()
+        cache.begin_build()
+        after = pages(tmp_path, cache)
+        assert after == pages(tmp_path)
+        return {path for path in after if path.endswith("index.md") and after[path] is not before.get(path)}
+
+    def write(name, text):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    for number, model in enumerate("aaab"):
+        stored(tmp_path / "artifacts", typical(number=number, model=model))
+    assert changed_by(lambda: None) == {"index.md"}
+    made = changed_by(lambda: stored(tmp_path / "artifacts", typical(number=4, model="a")))
+    assert {path for path in made if not path.startswith("models/a/")} == {
+        "index.md",
+        "results/study-2/index.md",  # which has lost its place
+        "results/study-4/index.md",
+    }
+    assert "models/b/index.md" in changed_by(lambda: write("docs/model-notes/b.md", "Mine."))
+    assert "results/study-0/index.md" in changed_by(lambda: write("docs/.templates/result.md", "Ours."))
+    assert changed_by(lambda: write("artifacts/study-4/verdict.json", "{")) > {"models/a/index.md"}
 
 
 def test_help_and_pages_need_no_heavy_import():

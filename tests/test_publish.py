@@ -220,7 +220,7 @@ def test_check_names_each_stale_claim(published):
     for words in ("is missing", "work.py has changed since commit", "uncommitted changes", "lacks its commit"):
         assert words in problems()
     project.call("reportgen", "build", "--results", "docs/results")
-    assert "may be stale" in (project.folder / "site/performance/models/video/index.html").read_text()
+    assert "This result is outdated" in (project.folder / "site/performance/models/video/index.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -296,8 +296,9 @@ def test_a_small_budget_goes_to_the_pictures_that_show_something(tmp_path):
     store = stored(tmp_path, result({name: side(s, quality=shown(name, mse)) for name, (s, mse) in sides.items()}))
     for preview in (preview for quality in store.load().quality for preview in quality.previews):
         write_atomically(store.file(preview.path), bytes(10))
-    kept = keep(store, tmp_path / "kept", 30)
+    kept = keep(store, tmp_path / "kept", 40)
     assert {file.name for file in kept.folder.glob("media/*")} == {
+        "same.video",  # the card's
         "lossy.worst-frames",
         "lossy.side-by-side",
         "broken.worst-frames",

@@ -1,6 +1,9 @@
 """From a reply's bytes to its times, and from those to measures. The times are given, so nothing here waits."""
 
+import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,10 +12,12 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from harness.analysis.requests import measures_of
+from harness.measure import serving
 from harness.quality.kinds.replies import compare_replies, divergence
 from harness.records.outputs import Outputs, Reply
-from harness.records.run import Request
+from harness.records.run import Reported, Request
 from harness.workloads.server import _request
+from harness.workloads.serving import client
 from harness.workloads.serving.client import Exchange, poisson_arrivals_s
 from harness.workloads.serving.stream import read_stream
 from harness.workloads.serving.texts import Texts
@@ -129,3 +134,28 @@ def test_kl_from_a_few_log_probabilities_is_a_close_lower_bound():
     p, q = special.softmax([[9, 8, 6, 5, 4, 0, 0], [9, 7.5, 6.2, 5, 4, 0, 1]], axis=1)
     ours = divergence(*({str(index): float(np.log(value)) for index, value in enumerate(side[:5])} for side in (p, q)))
     assert 0.99 * stats.entropy(p, q) < ours <= stats.entropy(p, q)
+
+
+@pytest.mark.parametrize("busy_s", [0, 0.03])
+def test_a_client_that_lacks_time_is_named_as_the_bottleneck(monkeypatch, busy_s):
+    clock = SimpleNamespace(now=0.0, used=0.0, ticks=0)
+
+    async def sleep(seconds, yielding=asyncio.sleep):
+        clock.now, clock.used, clock.ticks = clock.now + seconds + busy_s, clock.used + busy_s, clock.ticks + 1
+        await yielding(0)
+
+    async def load():
+        with client.watching_strain() as strain:
+            while clock.ticks < 20:
+                await asyncio.sleep(0)
+        return strain
+
+    monkeypatch.setattr(
+        client, "time", SimpleNamespace(perf_counter=lambda: clock.now, process_time=lambda: clock.used)
+    )
+    monkeypatch.setattr(client, "asyncio", SimpleNamespace(sleep=sleep, ensure_future=asyncio.ensure_future))
+    benchmark = Reported(variant="v", case="c", part="concurrency=9", producer="")
+    with ThreadPoolExecutor() as pool:  # the browser tests leave a loop running on this thread
+        strain = pool.submit(asyncio.run, load()).result()
+    warnings = serving._warnings(benchmark, {"uncounted": False, **vars(strain)}, "timed")
+    assert ["bottleneck at concurrency=9" in warning for warning in warnings] == ([True] if busy_s else [])

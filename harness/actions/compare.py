@@ -7,6 +7,8 @@ from typing import get_args
 
 from harness.analysis.checks import Check, Checker
 from harness.errors import InputError
+from harness.privacy import Scrubber
+from harness.project import from_the_top
 from harness.quality.extra import require_measure
 from harness.records.manifest import BASELINE, Case, Compared, Variant
 from harness.records.policy import Policy, Terms
@@ -41,7 +43,7 @@ class Clips:
 
     @property
     def command(self) -> str:
-        words = ["harness", "compare", self.reference.name, self.candidate.name]
+        words = ["harness", "compare", from_the_top(self.reference), from_the_top(self.candidate)]
         if self.span:
             words += ["--range", f"{self.span[0]:g}", f"{self.span[1]:g}"]
         if self.approximate:
@@ -51,7 +53,7 @@ class Clips:
         if self.window:
             words += ["--window", str(self.window)]
         if self.lpips_weights:
-            words += ["--lpips-weights", self.lpips_weights.name]
+            words += ["--lpips-weights", from_the_top(self.lpips_weights)]
         return shlex.join(words)
 
 
@@ -81,12 +83,13 @@ def compare(clips: Clips, out: Path | None = None, model: str = "") -> Scored:
     frames = compare_files(clips.reference, clips.candidate, clips.span, perceptual)
     frames = frames.model_copy(update={"window": clips.window})
     quality = Quality(variant=clips.names[1], case=CASE.name, outputs=[frames])
+    checks = Checker(CASE.name, clips.terms, Policy()).checks(quality)
     if out:
-        _store(clips, quality, out, model)
-    return Scored(frames, Checker(CASE.name, clips.terms, Policy()).checks(quality))
+        _store(clips, quality, checks, out, model)
+    return Scored(frames, checks)
 
 
-def _store(clips: Clips, quality: Quality, out: Path, model: str) -> None:
+def _store(clips: Clips, quality: Quality, checks: list[Check], out: Path, model: str) -> None:
     from harness.actions.conclude import begin, conclude
     from harness.measure.provenance import new_id, now
     from harness.quality.media import frame_rate, read_frames
@@ -100,7 +103,7 @@ def _store(clips: Clips, quality: Quality, out: Path, model: str) -> None:
         name=f"{candidate} against {reference}",
         model=model,
         fps=min(frame_rate(clips.reference) or 8, 240),
-        command=clips.command,
+        command=Scrubber()(clips.command),
         cases=[CASE],
         variants=[
             Variant(name=BASELINE, settings={"file": reference}),
@@ -115,6 +118,7 @@ def _store(clips: Clips, quality: Quality, out: Path, model: str) -> None:
         read_frames(clips.reference, clips.span),
         read_frames(clips.candidate, clips.span),
         quality.outputs[0],
+        checks,
     )
     store.save(quality.model_copy(update={"previews": previews}))
     conclude(store)

@@ -1,6 +1,7 @@
 """Stores other tools' result files as results."""
 
 import contextlib
+import dataclasses
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from harness.importers import results
 from harness.importers.reading import ResultFile, read_file
 from harness.importers.results import Facts
 from harness.project import artifacts_folder, kept_folder
-from harness.records.manifest import MANIFEST, Compared, Imported, Machine
+from harness.records.manifest import MANIFEST, Compared, Imported, Machine, namesakes
 from harness.records.policy import Target
 from harness.records.result import Result
 from harness.records.run import Reported
@@ -61,6 +62,8 @@ class Listed:
     """What the file said, where --hardware says otherwise."""
     other_copies: list[Path] = field(default_factory=list)
     """Where it is stored with other flags."""
+    namesakes: list[str] = field(default_factory=list)
+    """Stored models that are named like its own, but for a folder or an organisation."""
 
 
 @dataclass(frozen=True)
@@ -115,10 +118,13 @@ def import_listings(paths: list[Path], options: Options, out: Path | None) -> It
     if options.quality:
         raise InputError("--quality is evidence for a verdict; name the baseline's files too, with --baseline")
     alone = len(paths) == 1 and not paths[0].is_dir()
-    earlier = _stored_listings()
+    earlier, models = _stored_listings(), _stored_models()
     for path in find_files(paths):
         try:
-            yield _import_listing(options.read(path), options, out, alone, earlier)
+            listed = _import_listing(options.read(path), options, out, alone, earlier)
+            own = {options.model or found.model for found in listed.file.benchmarks} - {""}
+            yield dataclasses.replace(listed, namesakes=namesakes(own, models))
+            models |= own
         except (InputError, OSError) as error:
             if alone:
                 raise
@@ -162,6 +168,14 @@ def _copy_previews(result: Result, source: Store, target: Store) -> None:
             if source.file(preview.path).is_file():
                 target.file(preview.path).parent.mkdir(exist_ok=True)
                 shutil.copyfile(source.file(preview.path), target.file(preview.path))
+
+
+def _stored_models() -> set[str]:
+    models = set()
+    for store in map(Store, find_results(artifacts_folder()) + find_results(kept_folder())):
+        with contextlib.suppress(InputError):
+            models.add(store.manifest().model)
+    return models
 
 
 def _stored_listings() -> dict[str, dict[Path, str]]:

@@ -11,12 +11,13 @@ from harness.analysis.verdict import Decision, stored_decision
 from harness.errors import InputError
 from harness.git.branch import Branch
 from harness.project import kept_folder, project_root
-from harness.records.quality import Preview, PreviewKind, Quality
+from harness.records.manifest import BASELINE
+from harness.records.quality import Preview, Quality
 from harness.records.result import Result
 from harness.records.store import Store, find_results, write_atomically
 
 LOG_CHARACTERS = 16_000
-USEFULNESS: list[PreviewKind] = ["worst-frames", "side-by-side", "difference", "contact-sheet", "video"]
+USEFULNESS = ["still", "side-by-side", "worst-frames", "difference", "contact-sheet", "video"]
 INVISIBLE_MSE = 0.25
 """Half a level."""
 
@@ -129,14 +130,21 @@ def _looks_like_its_reference(quality: Quality) -> bool:
 
 
 def _by_usefulness(qualities: list[Quality], decision: Decision) -> list[Preview]:
-    """First the main evidence for what is Recommended. Last, clips that look just like their reference."""
+    """First what the card shows and each deciding frame, then the evidence for what is Recommended, and then the rest.
+
+    Clips that look just like their reference come last.
+    """
     recommended = {verdict.name for verdict in decision.candidates if verdict.status == "recommended"}
     ranked = []
     for quality in qualities:
+        stills = [preview for preview in quality.previews if preview.kind == "still"]
+        alike = _looks_like_its_reference(quality)
         for preview in quality.previews:
-            rank = USEFULNESS.index(preview.kind)
-            main_evidence = quality.variant in recommended and rank < 2
-            ranked.append(((_looks_like_its_reference(quality), not main_evidence, rank), preview))
+            rank = len(USEFULNESS) if preview in stills[1:] else USEFULNESS.index(preview.kind)
+            on_the_card = preview.kind == "video" and quality.variant == (decision.pick or BASELINE)
+            first = on_the_card or (rank == 0 and not alike)
+            main_evidence = quality.variant in recommended and rank < 3
+            ranked.append(((not first, alike, not main_evidence, rank), preview))
     return [preview for _, preview in sorted(ranked, key=lambda pair: pair[0])]
 
 

@@ -320,3 +320,13 @@ def deciding_check(checks: list[Check]) -> Check | None:
         with_figure = [check for check in choices if check.metric == "score"]
     first = min(with_figure or choices, key=lambda check: list(METRICS).index(check.metric))
     return worst_check([check for check in choices if check.metric == first.metric])
+
+
+def frame_checks(checks: list[Check]) -> list[Check]:
+    """Those that point at a frame: the one that decides, and then each other metric's worst failure."""
+    placed = [check for check in checks if check.frame is not None and check.metric != "score"]
+    failed = [check for check in placed if check.state == "fail"]
+    metrics = dict.fromkeys(check.metric for check in failed)
+    worst = [worst_check([check for check in failed if check.metric == metric]) for metric in metrics]
+    first = deciding_check(placed) or next((check for check in placed if check.metric == "psnr_db"), None)
+    return [first, *(check for check in worst if check is not first)] if first else worst

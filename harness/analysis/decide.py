@@ -9,6 +9,7 @@ from harness.analysis.findings.notes import DiminishingReturns
 from harness.analysis.gate import gate
 from harness.analysis.interactions import interactions
 from harness.analysis.measures import deciding_measure
+from harness.analysis.metrics import METRICS
 from harness.analysis.pick import pick
 from harness.analysis.side import Side, Sides
 from harness.analysis.standing import standing, unsettled
@@ -126,8 +127,9 @@ def judge(trial: Trial) -> Verdict:
 
 def _from_checks(checks: list[Check]) -> Iterator[Finding]:
     """A clip that is wrong everywhere would give a dozen, and a missing call the same one in every case."""
-    seen = set()
-    for check in checks:
+    seen, order = set(), list(METRICS)
+    failed = sorted((c for c in checks if c.state == "fail"), key=lambda c: (order.index(c.metric), c.slack))
+    for check in failed + [check for check in checks if check.state != "fail"]:
         if not check.finding or check.state == "shown":
             continue
         if check.state == "fail":

@@ -111,6 +111,9 @@ def _warn(listed: "Listed") -> None:
     if listed.replaced_machines:
         machines = "; ".join(map(wording.hardware, listed.replaced_machines))
         print(f"{lead} --hardware replaces its own word for it, {machines}", file=sys.stderr)
+    if listed.namesakes:
+        names = wording.listing(listed.namesakes)
+        print(f"{lead} its model gets pages apart from {names}; if it is the same, pass --model", file=sys.stderr)
     if listed.other_copies:
         where = wording.listing([str(folder) for folder in listed.other_copies])
         print(

@@ -13,6 +13,7 @@ from harness.importers.base import Benchmark
 from harness.importers.reading import ResultFile
 from harness.present import wording
 from harness.privacy import Scrubber
+from harness.project import from_the_top
 from harness.records.base import digest
 from harness.records.manifest import BASELINE, Case, Imported, Machine, Source, Variant
 from harness.records.policy import Target
@@ -125,7 +126,7 @@ def results_of(file: ResultFile, facts: Facts) -> list[Result]:
         key = (facts.model or found.model, facts.hardware or found.machine.key)
         parts.setdefault(key, []).append((file, found))
     name = facts.label or file.path.stem
-    return [_result({BASELINE: items}, facts, name, [file.path.name]) for items in parts.values()]
+    return [_result({BASELINE: items}, facts, name, [from_the_top(file.path)]) for items in parts.values()]
 
 
 def _refuse_a_sweep(items: list[Item]) -> None:
@@ -169,9 +170,9 @@ def comparison_of(baseline: list[ResultFile], candidate: list[ResultFile], facts
     _refuse_copies_and_other_tools([*baseline, *candidate])
     name = "candidate" if facts.label in ("", BASELINE) else facts.label
     against = baseline[0].path.stem if len(baseline) == 1 else BASELINE
-    arguments = [file.path.name for file in candidate]
+    arguments = [from_the_top(file.path) for file in candidate]
     for file in baseline:
-        arguments += ["--baseline", file.path.name]
+        arguments += ["--baseline", from_the_top(file.path)]
     return _result({BASELINE: _items(baseline), name: _items(candidate)}, facts, f"{name} against {against}", arguments)
 
 

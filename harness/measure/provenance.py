@@ -3,9 +3,7 @@
 import hashlib
 import json
 import os
-import re
 import secrets
-import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -16,18 +14,16 @@ from harness.errors import InputError
 from harness.git.commands import ask_git, fingerprint
 from harness.measure import machine, requirements
 from harness.measure.groups import sent_solo
-from harness.present import wording
 from harness.privacy import Scrubber
-from harness.records.base import Settings, digest, slug
+from harness.records.base import digest, slug
 from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Measured, Profiled, Source, Variant
 from harness.study.plan import Plan
 from harness.study.rejudge import measured_part
 from harness.study.terms import policy_of
-from harness.workloads.command import fill_words
+from harness.study.usage import needs_folder, usage_of
 
 OURS = [":(top,exclude,glob)**/artifacts/**", ":(top,exclude,glob)**/docs/results/**"]
 CODE = (".py", ".yaml", ".yml", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
-PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 def new_id(name: str, created: datetime) -> str:
@@ -63,25 +59,6 @@ def _fingerprints(plan: Plan, revision: str) -> dict[str, str]:
     top = Path(ask_git(plan.folder, "rev-parse", "--show-toplevel") or plan.folder)
     inside = [path for path in paths if (plan.folder / path).resolve().is_relative_to(top)]
     return {path: fingerprint(plan.folder, path, revision) for path in inside}
-
-
-def _usage(plan: Plan, name: str, settings: Settings, changed: Settings) -> str:
-    def quoted(match: re.Match[str]) -> str:
-        return shlex.quote(wording.setting(settings[match[1]])) if match[1] in settings else match[0]
-
-    def plain(match: re.Match[str]) -> str:
-        return wording.setting({"out": ".", "step": 0, **settings}.get(match[1], match[0]))
-
-    if usage := plan.study.usage:
-        text = PLACEHOLDER.sub(quoted, usage.strip())
-        if absent := {name: value for name, value in changed.items() if f"{{{name}}}" not in usage}:
-            text += f"\n# Also set {' '.join(wording.settings(absent).split())}"
-        return text
-    if endpoint := plan.endpoints.get(name):
-        return shlex.join(fill_words(endpoint.words, {**settings, "port": 8000}))
-    if plan.workload.command:
-        return shlex.join(PLACEHOLDER.sub(plain, word) for word in plan.workload.command.command)
-    return ""
 
 
 def _untracked_code(plan: Plan) -> list[Path]:
@@ -146,9 +123,8 @@ def _stored_variants(plan: Plan, source: Source, here: Machine) -> list[Variant]
     variants = []
     for variant in plan.variants:
         update = scrub(variant.model_dump(include={"settings", "changed", "env", "python", "server"}))
-        update["usage"] = scrub(
-            _usage(plan, variant.name, scrub(plan.keywords(variant, plan.cases[0])), scrub(variant.changed))
-        )
+        usage = scrub(usage_of(plan, variant.name, scrub(plan.keywords(variant, plan.cases[0])), update["changed"]))
+        update |= {"usage": usage, "usage_in_folder": needs_folder(plan, usage)}
         if plan.chain:
             is_tip = variant is plan.variants[-1]
             update["paths"] = source.paths if is_tip else _fingerprints(plan, variant.revision)

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.analysis.checks import Checker
 from harness.measure.journal import Journal
 from harness.measure.progress import Progress
+from harness.measure.prompts import with_prompt
 from harness.measure.reports import Ending
 from harness.present import wording
 from harness.quality.comparator import Comparators, Options
@@ -182,7 +184,7 @@ class Scoring:
             group=run.group,
             reference=version.against,
             refused=version.refused,
-            outputs=version.comparisons,
+            outputs=[with_prompt(comparison, self.plan, run) for comparison in version.comparisons],
             lacks=self._comparators.lacking(version.reference, version.produced) if version.reference else [],
             replay=None if version.refused else self._comparators.replay(version.produced),
         )
@@ -202,7 +204,11 @@ class Scoring:
             return writer.alone(quality.stem, BASELINE, frames_of(produced))
         if version.reference and (frames := quality.output("frames")):
             labels = (version.against, quality.variant)
-            return writer.compared(quality.stem, labels, frames_of(version.reference), frames_of(produced), frames)
+            manifest = self.journal.manifest
+            checks = Checker(quality.case, manifest.variant(quality.variant).terms, manifest.policy).checks(quality)
+            return writer.compared(
+                quality.stem, labels, frames_of(version.reference), frames_of(produced), frames, checks
+            )
         return []
 
 

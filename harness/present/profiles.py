@@ -1,5 +1,7 @@
 """A profile in words and tables."""
 
+import re
+
 from harness.analysis import bottlenecks
 from harness.analysis.bottlenecks import Bottleneck, ExposedCommunication, IdleTime, SlowLayer, SlowOperator, SlowStage
 from harness.present import wording
@@ -12,6 +14,15 @@ ADVICE = {
     "memory": "Beyond that, only fewer bytes help: a smaller type, fusion, a larger batch.",
     "overhead": "Look for small operators, slow kernels or time between them; try batching, compilation or graphs.",
 }
+OPERATOR_ADVICE = {
+    "attention|attn|fmha|softmax": "Try a fused attention kernel, a cache of keys and values, or a shorter sequence.",
+    r"conv(?!ert)": "Try channels-last, a lower precision, or fewer calls by reusing features.",
+    r"mm\b|mm_|gemm|gemv|matmul|linear": "Try a lower precision or quantized weights; with few rows, a larger batch.",
+    "nccl|gloo|all_?reduce|all_?gather": "Overlap it with computation, or send less.",
+    r"copy|memcpy|clone|contiguous|cat\b|::to\b": "It only moves data: look for a cast, or a tensor that grows.",
+    "": "Try fusing it with its neighbours by compilation, or calling it less often.",
+}
+"""By what an operator's name holds. The first match counts."""
 
 
 def explain(bottleneck: Bottleneck) -> tuple[str, str]:
@@ -28,9 +39,10 @@ def explain(bottleneck: Bottleneck) -> tuple[str, str]:
             )
         case SlowOperator(operator=operator, of_window=of_window):
             assumed = "none" if of_window <= bottleneck.share else "all the room that the roofline leaves"
+            advice = next(text for words, text in OPERATOR_ADVICE.items() if re.search(words, operator.name.lower()))
             return f"Operator {operator.name[:80]}", (
                 f"Its {count(operator.calls, 'call')} take {of_window:.0%} of {_window(bottleneck.timeline)}; "
-                f"the bound assumes that it takes {assumed}."
+                f"the bound assumes that it takes {assumed}. {advice}"
             )
         case SlowLayer(layer=layer, usual_s=usual_s):
             return f"Layer {layer.name}", f"It takes {seconds(layer.seconds)}, where its like take {seconds(usual_s)}."

@@ -22,6 +22,12 @@ ADVICE: dict[Status, str] = {
     "rejected": "revert",
     "deferred": "undecided",
 }
+SETTING_ADVICE: dict[Status, str] = {
+    "recommended": "make it the default",
+    "opt-in": "offer it as an option",
+    "rejected": "do not use it",
+    "deferred": "undecided",
+}
 GATES: dict[GateOutcome, tuple[str, str]] = {
     "failed": ("failed", "it, or some of its requests, did not run through"),
     "quality": ("failed", "quality"),

@@ -1,4 +1,4 @@
-"""Videos and sheets for people to look at. They are lossy, and no metric is ever taken from them."""
+"""Videos and sheets for people to look at. All but the stills are lossy, and no metric is ever taken from them."""
 
 import contextlib
 import itertools
@@ -10,15 +10,17 @@ from pathlib import Path
 
 import av
 import imageio.v3 as iio
+import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from harness.analysis.checks import Check, frame_checks
 from harness.analysis.metrics import psnr_db
 from harness.present import wording
-from harness.quality.drawing import AMPLIFY, Canvas, Cell, difference, layout_for
+from harness.quality.drawing import AMPLIFY, Canvas, Cell, difference, layout_for, to_bytes
 from harness.quality.media import UNBIASED, Frame
 from harness.records.quality import Clip, Comparison, Layout, Preview, PreviewKind
 
-SHEET_FRAMES, WORST_FRAMES = 6, 3
+SHEET_FRAMES, WORST_FRAMES, STILLS = 6, 3, 3
 BT709 = 1
 SRGB_TRANSFER = 13
 MOVING: tuple[PreviewKind, ...] = ("video", "side-by-side", "difference")
@@ -93,6 +95,7 @@ class PreviewWriter:
         reference: Iterable[Frame],
         candidate: Iterable[Frame],
         comparison: Comparison,
+        checks: list[Check],
     ) -> list[Preview]:
         clip = comparison.clip
         if not self.kinds or not clip:
@@ -100,8 +103,10 @@ class PreviewWriter:
         mse = comparison.series["mse"].values if "mse" in comparison.series else []
         if mse and not any(mse) and clip.count == clip.reference_count == len(mse):
             return self.alone(stem, labels[1], candidate)  # there is nothing to set beside it
-        worst = _worst_frames(comparison)
-        spread = _spread_frames(max(clip.count, clip.reference_count), worst)
+        deciding = [check.frame for check in frame_checks(checks) if check.frame is not None]
+        worst = [index for index in dict.fromkeys(deciding + _worst_frames(comparison)) if index < _length(clip)]
+        stills, worst = worst[: min(len(set(deciding)), STILLS) or 1], worst[:WORST_FRAMES]
+        spread = _spread_frames(_length(clip), worst)
         layout = layout_for(clip.width, clip.height)
         previews = [self._preview(kind, stem, layout) for kind in MOVING if kind in self.kinds]
         held = {}
@@ -130,7 +135,16 @@ class PreviewWriter:
         columns = [held[index] for index in spread]
         previews += self._sheet("contact-sheet", stem, list(zip(*columns, strict=True)), clip, 192)
         previews += self._sheet("worst-frames", stem, [held[index] for index in worst], clip, 256)
+        for index in stills if "side-by-side" in self.kinds else ():
+            previews += self._still(stem, index, held[index][0][0], held[index][1][0], layout)
         return self._sized(previews)
+
+    def _still(self, stem: str, index: int, expected: Frame | None, got: Frame | None, layout: Layout) -> list[Preview]:
+        if expected is None or got is None or expected.shape != got.shape:
+            return []
+        path = f"media/{stem}.frame{index}.png"
+        iio.imwrite(self.folder / path, np.hstack([to_bytes(expected), to_bytes(got)]), plugin="pillow")
+        return [Preview(kind="still", path=path, size_bytes=0, layout=layout, frame=index)]
 
     def _sheet(
         self, kind: PreviewKind, stem: str, rows: Sequence[Sequence[Cell]], clip: Clip, side: int
@@ -141,6 +155,10 @@ class PreviewWriter:
         canvas = Canvas(len(rows), len(rows[0]), layout_for(clip.width, clip.height, least=side, most=side * 2 + 128))
         iio.imwrite(self.folder / preview.path, canvas.draw(rows), plugin="pillow", quality=82, optimize=True)
         return [preview]
+
+
+def _length(clip: Clip) -> int:
+    return max(clip.count, clip.reference_count)
 
 
 def _worst_frames(comparison: Comparison) -> list[int]:

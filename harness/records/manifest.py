@@ -28,6 +28,17 @@ def class_named(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", text.lower())).replace("quantisation", "quantization")
 
 
+def short_name(model: str) -> str:
+    """Without its organisation or folder."""
+    return re.split(r"[/\\]", model.rstrip("/\\"))[-1]
+
+
+def namesakes(models: set[str], others: set[str]) -> list[str]:
+    """Those of the others that may be one of these models, loaded from another place."""
+    short = {short_name(model).lower() for model in models}
+    return sorted(other for other in others - models if short_name(other).lower() in short)
+
+
 class Requires(Record):
     cuda: bool = False
     """A CUDA device."""
@@ -65,6 +76,8 @@ class Variant(Record):
     terms: Terms = Terms()
     usage: str = ""
     """How a user runs the model this way."""
+    usage_in_folder: bool = False
+    """Whether that command starts in the study's folder."""
     why: str = ""
     learned: str = ""
     changes: Change | None = None
@@ -317,8 +330,14 @@ class Measured(Launched):
     def command_for(self, variant: Variant) -> str:
         if self.chain:
             return self.command
-        flags = ["--twin"] if variant.twin else ["--only", variant.name]
-        return shlex.join(["harness", "run", self.source.study, *flags])
+        words = ["harness", "run", self.source.study, *(["--twin"] if variant.twin else ["--only", variant.name])]
+        flags = iter(shlex.split(self.command)[3:])
+        for flag in flags:
+            if flag == "--only":
+                next(flags, "")
+            elif flag != "--twin":
+                words.append(flag)
+        return shlex.join(words)
 
 
 class Imported(Manifest):

@@ -84,6 +84,10 @@ class Excerpt(Record):
 
     count: int
     """The candidate's tokens, in all sequences."""
+    step: int = 0
+    """Or the number of a server's prompt."""
+    prompt: str = ""
+    """Where the study tells it. A long one is cut in the middle."""
     first_difference: Divergence | None = None
     reference_text: list[str] = Field(default_factory=list)
     text: list[str] = Field(default_factory=list)
@@ -153,10 +157,12 @@ PreviewKind = Literal["video", "side-by-side", "difference", "contact-sheet", "w
 
 
 class Preview(Record):
-    kind: PreviewKind
+    kind: PreviewKind | Literal["still"]
+    """A still is one frame of both sides, lossless and at full size, with the reference's on the left."""
     path: InnerPath
     size_bytes: int
     layout: Layout | None = None
+    frame: int | None = None
 
 
 class Quality(Stored):

@@ -258,7 +258,8 @@ class Study(Process):
     description: Text = ""
     """A sentence or two on what is measured."""
     usage: str = ""
-    """The command that your users run, with `{name}` for a setting. The model card fills in the recommended values."""
+    """The command that your users run, with `{name}` for a setting. The model card fills in the recommended values.
+    For true or false, `--flag {name}` gives the flag or nothing, and `--flag={name}` the word."""
     paths: list[str] = Field(default_factory=list)
     """The code that is measured, from the study's folder; by default the workload's file. When it changes,
     `reportgen check` calls the result stale."""

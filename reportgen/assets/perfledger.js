@@ -32,33 +32,59 @@
     block.append(copy);
   }
 
+  // The filter and the order are kept for the visit, so that Back returns to them.
   function interactive(table) {
     const body = table.tBodies[0];
     const headings = [...table.tHead.rows[0].cells];
+    const key = `perfledger ${location.pathname} ${[...document.querySelectorAll(".pl-table")].indexOf(table)}`;
+    const view = { words: "", column: -1, sign: 1, ...JSON.parse(sessionStorage.getItem(key)) };
+    const none = element("p", { className: "pl-meta", hidden: true, role: "status" }, "No row matches the filter.");
+
+    function show(changes) {
+      sessionStorage.setItem(key, JSON.stringify(Object.assign(view, changes)));
+      const rows = [...body.rows];
+      const words = view.words.toLowerCase().split(/\s+/);
+      for (const row of rows) row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
+      none.hidden = rows.some((row) => !row.hidden);
+      if (!headings[view.column]) return;
+      headings.forEach((heading) => heading.removeAttribute("aria-sort"));
+      headings[view.column].setAttribute("aria-sort", view.sign > 0 ? "ascending" : "descending");
+      const cell = (row) => row.cells[view.column];
+      const numeric = rows.some((row) => cell(row).dataset.order);
+      const known = (row) => (numeric ? "order" in cell(row).dataset : cell(row).textContent !== "");
+      const compare = (a, b) =>
+        numeric
+          ? cell(a).dataset.order - cell(b).dataset.order
+          : cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true });
+      body.append(...rows.filter(known).sort((a, b) => view.sign * compare(a, b)), ...rows.filter((row) => !known(row)));
+    }
+
     headings.forEach((heading, column) => {
-      const sort = () => {
-        const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-        headings.forEach((other) => other.removeAttribute("aria-sort"));
-        heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-        const cell = (row) => row.cells[column];
-        const rows = [...body.rows];
-        const numeric = rows.some((row) => cell(row).dataset.order);
-        const known = (row) => (numeric ? "order" in cell(row).dataset : cell(row).textContent !== "");
-        const compare = (a, b) =>
-          numeric
-            ? cell(a).dataset.order - cell(b).dataset.order
-            : cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true });
-        body.append(...rows.filter(known).sort((a, b) => sign * compare(a, b)), ...rows.filter((row) => !known(row)));
-      };
-      heading.replaceChildren(element("button", { type: "button", onclick: sort }, ...heading.childNodes));
+      const onclick = () => show({ column, sign: view.column === column ? -view.sign : 1 });
+      heading.replaceChildren(element("button", { type: "button", onclick }, ...heading.childNodes));
     });
-    if (body.rows.length < 3) return;
+    table.parentElement.after(none);
+    if (body.rows.length < 3) return show({ words: "" });
     const filter = element("input", { type: "search", className: "pl-filter", placeholder: "Filter rows", ariaLabel: "Filter rows" });
-    filter.oninput = () => {
-      const words = filter.value.toLowerCase().split(/\s+/);
-      for (const row of body.rows) row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
-    };
+    Object.assign(filter, { value: view.words, oninput: () => show({ words: filter.value }) });
     table.parentElement.before(filter);
+    show({});
+  }
+
+  // A card shows one use at a time. The address names it, so that it can be linked to.
+  function selectable(section) {
+    const uses = [...section.querySelectorAll(".pl-use")];
+    if (uses.length < 2) return;
+    const tabs = uses.map((use) =>
+      button(use.dataset.label, () => (history.replaceState(history.state, "", `#${use.id}`), select())),
+    );
+    function select() {
+      const chosen = uses.find((use) => `#${use.id}` === location.hash) ?? uses[0];
+      uses.forEach((use, index) => ((use.hidden = use !== chosen), tabs[index].setAttribute("aria-pressed", !use.hidden)));
+    }
+    section.prepend(element("div", { className: "pl-tabs", role: "group", ariaLabel: "Use and hardware" }, ...tabs));
+    addEventListener("hashchange", select);
+    select();
   }
 
   // Plotly is 4.7 MB, so it is fetched only once a chart is about to be seen.
@@ -74,6 +100,7 @@
 
   const enhancers = {
     ".pl-command": copyable,
+    ".pl-uses": selectable,
     ".pl-table[data-interactive]": interactive,
     ".pl-chart": whenNear(chart),
     ".pl-viewer": whenNear(viewer),
@@ -99,6 +126,8 @@
   addEventListener("afterprint", () => document.querySelectorAll(".pl-chart").forEach((target) => (target.hidden = false)));
   // A copy outside the article outlives instant navigation, so later pages are never laid out without it.
   document.body.append(element("link", { rel: "stylesheet", href: new URL("perfledger.css", base) }));
+  // Plotly fills this one if it exists, and otherwise makes its own in the head, where it would be removed.
+  if (!document.getElementById("plotly.js-style-global")) document.body.append(element("style", { id: "plotly.js-style-global" }));
   document.querySelector(".md-search[role=dialog]")?.setAttribute("aria-label", "Search"); // the theme leaves it unnamed
   document.documentElement.classList.add("pl-script");
   window.$perfledger = { enhance, element, button };

@@ -1,27 +1,28 @@
 """One result, as the site sees it."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from harness.analysis.side import Side, Sides
 from harness.analysis.verdict import Decision, Summary, Verdict
+from harness.present import wording
 from harness.records.base import digest, slug
-from harness.records.manifest import BASELINE, Manifest, Measured, Variant
+from harness.records.manifest import BASELINE, Imported, Manifest, Measured, Variant
 from harness.records.result import Result
 from harness.records.run import Environment
 from harness.records.store import Store
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     result: Result
     decision: Decision
     stores: list[Store]
     """Its kept copy and its fresh one."""
-    stale: list[str] = field(default_factory=list)
-    """The measured paths that have changed since."""
+    stamp: str
+    """Differs when any of their files does."""
 
     @property
     def manifest(self) -> Manifest:
@@ -70,20 +71,11 @@ class Entry:
 
     @cached_property
     def best(self) -> Verdict | None:
-        """The decision's pick. In a chain, its speedup is given against the baseline."""
+        """The decision's pick, which an `Answer` may withdraw. In a chain, its speedup is against the baseline."""
         for verdict in self.decision.candidates:
             if verdict.name == self.decision.pick:
                 return verdict.model_copy(update={"speedup": verdict.cumulative or verdict.speedup})
         return None
-
-    @property
-    def answer(self) -> Summary:
-        """What to run: the best candidate, or else the baseline."""
-        return self.best or self.decision.baseline
-
-    @property
-    def answer_variant(self) -> Variant:
-        return self.manifest.variant(self.answer.name)
 
     @property
     def baseline(self) -> Summary:
@@ -106,6 +98,51 @@ class Entry:
         manifest = self.manifest
         inputs = [case.inputs for case in manifest.cases if not case.smoke]
         return digest(json.dumps([manifest.machine.key, manifest.workload, inputs], sort_keys=True))[:8]
+
+    @cached_property
+    def machine_id(self) -> str:
+        return digest(self.manifest.machine.key)[:8]
+
+    @cached_property
+    def hardware(self) -> str:
+        """What the baseline ran on. A study with `device: cpu` leaves its machine's GPUs out."""
+        baseline, machine = self.manifest.baseline, self.manifest.machine
+        if baseline.not_run:
+            return f"{wording.listing(wording.needs(baseline.requires)) or 'other hardware'}, not run here"
+        device = str(self.side(BASELINE).settings.get("device") or "").partition(":")[0]
+        if device == "cpu" and machine.cpu:
+            return wording.hardware(machine.model_copy(update={"gpus": []}))
+        return f"{wording.hardware(machine)} ({device})" if device and not machine.gpus else wording.hardware(machine)
+
+    @cached_property
+    def study(self) -> tuple[str, ...]:
+        """What makes a later result take this one's place. Files of one name may hold any other benchmark."""
+        manifest = self.manifest
+        if isinstance(manifest, Imported):
+            return manifest.name, manifest.folder, self.stack_id
+        return manifest.name, manifest.source.folder, manifest.origin
+
+    @property
+    def use(self) -> tuple[str, ...]:
+        return self.hardware, self.manifest.task.lower(), self.manifest.target, self.manifest.origin
+
+    @property
+    def commit(self) -> str:
+        """The latest that it measured."""
+        variant = self.manifest.variants[-1] if self.manifest.is_chain else self.manifest.baseline
+        return self.commit_of(variant)
+
+    def commit_of(self, variant: Variant) -> str:
+        return variant.revision or self.manifest.source.commit
+
+    @cached_property
+    def logs(self) -> dict[str, str]:
+        """By run, of those that printed anything."""
+        logs: dict[str, str] = {}
+        for store in reversed(self.stores):
+            if store.file("logs").is_dir():
+                logs |= {run.stem: log for run in self.result.runs if (log := store.log(run))}
+        return logs
 
     def file(self, relative: str) -> Path | None:
         paths = (store.file(relative) for store in self.stores)

@@ -1,56 +1,24 @@
-"""All the results that a site shows, arranged by model and by stack."""
+"""All the results that a site shows, arranged by model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
-from harness.present import wording
 from harness.records.base import slug
+from reportgen.catalogue.answers import Answer, Use, answer_of, uses_of
+from reportgen.catalogue.checkout import Checkout
 from reportgen.catalogue.entry import Entry
-
-
-def _standing(entry: Entry) -> tuple[bool, bool, bool]:
-    """A quick look must not unseat a verdict."""
-    sound = entry.manifest.complete and not entry.decision.baseline_failed
-    if measured := entry.measured:
-        return sound, not measured.quick, not measured.partial
-    return sound, True, True
-
-
-@dataclass
-class Stack:
-    entries: list[Entry]
-    """Oldest first."""
-
-    @property
-    def id(self) -> str:
-        return self.entries[0].stack_id
-
-    @property
-    def hardware(self) -> str:
-        return wording.hardware(self.entries[0].manifest.machine)
-
-    @property
-    def latest(self) -> Entry:
-        """What describes the stack. A study that could not run here knows nothing of its software."""
-        return max(reversed(self.entries), key=lambda entry: bool(entry.decision.baseline.measures))
-
-    @cached_property
-    def current(self) -> list[Entry]:
-        """For each study, its newest full result; failing that, its newest."""
-        studies: dict[str, list[Entry]] = {}
-        for entry in reversed(self.entries):
-            studies.setdefault(entry.manifest.name, []).append(entry)
-        return [max(entries, key=_standing) for entries in studies.values()]
 
 
 @dataclass
 class Model:
     name: str
-    entries: list[Entry] = field(default_factory=list)
-    profiles: list[Entry] = field(default_factory=list)
+    entries: list[Entry]
+    """In git's order, and then oldest first."""
+    profiles: list[Entry]
+    checkout: Checkout
 
-    @property
+    @cached_property
     def address(self) -> str:
         return f"models/{slug(self.name)}/"
 
@@ -59,37 +27,68 @@ class Model:
         return self.address if self.entries else f"{self.address}profile/"
 
     @cached_property
-    def stacks(self) -> list[Stack]:
-        """The most recently measured comes first."""
-        stacks: dict[str, list[Entry]] = {}
+    def _answers(self) -> list[Answer]:
+        """A study that was not run here makes way once it has run anywhere."""
+        ran = {entry.study for entry in self.entries if not entry.manifest.baseline.not_run}
+        studies: dict[tuple[object, ...], list[Entry]] = {}
         for entry in self.entries:
-            stacks.setdefault(entry.stack_id, []).append(entry)
-        return sorted(map(Stack, stacks.values()), key=lambda stack: stack.latest.manifest.created, reverse=True)
+            if not entry.manifest.baseline.not_run or entry.study not in ran:
+                studies.setdefault((entry.study, entry.hardware), []).append(entry)
+        return [answer_of(results, self.checkout) for results in studies.values()]
 
     @cached_property
-    def current(self) -> list[Entry]:
-        return [entry for stack in self.stacks for entry in stack.current]
-
-    @property
-    def has_verdicts(self) -> bool:
-        return not all(entry.manifest.is_listing for entry in self.entries)
-
-    @cached_property
-    def judged(self) -> list[Entry]:
+    def uses(self) -> list[Use]:
         """Those that recommend something come first, and those that could not run last."""
-        entries = [entry for entry in self.current if not entry.manifest.is_listing]
-        return sorted(entries, key=lambda entry: (not entry.best, bool(entry.manifest.baseline.not_run)))
+        return uses_of([answer for answer in self._answers if not answer.entry.manifest.is_listing])
+
+    @cached_property
+    def judged(self) -> list[Answer]:
+        """Every study's, from those that answer for a use."""
+        return [use.answer for use in self.uses] + [other for use in self.uses for other in use.others]
 
     @property
     def listings(self) -> list[Entry]:
-        return [entry for entry in self.current if entry.manifest.is_listing]
+        return [answer.entry for answer in self._answers if answer.entry.manifest.is_listing]
 
-    def stack_name(self, stack: Stack) -> str:
-        shared = sum(other.hardware == stack.hardware for other in self.stacks) > 1
-        return f"{stack.hardware}; {stack.latest.manifest.name}" if shared else stack.hardware
+    @property
+    def current(self) -> list[Answer]:
+        return self.judged + [answer for answer in self._answers if answer.entry.manifest.is_listing]
 
-    def environment_address(self, stack_id: str) -> str:
-        return f"{self.address}environment-{stack_id}/"
+    @cached_property
+    def _by_result(self) -> dict[str, Answer]:
+        return {answer.entry.manifest.id: answer for answer in self._answers}
+
+    def answer_from(self, entry: Entry) -> Answer | None:
+        """None where another result is its study's current one."""
+        return self._by_result.get(entry.manifest.id)
+
+    def is_superseded(self, entry: Entry) -> bool:
+        """Whether it is neither current nor newer than the current one."""
+        return entry not in self._recent
+
+    @cached_property
+    def _recent(self) -> set[Entry]:
+        return {entry for answer in self._answers for entry in (answer.entry, *answer.newer)}
+
+    def use_of(self, answer: Answer) -> Use:
+        return next(use for use in self.uses if use.answer.entry.use == answer.entry.use)
+
+    @cached_property
+    def machines(self) -> dict[str, list[Entry]]:
+        """By id, from the one that was measured on last."""
+        machines: dict[str, list[Entry]] = {}
+        for entry in sorted(self.entries, key=lambda entry: entry.manifest.created, reverse=True):
+            machines.setdefault(entry.machine_id, []).append(entry)
+        return machines
+
+    def environment_address(self, machine_id: str) -> str:
+        return f"{self.address}environment-{machine_id}/"
+
+    @property
+    def stamp(self) -> tuple[object, ...]:
+        """Differs when anything that its pages could say does."""
+        results = (entry.stamp for entry in (*self.entries, *self.profiles))
+        return *results, *(answer.stamp for answer in self._answers)
 
 
 @dataclass
@@ -98,23 +97,14 @@ class Catalogue:
     damaged: list[str]
 
     @property
-    def measured(self) -> list[Model]:
-        """The models that have more than a profile."""
-        return [model for model in self.models if model.entries]
-
-    @property
-    def judged(self) -> list[Model]:
-        return [model for model in self.models if model.has_verdicts]
-
-    @property
     def entries(self) -> Iterator[Entry]:
         for model in self.models:
             yield from model.entries
             yield from model.profiles
 
-    def find(self, name: str) -> list[Entry]:
-        """The current results of a study or a model, those with verdicts first."""
+    def find(self, name: str) -> list[Answer]:
+        """The current results of a study or a model, from the one that answers."""
         found = []
         for model in self.models:
-            found += [entry for entry in model.current if name in (entry.manifest.name, model.name)]
-        return sorted(found, key=lambda entry: entry.manifest.is_listing)
+            found += [answer for answer in model.current if name in (answer.entry.manifest.name, model.name)]
+        return sorted(found, key=lambda answer: answer.entry.manifest.is_listing)

@@ -1,18 +1,23 @@
 """Reads folders of results into a catalogue."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+import functools
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from harness.analysis.decide import decide
 from harness.analysis.measures import MEASURES
 from harness.analysis.metrics import METRICS
 from harness.analysis.verdict import Decision, stored_decision
-from harness.errors import InputError, JobError
-from harness.git.commands import ask_git, fingerprint
+from harness.errors import InputError
+from harness.records.base import digest
 from harness.records.manifest import Profiled
 from harness.records.result import Result
 from harness.records.store import Store, find_results
+from reportgen.cache import Cache
+from reportgen.catalogue.checkout import Checkout
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Catalogue, Model
 
@@ -44,75 +49,63 @@ def _belong_together(result: Result, decision: Decision) -> bool:
     return variants <= set(names) and {case for _, case in places} <= {case.name for case in result.manifest.all_cases}
 
 
-def _published_files(result: Result) -> Iterator[str]:
-    for quality in result.quality:
-        yield from (preview.path for preview in quality.previews)
-    yield from (run.log for run in result.runs if not run.ok)
-
-
-def _load(store: Store) -> Entry:
+def _load(store: Store, stamp: str) -> Entry:
     result = store.load()
     decision = stored_decision(store) or decide(result)
     if not _uses_known_names(result, decision) or not _belong_together(result, decision):
         raise InputError(
             f"{store.folder}: is damaged (its verdict and its runs do not match); restore it, or measure again"
         )
-    for relative in _published_files(result):
-        store.file(relative)  # which refuses a link that leads outside
-    return Entry(result, decision, [store])
+    for quality in result.quality:
+        for preview in quality.previews:
+            store.file(preview.path)  # which refuses a link that leads outside
+    entry = Entry(result, decision, [store], stamp)
+    _ = entry.logs  # and so does reading these
+    return entry
 
 
-def _stale_paths(entry: Entry, top: Path) -> Iterator[str]:
-    source = entry.manifest.source
-    folder = (top / source.folder).resolve()
-    if not folder.is_relative_to(top):
-        return
-    # After a chain, the advice is to go back to the last commit kept, and that is measured code too.
-    kept = [variant for variant, verdict in entry.rows if verdict.kept]
-    last_kept = kept[-1] if kept else entry.manifest.baseline
-    for path, measured in source.paths.items():
-        with contextlib.suppress(JobError):  # a path outside this repository
-            if not folder.is_dir() or fingerprint(folder, path) not in (measured, last_kept.paths.get(path)):
-                yield path
-
-
-def _mark_stale(models: list[Model], root: Path) -> None:
-    watching = [entry for model in models for entry in model.current if entry.manifest.source.paths]
-    if watching and (top := ask_git(root, "rev-parse", "--show-toplevel")):
-        for entry in watching:
-            entry.stale = list(_stale_paths(entry, Path(top).resolve()))
-
-
-def _by_model(entries: Iterable[Entry]) -> list[Model]:
-    models: dict[str, Model] = {}
+def _by_model(entries: Collection[Entry], root: Path) -> list[Model]:
+    commits = {entry.commit_of(variant) for entry in entries for variant in entry.manifest.variants}
+    checkout, results = Checkout(root, commits - {""}), defaultdict(list)
     for entry in sorted(entries, key=lambda entry: (entry.manifest.created, entry.manifest.id)):
-        model = models.setdefault(entry.manifest.model, Model(entry.manifest.model))
-        if isinstance(entry.manifest, Profiled):
-            model.profiles.append(entry)
-        else:
-            model.entries.append(entry)
-    return [models[name] for name in sorted(models, key=lambda name: (name.lower(), name))]
+        results[entry.manifest.model].append(entry)
+    models = []
+    for name in sorted(results, key=lambda name: (name.lower(), name)):
+        profiles = [entry for entry in results[name] if isinstance(entry.manifest, Profiled)]
+        others = [entry for entry in results[name] if not isinstance(entry.manifest, Profiled)]
+        in_order = [others[index] for index in checkout.order([entry.commit for entry in others])]
+        models.append(Model(name, in_order, profiles, checkout))
+    return models
 
 
-def read_catalogue(folders: Iterable[Path], root: Path) -> Catalogue:
+def _files(folder: Path | str, depth: int = 1) -> Iterator[tuple[str, int, int]]:
+    """Of a result, without the raw outputs, which pages never read."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                status = entry.stat(follow_symlinks=False)
+                yield entry.path, status.st_ctime_ns, status.st_size
+            elif depth and entry.name != "outputs" and not entry.name.startswith("."):
+                yield from _files(entry.path, depth - 1)
+
+
+def read_catalogue(folders: Iterable[Path], root: Path, cache: Cache | None = None) -> Catalogue:
     """A damaged result is named, and costs no other. One that is in several folders appears once."""
     entries: dict[str, Entry] = {}
-    damaged = []
+    damaged, cache = [], cache or Cache()
     for folder in folders:
         for path in find_results(folder):
             try:
-                entry = _load(Store(path))
+                stamp = digest(repr(list(_files(path))))
+                entry = cache.get(stamp, functools.partial(_load, Store(path), stamp))
             except (InputError, OSError) as error:
                 shown = folder.relative_to(root) if folder.is_relative_to(root) else folder.name
                 damaged.append(str(error).replace(str(folder), str(shown)))
                 continue
             if first := entries.get(entry.manifest.id):
-                first.stores += entry.stores
-            else:
-                entries[entry.manifest.id] = entry
-    models = _by_model(entries.values())
-    _mark_stale(models, root)
-    return Catalogue(models, damaged)
+                entry = Entry(first.result, first.decision, first.stores + entry.stores, first.stamp + stamp)
+            entries[entry.manifest.id] = entry
+    return Catalogue(_by_model(entries.values(), root), damaged)
 
 
 def stored_ids(folders: Iterable[Path]) -> set[str]:

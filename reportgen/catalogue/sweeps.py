@@ -22,6 +22,8 @@ class Line:
     points: list[Point]
     """From the lightest load."""
     colour: int
+    lengths: str = ""
+    """Of an imported line's prompts and replies."""
 
 
 def measured_lines(entry: Entry) -> list[Line]:
@@ -74,12 +76,13 @@ def imported_lines(entries: Sequence[Entry]) -> list[Line]:
                 runs.append((_labels(entry, benchmark, lengths), benchmark))
     if len({load_name(benchmark.settings) for _, benchmark in runs}) < 2:
         return []
-    telling, lines = _telling(runs), defaultdict[str, dict[str, list[Reported]]](dict)
+    telling, lines, sizes = _telling(runs), defaultdict[str, dict[str, list[Reported]]](dict), {}
     for labels, benchmark in runs:
         name = ", ".join(filter(None, map(labels.get, telling))) or labels["label"] or labels["version"]
         lines[name].setdefault(load_name(benchmark.settings), []).append(benchmark)
+        sizes[name] = wording.listing([labels[length] for length in LENGTHS if length in labels])
     found = []
     for index, (name, loads) in enumerate(sorted(lines.items()), 1):
         points = [Point(load, list(map(sample_of_benchmark, repeats))) for load, repeats in loads.items()]
-        found.append(Line(name, sorted(points, key=lambda point: point.weight), index))
+        found.append(Line(name, sorted(points, key=lambda point: point.weight), index, sizes[name]))
     return found

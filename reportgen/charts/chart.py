@@ -41,7 +41,7 @@ class Chart:
         figure = to_json_plotly(_short({"data": self.data, "layout": self.layout}), engine="json")
         figure = figure.replace("&", "\\u0026").replace("'", "\\u0027")
         return Markup(
-            '<figure class="pl-figure">'
+            '<figure class="pl-figure" data-search-exclude>'
             f"<figcaption><strong>{text(self.title)}</strong> {text(self.caption)}</figcaption>"
             f'<div class="pl-chart" style="height:{self.height}px" role="group" aria-label="{text(self.title)}" '
             f"data-figure='{figure}'></div>\n"

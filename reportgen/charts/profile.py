@@ -1,6 +1,5 @@
 """Charts of a profile."""
 
-import math
 from collections.abc import Collection
 
 from harness.analysis import bottlenecks
@@ -60,19 +59,24 @@ def layers(profile: Profile) -> Chart | None:
         return None
     abnormal = bottlenecks.abnormal(profile.layers)
     scale, unit = time_unit(max(layer.seconds for layer in profile.layers))
-    usual = {position: layer for position, layer in enumerate(profile.layers) if layer.name not in abnormal}
+    kinds: dict[str, dict[int, Layer]] = {}
+    for position, layer in enumerate(profile.layers):
+        if layer.name not in abnormal:
+            kinds.setdefault(layer.like, {})[position] = layer
     unusual = {position: layer for position, layer in enumerate(profile.layers) if layer.name in abnormal}
-    data = [_layer_bars("usual", {"color": PALETTE[0]}, usual, scale)]
-    caption = "None takes far longer than its like."
+    data = [_layer_bars(label(kind), {"color": colour(i)}, kinds[kind], scale) for i, kind in enumerate(kinds, 1)]
+    longest = max(profile.layers, key=lambda layer: layer.seconds)
+    caption = f"The longest is {longest.name}. Each is set only against others of its kind"
     if unusual:
         hatched = {"color": STATUS_MARKS["rejected"]["color"], "pattern": {"shape": "/"}}
         data.append(_layer_bars("abnormal", hatched, unusual, scale))
-        caption = f"Abnormal among their like: {wording.listing(list(abnormal))}."
-    ticks = range(0, len(profile.layers), math.ceil(len(profile.layers) / 40))
-    names = [label(profile.layers[position].name, 24) for position in ticks]
+    caption += (
+        f", and these stand out: {wording.listing(list(abnormal))}." if unusual else ", and none stands out there."
+    )
     layout = {
         "barmode": "overlay",
-        "xaxis": {"tickvals": list(ticks), "ticktext": names, "tickangle": -50},
+        "xaxis": {"title": {"text": "Layer, in the model's order"}, "zeroline": False, "showgrid": False},
+        "showlegend": True,
         "yaxis": {"title": {"text": f"Time ({unit})"}},
     }
     return Chart("Layers.", caption, data, layout, _layers_table(profile, abnormal), 340)

@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass
 
+from harness.analysis.checks import Check, frame_checks
 from harness.analysis.metrics import METRICS, per_frame
 from harness.analysis.verdict import Verdict
 from harness.present import wording
 from harness.records.quality import Comparison
 from reportgen.catalogue.entry import Entry
-from reportgen.charts.chart import GREY, PALETTE, STATUS_MARKS, Chart, Json, extremes, label, rule
+from reportgen.charts.chart import GREY, PALETTE, STATUS_MARKS, Chart, Json, colour, extremes, label, rule
 from reportgen.html import Table
 
 TOP_DB = 70.0
@@ -52,38 +53,38 @@ def _unbeaten(places: list[tuple[float, float]]) -> list[tuple[float, float]]:
     return frontier[::-1]
 
 
-def _status_traces(points: list[Point]) -> list[Json]:
-    traces = []
-    for status, marker in STATUS_MARKS.items():
-        if chosen := {index: point for index, point in enumerate(points) if point.verdict.status == status}:
-            traces.append(
-                {
-                    "type": "scatter",
-                    "mode": "markers+text",
-                    "name": wording.STATUS[status],
-                    "marker": {**marker, "size": 11},
-                    "x": [point.drawn_at[0] for point in chosen.values()],
-                    "y": [point.drawn_at[1] for point in chosen.values()],
-                    "text": [label(point.verdict.name, 22) for point in chosen.values()],
-                    "cliponaxis": False,
-                    "hoverinfo": "text+x",
-                    "textposition": ["bottom center" if index % 2 else "top center" for index in chosen],
-                }
-            )
-    return traces
+def _point_trace(point: Point, metric: str, index: int) -> Json:
+    """Names go in the legend, where none can be printed over another."""
+    verdict = point.verdict
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": label(f"{verdict.name} ({wording.STATUS[verdict.status]})", 48),
+        "marker": {**STATUS_MARKS[verdict.status], "color": colour(index), "size": 12},
+        "x": [point.drawn_at[0]],
+        "y": [point.drawn_at[1]],
+        "hovertext": [
+            label(f"{verdict.name}: {wording.ratio(point.speedup)}, {wording.metric(metric, point.worst)}", 120)
+        ],
+        "hoverinfo": "text",
+        "cliponaxis": False,
+    }
 
 
 def frontier(entry: Entry) -> Chart | None:
     if points := _points(entry, "psnr_db", TOP_DB):
         lowest = min(point.drawn_at[1] for point in points)
-        return _frontier(points, "psnr_db", TOP_DB, _decibel_axis("PSNR at the worst frame (dB)", lowest, TOP_DB))
+        return _frontier(
+            entry, points, "psnr_db", TOP_DB, _decibel_axis("PSNR at the worst frame (dB)", lowest, TOP_DB)
+        )
     if points := _points(entry, "token_agreement", 1.0):
-        axis = {"title": {"text": "Teacher-forced agreement"}, "tickformat": ".1~%"}
-        return _frontier(points, "token_agreement", 1.0, axis)
+        span = max(1 - min(point.worst for point in points), 0.02)
+        axis = {"title": {"text": "Teacher-forced agreement"}, "tickformat": ".1~%", "range": [1 - 1.1 * span, 1]}
+        return _frontier(entry, points, "token_agreement", 1.0, axis)
     return None
 
 
-def _frontier(points: list[Point], metric: str, top: float, axis: Json) -> Chart:
+def _frontier(entry: Entry, points: list[Point], metric: str, top: float, axis: Json) -> Chart:
     unbeaten = _unbeaten([(1.0, top), *(point.drawn_at for point in points)])
     line = {
         "type": "scatter",
@@ -102,15 +103,24 @@ def _frontier(points: list[Point], metric: str, top: float, axis: Json) -> Chart
         "y": [top],
         "hoverinfo": "name",
         "marker": {"color": GREY, "size": 9},
+        "cliponaxis": False,
     }
-    layout = {"xaxis": {"title": {"text": "Speedup"}, "ticksuffix": "×"}, "yaxis": axis}
+    gain = "Cumulative speedup" if entry.manifest.is_chain else "Speedup"
+    layout = {"xaxis": {"title": {"text": f"{gain} over the baseline"}, "ticksuffix": "×"}, "yaxis": axis}
     rows = []
     for point in points:
         on_it = "yes" if point.drawn_at in unbeaten else "no"
         rows.append([point.verdict.name, wording.ratio(point.speedup), wording.metric(metric, point.worst), on_it])
-    table = Table(["Candidate", "Speedup", METRICS[metric].label, "On the frontier"], rows, "Speed and quality")
-    data = [line, baseline, *_status_traces(points)]
-    return Chart("Speed against quality.", "Nothing beats a point on the frontier in both.", data, layout, table, 340)
+    table = Table(["Candidate", gain, METRICS[metric].label, "On the frontier"], rows, "Speed and quality")
+    data: list[Json] = [line, baseline, *(_point_trace(point, metric, index) for index, point in enumerate(points, 1))]
+    return Chart(
+        "Speed against quality.",
+        "Nothing beats a point on the frontier in both.",
+        data,
+        layout,
+        table,
+        340 + 10 * len(points),
+    )
 
 
 def _frames_table(series: dict[str, list[float]], frames: list[int]) -> Table:
@@ -130,33 +140,48 @@ def _marks(frames: Comparison, limit: float | None) -> list[Json]:
         marks.append((frames.window, " window"))
     shapes = [rule("x", frame - 0.5, name, "dot", yanchor="bottom") for frame, name in marks]
     if limit is not None:
-        shapes.append(rule("y", min(limit, TOP_DB), "limit"))
+        shapes.append(rule("y", limit, "limit"))
     return shapes
 
 
-def frame_curve(frames: Comparison, limit: float | None) -> Chart | None:
-    series = per_frame(frames)
-    if "psnr_db" not in series:
-        return None
-    psnr = [0.0 if math.isnan(value) else min(value, TOP_DB) for value in series["psnr_db"]]
-    shown = extremes(psnr)
+def _curve(frames: Comparison, series: dict[str, list[float]], name: str, limit: float | None) -> Chart:
+    metric, values = METRICS[name], series[name]
+    first, finite = metric.first_frame or 0, [value for value in values if math.isfinite(value)]
+    top = TOP_DB if name == "psnr_db" else max(finite, default=1)
+    unknown = 0 if metric.higher_is_better else top
+    drawn = [unknown if math.isnan(value) else min(value, top) for value in values]
+    shown = extremes(drawn)
     curve = {
         "type": "scatter",
         "mode": "lines+markers" if len(shown) < 100 else "lines",
-        "x": shown,
-        "y": [psnr[frame] for frame in shown],
+        "x": [first + index for index in shown],
+        "y": [drawn[index] for index in shown],
         "marker": {"color": PALETTE[0], "size": 6},
         "line": {"width": 1.5},
-        "hovertemplate": "frame %{x}: %{y:.1f} dB<extra></extra>",
+        "text": ["identical" if values[i] == math.inf else wording.metric(name, values[i]) for i in shown],
+        "hovertemplate": "frame %{x}: %{text}<extra></extra>",
     }
+    axis = {"title": {"text": metric.label}}
+    if name == "psnr_db":
+        limit = limit and min(limit, TOP_DB)
+        axis = _decibel_axis("PSNR (dB)", min([*drawn, limit or TOP_DB]), max(drawn))
     layout = {
         "xaxis": {"title": {"text": "Frame"}, "zeroline": False, "showgrid": False},
-        "yaxis": _decibel_axis("PSNR (dB)", min([*psnr, limit or TOP_DB]), max(psnr)),
+        "yaxis": axis,
         "shapes": _marks(frames, limit),
         "hovermode": "x",
     }
-    worst = sorted(range(len(psnr)), key=psnr.__getitem__)[:TABLE_FRAMES]
-    caption = ""
-    if len(psnr) > TABLE_FRAMES:
-        caption = f"The table has the {TABLE_FRAMES} worst frames, and the raw JSON has all."
-    return Chart("Quality per frame.", caption, [curve], layout, _frames_table(series, sorted(worst)), 220)
+    worst = sorted(range(len(drawn)), key=drawn.__getitem__, reverse=not metric.higher_is_better)[:TABLE_FRAMES]
+    caption = f"{'Higher' if metric.higher_is_better else 'Lower'} is better."
+    if len(drawn) > TABLE_FRAMES:
+        caption += f" The table has the {TABLE_FRAMES} worst frames, and the raw JSON has all."
+    table = _frames_table(series, sorted(first + index for index in worst))
+    return Chart(f"{metric.label} of each frame.", caption, [curve], layout, table, 220)
+
+
+def frame_curves(frames: Comparison, checks: list[Check]) -> list[Chart]:
+    """Of the metric that decided. PSNR's follows, unless that is the one."""
+    series = per_frame(frames)
+    names = dict.fromkeys([*(check.metric for check in frame_checks(checks)[:1]), "psnr_db"])
+    limits = {check.metric: check.limit for check in checks}
+    return [_curve(frames, series, name, limits.get(name)) for name in names if name in series]

@@ -100,7 +100,7 @@ def _bands(steps: Steps) -> list[Json]:
         count = len(list(stretch))
         if phase in BANDS:
             name, opacity = BANDS[phase]
-            angle = -90 if count < len(steps) / 16 else 0
+            angle = -90 if count < len(steps) / 3 else 0  # so that it fits on a phone
             shapes.append(
                 {
                     "type": "rect",
@@ -125,9 +125,9 @@ def step_times(entry: Entry, case: str) -> Chart | None:
         return None
     steps = variants[0].runs[0].steps
     scale, unit = time_unit(median(steps.seconds))
-    startup_at = -max(1, len(steps) // 12)
+    startup_at = -max(1, len(steps) // 5)
     data = [trace for variant in variants for trace in _traces(variant, startup_at, scale, unit)]
-    ticks = range(0, len(steps), max(1, len(steps) // 8))
+    ticks = range(0, len(steps), max(1, len(steps) // 5))
     layout = {
         "xaxis": {
             "title": {"text": "Step"},

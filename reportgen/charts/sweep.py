@@ -65,6 +65,8 @@ def _sweep(lines: Sequence[Line], rate: str, latency: str, goal: float | None) -
         caption += " Bars are 95% intervals over runs."
     if any(point.counts.get("failed") for point in points):
         caption += " At a cross, requests failed, and the figures leave those out."
+    if len(lengths := list(dict.fromkeys(line.lengths for line in lines if line.lengths))) > 1:
+        caption += f" The lines are not like for like, as their lengths differ: {'; '.join(lengths)}."
     data = [_trace(line, some, rate, latency, scale) for line, some in drawn if some]
     return Chart(f"{MEASURES[latency].label} against throughput.", caption, data, layout, table, 360)
 

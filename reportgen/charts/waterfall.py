@@ -12,9 +12,10 @@ from reportgen.html import Table
 def waterfall(entry: Entry) -> Chart | None:
     measure = entry.decision.measure
     start = entry.decision.baseline.measures.get(measure)
-    kept = [verdict for verdict in entry.decision.candidates if verdict.kept and measure in verdict.measures]
-    if not entry.manifest.is_chain or not kept or not start:
+    if not entry.manifest.is_chain or not entry.best or not start:
         return None
+    up_to_the_pick = entry.manifest.variants.index(entry.manifest.variant(entry.best.name))
+    kept = [v for v in entry.decision.candidates[:up_to_the_pick] if v.kept and measure in v.measures]
     levels = [start, *(verdict.measures[measure] for verdict in kept)]
     scale, unit = time_unit(start) if MEASURES[measure].unit == "s" else (1, "")
     names = ["baseline", *(verdict.name for verdict in kept), "final"]
@@ -49,5 +50,10 @@ def waterfall(entry: Entry) -> Chart | None:
         rows.append([name, wording.measure(measure, level), wording.speedup(gain)])
     table = Table(["After", MEASURES[measure].label, "Against the baseline"], rows, "Waterfall")
     return Chart(
-        "From baseline to final.", "The changes that were kept.", data, layout, table, rows_height(len(names)) - 20
+        "From baseline to final.",
+        "The changes that were kept, up to the last Recommended one.",
+        data,
+        layout,
+        table,
+        rows_height(len(names)) - 20,
     )

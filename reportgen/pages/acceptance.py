@@ -1,15 +1,16 @@
-"""A model's acceptance tables: one for each study, on each stack."""
+"""A model's acceptance tables: one for each study, on each hardware."""
 
 from collections.abc import Iterator
 
+from reportgen.catalogue.models import Model
 from reportgen.pages.page import Page, Site
 from reportgen.tables.spreadsheet import results_csv
 from reportgen.tables.verdicts import acceptance_table
 
 
-def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.judged:
+def pages(site: Site, model: Model) -> Iterator[Page]:
+    if model.judged:
         address = f"{model.address}acceptance/"
-        blocks = [(entry, acceptance_table(entry, site.links(address))) for entry in model.judged]
+        blocks = [(answer, acceptance_table(answer.entry, site.links(address))) for answer in model.judged]
         yield site.page(address, "acceptance.md", "Acceptance table", model=model, blocks=blocks)
-        yield Page(f"{address}acceptance.csv", results_csv(model.judged))
+        yield Page(f"{address}acceptance.csv", results_csv((answer.entry for answer in model.judged), site.cache))

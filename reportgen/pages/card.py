@@ -12,108 +12,107 @@ from harness.errors import InputError
 from harness.present import verdicts, wording
 from harness.present.checks import headline
 from harness.present.rows import memory_measure
+from harness.present.usage import changes
 from harness.records.manifest import BASELINE
+from reportgen.catalogue.answers import Answer, Use
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
 from reportgen.catalogue.sweeps import imported_lines, measured_lines
-from reportgen.charts import timing
 from reportgen.charts.sweep import sweeps
 from reportgen.html import Cell, Links, Table
+from reportgen.pages import meaning
 from reportgen.pages.page import Page, Site
 from reportgen.tables import external, loads
-from reportgen.tables.verdicts import measures_table, quality_cell, speedup_cell
+from reportgen.tables.answers import recommended_cell, use_label
+from reportgen.tables.spreadsheet import results_csv
+from reportgen.tables.verdicts import measures_table, opt_ins_table, speedup_cell, when_cell
 
-PEAKS = {"GPU memory": ("gpu_reserved_bytes", "gpu_load_bytes"), "memory": ("rss_bytes", "load_rss_bytes")}
-
-
-def recommended_command(entry: Entry) -> str:
-    manifest, variant = entry.manifest, entry.answer_variant
-    if variant.usage and not manifest.baseline.not_run:
-        return variant.usage
-    if not entry.best:
-        return wording.in_folder(manifest, manifest.command)
-    if variant.revision:
-        return f"git switch --detach {variant.revision[:12]}"
-    return wording.in_folder(manifest, manifest.command_for(variant))
+HEADLINE_MEASURES = [name for name, measure in MEASURES.items() if measure.headline]
 
 
-def _peaks(entry: Entry) -> list[str]:
-    peaks = []
-    for kind, names in PEAKS.items():
-        if size := max(entry.answer.measures.get(name, 0) for name in names):
-            peaks.append(f"{wording.size(size)} of {kind}")
-    return peaks
+def _cost(answer: Answer) -> str:
+    """Of a pick, which has no proven price past the rule's margins."""
+    assert answer.pick
+    told = ["the output changes, within its limits"] if answer.variant.terms.kind == "approximate" else []
+    for shift in answer.pick.moved:
+        if shift.gain.estimate < 1:
+            before, after = (wording.measure(shift.measure, value) for value in (shift.baseline, shift.candidate))
+            where = f" in case {shift.case}" if len(answer.pick.cases) > 1 and shift.case else ""
+            told.append(f"{wording.measure_name(shift.measure)} goes from {before} to {after}{where}")
+    cost = wording.listing(told, 4) or "none was measured"
+    return f"{cost[0].upper()}{cost[1:]}."
 
 
-def required_hardware(entry: Entry) -> str:
-    variant, sentences = entry.answer_variant, []
-    if needs := wording.needs(variant.requires):
-        sentences.append(f"Needs {wording.listing(needs)}.")
-    if not variant.not_run:
-        group = entry.manifest.group_of(variant.name)
-        measured = f"Measured on {wording.hardware(group.machine if group else entry.manifest.machine)}"
-        if peaks := _peaks(entry):
-            measured += f", using up to {wording.listing(peaks)}"
-        sentences.append(f"{measured}.")
-    return " ".join(sentences)
-
-
-def _caveats(entry: Entry) -> list[str]:
-    terms, caveats = entry.answer_variant.terms, []
-    if terms.kind == "approximate":
-        caveats.append(f"The output changes, within its limits. Approved: {terms.approved}")
-    if entry.best:
-        caveats += verdicts.notes(entry.best)
+def _caveats(answer: Answer) -> list[str]:
+    entry, caveats = answer.entry, []
+    if answer.pick:
+        caveats += [verdicts.pick(entry.decision), *verdicts.notes(answer.pick)]
+    if approved := answer.pick and answer.variant.terms.approved:
+        caveats.append(f"Approved: {approved}")
     if entry.measured and entry.measured.partial:
         caveats.append("This is a shortened run of the study.")
     if entry.manifest.source.dirty:
         caveats.append("The repository had uncommitted changes.")
-    return caveats + verdicts.warnings(entry.decision) + verdicts.warnings(entry.answer)
+    return list(filter(None, caveats + verdicts.warnings(entry.decision) + verdicts.warnings(answer.summary)))
 
 
-def _opt_ins(entry: Entry, to: Links) -> Table:
+def _other_studies(use: Use, to: Links) -> Table:
     rows = []
-    for variant, verdict in entry.rows:
-        if verdict.status == "opt-in":
-            rows.append(
-                {
-                    "Opt-in": Cell(variant.name, wording.settings(variant.changed), to(entry.anchor(variant.name))),
-                    "Speedup": speedup_cell(verdict.speedup),
-                    "Quality": quality_cell(verdict),
-                    "The trade": verdicts.reasons(entry.manifest, verdict)[0],
-                }
-            )
-    return Table.of(rows, "Opt-in settings", prose=["The trade"])
+    for answer in use.others:
+        entry = answer.entry
+        rows.append(
+            {
+                "Study": Cell(entry.manifest.name, href=to(entry.address)),
+                "What it measures": entry.manifest.description,
+                "Its own outcome": recommended_cell(answer, to),
+                "Against its own baseline": speedup_cell(answer.pick.speedup if answer.pick else None),
+                "Measured": when_cell(entry, to),
+            }
+        )
+    return Table.of(rows, "Other studies", prose=["What it measures"])
 
 
-def _block(entry: Entry, to: Links) -> dict[str, object]:
-    variant, before = entry.answer_variant, entry.side(BASELINE).settings
-    headline_measures = [name for name, measure in MEASURES.items() if measure.headline]
-    return {
-        "entry": entry,
-        "variant": variant,
-        "verdict": entry.best,
-        "summary": entry.answer,
-        "memory": memory_measure(entry.answer),
-        "quality": entry.best and headline(entry.best.checks),
-        "settings": wording.settings(variant.changed),
-        "fallback": wording.settings({name: before[name] for name in variant.changed if name in before}),
-        "command": recommended_command(entry),
-        "hardware": required_hardware(entry),
-        "caveats": _caveats(entry),
-        "opt_ins": _opt_ins(entry, to),
-        "numbers": measures_table(entry.baseline, entry.best, headline_measures),
+def _block(model: Model, use: Use, to: Links) -> dict[str, object]:
+    answer, entry = use.answer, use.answer.entry
+    block: dict[str, object] = {"use": use, "label": use_label(model, use), "others": _other_studies(use, to)}
+    if answer.doubts:
+        return block | {"command": wording.in_folder(entry.manifest, entry.manifest.command)}
+    return block | {
+        "changes": changes(entry.side(answer.summary.name), entry.side(BASELINE)),
+        "memory": memory_measure(answer.summary),
+        "quality": answer.pick and headline(answer.pick.checks),
+        "cost": answer.pick and _cost(answer),
+        "numbers": measures_table(entry.baseline, answer.pick, HEADLINE_MEASURES),
+        "facts": meaning.facts(answer),
+        "shares": meaning.stage_shares(answer),
+        "sample": meaning.sample(answer, to),
+        "caveats": _caveats(answer),
+        "opt_ins": opt_ins_table(answer, to),
         "loads": loads.measured_table(entry),
         "sweeps": sweeps(measured_lines(entry), entry.manifest.policy.goal),
-        "gap": external.gap_to_references(entry),
-        "chart": timing.speedups(entry),
+        "gap": external.gap_to_references(answer),
     }
 
 
-def _notes(model: Model, folder: Path) -> Markup:
-    """The user's own Markdown, as written. Its own title would repeat the card's."""
+def _search_words(model: Model) -> str:
+    """The search splits only at spaces and hyphens, and would take a whole `org/name` or `key=value` for one word."""
+    words = [*re.split(r"[\W_]+", model.name), "·"]
+    for answer in model.judged:
+        words.append(answer.entry.manifest.name)
+        for variant in answer.entry.manifest.variants:
+            named = {**variant.changed, **variant.env}
+            words += [variant.name, *named, *(wording.setting(value)[:40] for value in named.values())]
+            words += [wording.settings({name: value})[:80] for name, value in named.items()]
+    return " ".join(dict.fromkeys(word for word in words if word != BASELINE))
+
+
+def notes_file(model: Model, folder: Path) -> Path | None:
     names = {path.relative_to(folder).with_suffix("").as_posix().lower(): path for path in folder.rglob("*.md")}
-    file = names.get(model.name.lower()) or names.get(model.name.lower().rpartition("/")[2])
+    return names.get(model.name.lower()) or names.get(model.name.lower().rpartition("/")[2])
+
+
+def _notes(file: Path | None) -> Markup:
+    """The user's own Markdown, as written. Its own title would repeat the card's."""
     try:
         prose = file.read_text("utf-8-sig") if file else ""
     except UnicodeError:
@@ -125,25 +124,27 @@ def _is_swept(entry: Entry) -> bool:
     return all(load_name(benchmark.settings) for benchmark in entry.result.imported)
 
 
-def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.measured:
-        blocks = [_block(entry, site.links(model.address)) for entry in model.judged]
-        lines = imported_lines(model.listings)
-        imports = [
-            (entry, None if lines and _is_swept(entry) else external.benchmarks_table(entry))
-            for entry in model.listings
-        ]
-        notes = _notes(model, site.options.notes)
-        yield site.page(
-            model.address,
-            "card.md",
-            model.name,
-            label="Model card",
-            searchable=True,
-            model=model,
-            blocks=blocks,
-            notes=notes,
-            imports=imports,
-            sweeps=sweeps(lines, {}),
-            loads=loads.imported_table(lines),
-        )
+def pages(site: Site, model: Model) -> Iterator[Page]:
+    if not model.entries:
+        return
+    to, lines = site.links(model.address), imported_lines(model.listings)
+    swept = [entry for entry in model.listings if lines and _is_swept(entry)]
+    notes = _notes(notes_file(model, site.options.notes))
+    yield site.page(
+        model.address,
+        "card.md",
+        model.name,
+        label="Model card",
+        searchable=True,
+        has_markdown=bool(notes),
+        model=model,
+        blocks=[_block(model, use, to) for use in model.uses],
+        search_words=_search_words(model),
+        notes=notes,
+        imports=[(entry, external.benchmarks_table(entry)) for entry in model.listings if entry not in swept],
+        swept=swept,
+        sweeps=sweeps(lines, {}),
+        loads=loads.imported_table(lines),
+    )
+    if model.listings:
+        yield Page(f"{model.address}imported.csv", results_csv(model.listings, site.cache))

@@ -6,11 +6,13 @@ from pydantic import BaseModel, TypeAdapter
 
 from harness.analysis.measures import MEASURES
 from harness.present import wording
-from harness.present.rows import figure
+from harness.present.rows import benchmark_rows, figure
+from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Table
 from reportgen.pages.environment import differences
 from reportgen.pages.page import Page, Site
+from reportgen.tables.answers import DOUBTS
 
 HEADLINES = "headlines.json"
 
@@ -30,16 +32,30 @@ class Headline(BaseModel):
         return self.model, self.study, self.stack
 
 
-def _headline(entry: Entry) -> Headline:
-    manifest, measure = entry.manifest, entry.decision.measure
-    best = entry.best
-    facts = {
-        "Recommended": best.name if best else "the baseline",
+def _figures(entry: Entry) -> dict[str, str]:
+    """Of a result that only lists another tool's."""
+    facts: dict[str, str] = {}
+    for row in benchmark_rows([(benchmark.case, benchmark) for benchmark in entry.result.benchmarks]):
+        case = row.pop("Benchmark")
+        facts |= {name if len(entry.manifest.cases) == 1 else f"{name}, {case}": cell for name, cell in row.items()}
+    return facts
+
+
+def _outcome(answer: Answer) -> dict[str, str]:
+    entry, measure, best = answer.entry, answer.entry.decision.measure, answer.pick
+    recommended = best.name if best else "the baseline"
+    return {
+        "Recommended": f"nothing: {DOUBTS[answer.doubts[0].kind]}" if answer.doubts else recommended,
         "Its speedup": wording.speedup(best.speedup if best else None),
         f"{MEASURES[measure].label} of the baseline": figure(entry.baseline, measure),
         **{f"Status of {verdict.name}": wording.STATUS[verdict.status] for verdict in entry.decision.candidates},
         **{f"Version of {name}": version for name, version in entry.software.items()},
     }
+
+
+def _headline(answer: Answer) -> Headline:
+    entry, manifest = answer.entry, answer.entry.manifest
+    facts = _figures(entry) if manifest.is_listing else _outcome(answer)
     hardware = wording.hardware(manifest.machine)
     return Headline(
         model=manifest.model,
@@ -53,7 +69,7 @@ def _headline(entry: Entry) -> Headline:
 
 def pages(site: Site) -> Iterator[Page]:
     adapter = TypeAdapter(list[Headline])
-    now = [(entry, _headline(entry)) for model in site.catalogue.models for entry in model.current]
+    now = [(answer.entry, _headline(answer)) for model in site.catalogue.models for answer in model.current]
     yield Page(HEADLINES, adapter.dump_json([headline for _, headline in now]).decode())
     if not site.previous:
         return

@@ -6,15 +6,16 @@ from harness.analysis import bottlenecks
 from harness.present import profiles, wording
 from harness.present.checks import check_row
 from harness.records.manifest import BASELINE, Imported, Manifest, Variant
+from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
 from reportgen.charts.waterfall import waterfall
-from reportgen.html import Table
+from reportgen.html import Links, Table
 from reportgen.pages.page import Page, Site
 from reportgen.pages.summary import bottleneck
 from reportgen.tables import external
 from reportgen.tables.configuration import configuration
-from reportgen.tables.verdicts import measures_table, telling_measures
+from reportgen.tables.verdicts import measures_table, opt_ins_table, telling_measures
 
 
 def _untested(manifest: Manifest) -> list[str]:
@@ -28,8 +29,8 @@ def _untested(manifest: Manifest) -> list[str]:
     return paths
 
 
-def _new_settings(entry: Entry) -> list[str]:
-    before, after = entry.side(BASELINE).settings, entry.side(entry.answer.name).settings
+def _new_settings(entry: Entry, optimized: Variant) -> list[str]:
+    before, after = entry.side(BASELINE).settings, entry.side(optimized.name).settings
     return [f"The setting {name}={wording.setting(value)}" for name, value in after.items() if name not in before]
 
 
@@ -43,8 +44,8 @@ def _package(name: str) -> str:
     return name.lower().replace("_", "-")
 
 
-def _new_dependencies(entry: Entry) -> list[str]:
-    manifest, optimized = entry.manifest, entry.answer_variant
+def _new_dependencies(entry: Entry, optimized: Variant) -> list[str]:
+    manifest = entry.manifest
     packages = entry.environment(optimized.name).packages.keys() - entry.environment().packages.keys()
     packages |= set(optimized.requires.packages) - set(manifest.baseline.requires.packages)
     reasons = {_package(name): reason for name, reason in manifest.report.dependencies.items()}
@@ -52,61 +53,59 @@ def _new_dependencies(entry: Entry) -> list[str]:
     return [f"{name}: {reasons.get(name) or 'no justification was given'}" for name in names]
 
 
-def _lists(entry: Entry) -> dict[str, list[str]]:
+def _lists(entry: Entry, optimized: Variant) -> dict[str, list[str]]:
     manifest, report = entry.manifest, entry.manifest.report
     return {
         "Paths not tested": report.untested + _untested(manifest),
-        "New interfaces or configuration": report.interfaces + _new_settings(entry),
-        "New environment variables": report.variables + _new_variables(manifest.baseline, entry.answer_variant),
-        "New dependencies": _new_dependencies(entry),
+        "New interfaces or configuration": report.interfaces + _new_settings(entry, optimized),
+        "New environment variables": report.variables + _new_variables(manifest.baseline, optimized),
+        "New dependencies": _new_dependencies(entry, optimized),
     }
 
 
-def _is_the_answer(variant: Variant, profiled: Entry, entry: Entry) -> bool:
-    optimized = entry.answer_variant
+def _is_the_answer(variant: Variant, profiled: Entry, answer: Answer) -> bool:
+    entry, optimized = answer.entry, answer.variant
     if (variant.revision, variant.settings) != (optimized.revision, optimized.settings):
         return False
     return bool(variant.revision) or profiled.manifest.source.paths == entry.manifest.source.paths
 
 
-def _profiled(model: Model, entry: Entry) -> dict[str, str] | None:
+def _profiled(model: Model, answer: Answer) -> dict[str, str] | None:
     """The top bottleneck in a profile of this very variant, on this stack."""
     for profiled in reversed(model.profiles):
-        if profiled.stack_id != entry.stack_id:
+        if profiled.stack_id != answer.entry.stack_id:
             continue
         for profile in profiled.result.profiles:
             ranked = bottlenecks.ranked(profile)
-            if ranked and _is_the_answer(profiled.manifest.variant(profile.variant), profiled, entry):
+            if ranked and _is_the_answer(profiled.manifest.variant(profile.variant), profiled, answer):
                 what, why = profiles.explain(ranked[0])
                 return {"address": profiled.address, "what": what, "why": why}
     return None
 
 
-def _checks_table(entry: Entry) -> Table:
-    if not entry.best:
-        return Table.of([], "Quality checks")
-    several = len(entry.manifest.all_cases) > 1
-    rows = [{"Case": check.case if several else "", **check_row(check)} for check in entry.best.checks]
-    return Table.of(rows, "Quality checks")
+def _checks_table(answer: Answer) -> Table:
+    several, checks = len(answer.entry.manifest.all_cases) > 1, answer.pick.checks if answer.pick else []
+    return Table.of([{"Case": check.case if several else "", **check_row(check)} for check in checks], "Quality checks")
 
 
-def _block(model: Model, entry: Entry) -> dict[str, object]:
+def _block(model: Model, answer: Answer, to: Links) -> dict[str, object]:
+    entry = answer.entry
     return {
-        "entry": entry,
-        "variant": entry.answer_variant,
-        "verdict": entry.best,
-        "measures": measures_table(entry.baseline, entry.best, telling_measures(entry)),
-        "gap": external.gap_to_references(entry),
+        "answer": answer,
+        "measures": measures_table(entry.baseline, answer.pick, telling_measures(entry)),
+        "opt_ins": opt_ins_table(answer, to),
+        "gap": external.gap_to_references(answer),
         "waterfall": waterfall(entry),
-        "configuration": configuration(entry, [entry.answer_variant] if entry.best else []),
-        "checks": _checks_table(entry),
-        "bottleneck": bottleneck(entry),
-        "profiled": _profiled(model, entry),
-        "lists": _lists(entry),
+        "configuration": configuration(entry, [answer.variant] if answer.pick else []),
+        "checks": _checks_table(answer),
+        "bottleneck": bottleneck(answer),
+        "profiled": _profiled(model, answer),
+        "lists": _lists(entry, answer.variant),
     }
 
 
-def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.judged:
-        blocks = [_block(model, entry) for entry in model.judged if not entry.manifest.baseline.not_run]
-        yield site.page(f"{model.address}final/", "final.md", "Final comparison", model=model, blocks=blocks)
+def pages(site: Site, model: Model) -> Iterator[Page]:
+    address = f"{model.address}final/"
+    if final := [answer for answer in model.judged if answer.pick or answer.opt_ins]:
+        blocks = [_block(model, answer, site.links(address)) for answer in final]
+        yield site.page(address, "final.md", "Final comparison", model=model, blocks=blocks)

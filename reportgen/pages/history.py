@@ -1,12 +1,13 @@
-"""A model's measures over commits. Machines drift, so only a paired measurement marks a gain or a regression."""
+"""A model's measures over commits, once a study has more than one reading."""
 
 from collections.abc import Iterator
 
+from harness.analysis.verdict import Verdict
 from harness.present import wording
 from harness.present.rows import figure
-from reportgen.catalogue.entry import Entry
-from reportgen.catalogue.models import Stack
-from reportgen.charts.history import history, paired_findings
+from reportgen.catalogue.history import History, Reading, history_of
+from reportgen.catalogue.models import Model
+from reportgen.charts.history import history_chart
 from reportgen.html import Cell, Links, Table
 from reportgen.pages.page import Page, Site
 from reportgen.tables.verdicts import when_cell
@@ -14,37 +15,41 @@ from reportgen.tables.verdicts import when_cell
 ALWAYS_CHARTED = ("ttft_s", "startup_s", "rss_bytes")
 
 
-def _software_changes(stack: Stack) -> dict[str, str]:
-    """By result: the versions that differ from the one before."""
-    changes, before = {}, dict[str, str]()
-    for entry in stack.entries:
-        upgraded = {name: version for name, version in entry.software.items() if before.get(name, version) != version}
-        told = [f"{name} {before[name]} → {version}" for name, version in upgraded.items()]
-        changes[entry.manifest.id] = wording.listing(told, 4)
-        before = entry.software or before
-    return changes
+def _finding(reading: Reading) -> str:
+    summary, best = reading.summary, reading.entry.best
+    if isinstance(summary, Verdict):
+        return f"{reading.paired or wording.STATUS[summary.status]}: {summary.name}, {wording.speedup(summary.speedup)}"
+    if best and not reading.entry.manifest.is_chain:
+        return f"its pick was {best.name}, {wording.speedup(best.speedup)}"
+    return ""
 
 
-def _row(entry: Entry, software: str, to: Links) -> dict[str, object]:
-    measure = entry.decision.measure
-    paired = [f"{kind}: {verdict.name}, {wording.speedup(verdict.speedup)}" for kind, verdict in paired_findings(entry)]
-    return {
-        "Measured": when_cell(entry, to),
-        "Study": entry.manifest.name,
-        "Stack": wording.hardware(entry.manifest.machine),
-        "Baseline": Cell(figure(entry.decision.baseline, measure), wording.measure_name(measure)),
-        "Paired findings": "; ".join(paired),
-        "Software changes": software,
-    }
+def _table(history: History, to: Links) -> Table:
+    rows, position = [], {place: index for index, place in enumerate(history.places)}
+    for line in history.lines:
+        changes = line.changes()
+        for reading in line.readings:
+            entry, measure = reading.entry, reading.entry.decision.measure
+            value = reading.summary.measures.get(measure)
+            row = {
+                "Commit": Cell(
+                    reading.label, href=to(entry.anchor(reading.summary.name)), order=position[reading.place]
+                ),
+                "Measured": when_cell(entry, to, with_commit=False),
+                "Study": line.name,
+                "Speed": Cell(figure(reading.summary, measure), wording.measure_name(measure), order=value),
+                "Paired finding": _finding(reading),
+                "Changed since the last": changes.pop(entry.manifest.id, ""),
+            }
+            rows.append((position[reading.place], row))
+    newest_first = [row for _, row in sorted(rows, key=lambda pair: pair[0])[::-1]]
+    return Table.of(newest_first, "Results", interactive=True, prose=["Paired finding", "Changed since the last"])
 
 
-def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.measured:
+def pages(site: Site, model: Model) -> Iterator[Page]:
+    if history := history_of(model):
         address = f"{model.address}history/"
-        software = {key: words for stack in model.stacks for key, words in _software_changes(stack).items()}
-        deciding = [entry.decision.measure for entry in model.entries]
-        measures = dict.fromkeys([*deciding, *ALWAYS_CHARTED])
-        charts = [chart for measure in measures if (chart := history(model, measure, software))]
-        rows = (_row(entry, software[entry.manifest.id], site.links(address)) for entry in reversed(model.entries))
-        table = Table.of(rows, "Results", interactive=True, prose=["Paired findings", "Software changes"])
+        measures = dict.fromkeys([*(entry.decision.measure for entry in model.entries), *ALWAYS_CHARTED])
+        charts = [chart for measure in measures if (chart := history_chart(history, measure))]
+        table = _table(history, site.links(address))
         yield site.page(address, "history.md", "History", model=model, charts=charts, table=table)

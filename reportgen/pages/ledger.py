@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from harness.analysis.verdict import Verdict
-from harness.present import wording
 from harness.present.rows import figure
-from harness.present.verdicts import advice
+from harness.present.usage import in_brief
+from harness.present.verdicts import SETTING_ADVICE, advice
 from harness.records.manifest import Variant
 from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Model
 from reportgen.charts.waterfall import waterfall
 from reportgen.html import Cell, Links, Table, badge
 from reportgen.pages.page import Page, Site
@@ -16,9 +17,10 @@ from reportgen.tables.verdicts import reason, speedup_cell
 
 def _row(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[str, object]:
     measure, href = entry.decision.measure, to(entry.anchor(variant.name))
-    change = wording.settings(variant.changed)
+    change = in_brief(variant, entry.manifest.baseline)
     if not change and not entry.manifest.is_chain:
         change = variant.revision[:8]
+    is_commit = variant.revision != entry.manifest.baseline.revision
     prediction = [*variant.classes, f"in {variant.stage}"] if variant.stage else variant.classes
     return {
         "Change": Cell(variant.name, "" if change == variant.name else change, href),
@@ -27,7 +29,9 @@ def _row(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[st
         "After": "not run here" if variant.not_run else figure(verdict, measure),
         "Speedup": speedup_cell(verdict.speedup, href),
         "Cumulative": speedup_cell(verdict.cumulative),
-        "Outcome": Cell(badge(verdict.status), advice(variant, verdict)),
+        "Outcome": Cell(
+            badge(verdict.status), advice(variant, verdict) if is_commit else SETTING_ADVICE[verdict.status]
+        ),
         "Reason": reason(entry, variant, verdict, to),
     }
 
@@ -37,9 +41,8 @@ def _table(entry: Entry, to: Links) -> Table:
     return Table.of(rows, "Changes", prose=["Why", "Reason"])
 
 
-def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.judged:
+def pages(site: Site, model: Model) -> Iterator[Page]:
+    if model.judged:
         address = f"{model.address}ledger/"
-        to = site.links(address)
-        blocks = [(entry, _table(entry, to), waterfall(entry)) for entry in model.entries]
+        blocks = [(entry, _table(entry, site.links(address)), waterfall(entry)) for entry in model.entries]
         yield site.page(address, "ledger.md", "Optimization ledger", model=model, blocks=blocks)

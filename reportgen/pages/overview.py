@@ -1,66 +1,54 @@
-"""Each model on each stack, at a glance."""
+"""The answer for each model and use, at a glance."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from harness.present import wording
 from harness.present.rows import measure_heading
-from reportgen.catalogue.entry import Entry
+from harness.records.manifest import namesakes
+from reportgen.catalogue.answers import Answer, Use
 from reportgen.catalogue.models import Model
 from reportgen.html import Cell, Links, Table
 from reportgen.pages.page import Page, Site
+from reportgen.tables.answers import recommended_cell
 from reportgen.tables.spreadsheet import results_csv
-from reportgen.tables.verdicts import quality_cell, speedup_cell, variant_cell, when_cell
+from reportgen.tables.verdicts import quality_cell, speedup_cell, when_cell
 
 
-def _note(entry: Entry) -> str:
-    if entry.manifest.baseline.not_run:
-        return "not run here"
-    if entry.stale:
-        return "code changed since"
-    if not entry.manifest.complete:
-        return "unfinished"
-    return "" if entry.measured else entry.manifest.origin
-
-
-def _recommended(entry: Entry, to: Links) -> Cell:
-    if entry.best:
-        return variant_cell(entry, entry.answer_variant, to)
-    if not entry.tried:
+def _speed(answer: Answer, to: Links) -> Cell:
+    entry, measure = answer.entry, answer.entry.decision.measure
+    value = answer.summary.measures.get(measure)
+    if answer.doubts or not value:
         return Cell(wording.UNKNOWN)
-    opt_ins = sum(verdict.status == "opt-in" for verdict in entry.decision.candidates)
-    return Cell("the baseline", wording.count(opt_ins, "opt-in") if opt_ins else "")
+    heading = wording.in_sentence(measure_heading(entry.decision))
+    return Cell(wording.measure(measure, value), heading, to(entry.address), value)
 
 
-def _speed(entry: Entry, to: Links) -> Cell:
-    measure = entry.decision.measure
-    if value := entry.answer.measures.get(measure):
-        return Cell(
-            wording.measure(measure, value),
-            wording.in_sentence(measure_heading(entry.decision)),
-            to(entry.address),
-            value,
-        )
-    return Cell(wording.UNKNOWN)
-
-
-def _answer_row(model: Model, entry: Entry, to: Links) -> dict[str, object]:
-    manifest, best = entry.manifest, entry.best
+def _answer_row(model: Model, use: Use, to: Links) -> dict[str, object]:
+    answer, entry, pick = use.answer, use.answer.entry, use.answer.pick
+    card = f"{model.address}#{use.id}" if len(model.uses) > 1 else model.address
+    about = [entry.manifest.task or entry.manifest.name, "" if entry.measured else entry.manifest.origin]
     return {
-        "Model": Cell(model.name, "" if manifest.name == model.name else manifest.name, to(model.address)),
-        "Stack": Cell(wording.hardware(manifest.machine), href=to(model.environment_address(entry.stack_id))),
-        "Recommended": _recommended(entry, to),
-        "Speedup": speedup_cell(best.speedup, to(entry.anchor(best.name))) if best else wording.UNKNOWN,
-        "Speed": _speed(entry, to),
-        "Quality": quality_cell(best) if best else wording.UNKNOWN,
+        "Model": Cell(model.name, ", ".join(word for word in about if word not in ("", model.name)), to(card)),
+        "Recommended": recommended_cell(answer, to),
+        "Speedup": speedup_cell(pick.speedup, to(entry.anchor(pick.name))) if pick else wording.UNKNOWN,
+        "Speed": _speed(answer, to),
+        "Quality": quality_cell(pick) if pick else wording.UNKNOWN,
+        "Hardware": Cell(entry.hardware, href=to(model.environment_address(entry.machine_id))),
         "Measured": when_cell(entry, to),
-        "Note": _note(entry),
     }
 
 
 def overview_table(site: Site, to: Links) -> Table:
-    rows = [_answer_row(model, entry, to) for model in site.catalogue.models for entry in model.judged]
+    rows = [_answer_row(model, use, to) for model in site.catalogue.models for use in model.uses]
     return Table.of(rows, "Models", interactive=True)
+
+
+def _namesakes(site: Site) -> list[str]:
+    names = {model.name for model in site.catalogue.models}
+    imported = [model.name for model in site.catalogue.models if model.listings]
+    alike = dict.fromkeys(tuple(sorted([name, *found])) for name in imported if (found := namesakes({name}, names)))
+    return [f"If {wording.listing(group)} are one model, import their files again with `--model`." for group in alike]
 
 
 def _imports_row(model: Model, to: Links) -> dict[str, object]:
@@ -92,7 +80,7 @@ def _latest(site: Site, to: Links) -> Table:
     for entry in entries:
         statuses = Counter(wording.STATUS[verdict.status] for verdict in entry.decision.candidates)
         outcome = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-        outcome = outcome or entry.manifest.origin
+        outcome = (outcome or entry.manifest.origin) if entry.manifest.complete else "unfinished"
         name = Cell(entry.manifest.name, href=to(entry.address))
         rows.append([name, entry.manifest.model, f"{entry.manifest.created:%Y-%m-%d %H:%M}", outcome])
     return Table(["Result", "Model", "Time (UTC)", "Verdicts"], rows, "Latest results", prose=["Verdicts"])
@@ -110,6 +98,9 @@ def pages(site: Site) -> Iterator[Page]:
         table=table,
         imports=_imports(site, to),
         latest=_latest(site, to),
+        namesakes=_namesakes(site),
         damaged=site.catalogue.damaged,
     )
-    yield Page("results.csv", results_csv(entry for model in site.catalogue.models for entry in model.entries))
+    yield Page(
+        "results.csv", results_csv((entry for model in site.catalogue.models for entry in model.entries), site.cache)
+    )

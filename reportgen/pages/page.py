@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -13,11 +13,12 @@ from markupsafe import Markup
 from harness.analysis.measures import MEASURES
 from harness.errors import InputError
 from harness.present import verdicts, wording
-from harness.present.markdown import markdown_text
 from harness.records.base import slug
 from reportgen import html
-from reportgen.catalogue.models import Catalogue
+from reportgen.cache import Cache
+from reportgen.catalogue.models import Catalogue, Model
 from reportgen.html import Links
+from reportgen.tables.verdicts import baseline_failure
 
 
 class Folders(Protocol):
@@ -40,10 +41,20 @@ class Page:
     """Text, or a file to publish as it is."""
     label: str = ""
     """Its name in the navigation, if it is listed there."""
+    beside: str = ""
+    """For one that is not listed: the path of the page whose navigation it shows."""
+    is_html: bool = False
+    """Its only Markdown is its headings."""
+
+    @cached_property
+    def encoded(self) -> bytes:
+        assert isinstance(self.content, str)
+        return self.content.encode(errors="replace")
 
 
 def _heading(value: str) -> Markup:
-    return Markup(re.sub(r"[:=^+]", lambda match: f"&#{ord(match[0])};", markdown_text(html.plain_title(value))))
+    """Text that reads the same as Markdown and as HTML."""
+    return Markup(re.sub(r"[^\w ,./()-]|_", lambda match: f"&#{ord(match[0])};", html.plain_title(value)))
 
 
 @dataclass
@@ -53,9 +64,17 @@ class Site:
     directory_urls: bool = True
     previous: tuple[str, str] | None = None
     """The release before this one: its version and its `headlines.json`."""
+    cache: Cache = field(default_factory=Cache)
 
     def links(self, address: str) -> Links:
         return Links(address, self.directory_urls)
+
+    @cached_property
+    def own_templates(self) -> tuple[tuple[str, bytes], ...]:
+        """The user's, with their content."""
+        return tuple(
+            (str(path), path.read_bytes()) for path in sorted(self.options.templates.rglob("*")) if path.is_file()
+        )
 
     @cached_property
     def templates(self) -> jinja2.Environment:
@@ -70,7 +89,9 @@ class Site:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        environment.globals.update(words=wording, badge=html.badge, verdicts=verdicts, MEASURES=MEASURES)
+        environment.globals.update(
+            words=wording, badge=html.badge, verdicts=verdicts, MEASURES=MEASURES, baseline_failure=baseline_failure
+        )
         environment.filters.update(heading=_heading, slug=slug, sentence=html.sentence)
         return environment
 
@@ -94,6 +115,8 @@ class Site:
         label: str = "",
         listed: bool = True,
         searchable: bool = False,
+        has_markdown: bool = False,
+        model: Model | None = None,
         **values: object,
     ) -> Page:
         """Each page is its folder's index, so a relative address means the same in the source as on the site.
@@ -103,7 +126,9 @@ class Site:
         header = [f"title: {json.dumps(html.plain_title(title), ensure_ascii=False)}"]
         if not searchable:
             header.append("search: {exclude: true}")
-        header.append("hide: [toc]" if listed else "hide: [navigation]")
-        body = self.render(template, to=self.links(address), title=title, **values)
+        header.append("hide: [toc]")
+        body = self.render(template, to=self.links(address), title=title, model=model, **values)
         content = "\n".join(["---", *header, "---", "", body, ""])
-        return Page(f"{address}index.md", content, (label or title) if listed else "")
+        label, beside = (label or title, "") if listed else ("", f"{model.home}index.md" if model else "")
+        is_html = not has_markdown and not self.own_templates
+        return Page(f"{address}index.md", content, label, beside, is_html)

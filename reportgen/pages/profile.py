@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from harness.present import profiles, wording
 from harness.records.profile import Profile, Timeline
 from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Model
 from reportgen.charts import profile as charts
 from reportgen.html import Table
+from reportgen.pages.downloads import downloads
 from reportgen.pages.page import Page, Site
 
 SHOWN_OPERATORS = 12
@@ -60,27 +62,17 @@ def _block(entry: Entry, profile: Profile) -> dict[str, object]:
     }
 
 
-def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.models:
-        for entry in model.profiles:
-            blocks = [_block(entry, profile) for profile in entry.result.profiles]
-            yield site.page(
-                entry.address,
-                "profile.md",
-                f"Profile of {entry.manifest.name}",
-                listed=False,
-                model=model,
-                blocks=blocks,
-                older=[],
-            )
-        if model.profiles:
-            latest = model.profiles[-1]
-            blocks = [_block(latest, profile) for profile in latest.result.profiles]
-            yield site.page(
-                f"{model.address}profile/",
-                "profile.md",
-                "Profiling report",
-                model=model,
-                blocks=blocks,
-                older=model.profiles[-2::-1],
-            )
+def _page(site: Site, model: Model, entry: Entry, address: str, title: str, older: list[Entry]) -> Page:
+    blocks = [_block(entry, profile) for profile in entry.result.profiles]
+    listed = address != entry.address
+    return site.page(address, "profile.md", title, listed=listed, model=model, entry=entry, blocks=blocks, older=older)
+
+
+def pages(site: Site, model: Model) -> Iterator[Page]:
+    for entry in model.profiles:
+        yield _page(site, model, entry, entry.address, f"Profile of {entry.manifest.name}", [])
+        yield from downloads(entry)
+    if model.profiles:
+        yield _page(
+            site, model, model.profiles[-1], f"{model.address}profile/", "Profiling report", model.profiles[-2::-1]
+        )

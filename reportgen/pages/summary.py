@@ -6,7 +6,9 @@ from harness.analysis.checks import worst_check
 from harness.analysis.metrics import METRICS
 from harness.analysis.verdict import Verdict
 from harness.present import wording
+from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Model
 from reportgen.charts import quality, timing
 from reportgen.html import Cell, Links, Table
 from reportgen.pages.page import Page, Site
@@ -21,15 +23,15 @@ SECTIONS = {
 }
 
 
-def bottleneck(entry: Entry) -> str:
-    side = entry.side(entry.answer.name)
+def bottleneck(answer: Answer) -> str:
+    side = answer.entry.side(answer.summary.name)
     if not side.measures:
         return "Nothing was timed."
     if not side.stages_s:
         return "The workload marks no stages, so this is not known. Wrap its parts in probe.stage."
     name, seconds = max(side.stages_s.items(), key=lambda stage: stage[1])
     share = seconds / max(side.measures.get("mean_step_s", 0), sum(side.stages_s.values()), 1e-12)
-    subject = f"With {side.name}" if entry.best else "In the baseline"
+    subject = f"With {side.name}" if answer.pick else "In the baseline"
     if len(side.by_stage) > 1:
         return f"{subject}, the stage {name} takes {share:.0%} of the time, over all the cases."
     return f"{subject}, the stage {name} takes {wording.seconds(seconds)} on average, or {share:.0%} of a step."
@@ -45,23 +47,25 @@ def _evidence(entry: Entry, verdict: Verdict, to: Links) -> dict[str, object]:
     return row
 
 
-def _block(entry: Entry, to: Links) -> dict[str, object]:
+def _block(answer: Answer, to: Links) -> dict[str, object]:
+    entry = answer.entry
     sections: dict[str, list[object]] = {title: [] for title in SECTIONS.values()}
     for variant, verdict in entry.rows:
         sections[SECTIONS[verdict.status]].append((variant, verdict, reason(entry, variant, verdict, to)))
     evidence = [_evidence(entry, verdict, to) for verdict in entry.decision.candidates if verdict.checks]
     return {
-        "entry": entry,
+        "answer": answer,
         "sections": sections,
         "evidence": Table.of(evidence, "Quality at its worst"),
         "frontier": quality.frontier(entry),
-        "bottleneck": bottleneck(entry),
+        "bottleneck": bottleneck(answer),
         "stages": timing.stages(entry),
     }
 
 
-def pages(site: Site) -> Iterator[Page]:
-    for model in site.catalogue.judged:
+def pages(site: Site, model: Model) -> Iterator[Page]:
+    """Of a single change, it would only repeat the acceptance table."""
+    if sum(answer.entry.tried for answer in model.judged) > 1:
         address = f"{model.address}summary/"
-        blocks = [_block(entry, site.links(address)) for entry in model.judged]
+        blocks = [_block(answer, site.links(address)) for answer in model.judged]
         yield site.page(address, "summary.md", "Performance summary", model=model, blocks=blocks)

@@ -5,53 +5,66 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis.measures import MEASURES
 from harness.errors import InputError, suggest
 from harness.present import wording
 from harness.present.checks import headline
 from harness.present.markdown import markdown_table, markdown_text
-from harness.present.rows import acceptance_rows, figure
-from reportgen.catalogue.entry import Entry
+from harness.present.rows import acceptance_rows, figure, measure_heading
+from harness.present.usage import changes
+from harness.records.manifest import BASELINE
+from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.models import Catalogue
-from reportgen.pages.card import recommended_command, required_hardware
-from reportgen.site.embeds import find_entry
+from reportgen.pages.meaning import required_hardware
+from reportgen.site.embeds import find_answers
 from reportgen.site.markers import line_of, outside_code
+from reportgen.tables.answers import DOUBTS
 
 OPENING = re.compile(r"<!--\s*perfledger:\s*(\S+)\s*(.*?)\s*-->")
 CLOSING = re.compile(r"<!--\s*/perfledger\s*-->")
 
 
-def _command(entry: Entry) -> str:
-    command = recommended_command(entry)
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", command)))
-    return f"{fence}sh\n{command}\n{fence}"
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
-def _headline_row(entry: Entry) -> dict[str, str]:
-    best, measure = entry.best, entry.decision.measure
+def _command(answer: Answer) -> str:
+    """As on the card: with nothing that runs the model, only what to set."""
+    if answer.doubts:
+        return f"Nothing is recommended: {DOUBTS[answer.doubts[0].kind]}."
+    parts = {"sh": answer.usage.shell, "python": answer.usage.python}
+    if code := [_fenced(text, language) for language, text in parts.items() if text]:
+        return "\n\n".join(code)
+    told = changes(answer.entry.side(answer.summary.name), answer.entry.side(BASELINE))
+    return markdown_text(" ".join(map(str, told))) or "Keep the baseline."
+
+
+def _headline_row(answer: Answer) -> dict[str, str]:
+    entry, best, measure = answer.entry, answer.pick, answer.entry.decision.measure
     figures = figure(entry.baseline, measure)
     if best:
         figures += f" → {figure(best, measure)}"
+    recommended = best.name if best else "the baseline"
     return {
         "Model": entry.manifest.model,
         "Study": entry.manifest.name,
-        "Recommended": best.name if best else "the baseline",
+        "Recommended": f"nothing: {DOUBTS[answer.doubts[0].kind]}" if answer.doubts else recommended,
         "Speedup (95% interval)": wording.speedup(best.speedup if best else None),
-        "Measure": f"{MEASURES[measure].label} {figures}",
+        "Measure": f"{measure_heading(entry.decision)} {figures}",
         "Quality": str(headline(best.checks)) if best else wording.UNKNOWN,
-        "Hardware": wording.hardware(entry.manifest.machine),
+        "Hardware": entry.hardware,
     }
 
 
-def _headline(entries: list[Entry]) -> str:
-    return markdown_table([_headline_row(entry) for entry in entries]) if entries else "No results yet."
+def _headline(answers: list[Answer]) -> str:
+    return markdown_table([_headline_row(answer) for answer in answers]) if answers else "No results yet."
 
 
-KINDS: dict[str, Callable[[Entry], str]] = {
+KINDS: dict[str, Callable[[Answer], str]] = {
     "command": _command,
-    "hardware": lambda entry: markdown_text(required_hardware(entry)),
-    "headline": lambda entry: _headline([entry]),
-    "acceptance": lambda entry: markdown_table(acceptance_rows(entry.manifest, entry.decision)),
+    "hardware": lambda answer: markdown_text(required_hardware(answer)),
+    "headline": lambda answer: _headline([answer]),
+    "acceptance": lambda answer: markdown_table(acceptance_rows(answer.entry.manifest, answer.entry.decision)),
 }
 
 
@@ -74,7 +87,7 @@ def find_blocks(markdown: str, path: Path | str, catalogue: Catalogue) -> Iterat
         if kind not in KINDS:
             raise InputError(f"{place}: there is no block '{kind}'; {suggest(kind, KINDS)}")
         if kind == "headline" and not name:
-            text = _headline([entry for model in catalogue.models for entry in model.judged if entry.best])
+            text = _headline([use.answer for model in catalogue.models for use in model.uses if use.answer.pick])
         else:
-            text = KINDS[kind](find_entry(catalogue, name, place))
+            text = KINDS[kind](find_answers(catalogue, name, place)[0])
         yield Block(place, kind, (opening.end(), closing.start()), f"\n\n{text}\n\n".replace("\n", newline))

@@ -11,6 +11,7 @@ from harness.records.base import Settings
 from harness.records.manifest import BASELINE, Imported, Measured
 from harness.records.settings import same_setting
 from harness.records.store import write_atomically
+from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Catalogue
 from reportgen.catalogue.reading import read_catalogue
@@ -85,7 +86,11 @@ def _result(entry: Entry) -> Iterator[str]:
                 yield (
                     f"{place}/{preview.path}: is missing; check that git does not ignore it, and keep the result again"
                 )
-    for path in entry.stale:
+
+
+def _stale(answer: Answer) -> Iterator[str]:
+    manifest, place = answer.entry.manifest, os.path.relpath(answer.entry.stores[0].folder)
+    for path in answer.stale:
         changed = os.path.normpath(Path(manifest.source.folder, path))
         yield (
             f"{place}: {changed} has changed since commit {manifest.source.commit[:8]} was measured; "
@@ -106,14 +111,20 @@ def _same_change(a: Settings, b: Settings) -> bool:
 
 
 def _default(name: str, declared: Settings, catalogue: Catalogue) -> Iterator[str]:
-    entries = catalogue.find(name)
-    if not entries:
+    answers = catalogue.find(name)
+    if not answers:
         yield f"no result is of this study or model; {suggest(name, (e.manifest.name for e in catalogue.entries))}"
         return
     measured = False
-    for entry in entries:
+    for answer in answers:
+        entry = answer.entry
         change = _change(declared, entry)
         statuses = [verdict.status for variant, verdict in entry.rows if _same_change(variant.changed, change)]
+        for later in answer.newer:
+            decided = [
+                row for row in later.rows if row[1].status != "deferred" and _same_change(row[0].changed, change)
+            ]
+            statuses = [verdict.status for _, verdict in decided] or statuses
         measured = measured or not change or bool(statuses)
         if change and statuses and "recommended" not in statuses:
             status, hardware = wording.STATUS[statuses[0]], wording.hardware(entry.manifest.machine)
@@ -130,6 +141,7 @@ def check(root: Path, options: Options, fixed: list[str] | None) -> list[str]:
         problems += _blocks(file, catalogue, fixed)
     for entry in catalogue.entries:
         problems += _result(entry)
+    problems += [problem for model in catalogue.models for answer in model.current for problem in _stale(answer)]
     for name, declared in options.defaults.items():
         place = f"mkdocs.yml: extra.perfledger.defaults.{name}"
         problems += [f"{place}: {problem}" for problem in _default(name, declared, catalogue)]

@@ -1,6 +1,7 @@
 """All that knows about MkDocs. The pages themselves are plain values, which another builder can take from `export`."""
 
 import contextlib
+import functools
 import logging
 import os
 import tempfile
@@ -13,10 +14,12 @@ from typing import Any
 import jinja2
 
 from harness.errors import InputError, JobError
+from reportgen.cache import Cache
 from reportgen.catalogue.reading import read_catalogue
 from reportgen.pages.page import Page, Site
 from reportgen.site import embeds
 from reportgen.site.options import Options
+from reportgen.site.rendering import Rendering
 from reportgen.site.section import all_pages
 
 log = logging.getLogger("mkdocs.plugins.perfledger")
@@ -42,6 +45,7 @@ class Request:
 
 
 _request: ContextVar[Request | None] = ContextVar("request", default=None)
+_cache = Cache()
 
 
 def add_pages() -> None:
@@ -61,14 +65,16 @@ def add_pages() -> None:
 
 def _add_pages(editor: Any, request: Request) -> None:
     options = request.options
-    catalogue = read_catalogue([*options.results, *options.artifacts], request.root)
+    _cache.begin_build()
+    catalogue = read_catalogue([*options.results, *options.artifacts], request.root, _cache)
     for problem in catalogue.damaged:
         log.warning(problem)
-    site = Site(catalogue, options, editor.config.use_directory_urls, request.previous)
+    site = Site(catalogue, options, editor.config.use_directory_urls, request.previous, _cache)
     request.site = site
     _prepare_docs(editor, request, site)
     pages = {f"{options.section}/{page.path}".lstrip("/"): page for page in all_pages(site)}
-    _write_pages(editor, pages)
+    _add_files(editor, pages)
+    Rendering(pages, options.section).register(editor.config.plugins.events)
 
 
 def _prepare_docs(editor: Any, request: Request, site: Site) -> None:
@@ -76,8 +82,9 @@ def _prepare_docs(editor: Any, request: Request, site: Site) -> None:
     folders = (*request.options.results, request.root / "docs" / "results", request.options.notes)
     sources = tuple(f"{folder}{os.sep}" for folder in folders)
     complain = log.info if request.lenient else log.warning
-    for file in editor.files:
-        if file.abs_src_path and os.path.realpath(file.abs_src_path).startswith(sources):
+    real_folder = functools.cache(os.path.realpath)
+    for file in list(editor._files.values()):
+        if file.abs_src_path and f"{real_folder(file.abs_src_path.rpartition(os.sep)[0])}{os.sep}".startswith(sources):
             editor._files.maps[-1].pop(file.src_uri, None)  # gen-files has no call to drop a file
         elif file.is_documentation_page() and b"perfledger show:" in file.content_bytes:
             markdown = embeds.embed(site, file.content_string, file.src_uri, file.url, complain)
@@ -86,19 +93,15 @@ def _prepare_docs(editor: Any, request: Request, site: Site) -> None:
             editor.set_edit_path(file.src_uri, file.src_uri)
 
 
-def _write_pages(editor: Any, pages: dict[str, Page]) -> None:
-    from mkdocs.structure.files import InclusionLevel
+def _add_files(editor: Any, pages: dict[str, Page]) -> None:
+    """From memory, or straight from their place. `editor.open` would copy each through a temporary folder."""
+    from mkdocs.structure.files import File, InclusionLevel
 
     for path, page in pages.items():
-        with editor.open(path, "wb") as file:
-            file.write(page.content.encode(errors="replace") if isinstance(page.content, str) else b"")
-    files = editor.files
-    for path, page in pages.items():
-        file = files.get_file_from_path(path)
-        if isinstance(page.content, Path):  # copied once, straight to the site
-            file.abs_src_path = str(page.content)
-        if path.endswith(".md") and not page.label:
-            file.inclusion = InclusionLevel.NOT_IN_NAV
+        source = {"abs_src_path": str(page.content)} if isinstance(page.content, Path) else {"content": page.encoded}
+        unlisted = path.endswith(".md") and not page.label
+        inclusion = InclusionLevel.NOT_IN_NAV if unlisted else InclusionLevel.UNDEFINED
+        editor._files[path] = File.generated(editor.config, path, inclusion=inclusion, **source)
 
 
 def find_config(root: Path) -> Path | None:

@@ -6,14 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.errors import InputError, suggest
+from harness.present.rows import benchmark_rows
+from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Catalogue
+from reportgen.catalogue.sweeps import imported_lines
 from reportgen.charts import quality, steps, timing
 from reportgen.charts.chart import Chart
+from reportgen.charts.sweep import sweeps
 from reportgen.html import Links, Table
 from reportgen.pages.overview import overview_table
 from reportgen.pages.page import Site
 from reportgen.site.markers import line_of, outside_code
+from reportgen.tables import loads
 from reportgen.tables.verdicts import acceptance_table, measures_table
 
 
@@ -44,11 +49,20 @@ class OutsideLinks(Links):
         return super().__call__(f"{self.section}/{address}".lstrip("/"))
 
 
-def find_entry(catalogue: Catalogue, name: str, place: str) -> Entry:
-    if entries := catalogue.find(name):
-        return entries[0]
+def find_answers(catalogue: Catalogue, name: str, place: str) -> list[Answer]:
+    if answers := catalogue.find(name):
+        return answers
     names = dict.fromkeys(n for entry in catalogue.entries for n in (entry.manifest.name, entry.manifest.model))
     raise InputError(f"{place}: no result is of the study or model '{name}'; {suggest(name, names)}")
+
+
+def _of_listings(kind: str, entries: list[Entry]) -> Table | Chart | None:
+    """Imported figures have no baseline, and no one file stands for the others."""
+    lines = imported_lines(entries)
+    if kind == "measures":
+        named = [(f"{e.manifest.name}: {b.case}", b) for e in entries for b in e.result.benchmarks]
+        return loads.imported_table(lines) or Table.of(benchmark_rows(named), "Imported benchmarks")
+    return next(iter(sweeps(lines, {})), None) if kind == "speedups" else None
 
 
 def _part(site: Site, kind: str, name: str, place: str, to: Links) -> Table | Chart | None:
@@ -56,7 +70,11 @@ def _part(site: Site, kind: str, name: str, place: str, to: Links) -> Table | Ch
         return overview_table(site, to)
     if kind not in KINDS:
         raise InputError(f"{place}: cannot show '{kind}'; {suggest(kind, ['overview', *KINDS])}")
-    return KINDS[kind](find_entry(site.catalogue, name, place), to)
+    entries = [answer.entry for answer in find_answers(site.catalogue, name, place)]
+    part = _of_listings(kind, entries) if entries[0].manifest.is_listing else KINDS[kind](entries[0], to)
+    if not part:
+        raise InputError(f"{place}: '{name}' has nothing to show as '{kind}'; choose another kind, or remove it")
+    return part
 
 
 def embed(site: Site, markdown: str, path: str, url: str, complain: Callable[[str], None]) -> str:
@@ -64,8 +82,13 @@ def embed(site: Site, markdown: str, path: str, url: str, complain: Callable[[st
     for match in reversed(list(outside_code(MARKER, markdown))):
         try:
             part = _part(site, match[1], match[2], f"{path}:{line_of(match)}", to)
+            answer = next(iter(site.catalogue.find(match[2])), None)
         except InputError as error:
             complain(str(error))
             continue
-        markdown = markdown[: match.start()] + site.render("embed.md", to=to, part=part) + markdown[match.end() :]
+        markdown = (
+            markdown[: match.start()]
+            + site.render("embed.md", to=to, part=part, answer=answer)
+            + markdown[match.end() :]
+        )
     return markdown

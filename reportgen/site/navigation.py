@@ -1,6 +1,7 @@
 """The section's navigation, for literate-nav. Results stay out of it: each entry adds to every page of the site."""
 
 from harness.present.markdown import markdown_text
+from harness.records.manifest import short_name
 from reportgen.catalogue.models import Model
 from reportgen.html import plain_title
 from reportgen.pages.page import Page
@@ -21,7 +22,7 @@ def navigation(models: list[Model], pages: list[Page]) -> Page:
             label = markdown_text(plain_title(page.label))
             items.setdefault(_model_address(page), []).append(f"* [{label}]({page.path})")
     lines = ["---", "search: {exclude: true}", "---", "", *items[""]]
-    short_names = [model.name.rpartition("/")[2] for model in models]
+    short_names = [short_name(model.name) for model in models]
     for model, short in zip(models, short_names, strict=True):
         name = short if short_names.count(short) == 1 else model.name
         title = markdown_text(plain_title(name))

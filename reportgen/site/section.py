@@ -2,16 +2,18 @@
 
 import importlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import plotly
 
+from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Model
+from reportgen.pages import card, changes, overview, redirects, result
 from reportgen.pages.page import Page, Site
 from reportgen.site.navigation import navigation
 
 PAGES = [
-    "overview",
-    "changes",
     "card",
     "summary",
     "acceptance",
@@ -21,15 +23,36 @@ PAGES = [
     "learnings",
     "history",
     "environment",
-    "result",
 ]
-"""Modules of `reportgen.pages`, in the order of the navigation."""
+"""A model's, as modules of `reportgen.pages`, in the order of the navigation. One with nothing to say gives no page."""
 ASSETS = Path(__file__).parents[1] / "assets"
+
+
+def _model_pages(site: Site, model: Model) -> list[Page]:
+    modules = [importlib.import_module(f"reportgen.pages.{name}") for name in PAGES]
+    pages = [page for module in modules for page in module.pages(site, model)]
+    return [*pages, *redirects.pages(site, model, {page.path for page in pages})]
+
+
+def _result_pages(site: Site, model: Model, entry: Entry) -> list[Page]:
+    return list(result.pages(site, model, entry))
+
+
+def _cached_pages(site: Site, model: Model) -> Iterator[Page]:
+    """Each key holds all that its pages are made from."""
+    look = (site.own_templates, site.directory_urls)
+    notes = card.notes_file(model, site.options.notes)
+    yield from site.cache.get((look, model.stamp, notes and notes.read_bytes()), partial(_model_pages, site, model))
+    for entry in model.entries:
+        answer = model.answer_from(entry)
+        key = (look, entry.stamp, answer and answer.stamp, model.is_superseded(entry))
+        yield from site.cache.get(key, partial(_result_pages, site, model, entry))
 
 
 def all_pages(site: Site) -> Iterator[Page]:
     """The same records give the same bytes."""
-    pages = [page for name in PAGES for page in importlib.import_module(f"reportgen.pages.{name}").pages(site)]
+    pages = [*overview.pages(site), *changes.pages(site)]
+    pages += [page for model in site.catalogue.models for page in _cached_pages(site, model)]
     yield from pages
     yield navigation(site.catalogue.models, pages)
     for asset in sorted(ASSETS.iterdir()):

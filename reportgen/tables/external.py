@@ -5,6 +5,7 @@ from harness.analysis.measures import MEASURES
 from harness.analysis.samples import case_of
 from harness.present import wording
 from harness.present.rows import benchmark_rows
+from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Table
 
@@ -69,13 +70,13 @@ def _largest(gaps: list[gap.Gap]) -> str:
     )
 
 
-def gap_to_references(entry: Entry) -> dict[str, object] | None:
+def gap_to_references(answer: Answer) -> dict[str, object] | None:
     """Each number carries what makes it less than like for like."""
-    manifest = entry.manifest
+    entry, manifest = answer.entry, answer.entry.manifest
     if not manifest.references:
         return None
-    gaps = gap.gaps(manifest.references, entry.baseline, entry.answer)
-    conditions = gap.conditions_of(entry.side(entry.answer.name))
+    gaps = gap.gaps(manifest.references, entry.baseline, answer.summary)
+    conditions = gap.conditions_of(entry.side(answer.summary.name))
     rows = []
     for found in gaps:
         reference = found.reference
@@ -84,9 +85,9 @@ def gap_to_references(entry: Entry) -> dict[str, object] | None:
             {
                 "Measure": MEASURES[found.measure].label,
                 "Baseline": wording.measure(found.measure, found.baseline),
-                "Optimized": wording.measure(found.measure, found.optimized) if entry.best else "",
+                "Optimized": wording.measure(found.measure, found.optimized) if answer.pick else "",
                 "Reference": Cell(wording.measure(found.measure, found.target), f"{reference.name}, {trust}"),
-                "Gap closed": _closed(found) if entry.best else "",
+                "Gap closed": _closed(found) if answer.pick else "",
                 "Gap left": wording.ratio(found.left) if found.left > 1 else "none",
                 "Differences": _differences(gap.differences(conditions, manifest.machine, reference)),
             }

@@ -1,31 +1,41 @@
 """Results as CSV, in seconds, bytes and rates per second."""
 
+import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import pandas as pd
 
+from harness.analysis.conditions import CONDITIONS
 from harness.analysis.verdict import Summary, Verdict
 from harness.present import verdicts, wording
 from harness.present.checks import headline
+from harness.present.usage import in_brief
 from harness.records.manifest import Manifest, Variant
+from reportgen.cache import Cache
 from reportgen.catalogue.entry import Entry
 
 Row = dict[str, object]
-VERDICT_COLUMNS = ("status", "speedup", "speedup_low", "speedup_high", "quality", "reasons")
+VERDICT_COLUMNS = (
+    "status", "against", "speedup", "speedup_low", "speedup_high", "cumulative", "cumulative_low", "cumulative_high",
+    "quality", "reasons",
+)  # fmt: skip
 
 
 def _variant_row(manifest: Manifest, variant: Variant, summary: Summary) -> Row:
     row: Row = {
         "variant": variant.name,
-        "settings": wording.settings(variant.changed),
+        "settings": in_brief(variant, manifest.baseline),
         **dict.fromkeys(VERDICT_COLUMNS),
     }
     if isinstance(summary, Verdict):
         row["status"] = summary.status
         row["quality"] = str(headline(summary.checks))
         row["reasons"] = " ".join(verdicts.reasons(manifest, summary))
-        if speedup := summary.speedup:
-            row |= {"speedup": speedup.estimate, "speedup_low": speedup.low, "speedup_high": speedup.high}
+        row["against"] = summary.against
+        for name, gain in {"speedup": summary.speedup, "cumulative": summary.cumulative}.items():
+            if gain:
+                row |= {name: gain.estimate, f"{name}_low": gain.low, f"{name}_high": gain.high}
     return {**row, **summary.measures}
 
 
@@ -42,10 +52,15 @@ def _rows(entry: Entry) -> Iterator[Row]:
     }
     if manifest.is_listing:
         for benchmark in entry.result.benchmarks:
-            yield {**shared, "variant": benchmark.case, **benchmark.counts, **benchmark.metrics}
+            load = {name: value for name, value in benchmark.settings.items() if name in CONDITIONS}
+            yield {**shared, "variant": benchmark.case, **load, **benchmark.counts, **benchmark.metrics}
     else:
         for variant, summary in zip(manifest.variants, entry.decision.summaries, strict=True):
-            yield shared | _variant_row(manifest, variant, summary)
+            yield (
+                shared
+                | {"commit": entry.commit_of(variant), "load": entry.decision.load or None}
+                | _variant_row(manifest, variant, summary)
+            )
 
 
 def _inert(value: object) -> object:
@@ -53,10 +68,18 @@ def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in ("=", "+", "-", "@") else value
 
 
-def results_csv(entries: Iterable[Entry]) -> str:
-    """One row for each variant of each result."""
-    records = []
-    for entry in entries:
-        for row in _rows(entry):
-            records.append({name: _inert(value) for name, value in row.items()})
-    return pd.DataFrame(records).to_csv(index=False, float_format="%.12g", lineterminator="\n")
+def _inert_rows(entry: Entry) -> list[Row]:
+    return [{name: _inert(value) for name, value in row.items()} for row in _rows(entry)]
+
+
+def _load(row: Row) -> list[float]:
+    """No limit is the heaviest load."""
+    values = [row.get(name) for name in ("concurrency", "request_rate")]
+    return [value if isinstance(value, int | float) else math.inf for value in values] if any(values) else []
+
+
+def results_csv(entries: Iterable[Entry], cache: Cache) -> str:
+    """One row for each variant of each result. A model's imported sweeps come last, in order of load."""
+    rows = [row for entry in entries for row in cache.get(("rows", entry.stamp), partial(_inert_rows, entry))]
+    rows.sort(key=lambda row: (str(row["model"]).lower(), _load(row)))
+    return pd.DataFrame(rows).to_csv(index=False, float_format="%.12g", lineterminator="\n")

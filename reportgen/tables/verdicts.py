@@ -12,7 +12,9 @@ from harness.analysis.verdict import Summary, Verdict
 from harness.present import findings, verdicts, wording
 from harness.present.checks import headline
 from harness.present.rows import figure, measure_heading, memory_measure
+from harness.present.usage import in_brief
 from harness.records.manifest import BASELINE, Variant
+from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Links, Table, badge, code, link, sentence, text
 
@@ -37,25 +39,32 @@ def quality_cell(verdict: Verdict) -> Cell:
 
 
 def variant_cell(entry: Entry, variant: Variant, to: Links) -> Cell:
-    settings = wording.settings(variant.changed)
+    settings = in_brief(variant, entry.manifest.baseline)
     return Cell(variant.name, "" if settings == variant.name else settings, to(entry.anchor(variant.name)))
 
 
-def when_cell(entry: Entry, to: Links) -> Cell:
+def when_cell(entry: Entry, to: Links, *, with_commit: bool = True) -> Cell:
     created, source = entry.manifest.created, entry.manifest.source
-    commit = f"{source.commit[:8]} + changes" if source.dirty else source.commit[:8]
-    return Cell(f"{created:%Y-%m-%d}", commit, to(entry.address), float(f"{created:%y%m%d}"))
+    commit = f"{entry.commit[:8]} + changes" if source.dirty else entry.commit[:8]
+    return Cell(f"{created:%Y-%m-%d}", commit if with_commit else "", to(entry.address), created.timestamp())
 
 
 def reason(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> Markup:
     """The deciding reason, with the log of a failure or the command that is still to be run."""
     if variant.not_run:
-        return text(f"Not run here: {variant.not_run}. ") + code(entry.manifest.command_for(variant))
+        command = wording.in_folder(entry.manifest, entry.manifest.command_for(variant)).replace("\n", " && ", 1)
+        return text(f"Not run here: {variant.not_run}. ") + code(command)
     failure = failure_of(entry.side(variant.name), entry.side(BASELINE, variant.name))
     if failure and failure.log and verdict.gate.outcome == "failed" and entry.file(failure.log):
         log = link("Log", to(entry.address + published_log(failure.log)))
-        return text(f"It {findings.failure(failure, with_log=False)}. ") + log
+        return sentence(f"It {findings.failure(failure, with_log=False)}. ") + log
     return sentence(" ".join([verdicts.reasons(entry.manifest, verdict)[0], *verdicts.notes(verdict)]))
+
+
+def baseline_failure(entry: Entry) -> str:
+    """What follows "The baseline"."""
+    failure = entry.side(BASELINE).breakdown
+    return findings.failure(failure, with_log=False) if failure else "failed"
 
 
 def published_log(path: str) -> str:
@@ -89,6 +98,20 @@ def acceptance_table(entry: Entry, to: Links) -> Table:
 
     rows = map(row, entry.manifest.variants, entry.decision.summaries)
     return Table.of(rows, f"Acceptance table of {entry.manifest.name}", interactive=True, prose=["Reason"])
+
+
+def opt_ins_table(answer: Answer, to: Links) -> Table:
+    entry, rows = answer.entry, []
+    for variant, verdict in answer.opt_ins:
+        rows.append(
+            {
+                "Opt-in": variant_cell(entry, variant, to),
+                "Against the baseline": speedup_cell(verdict.cumulative or verdict.speedup),
+                "Quality": quality_cell(verdict),
+                "The trade": sentence(verdicts.reasons(entry.manifest, verdict)[0]),
+            }
+        )
+    return Table.of(rows, "Opt-in settings", prose=["The trade"])
 
 
 def telling_measures(entry: Entry) -> list[str]:

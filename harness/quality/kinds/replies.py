@@ -72,6 +72,7 @@ def _excerpt(courses: Sequence[Course]) -> Excerpt:
         first = Divergence(step=shown.expected.prompt, sequence=0, position=shown.shared, expected=None, got=None)
     return Excerpt(
         count=sum(course.got.tokens for course in courses),
+        step=shown.expected.prompt,
         first_difference=first,
         reference_text=shown.expected.pieces[start : start + SHOWN],
         text=pieces[start : start + SHOWN],

@@ -1,5 +1,6 @@
 """Transcripts and answers, from `probe.text`. Words are what lies between spaces: case and punctuation count."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,8 +40,10 @@ def _shortened(words: Sequence[str], most: int = STRETCH_WORDS) -> str:
 
 def _passage(index: int, expected: Text, got: Text) -> Passage:
     before, after, stretches = expected.text.split(), got.text.split(), []
-    for chunk in _aligned(expected.text, got.text).alignments[0][:STRETCHES]:
-        spans = before[chunk.ref_start_idx : chunk.ref_end_idx], after[chunk.hyp_start_idx : chunk.hyp_end_idx]
+    chunks = _aligned(expected.text, got.text).alignments[0][:STRETCHES]
+    for _, alike in itertools.groupby(chunks, lambda chunk: chunk.type == "equal"):
+        run = list(alike)
+        spans = before[run[0].ref_start_idx : run[-1].ref_end_idx], after[run[0].hyp_start_idx : run[-1].hyp_end_idx]
         stretches.append((_shortened(spans[0]), _shortened(spans[1])))
     truth = None if expected.truth is None else _shortened(expected.truth.split(), TRUTH_WORDS)
     return Passage(index=index, stretches=stretches, truth=truth)

@@ -204,5 +204,10 @@ def _excerpt(first: Divergence | None, expected: Placed, free: Placed, pieces: d
         return [_piece(pieces, tokens[place]) for place in places if place in tokens]
 
     return Excerpt(
-        count=len(free), first_difference=first, reference_text=text(expected), text=text(free), text_start=start
+        count=len(free),
+        step=step,
+        first_difference=first,
+        reference_text=text(expected),
+        text=text(free),
+        text_start=start,
     )

@@ -31,6 +31,8 @@ def _manifest(manifest: Json) -> Json:
     manifest["policy"]["goal"] = {name: value for name, value in goal.items() if value is not None}
     if manifest["origin"] == "measured":
         manifest["launcher"] = "slurm" if manifest["command"].endswith("--launcher slurm") else "local"
+        for variant in manifest["variants"]:  # a command's usage was that command
+            variant["usage_in_folder"] = variant.get("usage", "").split()[:1] == manifest["workload"].split()[:1]
         return manifest
     manifest = _without(manifest, "rounds", "chain", "quick", "partial", "capacity_setting", "groups")
     if manifest["origin"] == "profiled":

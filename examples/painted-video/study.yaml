@@ -1,0 +1,42 @@
+# yaml-language-server: $schema=../../reportgen/starter/study.schema.json
+name: painted-video
+model: facebook/dinov2-small
+task: video
+description: >-
+  DINOv2's features, painted over a clip that streams through it two frames at a time.
+  Footage: Big Buck Bunny, © 2008 Blender Foundation (bigbuckbunny.org), CC BY 3.0.
+workload: paint.py:generate
+settings: {chunk: 2, attention: eager, overlap: false, reach: 3, reuse: 1, int8: false}
+warmup: 1
+steps: 3
+check_steps: 11
+fps: 12
+candidates:
+  - name: fused-attention
+    set: {attention: sdpa}
+    changes: attention
+    why: With 647 patches a frame, the attention matrices are large, and a fused kernel never stores them.
+  - name: overlap
+    set: {overlap: true}
+    why: The next chunk can be read from the file while this one is in the network.
+  - name: light-decoder
+    set: {reach: 2}
+    kind: approximate
+    changes: decoder
+    pins: [features]
+    why: The farthest patches are half of the decoder's work, and weigh next to nothing.
+  - name: no-edges
+    set: {reach: 0}
+    kind: approximate
+    changes: decoder
+    pins: [features]
+    why: The lightest decoder of all gives each pixel its own patch's colour.
+  - name: reuse
+    set: {reuse: 2}
+    kind: approximate
+    class: feature-caching
+    why: Neighbouring frames are alike, so the second of each pair can have the features of the first.
+  - name: int8
+    set: {int8: true}
+    class: quantization
+    why: Most of the network's time is in linear layers.

@@ -1,0 +1,141 @@
+"""Which result answers for a study and for a use, and whether it may still recommend. Every page asks here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from harness.analysis.verdict import Summary, Verdict
+from harness.present.usage import Usage, usage
+from harness.records.base import digest
+from harness.records.manifest import Variant
+from reportgen.catalogue.checkout import Checkout
+from reportgen.catalogue.entry import Entry
+
+
+@dataclass(frozen=True)
+class Doubt:
+    kind: Literal["not-run", "unfinished", "crashed", "contradicted", "outdated"]
+    entry: Entry
+    """The result that shows it."""
+    verdict: Verdict | None = None
+    """The newer one, which contradicts."""
+    paths: tuple[str, ...] = ()
+    """The measured code that has changed."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A study's current result on some hardware. With any doubt, it recommends nothing."""
+
+    entry: Entry
+    doubts: list[Doubt]
+    newer: list[Entry]
+    """Results since, which were too short or too broken to take its place."""
+
+    @property
+    def pick(self) -> Verdict | None:
+        return None if self.doubts else self.entry.best
+
+    @property
+    def summary(self) -> Summary:
+        return self.pick or self.entry.decision.baseline
+
+    @property
+    def variant(self) -> Variant:
+        return self.entry.manifest.variant(self.summary.name)
+
+    @property
+    def opt_ins(self) -> list[tuple[Variant, Verdict]]:
+        rows = [] if self.doubts else self.entry.rows
+        return [row for row in rows if row[1].status == "opt-in" and not _overturned(row[0], row[1], self.newer)]
+
+    @property
+    def stale(self) -> tuple[str, ...]:
+        return tuple(path for doubt in self.doubts for path in doubt.paths)
+
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage() if self.doubts else usage(self.entry.side(self.summary.name))
+
+    @property
+    def stamp(self) -> tuple[object, ...]:
+        """Differs when anything that a page could say of it does."""
+        return self.entry.stamp, self.stale, *(entry.stamp for entry in self.newer)
+
+
+@dataclass(frozen=True)
+class Use:
+    """A task on some hardware, with the one study that answers for it."""
+
+    answer: Answer
+    others: list[Answer]
+
+    @property
+    def id(self) -> str:
+        return f"use-{digest(repr(self.answer.entry.use))[:6]}"
+
+
+def _is_the_same_change(a: Variant, b: Variant) -> bool:
+    facts = {"changed", "env", "revision", "ranks", "python", "server"}
+    return not b.twin and (a.name == b.name or a.model_dump(include=facts) == b.model_dump(include=facts))
+
+
+def _overturned(variant: Variant, verdict: Verdict, newer: Sequence[Entry]) -> Doubt | None:
+    """The latest result that could tell has the last word."""
+    for entry in reversed(newer):
+        for other, later in entry.rows:
+            if _is_the_same_change(variant, other) and later.status != "deferred":
+                holds = later.status in (verdict.status, "recommended")
+                return None if holds else Doubt("contradicted", entry, later)
+    return None
+
+
+def _doubts(entry: Entry, newer: Sequence[Entry], stale: list[str]) -> Iterator[Doubt]:
+    if entry.manifest.baseline.not_run:
+        yield Doubt("not-run", entry)
+        return
+    finished = [result for result in newer if result.manifest.complete and not result.manifest.baseline.not_run]
+    latest = finished[-1] if finished else entry
+    if latest.decision.baseline_failed or entry.decision.baseline_failed:
+        yield Doubt("crashed", latest if latest.decision.baseline_failed else entry)
+    if not entry.manifest.complete:
+        yield Doubt("unfinished", entry)
+    if entry.best and (doubt := _overturned(entry.manifest.variant(entry.best.name), entry.best, newer)):
+        yield doubt
+    if stale:
+        yield Doubt("outdated", entry, paths=tuple(stale))
+
+
+def answer_of(results: Sequence[Entry], checkout: Checkout) -> Answer:
+    """Of one study's results, in git's order: the last that is whole, of today's code if there is one."""
+
+    def standing(entry: Entry) -> tuple[bool, ...]:
+        measured, sound = entry.measured, entry.manifest.complete and not entry.decision.baseline_failed
+        shortened = (measured.quick, measured.partial) if measured else (False, False)
+        return sound, *(not flag for flag in shortened), not checkout.stale_paths(entry)
+
+    index = max(reversed(range(len(results))), key=lambda index: standing(results[index]))
+    entry, stale = results[index], checkout.stale_paths(results[index])
+    newer = [later for later in results[index + 1 :] if stale or not checkout.stale_paths(later)]
+    return Answer(entry, list(_doubts(entry, newer, stale)), newer)
+
+
+def _worth(answer: Answer) -> tuple[object, ...]:
+    """Studies have their own baselines, so their speedups cannot choose between them."""
+    manifest = answer.entry.manifest
+    return (
+        not manifest.baseline.not_run,
+        not answer.doubts,
+        bool(answer.pick),
+        answer.usage != Usage(),
+        manifest.created,
+    )
+
+
+def uses_of(answers: Sequence[Answer]) -> list[Use]:
+    """A study that recommends something answers before one that does not, then one with a command, then the newest."""
+    by_use: dict[tuple[str, ...], list[Answer]] = {}
+    for answer in sorted(answers, key=_worth, reverse=True):
+        by_use.setdefault(answer.entry.use, []).append(answer)
+    return [Use(first, others) for first, *others in by_use.values()]
