@@ -76,7 +76,8 @@ class Cell:
 
     def html(self, tag: str, attributes: str) -> str:
         order = "" if self.order is None else f' data-order="{self.order:.12g}"'
-        note = f"<small>{text(self.note)}</small>" if self.note else ""
+        wraps = ' class="pl-long"' if len(str(self.note)) > 20 else ""
+        note = f"<small{wraps}>{text(self.note)}</small>" if self.note else ""
         return f"<{tag}{attributes}{order}>{link(self.value, self.href)}{note}</{tag}>"
 
 

@@ -301,7 +301,7 @@ def test_a_small_budget_goes_to_the_pictures_that_show_something(tmp_path):
         "same.video",  # the card's
         "lossy.worst-frames",
         "lossy.side-by-side",
-        "broken.worst-frames",
+        "broken.side-by-side",
     }
 
 
