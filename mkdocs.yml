@@ -38,6 +38,7 @@ nav:
   - Manual:
       - Getting started: start.md
       - Guides:
+          - ab.md
           - studies.md
           - quality.md
           - servers.md
@@ -50,6 +51,7 @@ nav:
           - reference/commands.md
           - reference/study.md
           - reference/probe.md
+          - reference/python.md
           - reference/format.md
           - reference/limits.md
       - Background:

@@ -1,7 +1,9 @@
 """Generates the reference pages and the JSON Schemas from the code. `make reference` writes them."""
 
+import dataclasses
 import inspect
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +15,7 @@ from harness.records.base import Record
 
 Record.model_config["use_attribute_docstrings"] = True  # before any record is defined
 
+from harness import api, report
 from harness.analysis.findings.base import KINDS
 from harness.analysis.measures import MEASURES
 from harness.analysis.verdict import Decision
@@ -126,6 +129,25 @@ def probe():
         yield from (f"## {name}", f"`probe.{name}{inspect.Signature(parameters)}`", inspect.getdoc(method))
 
 
+def python():
+    for function in (api.ab, api.run, api.load):
+        parameters = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
+        name = function.__name__
+        yield from (f"## {name}", f"`harness.{name}{inspect.Signature(parameters)}`", inspect.getdoc(function))
+    yield f"The study keys that `ab` takes are {', '.join(f'`{key}`' for key in api.AB_KEYS)}."
+    for kind in (report.Report, report.Candidate, report.Speedup):
+        fields = [field for field in dataclasses.fields(kind) if not field.name.startswith("_")]
+        notes = dict(re.findall(r'^    (\w+): .*\n    """(.*)"""', inspect.getsource(kind), re.MULTILINE))
+        types = [re.sub(r"[\w.]*\.|<class '|'>", "", str(field.type)) for field in fields]
+        rows = [
+            [f"`{f.name}`", f"`{t.replace(' | ', ' or ')}`", notes.get(f.name, "")]
+            for f, t in zip(fields, types, strict=True)
+        ]
+        yield from (f"## {kind.__name__}", table(["Field", "Type", "Meaning"], rows))
+        if kind is report.Report:
+            yield f"{kind.__doc__} `to_pandas()` gives a DataFrame. {prose(kind.to_pandas.__doc__)}"
+
+
 def measures():
     yield "## Measures"
     yield "The vocabulary of verdicts, imports and typed references. A time with no statistic in its name is a median."
@@ -143,6 +165,7 @@ def files():
         "reference/commands": commands(),
         "reference/study": study(),
         "reference/probe": probe(),
+        "reference/python": python(),
         "reference/format": measures(),
         "site": [keys(Options.model_json_schema())],
     }

@@ -3,11 +3,14 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from harness.console import Json, Push, Remote, new_app, print_json, run_app
+
+if TYPE_CHECKING:
+    from reportgen.publish.deploy import Published
 
 app = new_app("Turn stored results into a documentation site, and publish it.")
 
@@ -19,15 +22,20 @@ SiteBranch = Annotated[str, Option(metavar="NAME", help="The branch that the hos
 
 
 @app.command()
-def init(as_json: Json = False) -> None:
+def init(
+    gpu: Annotated[bool, Option("--gpu", help="Also write a workflow that measures on your own GPU runner.")] = False,
+    as_json: Json = False,
+) -> None:
     """Set this repository up: a site, a starter study and CI workflows. It overwrites nothing."""
     from harness.project import project_root
     from reportgen.publish.init import init
 
-    written, steps = init(project_root())
+    written, steps = init(project_root(), gpu=gpu)
     if as_json:
-        return print_json({"written": written, "next": steps})
-    print("Wrote:" if written else "Everything is already in place.", *written, sep="\n  ")
+        return print_json({"written": list(written), "next": steps})
+    width = max(map(len, written), default=0)
+    lines = [f"{path:<{width}}  {purpose}" for path, purpose in written.items()]
+    print("Wrote:" if written else "Everything is already in place.", *lines, sep="\n  ")
     print("Next:", *steps, sep="\n  ")
 
 
@@ -56,6 +64,19 @@ def build(
         f"python -m http.server --bind 127.0.0.1 --directory {shlex.quote(folder)}",
         sep="\n  ",
     )
+
+
+@app.command()
+def serve(
+    results: Results = None,
+    port: Annotated[int, Option(min=1, max=65535, metavar="N", help="On 127.0.0.1.")] = 8000,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+) -> None:
+    """Show the results in a browser, with or without a mkdocs.yml. New ones appear by themselves."""
+    from harness.project import project_root
+    from reportgen.site import builder
+
+    builder.serve(builder.read_request(project_root(), results), port, open_browser=not no_browser)
 
 
 @app.command()
@@ -104,9 +125,14 @@ def check(
 @app.command()
 def deploy(
     version: Annotated[str, Argument(metavar="VERSION", help="Such as 1.2 or dev.")],
-    alias: Annotated[str | None, Argument(metavar="ALIAS", help="Such as latest. It moves to this version.")] = None,
+    alias: Annotated[
+        str | None, Argument(metavar="ALIAS", help="Such as latest, which goes only to the highest release.")
+    ] = None,
     push: Push = False,
     artifacts: Annotated[bool, Option("--artifacts", help="Publish the fresh results in artifacts/ too.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Replace a later commit's site, and move latest to a lower release.")
+    ] = False,
     branch: SiteBranch = "gh-pages",
     remote: Remote = "origin",
     as_json: Json = False,
@@ -121,14 +147,34 @@ def deploy(
 
     request = read_request(project_root())
     fresh = request.options.artifacts
-    sizes = deploy(request, Branch(request.root, branch, remote), version, alias, push=push, artifacts=artifacts)
+    done = deploy(
+        request, Branch(request.root, branch, remote), version, alias, push=push, artifacts=artifacts, force=force
+    )
     assert request.site
     if not as_json:
         shown = {entry.manifest.id for entry in request.site.catalogue.entries}
         print(f"{version} shows {wording.count(len(shown), 'result')}.")
         if unkept := stored_ids(fresh) - shown:
             print(f"It leaves out {len(unkept)} in artifacts/. To publish one, `harness keep` it first.")
-    _print_sizes(sizes, request.options.budget_mb, push, as_json)
+    _print_sizes(done, request.options.budget_mb, push, as_json)
+
+
+@app.command()
+def published(
+    version: Annotated[str, Argument(metavar="VERSION", help="Such as dev.")],
+    branch: SiteBranch = "gh-pages",
+    remote: Remote = "origin",
+    as_json: Json = False,
+) -> None:
+    """Print the commit that a version was last deployed from, or nothing."""
+    from harness.git.branch import Branch
+    from harness.project import project_root
+    from reportgen.publish.deploy import published_commit
+
+    commit = published_commit(Branch(project_root(), branch, remote), version)
+    if as_json:
+        return print_json({"commit": commit or None})
+    print(commit)
 
 
 @app.command()
@@ -149,23 +195,26 @@ def prune(
     from reportgen.site.builder import read_request
 
     request = read_request(project_root())
-    sizes = prune(Branch(request.root, branch, remote), versions or [], keep, push=push)
-    _print_sizes(sizes, request.options.budget_mb, push, as_json)
+    done = prune(Branch(request.root, branch, remote), versions or [], keep, push=push)
+    _print_sizes(done, request.options.budget_mb, push, as_json, changed=bool(versions or keep or push))
 
 
-def _print_sizes(sizes: dict[str, int], budget_mb: float, pushed: bool, as_json: bool) -> None:
+def _print_sizes(done: "Published", budget_mb: float, pushed: bool, as_json: bool, *, changed: bool = True) -> None:
     from harness.present import wording
 
-    total = sum(sizes.values())
+    sizes, total = done.sizes, sum(done.sizes.values())
+    for warning in done.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
     if total > budget_mb * 1e6:
         print(
             f"warning: the site is over its budget of {budget_mb:g} MB; try `reportgen prune --keep 5`", file=sys.stderr
         )
     if as_json:
-        return print_json({"versions_bytes": sizes, "total_bytes": total, "pushed": pushed})
+        return print_json({"versions_bytes": sizes, "total_bytes": total, "pushed": pushed, "warnings": done.warnings})
     for name, size in [*sizes.items(), ("total", total)]:
         print(f"{name:<20} {wording.size(size):>10}")
-    print("Pushed." if pushed else "Committed, but not pushed. Add --push to publish.")
+    if changed:
+        print("Pushed." if pushed else "Committed, but not pushed. Add --push to publish.")
 
 
 def main() -> None:

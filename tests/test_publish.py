@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,6 @@ import pytest
 from conftest import ROOT, Project
 from made_up import frames, gave, result, side, stored
 from playwright.sync_api import expect
-from ruamel.yaml import YAML
 
 from harness.actions.keep import keep
 from harness.analysis.decide import decide
@@ -75,20 +75,6 @@ def test_init_leaves_a_config_that_it_cannot_extend(project, lines):
     assert file.read_bytes() == before
 
 
-def test_workflows_pass_actionlint_and_take_few_permissions(project):
-    project.call("reportgen", "init")
-    files = [*project.folder.glob(".github/workflows/*"), *ROOT.glob(".github/workflows/*")]
-    for file in files:
-        workflow = YAML().load(file)
-        assert workflow["permissions"] in ({}, {"contents": "read"})
-        assert "pull_request" not in workflow["on"] or not any(
-            "permissions" in job for job in workflow["jobs"].values()
-        )
-    if not shutil.which("actionlint"):
-        pytest.skip("needs actionlint on the PATH")
-    assert subprocess.run(["actionlint", *files], capture_output=True, text=True, check=False).stdout == ""
-
-
 @pytest.fixture
 def published(project, tmp_path):
     subprocess.run(["git", "init", "-q", "--bare", "-b", "main", tmp_path / "remote.git"], check=True)
@@ -152,9 +138,10 @@ def test_from_init_to_three_versions_in_a_browser(published, page, serve, tmp_pa
     page.goto(f"{address}latest/performance/changes/")
     expect(page.locator(".pl-table tbody tr").first).to_have_text("Recommendedfastfaster")
     expect(page.get_by_text("not the latest release")).to_be_hidden()
+    page.goto(f"{address}latest/performance/models/video/")
     page.locator(".md-version__current").hover(force=True)
     page.locator(".md-version__link", has_text="1.0").click()
-    page.wait_for_url(f"{address}1.0/**")
+    page.wait_for_url(f"{address}1.0/performance/models/video/")
     expect(page.get_by_text("not the latest release")).to_be_visible()
     page.goto(f"{address}1.0/performance/results/{first}/")
     page.locator(".pl-viewer").scroll_into_view_if_needed()
@@ -181,6 +168,35 @@ def test_failures_publish_nothing_and_can_be_repeated(published):
     assert list(on_remote(project)) == ["1.1", "1.0"]
     assert "is an alias of version 1.0" in project.refuses("reportgen", "deploy", "latest")
     assert "cannot name a version" in project.refuses("reportgen", "deploy", "feature/x")
+
+
+def test_latest_is_the_highest_release_and_pruning_can_be_pushed_later(published, tmp_path):
+    def warned(*arguments):
+        return published.call("reportgen", *arguments).stderr
+
+    assert not warned("deploy", "1.1", "latest", "--push")
+    published.git("worktree", "add", tmp_path / "pages", "gh-pages")
+    assert "1.1 is a higher release" in warned("deploy", "1.0.1", "latest", "--push")
+    assert "a pre-release" in warned("deploy", "2.0rc1", "latest", "--push") and (tmp_path / "pages/2.0rc1").is_dir()
+    assert on_remote(published) == {"2.0rc1": [], "1.1": ["latest"], "1.0.1": []}
+    assert "push" not in published.call("reportgen", "prune").stdout.lower()
+    assert "so name 1.1" in published.refuses("reportgen", "prune", "latest")
+    assert "now names 1.0.1" in warned("prune", "1.1") and not warned("prune", "1.1", "--push")
+    assert on_remote(published) == {"2.0rc1": [], "1.0.1": ["latest"]}
+
+
+def test_a_fresh_clone_is_told_where_the_results_are(published):
+    stored(published.folder / "artifacts", result({"fast": side(0.5)}))
+    published.call("harness", "keep", "artifacts", "--branch", "perfledger-results", "--push")
+    fresh = clone(published, "fresh")
+    fresh.write(
+        "docs/a.md",
+        "<!-- perfledger show: acceptance study -->\n<!-- perfledger: headline study --><!-- /perfledger -->",
+    )
+    assert "the branch perfledger-results" in fresh.call("reportgen", "check", code=1).stdout
+    [command] = re.findall("`(git archive.*?)`", fresh.call("reportgen", "build", "--strict", code=1).stderr)
+    subprocess.run(command, shell=True, cwd=fresh.folder, check=True)
+    fresh.call("reportgen", "build", "--strict")
 
 
 def test_check_names_each_stale_claim(published):

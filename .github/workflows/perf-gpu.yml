@@ -5,7 +5,7 @@ on:
     inputs:
       study:
         description: The study to measure
-        default: examples/smollm/study.yaml
+        default: examples/gpu/study.yaml
 
 permissions: {}
 
@@ -17,8 +17,10 @@ jobs:
     env:
       STUDY: ${{ inputs.study }}
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+        with:
+          submodules: recursive
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install ".[examples]"

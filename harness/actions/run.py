@@ -24,6 +24,8 @@ from harness.quality.golden import read_golden
 from harness.records.manifest import MANIFEST, Manifest, Measured
 from harness.records.run import Run, RunKey
 from harness.records.store import Store, find_results
+from harness.study.commits import AGAINST
+from harness.study.document import Document
 from harness.study.plan import Plan, read_plan
 from harness.study.schema import Slurm
 
@@ -48,12 +50,21 @@ class Request:
     commits: str
     """As hashes, so that the range means the same later."""
     slurm: Slurm | None
+    typed: str = ""
+    """For a study without a file: the command or the call that made it."""
 
     def command(self, study: str) -> str:
+        if self.typed:
+            return self.typed
+        base, alone, _ = self.commits.partition(AGAINST)
         narrowing, words = self.narrowing, ["harness", "run", study]
         for name in narrowing.only:
             words += ["--only", name]
-        for flag, value in (("--rounds", narrowing.rounds), ("--steps", narrowing.steps), ("--commits", self.commits)):
+        for flag, value in (
+            ("--rounds", narrowing.rounds),
+            ("--steps", narrowing.steps),
+            ("--against", base) if alone else ("--commits", self.commits),
+        ):
             if value:
                 words += [flag, str(value)]
         if narrowing.twin:
@@ -83,17 +94,24 @@ def _with_golden_prompts(plan: Plan) -> Plan:
 
 
 def read_request(
-    study: Path, narrowing: Narrowing, commits: str = "", cluster: dict[str, Any] | None = None
+    study: Path | Document, narrowing: Narrowing, commits: str = "", cluster: dict[str, Any] | None = None
 ) -> Request:
     """`cluster` sends it to Slurm, and overrides the study's `slurm` keys."""
     plan = _with_golden_prompts(read_plan(study, commits=commits))
     if commits:
-        commits = f"{plan.variants[0].revision[:12]}..{plan.variants[-1].revision[:12]}"
+        ends = plan.variants[0].revision[:12], plan.variants[-1].revision[:12]
+        commits = (AGAINST if AGAINST in commits else "..").join(ends)
     options = None
     if cluster is not None:
         sbatch = plan.study.slurm.options | cluster.get("options", {})
         options = plan.study.slurm.model_copy(update={**cluster, "options": sbatch})
-    return Request(plan.narrowed(**dataclasses.asdict(narrowing)), narrowing, commits, options)
+    return Request(
+        plan.narrowed(**dataclasses.asdict(narrowing)),
+        narrowing,
+        commits,
+        options,
+        "" if plan.has_file else "harness.run({…})",
+    )
 
 
 def describe(request: Request) -> Measured:
@@ -147,6 +165,8 @@ def measure(request: Request, out: Path | None, display: Display, *, resume: boo
             display.say(f"{kept} is now out of date; keep this result again.")
         return conclude_once(store)
     except KeyboardInterrupt:
+        if request.typed.startswith("harness."):  # a Python caller expects its own interrupt
+            raise
         again = f"{request.command(str(request.plan.path))} --out {shlex.quote(str(store.folder))} --resume"
         raise JobError(f"interrupted, with the finished rounds stored; go on with: {again}") from None
 
@@ -184,7 +204,7 @@ def open_result(request: Request, out: Path | None, resume: bool) -> Store:
     stopped_before_writing = out and not (out / MANIFEST).exists()
     if not resume or stopped_before_writing:
         return begin(manifest, out, advice="add --resume to finish it, or choose another --out")
-    store = Store(out or _latest_to_resume(plan, manifest))
+    store = Store(out or latest_to_resume(plan, manifest))
     stored = store.manifest()
     if not isinstance(stored, Measured):
         raise InputError(
@@ -221,7 +241,7 @@ def _study_of(manifest: Manifest) -> tuple[str, ...]:
     return manifest.origin, manifest.name, manifest.source.study, manifest.source.folder
 
 
-def _latest_to_resume(plan: Plan, manifest: Measured) -> Path:
+def latest_to_resume(plan: Plan, manifest: Measured) -> Path:
     """The study's latest unfinished result, or else its latest, if more rounds could change that."""
     found = []
     for store in map(Store, find_results(artifacts_folder())):
@@ -233,5 +253,5 @@ def _latest_to_resume(plan: Plan, manifest: Measured) -> Path:
         if unfinished or not reopening.resumed(Store(folder), plan).complete:
             return folder
     raise InputError(
-        f"{manifest.source.study}: artifacts/ has no unfinished or unsettled result of this study; name one with --out"
+        f"{plan.path.name}: artifacts/ has no unfinished or unsettled result of this study; name one with --out"
     )

@@ -17,6 +17,7 @@ def _changes(variant: Variant, baseline: Variant) -> int:
         variant.revision != baseline.revision,
         variant.ranks != baseline.ranks,
         variant.server != baseline.server,
+        variant.command != baseline.command,
     ]
     return len(variant.changed) + variables + sum(process)
 

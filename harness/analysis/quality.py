@@ -6,7 +6,7 @@ from harness.analysis.checks import Check, Checker
 from harness.analysis.findings import outputs as found
 from harness.analysis.metrics import METRICS
 from harness.analysis.side import Side
-from harness.records.manifest import Imported, Variant
+from harness.records.manifest import Imported, Measured, Variant
 from harness.records.policy import Terms
 from harness.records.quality import Quality
 from harness.records.run import Run
@@ -21,7 +21,7 @@ def quality_checks(candidate: Side, baseline: Side, terms: Terms) -> list[Check]
         gating = case.name in manifest.gating_cases
         checker = Checker(case.name, terms, manifest.policy, gating=gating, steps=manifest.checked_steps)
         if quality := records.get(case.name):
-            checks += _case_checks(checker, candidate.variant, quality, baseline.quality, first_runs.get(case.name))
+            checks += _case_checks(checker, candidate, quality, baseline.quality, first_runs.get(case.name))
             if checker.gating and candidate.check_runs and candidate.rounds and quality.outputs:
                 checks.append(_fingerprint_check(checker, candidate, baseline))
         elif checker.gating:
@@ -38,7 +38,7 @@ def _fingerprint_check(checker: Checker, candidate: Side, baseline: Side) -> Che
 
 
 def _case_checks(
-    checker: Checker, variant: Variant, quality: Quality, floors: list[Quality], run: Run | None
+    checker: Checker, candidate: Side, quality: Quality, floors: list[Quality], run: Run | None
 ) -> list[Check]:
     checks = checker.checks(quality)
     for floor in floors:
@@ -47,8 +47,11 @@ def _case_checks(
     if not checker.gating or quality.refused:
         return checks
     if not any(METRICS[check.metric].closeness and check.state != "shown" for check in checks):
-        checks.append(checker.missing(found.NoLimit if quality.outputs else found.NoOutputs, "outputs"))
-    return checks + list(_not_provided(checker, variant, quality, run))
+        manifest = candidate.result.manifest
+        of_command = isinstance(manifest, Measured) and manifest.of_commands
+        nothing = checker.missing(found.NoOutputs, "outputs", of_command=of_command)
+        checks.append(checker.missing(found.NoLimit, "outputs") if quality.outputs else nothing)
+    return checks + list(_not_provided(checker, candidate.variant, quality, run))
 
 
 def _against_floor(checks: list[Check], baseline_checks: list[Check], *, golden: bool) -> list[Check]:

@@ -98,4 +98,4 @@ def print_decision(judged: "Judged", as_json: bool, **more: object) -> None:
         print(f"warning: {warning}")
     if manifest.source.dirty:
         print("warning: The repository had uncommitted changes. Commit them before a run that you will publish.")
-    print(f"\nThe result is in {judged.folder}. Read summary.md there, or see its pages with `mkdocs serve`.")
+    print(f"\nThe result is in {judged.folder}. Read summary.md there, or see its pages with `reportgen serve`.")

@@ -2,10 +2,11 @@
 
 import gc
 
-from harness.cli import cluster, compare, golden, import_, keep, profile, run, verdict
+from harness.cli import ab, cluster, comment, compare, golden, import_, keep, profile, run, verdict
 from harness.console import new_app, run_app
 
 app = new_app("Measure a baseline and its candidates, and decide on each.")
+app.command()(ab.ab)
 app.command()(run.run)
 app.command()(verdict.verdict)
 app.command()(compare.compare)
@@ -13,6 +14,8 @@ app.command("import")(import_.import_)
 app.command()(profile.profile)
 app.command()(golden.golden)
 app.command()(keep.keep)
+app.command()(comment.summary)
+app.command()(comment.comment)
 app.command()(cluster.status)
 app.command()(cluster.collect)
 app.command()(cluster.cancel)

@@ -28,11 +28,16 @@ def run(
         Path | None, Option(metavar="DIR", help="The result's folder; by default a new one under artifacts/.")
     ] = None,
     commits: Annotated[str, Option(metavar="A..B", help="A is the baseline, and each later commit a candidate.")] = "",
+    against: Annotated[
+        str, Option(metavar="COMMIT", help="This commit is the baseline, and HEAD the one candidate.")
+    ] = "",
     only: Annotated[
         list[str] | None, Option(metavar="NAME", help="Measure only this candidate. May be repeated.")
     ] = None,
     rounds: Annotated[str, Option(metavar="N|auto", help="Rounds, in place of the study's.")] = "",
-    steps: Annotated[int | None, Option(min=1, metavar="N", help="Measured steps, in place of the study's.")] = None,
+    steps: Annotated[
+        int | None, Option(min=1, max=1_000_000, metavar="N", help="Measured steps, in place of the study's.")
+    ] = None,
     twin: Annotated[
         bool, Option("--twin", help="Enter the baseline again as a candidate, to show the noise floor.")
     ] = False,
@@ -66,13 +71,17 @@ def run(
     """Measure a study's baseline and candidates, and decide on each."""
     from harness.actions import run as action
     from harness.cli.display import print_decision, progress_display
+    from harness.study.commits import AGAINST
 
     given = {"jobs": jobs, "partition": partition, "gpus": gpus, "time_min": time_min, "options": _pairs(sbatch or [])}
     slurm = {name: value for name, value in given.items() if value not in (None, {})}
     on_cluster = launcher == Launcher.slurm
     if (slurm or detach) and not on_cluster:
         raise InputError("Slurm's flags need a cluster; add --launcher slurm")
-    narrowing = action.Narrowing(only or [], twin, _rounds(rounds), steps, quick)
+    if against and commits:
+        raise InputError("--against and --commits both name the baseline; keep one")
+    commits = f"{against}{AGAINST}HEAD" if against else commits
+    narrowing = action.Narrowing(only or [], twin, rounds_from(rounds), steps, quick)
     request = action.read_request(study, narrowing, commits, slurm if on_cluster else None)
     if debug:
         ran = action.debug(request, debug, stdout=sys.stderr.fileno() if as_json else None)
@@ -90,7 +99,7 @@ def run(
     raise typer.Exit(judged.decision.baseline_failed)
 
 
-def _rounds(given: str) -> int | Literal["auto"] | None:
+def rounds_from(given: str) -> int | Literal["auto"] | None:
     if given == "auto":
         return "auto"
     if given and not (re.fullmatch(r"[0-9]{1,4}", given) and 1 <= int(given) <= 1000):

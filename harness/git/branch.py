@@ -46,15 +46,15 @@ class Branch:
             return None
         return listed.split()[0] if listed else None
 
-    def _contains(self, tip: str, commit: str) -> bool:
+    def contains(self, tip: str, commit: str) -> bool:
         return ask_git(self.root, "merge-base", "--is-ancestor", commit, tip) is not None
 
     def newest(self, remote: str | None) -> tuple[str | None, str | None]:
         """The commit to build on, and the local tip if it holds work that this commit lacks."""
         local = self.local_tip()
-        if not local or not remote or self._contains(local, remote):
+        if not local or not remote or self.contains(local, remote):
             return local or remote, None
-        if self._contains(remote, local):
+        if self.contains(remote, local):
             return remote, None
         return remote, local
 
@@ -78,9 +78,17 @@ class Branch:
                 if remote == before:  # nobody got there first, so trying again would not help
                     raise JobError(f"{error}; nothing was published, so fix that and repeat the command") from None
                 continue
-            git(self.root, "branch", "--force", self.name, tip)
+            self._move(tip, pushed=push)
             return tip
         raise JobError(f"{self.name}: others pushed first {ATTEMPTS} times in a row; repeat the command")
+
+    def _move(self, tip: str, *, pushed: bool) -> None:
+        """Where the branch is checked out, its files have to follow. Once pushed, they may as well lag behind."""
+        folder = git(self.root, "for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.name}")
+        if not folder:
+            git(self.root, "branch", "--force", self.name, tip)
+        elif ask_git(self.root, "-C", folder, "merge", "--quiet", "--ff-only", tip) is None and not pushed:
+            raise JobError(f"{self.name}: is checked out in {folder}, and cannot follow; clean that, or add --push")
 
     def _ensure_identity(self) -> None:
         if not ask_git(self.root, "config", "user.email"):

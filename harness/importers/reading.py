@@ -17,6 +17,7 @@ from harness.records.manifest import BASELINE
 from harness.records.run import Reported
 
 IMPORTERS = [
+    "measures",
     "sglang",
     "vllm_serve",
     "vllm_latency",

@@ -15,10 +15,11 @@ from harness.records.base import digest
 from harness.records.manifest import Measured
 from harness.records.quality import Comparison, Quality
 from harness.records.result import Result
-from harness.records.run import Environment, Reported, Run, RunKey
+from harness.records.run import Environment, Reported, Run
 from harness.records.store import Store, write_atomically
 
 FREE_TEXT = {"error", "defaults", "resolved", "warnings", "environment", "files_read"}
+PRINTED = "what it printed"
 NO_PART_OF_THE_DIGEST = {"pieces", "scores", "score_sizes", "logits", "divergences"}
 
 
@@ -64,6 +65,8 @@ class Journal:
         }
         if run.ok and self._result_name and not (run.served and run.purpose == "check" and run.round):
             update |= _imported(Path(job.scratch), self._result_name, run)
+        elif run.ok and self.manifest.of_commands and Path(job.scratch, "reported").exists():
+            update |= _imported(Path(job.scratch), PRINTED, run)
         run = self._scrubbed(run.model_copy(update=update))
         write_atomically(self.store.folder / run.log, self._scrub(ending.log))
         if run.ok and (job.check or not Path(job.blobs).is_relative_to(job.scratch)):
@@ -93,7 +96,7 @@ class Journal:
             self.store.discard(self.runs.pop(run.stem))
 
 
-def _imported(scratch: Path, name: str, key: RunKey) -> dict[str, Any]:
+def _imported(scratch: Path, name: str, run: Run) -> dict[str, Any]:
     """Every benchmark that the run's command wrote to its result file."""
     path, before = scratch / "reported", scratch / "reported-before"
     skip = 0
@@ -103,10 +106,12 @@ def _imported(scratch: Path, name: str, key: RunKey) -> dict[str, Any]:
         file = read_file(path, skip=skip)
     except InputError as error:
         return {"outcome": "crashed", "error": str(error).replace(str(path), name)}
-    place = {"variant": key.variant, "case": key.case, "round": key.round, "file": Path(name).name}
+    place = {"variant": run.variant, "case": run.case, "round": run.round, "file": Path(name).name}
     several = len({found.name for found in file.benchmarks}) > 1
     benchmarks = []
     for found in file.benchmarks:
+        if name == PRINTED and run.rss_bytes:  # no script is expected to know its own
+            found.metrics.setdefault("rss_bytes", run.rss_bytes)
         benchmarks.append(file.reported(found).model_copy(update={**place, "part": found.name if several else ""}))
     if errors := [benchmark.error for benchmark in benchmarks if benchmark.error]:
         return {"benchmarks": benchmarks, "outcome": "crashed", "error": errors[0]}

@@ -18,6 +18,7 @@ from harness.records.base import slug
 from harness.records.manifest import BASELINE
 from harness.records.run import RunKey
 from harness.study.plan import Plan
+from harness.study.serving import Endpoint
 from harness.worker.job import Job
 
 CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "NUMBA_CACHE_DIR")
@@ -94,9 +95,9 @@ class Launcher:
             keywords[study.capacity.setting] = key.size
         if plan.endpoints:
             keywords = serving.keywords_of(plan, key, keywords, scratch, self._result_id)
-        elif workload.command:
-            command = workload.command.model_dump(include={"command", "outputs", "result"})
-            keywords = {**command, "scratch": str(scratch), "settings": keywords}
+        elif command := plan.command_of(key.variant):
+            keys = command.model_dump(exclude=set(Endpoint.model_fields))
+            keywords = {**keys, "scratch": str(scratch), "settings": keywords}
         folder, file, tree = plan.folder, workload.file, None
         if variant.revision:
             tree = Worktree.of(plan.folder, variant.revision, self.work / "revisions")

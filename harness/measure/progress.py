@@ -87,3 +87,18 @@ class ProgressLog:
             return f"{_clock(elapsed_s)} elapsed"
         left_s = elapsed_s / (self._runs_done + done) * (self._runs_left - done)
         return f"{_clock(elapsed_s)} elapsed, about {_clock(left_s)} remaining"
+
+
+class BriefLog(ProgressLog):
+    """For a notebook, whose lines stay: one for each piece of work, and one after a silence."""
+
+    def begin(self, title: str, runs: int, runs_left: int) -> None:
+        is_new = title != self._title
+        super().begin(title, runs, runs_left)
+        if is_new:
+            self._shown = time.monotonic()
+            self._show()
+
+    def __call__(self, share: float | None = None, doing: str = "", detail: str = "") -> None:
+        self._doing = doing or self._doing
+        super().__call__(share, doing, detail)

@@ -1,6 +1,7 @@
 """Writes down what is about to be measured: the code, the study and the machine."""
 
 import hashlib
+import itertools
 import json
 import os
 import secrets
@@ -21,6 +22,7 @@ from harness.study.plan import Plan
 from harness.study.rejudge import measured_part
 from harness.study.terms import policy_of
 from harness.study.usage import needs_folder, usage_of
+from harness.study.workload import FUNCTIONS
 
 OURS = [":(top,exclude,glob)**/artifacts/**", ":(top,exclude,glob)**/docs/results/**"]
 CODE = (".py", ".yaml", ".yml", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
@@ -43,7 +45,7 @@ def scrubber(plan: Plan, result: Path | None = None) -> Scrubber:
 
 def _code_files(folder: Path) -> list[Path]:
     found: list[Path] = []
-    for parent, folders, files in os.walk(folder):
+    for parent, folders, files in itertools.islice(os.walk(folder), 2000):
         if "pyvenv.cfg" in files or "result.json" in files or len(found) > 2000:
             folders.clear()
             continue
@@ -54,7 +56,7 @@ def _code_files(folder: Path) -> list[Path]:
 
 def _fingerprints(plan: Plan, revision: str) -> dict[str, str]:
     paths, file = plan.study.paths, plan.workload.file
-    if not paths and file and not plan.workload.built_in:
+    if not paths and file and not plan.workload.built_in and plan.workload.label != FUNCTIONS:
         paths = [os.path.relpath(file, plan.folder)]
     top = Path(ask_git(plan.folder, "rev-parse", "--show-toplevel") or plan.folder)
     inside = [path for path in paths if (plan.folder / path).resolve().is_relative_to(top)]
@@ -64,7 +66,7 @@ def _fingerprints(plan: Plan, revision: str) -> dict[str, str]:
 def _untracked_code(plan: Plan) -> list[Path]:
     listed = ask_git(plan.folder, "ls-files", "-z", "--others", "--exclude-standard", "--", ":/", *OURS) or ""
     files = [plan.folder / name for name in listed.split("\0") if name.endswith(CODE)]
-    if ask_git(plan.folder, "ls-files", "--error-unmatch", plan.path.name) is None:
+    if plan.has_file and ask_git(plan.folder, "ls-files", "--error-unmatch", plan.path.name) is None:
         files += _code_files(plan.folder)
     return files
 
@@ -95,7 +97,7 @@ def describe_source(plan: Plan) -> Source:
         commit=commit,
         dirty=bool(commit and (changes or uncommitted)),
         folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
-        study=plan.path.name,
+        study=plan.path.name if plan.has_file else "",
         paths=_fingerprints(plan, measured.revision) if commit else {},
         code_digest=content.hexdigest()[:16],
         study_digest=digest(json.dumps([measured_part(plan.study), names], sort_keys=True)),
@@ -122,7 +124,7 @@ def _stored_variants(plan: Plan, source: Source, here: Machine) -> list[Variant]
     scrub, baseline_lacks = scrubber(plan), requirements.unmet(plan.variants[0], here)
     variants = []
     for variant in plan.variants:
-        update = scrub(variant.model_dump(include={"settings", "changed", "env", "python", "server"}))
+        update = scrub(variant.model_dump(include={"settings", "changed", "env", "python", "server", "command"}))
         usage = scrub(usage_of(plan, variant.name, scrub(plan.keywords(variant, plan.cases[0])), update["changed"]))
         update |= {"usage": usage, "usage_in_folder": needs_folder(plan, usage)}
         if plan.chain:
@@ -183,6 +185,7 @@ def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
         partial=plan.partial,
         capacity_setting=study.capacity.setting if study.capacity else "",
         servers=_servers(plan),
+        of_commands=bool(plan.workload.command) and not plan.endpoints,
         groups=[_first_group(plan, shared["variants"], shared["machine"], prefix)],
     )
     if reason := _solo_from_the_start(plan, manifest.groups[0]):

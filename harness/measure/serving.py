@@ -13,7 +13,7 @@ from harness.records.outputs import Outputs
 from harness.records.run import Reported, Request, Run, RunKey
 from harness.study.plan import Plan
 from harness.study.serving import CHECKED_PROMPTS
-from harness.workloads.command import fill
+from harness.workloads.placeholders import fill
 
 STRAINED_SHARE, STRAINED_LAG_S = 0.8, 0.01
 AT_A_URL = (

@@ -23,9 +23,9 @@ FAILURES = {
     "out-of-memory": "ran out of memory",
 }
 UNSETTLED = {
-    "open": "It is not settled after {}. `harness run --resume` goes on with it.",
-    "hopeless": "It stopped after {}, as the rest were unlikely to settle it. `harness run --resume` goes on with it.",
-    "last-look": "It is not settled after {}, the most that one go allows. `harness run --resume` goes on with it.",
+    "open": "It is not settled after {}. `--resume` goes on with it.",
+    "hopeless": "It stopped after {}, as the rest were unlikely to settle it. `--resume` goes on with it.",
+    "last-look": "It is not settled after {}, the most that one go allows. `--resume` goes on with it.",
     "no-more-looks": "It is not settled after {}, the most that a result allows.",
 }
 
@@ -118,7 +118,7 @@ def _evidence(found: Finding) -> str | None:
         case evidence.OnlySmoke():
             return "Every case is a smoke case; add a short, static one that gates"
         case evidence.Unfinished():
-            return "The result is unfinished; finish it with `harness run --resume`"
+            return "The result is unfinished; finish it with `--resume`"
         case evidence.TooFewRounds(quick=True):
             return "A quick run never recommends; run the study without --quick"
         case evidence.TooFewRounds(files=True):
@@ -126,9 +126,9 @@ def _evidence(found: Finding) -> str | None:
         case evidence.TooFewRounds():
             return f"Only {count(found.rounds, 'round')} ran; a verdict needs at least {found.needed}"
         case evidence.NoRounds():
-            return "It has had no rounds; `harness run --resume` gives it them"
+            return "It has had no rounds; `--resume` gives it them"
         case evidence.NoStopwatch():
-            return "No run without waits has borne its turns out yet; `harness run --resume` makes one"
+            return "No run without waits has borne its turns out yet; `--resume` makes one"
         case evidence.UnequalWork():
             return f"The amounts of work are unequal ({_amounts(found)}); give both sides the same work"
         case evidence.NoSteadySteps():
@@ -200,7 +200,7 @@ def _shortcut(found: Finding) -> str | None:
         case shortcuts.NoLongRun():
             return (
                 "Work done before the measured steps could account for its gain, and the run of "
-                f"{count(found.steps, 'step')} that would tell has not been made; `harness run --resume` makes it"
+                f"{count(found.steps, 'step')} that would tell has not been made; `--resume` makes it"
             )
         case shortcuts.GainFades():
             return (
@@ -350,5 +350,5 @@ def _warning(found: Finding) -> str | None:
             machines = "; ".join(map(wording.hardware, found.machines))
             return f"Its parts ran on unlike machines ({machines}). Compare their ratios, not their times."
         case warnings.ResultUnfinished():
-            return "This result is unfinished. Finish it with `harness run --resume`."
+            return "This result is unfinished. Finish it with `--resume`."
     return None

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 
+from harness.analysis.gate import gated, overall
 from harness.analysis.verdict import Decision
 from harness.present import verdicts, wording
 from harness.present.rows import Row, acceptance_rows, load_rows, moved_rows
@@ -44,6 +45,7 @@ def summary_markdown(result: Result, decision: Decision) -> str:
     command = "\n".join(wording.in_folder(manifest, manifest.command).splitlines())
     parts = [
         f"# {markdown_text(manifest.name)}",
+        *([f"**Gate: {verdicts.gate_outcome(overall(gated(manifest, decision)))}.**"] if manifest.is_chain else []),
         markdown_text(_provenance(result)),
         markdown_table(acceptance_rows(manifest, decision)),
         "\n".join(items),

@@ -182,6 +182,11 @@ def _unchecked(found: Finding) -> str | None:
             return f"'{found.output}' has {found.candidate} values, and the baseline's {found.baseline}"
         case outputs.LacksOutputs():
             return f"It gave no {listing(found.outputs)}; emit what the baseline does"
+        case outputs.NoOutputs(of_command=True):
+            return (
+                "There are no outputs to compare; have the commands print their answer "
+                "(in a study, add `stdout: true`), or name a file that they write with `--output` or `outputs`"
+            )
         case outputs.NoOutputs():
             return "There are no outputs to compare; call probe.frames, token, tensor or text in the workload"
         case outputs.NoLimit() if found.output:

@@ -40,6 +40,8 @@ def changes(side: Side, baseline: Side) -> list[Change]:
         found.append(Change("Use the commit", "", variant.revision[:12]))
     if variant.server != base.server:
         found.append(Change("Use the server", "", variant.server))
+    if variant.command:
+        found.append(Change("Use the command", "", variant.command))
     for name, value in variant.changed.items():
         before = wording.setting(baseline.settings[name]) if name in baseline.settings else ""
         found.append(Change("Set", name, wording.setting(value), before))

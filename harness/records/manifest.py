@@ -30,7 +30,7 @@ def class_named(text: str) -> str:
 
 def short_name(model: str) -> str:
     """Without its organisation or folder."""
-    return re.split(r"[/\\]", model.rstrip("/\\"))[-1]
+    return model if " " in model else re.split(r"[/\\]", model.rstrip("/\\"))[-1]
 
 
 def namesakes(models: set[str], others: set[str]) -> list[str]:
@@ -102,6 +102,8 @@ class Variant(Record):
     """Settings and variables that it names, with the value that the baseline has too."""
     server: str = ""
     """Its own server's command or address, if not the study's."""
+    command: str = ""
+    """Its own, if the workload is a command."""
     twin: bool = False
     hypothesis: bool = False
     not_run: str = ""
@@ -167,6 +169,7 @@ class Source(Record):
     folder: str = "."
     """The study's folder, from the top of its repository. Commands and paths in a result start there."""
     study: str = ""
+    """Its file. One given as flags or in Python has none."""
     paths: dict[str, str] = Field(default_factory=dict)
     """The code that was measured, with a fingerprint of each path. When one changes, the result is stale."""
     code_digest: str = ""
@@ -312,6 +315,8 @@ class Measured(Launched):
     capacity_setting: str = ""
     servers: Literal["", "started", "running"] = ""
     """Whether the workload is a server, and whether any was one that we did not start."""
+    of_commands: bool = False
+    """Whether each step is one execution of a command."""
     groups: Annotated[list[Group], Field(min_length=1)]
     checked: bool = False
     """The check pass has been scored."""
@@ -328,7 +333,7 @@ class Measured(Launched):
         return next((group for group in self.groups if variant in group.candidates), self.groups[0])
 
     def command_for(self, variant: Variant) -> str:
-        if self.chain:
+        if self.chain or not self.source.study:
             return self.command
         words = ["harness", "run", self.source.study, *(["--twin"] if variant.twin else ["--only", variant.name])]
         flags = iter(shlex.split(self.command)[3:])

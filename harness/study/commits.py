@@ -10,6 +10,8 @@ from harness.records.manifest import BASELINE, class_named
 from harness.study.schema import Candidate
 
 MOST_COMMITS = 100
+AGAINST = " : "
+"""Between two commits, for a chain that leaves out all between them."""
 READS_VARIABLE = re.compile(r"""(?:environ(?:\.get)?\s*[\[(]|getenv\s*\()\s*["'](\w+)["']""")
 Lines = dict[str, set[str]]
 """By file."""
@@ -69,16 +71,17 @@ def _survives(change: Diff, since: Diff) -> bool:
 
 
 def _read_range(folder: Path, span: str) -> tuple[str, list[str]]:
-    first, dots, last = span.partition("..")
+    first, dots, last = span.partition(AGAINST if AGAINST in span else "..")
+    flag = f"--against {first}" if dots == AGAINST else f"--commits {span}"
     if not dots or not first or last.startswith("."):
         raise InputError(f"--commits {span}: is not a range; write BASE..TIP, such as main..HEAD")
     base = resolve(folder, first)
     tip = resolve(folder, last or "HEAD")
     if not base or not tip:
         unknown = last if base else first
-        raise InputError(
-            f"--commits {span}: '{unknown}' is no commit of the study's repository; fetch it, or correct it"
-        )
+        raise InputError(f"{flag}: '{unknown}' is no commit of the study's repository; fetch it, or correct it")
+    if dots == AGAINST:
+        return base, [tip]
     commits = git(folder, "rev-list", "--reverse", "--first-parent", f"{base}..{tip}").split()
     if not 0 < len(commits) <= MOST_COMMITS:
         raise InputError(

@@ -5,7 +5,7 @@ import re
 import types
 import typing
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,7 +28,7 @@ MAX_VALUES = 100_000
 
 class Document:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.has_file = path, True
         if not path.is_file():
             nearby = [str(other) for other in path.parent.glob("*.y*ml")]
             advice = suggest(path, nearby) if nearby else "name a study file"
@@ -40,6 +40,14 @@ class Document:
         self._tree = self._load()
         self._budget = MAX_VALUES
         self.data = self._plain(self._tree, ())
+
+    @classmethod
+    def of(cls, keys: Mapping[str, object], name: str) -> "Document":
+        """Keys that come from a program or from flags, as if in a file here. Messages call them by the name."""
+        document = cls.__new__(cls)
+        document.path, document.has_file, document._tree, document._budget = Path(name), False, None, MAX_VALUES
+        document.data = document._plain(dict(keys), ())
+        return document
 
     def _load(self) -> Any:
         yaml = YAML()
@@ -66,7 +74,7 @@ class Document:
                 pass
             case dict():
                 return {str(key): self._plain(value, (*place, key)) for key, value in node.items()}
-            case list():
+            case list() | tuple():
                 return [self._plain(value, (*place, index)) for index, value in enumerate(node)]
             case None:
                 return None
@@ -76,9 +84,10 @@ class Document:
                 return int(node)
             case float():
                 return float(node)
-            case str() | datetime.date():
+            case str() | datetime.date() | Path():
                 return str(node)
-        raise self.error(place, "has a YAML tag that a study cannot hold; write plain text, numbers, lists or maps")
+        what = "a YAML tag" if self.has_file else f"a {type(node).__name__} under '{'.'.join(map(str, place))}'"
+        raise self.error(place, f"has {what} that a study cannot hold; write plain text, numbers, lists or maps")
 
     def line(self, place: Place) -> int:
         """The line of the deepest part of the place that exists."""
@@ -91,7 +100,7 @@ class Document:
         return line + 1
 
     def error(self, place: Place, message: str) -> InputError:
-        return self._refusal(self.line(place), message)
+        return self._refusal(self.line(place), message) if self.has_file else InputError(f"{self.path}: {message}")
 
     def _refusal(self, line: int, message: str) -> InputError:
         """Text copied from a web page has spaces that YAML reads as letters. It notices up to a line away."""

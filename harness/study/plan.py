@@ -28,11 +28,11 @@ from harness.study.commits import Link, new_variables, read_chain, resolve
 from harness.study.document import Document, Place
 from harness.study.labels import label
 from harness.study.references import read_references
-from harness.study.schema import Candidate, Scorer, Study
+from harness.study.schema import Candidate, Command, Scorer, Study
 from harness.study.servers import check_serving, endpoint_of, is_served
 from harness.study.serving import Endpoint
 from harness.study.terms import changed_settings, check_measure, classes_of, name_of, terms_of
-from harness.study.workload import Workload, find_scorer, find_workload
+from harness.study.workload import Workload, command_workload, find_scorer, find_workload
 
 TWIN = "twin"
 USUAL_ROUNDS = 5
@@ -57,6 +57,10 @@ class Plan:
     """Each one's function and output."""
     endpoints: dict[str, Endpoint]
     """By variant, if the workload is a server."""
+    commands: dict[str, Command]
+    """Of the candidates that have their own."""
+    has_file: bool = True
+    """Otherwise `path` only says where it runs."""
     chain: bool = False
     quick: bool = False
     partial: bool = False
@@ -103,6 +107,9 @@ class Plan:
         names = [variant.name for variant in self.variants]
         raise InputError(f"{self.path}: no variant is named '{name}'; {suggest(name, names)}")
 
+    def command_of(self, variant: str) -> Command | None:
+        return self.commands.get(variant, self.workload.command)
+
     def keywords(self, variant: Variant, case: Case) -> Settings:
         return {**variant.settings, **case.inputs}
 
@@ -134,9 +141,12 @@ class Plan:
         return dataclasses.replace(self, study=study, variants=variants, quick=quick, partial=partial)
 
 
-def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_required: bool = True) -> Plan:
+def read_plan(
+    source: Path | Document, *, commits: str = "", revision: str = "", candidates_required: bool = True
+) -> Plan:
     """Everything that can be checked without loading a model is checked here."""
-    document = Document(path)
+    document = source if isinstance(source, Document) else Document(source)
+    path = document.path
     study = document.validate(Study)
     if candidates_required and not commits and not study.model_fields_set & {"candidates", "matrix"}:
         raise document.error((), "'candidates' is missing; add some, or use --commits")
@@ -153,7 +163,7 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
     cases = _cases(study, document, scrub)
     settings = _baseline_settings(study, workload, cases, document)
     baseline = _baseline(study, settings, base, document)
-    variants, endpoints = {BASELINE: baseline}, {}
+    variants, endpoints, commands = {BASELINE: baseline}, {}, {}
     if is_served(study):
         endpoints[BASELINE] = endpoints[TWIN] = endpoint_of(
             study, Candidate(), {**settings, **cases[0].inputs}, (), document
@@ -161,8 +171,11 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
     for place, candidate in entries:
         name = name_of(study, candidate, scrub)
         _check_name(name, variants, place, document)
-        _check_candidate(candidate, workload, cases, place, document)
+        own = _own_workload(study, candidate, {*settings, *cases[0].inputs}, place, document)
+        _check_candidate(candidate, own or workload, cases, place, document)
         variants[name] = _variant(name, study, candidate, baseline, place, document)
+        if own and own.command:
+            commands[name], variants[name] = own.command, variants[name].model_copy(update={"command": own.label})
         if endpoints:
             given = {**variants[name].settings, **cases[0].inputs}
             endpoints[name] = endpoint_of(study, candidate, given, place, document)
@@ -173,8 +186,31 @@ def read_plan(path: Path, *, commits: str = "", revision: str = "", candidates_r
     references = read_references(study, document)
     scorers = _scorers(study, document)
     return Plan(
-        path, study, workload, list(variants.values()), cases, references, scorers, endpoints, chain=bool(links)
+        path,
+        study,
+        workload,
+        list(variants.values()),
+        cases,
+        references,
+        scorers,
+        endpoints,
+        commands,
+        document.has_file,
+        chain=bool(links),
     )
+
+
+def _own_workload(
+    study: Study, candidate: Candidate, given: set[str], place: Place, document: Document
+) -> Workload | None:
+    if not candidate.command:
+        return None
+    if not isinstance(study.workload, Command) or is_served(study):
+        raise document.error((*place, "command"), "this is for a workload that is a command; remove it")
+    workload = command_workload(study.workload.model_copy(update={"command": candidate.command}), document, place)
+    if absent := [name for name in workload.required if name not in given | candidate.set.keys()]:
+        raise document.error((*place, "command"), f"the command needs '{absent[0]}'; give it a value in `set`")
+    return workload
 
 
 def _scorers(study: Study, document: Document) -> dict[str, tuple[Workload, str]]:
@@ -196,10 +232,10 @@ def _entries(study: Study, links: list[Link], document: Document) -> list[Entry]
 
 
 def _with_command_defaults(study: Study, workload: Workload) -> Study:
-    """A command that writes a result file does its own warm-up and repeats."""
+    """A command that gives its own figures does its own warm-up and repeats."""
     if is_served(study):
         return study.model_copy(update={"warmup": 1, "steps": 1})
-    if not (workload.command and workload.command.result):
+    if not (workload.command and (workload.command.result or workload.command.time)):
         return study
     once = {"warmup": 0, "steps": 1, "mode": "solo"}
     defaults = {key: value for key, value in once.items() if key not in study.model_fields_set}

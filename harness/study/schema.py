@@ -1,8 +1,9 @@
 """The keys of a study file. Their docstrings are the reference, in the manual and in editors."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, create_model
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictBool, create_model
 
 from harness.analysis.measures import MEASURES, Measure
 from harness.analysis.metrics import METRICS
@@ -25,6 +26,17 @@ def _rounds(value: object) -> object:
 
 
 Rounds = Annotated[Annotated[Count, Field(le=1000)] | Literal["auto"], BeforeValidator(_rounds)]
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"it is no regular expression ({error})") from None
+    return text
+
+
+Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
 class Limits(Record):
@@ -108,8 +120,19 @@ class Command(Endpoint):
     """A command, a server, or a server with a command as its load."""
 
     command: str | list[Text] = ""
-    """Run without a shell, from the study's folder. `{name}` stands for a setting, `{step}` for the step's number
+    """Run from the study's folder. `{name}` stands for a setting, `{step}` for the step's number
     and `{out}` for an empty folder."""
+    shell: StrictBool = False
+    """Whether `sh` runs it, as pipes and variables need. Settings are quoted for it."""
+    stdout: StrictBool = False
+    """Whether what it prints is compared, word by word."""
+    time: Pattern = ""
+    """A regular expression whose group takes the command's own time from a line that it prints. That is then the step's
+    time, and the rest counts as start-up. The line is not compared."""
+    unit: Literal["s", "ms", "us", "ns"] = "s"
+    """Of that time."""
+    ignore: Pattern = ""
+    """A regular expression for other lines that are not compared, such as those with a date."""
     outputs: list[str] = Field(default_factory=list)
     """Files that the command writes, to be compared. They may use the same placeholders."""
     result: str = ""
@@ -217,6 +240,8 @@ class Candidate(Process, Endpoint):
     """Derived from the settings if left out, such as `dtype=bfloat16`."""
     set: Settings = Field(default_factory=dict)
     """The settings that differ from the baseline's."""
+    command: str | list[Text] = ""
+    """Its own, in place of the workload's."""
     kind: Kind = "exact"
     """Whether the change is meant to keep the output. It selects the default limits."""
     changes: Change | None = None

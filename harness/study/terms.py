@@ -54,7 +54,7 @@ def name_of(study: Study, candidate: Candidate, scrub: Scrubber) -> str:
     if candidate.name:
         return candidate.name
     changes = {**changed_settings(study, candidate), **candidate.env}
-    changes |= candidate.model_dump(include={"server", "url", "served_model", "body"}, exclude_unset=True)
+    changes |= candidate.model_dump(include={"command", "server", "url", "served_model", "body"}, exclude_unset=True)
     if candidate.python:
         changes["python"] = candidate.python
     if candidate.revision:

@@ -6,41 +6,21 @@ import shlex
 from harness.present import wording
 from harness.records.base import Settings
 from harness.study.plan import Plan
-from harness.workloads.command import fill, fill_words
+from harness.workloads.placeholders import fill, fill_for_a_shell, fill_words
 
-PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
-PARTS = re.compile(
-    r"""\\.|(?P<single>'[^']*')|(?P<double>"(?:\\.|[^"\\])*")"""
-    r"|(?P<flag>(?:^|[ \t]+)--?[A-Za-z][\w-]*)[ \t]+\{(?P<argument>\w+)\}(?!\S)|(?<!\$)\{(?P<bare>\w+)\}",
-    re.DOTALL | re.MULTILINE,
-)
-
-
-def _in_quotes(text: str, settings: Settings, special: str, escaped: str) -> str:
-    def value(match: re.Match[str]) -> str:
-        return re.sub(special, escaped, wording.setting(settings[match[1]])) if match[1] in settings else match[0]
-
-    return PLACEHOLDER.sub(value, text)
+SWITCH = re.compile(r"([ \t]+--?[A-Za-z][\w-]*)[ \t]+\{(\w+)\}(?!\S)")
 
 
 def fill_usage(usage: str, settings: Settings) -> str:
-    """The shell reads each value as text, wherever it stands. `--flag {name}` is a switch, for a value that is one."""
+    """`--flag {name}` is a switch, for a value that is true, false or null."""
 
-    def filled(match: re.Match[str]) -> str:
-        if match["single"]:
-            return _in_quotes(match[0], settings, "'", r"'\\''")
-        if match["double"]:  # nothing inside double quotes keeps an interactive shell from expanding a `!`
-            return _in_quotes(match[0], settings, r'[\\"$`]', r"\\\g<0>").replace("!", "\"'!'\"")
-        name, flag = match["argument"] or match["bare"], match["flag"]
-        if name not in settings:
-            return match[0]
-        value = settings[name]
-        if flag and (value is None or isinstance(value, bool)):
-            return flag if value else ""
-        word = shlex.quote(wording.setting(value))
-        return f"{flag} {word}" if flag else word
+    def switched(match: re.Match[str]) -> str:
+        value = settings.get(match[2], "")
+        if value is None or isinstance(value, bool):
+            return match[1] if value else ""
+        return match[0]
 
-    return PARTS.sub(filled, usage.strip())
+    return fill_for_a_shell(SWITCH.sub(switched, usage.strip()), settings)
 
 
 def usage_of(plan: Plan, name: str, settings: Settings, changed: Settings) -> str:
@@ -52,8 +32,11 @@ def usage_of(plan: Plan, name: str, settings: Settings, changed: Settings) -> st
         return text
     if endpoint := plan.endpoints.get(name):
         return shlex.join(fill_words(endpoint.words, {**settings, "port": 8000}))
-    if plan.workload.command:
-        return shlex.join(fill(word, {"out": ".", "step": 0, **settings}) for word in plan.workload.command.command)
+    if command := plan.command_of(name):
+        values: Settings = {"out": ".", "step": 0, **settings}
+        if command.shell:
+            return fill_for_a_shell(command.command[0], values)
+        return shlex.join(fill(word, values) for word in command.command)
     return ""
 
 

@@ -14,6 +14,8 @@ from harness.study.schema import Command
 
 WORKLOADS = Path(__file__).parents[1] / "workloads"
 BUILT_IN = {"transformers": "causal_lm.py", "diffusers": "diffusion.py"}
+FUNCTIONS = "Python functions"
+"""The label of those given to `harness.ab`."""
 PLACE = ("workload",)
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -44,7 +46,7 @@ def find_workload(entry: str | Command, document: Document, *, signature_holds: 
 
 def _find(entry: str | Command, document: Document) -> Workload:
     if isinstance(entry, Command):
-        return _command(entry, document)
+        return command_workload(entry, document)
     if entry in BUILT_IN:
         return _function(entry, WORKLOADS / BUILT_IN[entry], "generate", document, PLACE)
     if ":" not in entry:
@@ -152,19 +154,29 @@ def placeholders(words: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(re.findall(r"(?<![{$])\{([A-Za-z_]\w*)\}", " ".join(words))))
 
 
-def _command(entry: Command, document: Document) -> Workload:
+def command_workload(entry: Command, document: Document, place: Place = PLACE) -> Workload:
     try:
-        words = shlex.split(entry.command) if isinstance(entry.command, str) else entry.command
+        if not isinstance(entry.command, str):
+            words = entry.command
+        else:
+            words = entry.command.split() if entry.shell else shlex.split(entry.command)
     except ValueError as error:
-        raise document.error((*PLACE, "command"), f"the command cannot be split ({error}); check its quotes") from None
-    command = entry.model_copy(update={"command": words})
-    names = [name for name in placeholders([*words, *entry.outputs, entry.result]) if name not in ("out", "step")]
+        raise document.error((*place, "command"), f"the command cannot be split ({error}); check its quotes") from None
+    label = entry.command if isinstance(entry.command, str) and entry.shell else shlex.join(words)
+    command = entry.model_copy(update={"command": [label] if entry.shell and words else words})
+    names = [
+        name for name in placeholders([*command.command, *entry.outputs, entry.result]) if name not in ("out", "step")
+    ]
     if entry.server or entry.url:
+        if own := entry.model_fields_set & {"shell", "stdout", "time", "unit", "ignore"}:
+            raise document.error((*PLACE, min(own)), f"a server takes no `{min(own)}`; remove it")
         if bool(words) != bool(entry.result):
             raise document.error(PLACE, "a load of your own is a `command` with its `result`; give both")
         required = [name for name in names if name != "port"]
         label = entry.url or (entry.server if isinstance(entry.server, str) else shlex.join(entry.server))
         return Workload(label, "run", WORKLOADS / "server.py", required=required, command=command if words else None)
+    if entry.time and entry.result:
+        raise document.error((*PLACE, "time"), "both `time` and `result` give its figures; keep one")
     if not words:
-        raise document.error((*PLACE, "command"), "the command is empty; name a program, or a `server`")
-    return Workload(shlex.join(words), "run", WORKLOADS / "command.py", "", names, names, False, command)
+        raise document.error((*place, "command"), "the command is empty; name a program, or a `server`")
+    return Workload(label, "run", WORKLOADS / "command.py", "", names, names, False, command)

@@ -16,6 +16,11 @@ def dtype_of(array: Any) -> str:
     return str(array.dtype).removeprefix("torch.") if is_torch(array) else str(array.dtype.name)
 
 
+def is_long_list(value: Any) -> bool:
+    """Of plain numbers. Making an array of it would take too long to be done on the clock."""
+    return isinstance(value, (list, tuple)) and len(value) > 1024 and isinstance(value[0], (int, float))
+
+
 def made_real(value: Any) -> Any:
     """Does the work that a lazy value still owes, as those of JAX, MLX and Dask do. Work on a GPU stays queued."""
     import numpy as np

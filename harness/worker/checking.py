@@ -71,7 +71,8 @@ class CheckRecorder(Recorder):
 
     def tensor(self, name: str, array: Any) -> None:
         with self._clock.stopped():
-            stored = self._storage.array(arrays.on_host(array), arrays.dtype_of(array))
+            real = arrays.made_real(array) if arrays.is_long_list(array) else array
+            stored = self._storage.array(arrays.on_host(real), arrays.dtype_of(real))
             self.outputs.tensors.setdefault(name, []).append(stored)
             self._blobs_by_step[self.step].append(stored.blob)
             super().tensor(name, array)

@@ -75,6 +75,10 @@ def _taken(array: Any, leading_axes: int, most: int) -> Any:
 
 
 def sample_tensor(array: Any, scanned_values: float) -> Sampled:
+    if arrays.is_long_list(array):
+        [places] = _places((len(array),), TENSOR_VALUES, None)
+        values = arrays.made_real([array[place] for place in places.tolist()])
+        return Sampled([len(array)], arrays.dtype_of(values), values, None)
     values = _taken(array if array.ndim else array[None], 0, TENSOR_VALUES)
     return Sampled(list(array.shape), arrays.dtype_of(array), values, _extremes(array, scanned_values))
 

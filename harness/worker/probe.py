@@ -121,7 +121,7 @@ class Probe:
 
     def tensor(self, name: str, x: Any) -> None:
         """Takes a tensor to compare with the baseline's."""
-        self._recorder.tensor(str(name), arrays.made_real(x))
+        self._recorder.tensor(str(name), x if arrays.is_long_list(x) else arrays.made_real(x))
 
     def text(self, name: str, text: str | list[str], truth: str | list[str] | None = None) -> None:
         """Takes a transcript or an answer, or a list of them. With `truth`, both sides are scored against that."""

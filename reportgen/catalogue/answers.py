@@ -77,7 +77,7 @@ class Use:
 
 
 def _is_the_same_change(a: Variant, b: Variant) -> bool:
-    facts = {"changed", "env", "revision", "ranks", "python", "server"}
+    facts = {"changed", "env", "revision", "ranks", "python", "server", "command"}
     return not b.twin and (a.name == b.name or a.model_dump(include=facts) == b.model_dump(include=facts))
 
 

@@ -33,6 +33,9 @@ class Folders(Protocol):
     @property
     def section(self) -> str: ...
 
+    @property
+    def results_branch(self) -> str: ...
+
 
 @dataclass(frozen=True)
 class Page:

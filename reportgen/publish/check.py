@@ -16,6 +16,7 @@ from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Catalogue
 from reportgen.catalogue.reading import read_catalogue
 from reportgen.publish.blocks import find_blocks
+from reportgen.site.embeds import with_branch_hint
 from reportgen.site.options import Options
 
 
@@ -145,4 +146,4 @@ def check(root: Path, options: Options, fixed: list[str] | None) -> list[str]:
     for name, declared in options.defaults.items():
         place = f"mkdocs.yml: extra.perfledger.defaults.{name}"
         problems += [f"{place}: {problem}" for problem in _default(name, declared, catalogue)]
-    return problems
+    return [with_branch_hint(problem, root, options.results_branch) for problem in problems]

@@ -4,6 +4,7 @@ The YAML is parsed only to find where they go. They are then inserted as text, s
 indentation stay exactly as the user wrote them.
 """
 
+import itertools
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, SequenceNode
 
 from harness.errors import InputError
+from reportgen.site.export import exported_to
 
 Insertion = tuple[int, str]
 BYTE_ORDER_MARK = "\ufeff"
@@ -126,7 +128,26 @@ class _Edit:
         return text
 
 
-def _extended(text: str, top: MappingNode, script: str) -> str | None:
+def _set_section(edit: _Edit, top: MappingNode, section: str) -> None:
+    extra = _child(top, "extra")
+    ours = _child(extra, "perfledger")
+    if extra is None:
+        edit.add_line(f"extra: {{perfledger: {{section: {section}}}}}")
+    elif isinstance(ours, MappingNode):
+        edit.append(ours, [f"section: {section}"])
+    elif isinstance(extra, MappingNode) and ours is None:
+        edit.append(extra, [f"perfledger: {{section: {section}}}"])
+    else:
+        raise _Unsafe
+
+
+def free_section(docs: Path) -> str:
+    """The first name that no page or folder of the user's has."""
+    names = itertools.chain(["performance", "benchmarks"], (f"performance-{n}" for n in itertools.count(2)))
+    return next(n for n in names if exported_to(docs / n) or not ((docs / n).exists() or (docs / f"{n}.md").exists()))
+
+
+def _extended(text: str, top: MappingNode, script: str, docs: Path, artifacts: str) -> str | None:
     """None if the file already runs our script."""
     plugins = _child(top, "plugins")
     generator = _child(plugins, "gen-files")
@@ -145,10 +166,14 @@ def _extended(text: str, top: MappingNode, script: str) -> str | None:
     if not _child(plugins, "literate-nav"):
         new_plugins.append("literate-nav")
     edit.add_entries("plugins", new_plugins, if_new=["search"])
-    if isinstance(_child(top, "nav"), SequenceNode):
-        edit.add_entries("nav", ["Performance: performance/"])
-    if not _child(_child(top, "watch"), "artifacts"):
-        edit.add_entries("watch", ["artifacts"])
+    chosen = _child(_child(_child(top, "extra"), "perfledger"), "section")
+    section = str(chosen.value) if chosen else free_section(docs)
+    if not chosen and section != "performance":
+        _set_section(edit, top, section)
+    if isinstance(_child(top, "nav"), SequenceNode) and section:
+        edit.add_entries("nav", [f"{section.capitalize()}: {section}/"])
+    if not _child(_child(top, "watch"), artifacts):
+        edit.add_entries("watch", [artifacts])
     if not _child(top, "theme") and not inherits:
         edit.add_line("theme: {name: material, font: false}")
     return edit.result()
@@ -166,7 +191,7 @@ def _encoded_like(original: str, text: str) -> bytes:
     return text.encode()
 
 
-def with_our_lines(path: Path) -> tuple[str, bytes | None]:
+def with_our_lines(path: Path, artifacts: str = "artifacts") -> tuple[str, bytes | None]:
     """The docs folder, and the file's new content if it needs any."""
     try:
         original = path.read_bytes().decode()
@@ -181,7 +206,7 @@ def with_our_lines(path: Path) -> tuple[str, bytes | None]:
     docs = str(docs_node.value).rstrip("/") if docs_node else "docs"
     script = json.dumps(f"{docs}/.gen_pages.py", ensure_ascii=False)
     try:
-        extended = _extended(text, top, script)
+        extended = _extended(text, top, script, path.parent / docs, artifacts)
     except _Unsafe:
         raise InputError(
             f"{path.name}: cannot be extended safely; add the gen-files script {script} and literate-nav by hand"

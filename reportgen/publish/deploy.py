@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from mike import commands, git_utils
@@ -17,8 +18,17 @@ from reportgen.pages.changes import HEADLINES
 from reportgen.site import builder
 
 LATEST = "latest"
+COMMIT = "commit.txt"
+"""In each version: the commit that it was built from."""
 RESERVED = ("index.html", "versions.json", "cname")
 ReleaseOrder = tuple[list[int], bool, str]
+
+
+@dataclass(frozen=True)
+class Published:
+    sizes: dict[str, int]
+    """Of each version, in bytes."""
+    warnings: list[str]
 
 
 def _versions(branch: Branch, commit: str | None) -> dict[str, list[str]]:
@@ -33,7 +43,8 @@ def _release_order(version: str) -> ReleaseOrder | None:
     if not match:
         return None
     numbers, suffix = match.groups()
-    return [int(part) for part in numbers.split(".")], not suffix, suffix
+    parts = [int(part) for part in numbers.split(".")]
+    return parts + [0] * (4 - len(parts)), not suffix or bool(re.match(r"\+|\W?post", suffix)), suffix
 
 
 def _releases(versions: Iterable[str]) -> list[tuple[ReleaseOrder, str]]:
@@ -122,18 +133,64 @@ def _check_name(name: str) -> None:
         raise InputError(f"'{name}' cannot name a version; use letters, digits, dots and dashes, such as 1.2 or dev")
 
 
+def _why_not_latest(version: str, versions: Iterable[str]) -> str:
+    order, finals = _release_order(version), [(order, name) for order, name in _releases(versions) if order[1]]
+    if finals and (not order or finals[0][0] > order):
+        return f"{finals[0][1]} is a higher release"
+    return "it is a pre-release" if order and not order[1] else ""
+
+
+def _published_commit(branch: Branch, tip: str | None, version: str) -> str:
+    commit = ask_git(branch.root, "show", f"{tip}:{version}/{COMMIT}") if tip else None
+    return commit if commit and re.fullmatch(r"[0-9a-f]{40,64}", commit) else ""
+
+
+def published_commit(branch: Branch, version: str) -> str:
+    """Empty if that version was never deployed, or does not say."""
+    return _published_commit(branch, branch.newest(branch.remote_tip(required=False))[0], version)
+
+
+def _is_newer(branch: Branch, commit: str, head: str) -> bool:
+    """It may have been pushed after this clone was made."""
+    if not commit or commit == head:
+        return False
+    if ask_git(branch.root, "cat-file", "-e", commit) is None:
+        ask_git(branch.root, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", branch.remote, commit)
+    return branch.contains(commit, head)
+
+
 def deploy(
-    request: builder.Request, branch: Branch, version: str, alias: str | None, *, push: bool, artifacts: bool
-) -> dict[str, int]:
+    request: builder.Request,
+    branch: Branch,
+    version: str,
+    alias: str | None,
+    *,
+    push: bool,
+    artifacts: bool,
+    force: bool,
+) -> Published:
     """The site is built, strictly, before the branch is touched."""
     for name in filter(None, (version, alias)):
         _check_name(name)
-    options = request.options
+    options, head, warnings = request.options, git(branch.root, "rev-parse", "HEAD"), list[str]()
     published, _ = branch.newest(branch.remote_tip(required=push))
     for name, aliases in _versions(branch, published).items():
         if version in aliases:
             raise InputError(f"'{version}' is an alias of version {name}; put the version first, and then the alias")
     request.previous = _previous(branch, published, version, options.section)
+
+    def add(draft: str) -> None:
+        """It runs again if someone else pushes first, so it goes by what the draft holds."""
+        warnings.clear()
+        if not force and _is_newer(branch, newer := _published_commit(branch, draft, version), head):
+            return warnings.append(
+                f"{version} already shows the later commit {newer[:8]}, and stays; --force replaces it"
+            )
+        why_not = "" if force or alias != LATEST else _why_not_latest(version, _versions(branch, draft))
+        if why_not:
+            warnings.append(f"{LATEST} does not go to {version}, as {why_not}; --force moves it")
+        _add(branch, draft, site, version, [alias] if alias and not why_not else [])
+
     history = Branch(branch.root, options.results_branch, branch.remote)
     history_tips = history.newest(history.remote_tip(required=push))
     with contextlib.ExitStack() as stack:
@@ -142,26 +199,37 @@ def deploy(
         request.options = options.model_copy(update=update)
         site_dir = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         site = builder.build(request, site_dir, strict=True, version=version)
-        new_aliases = [alias] if alias else []
-        return _publish(branch, lambda draft: _add(branch, draft, site, version, new_aliases), push)
+        (site / COMMIT).write_text(f"{head}\n")
+        return Published(_publish(branch, add, push), warnings)
 
 
-def prune(branch: Branch, names: Sequence[str], keep: int | None, *, push: bool) -> dict[str, int]:
+def prune(branch: Branch, names: Sequence[str], keep: int | None, *, push: bool) -> Published:
     """Removes the named versions, and all but the newest `keep` releases. `keep` spares any version with an alias."""
+    remote, warnings = branch.remote_tip(required=push), list[str]()
+    if not (tip := branch.newest(remote)[0]):
+        raise InputError(f"{branch.name}: has no version; deploy one first")
+    if not (names or keep or push):
+        return Published(_sizes(branch, tip), [])
 
     def remove(draft: str) -> None:
         versions = _versions(branch, draft)
-        for name in names:
-            if name not in versions:
-                raise InputError(f"{branch.name}: has no version '{name}'; {suggest(name, versions)}")
-        doomed = set(names)
+        for name in set(names) - versions.keys() - _versions(branch, remote).keys():  # which lacks unpushed prunings
+            owners = [version for version, aliases in versions.items() if name in aliases]
+            advice = f"it is an alias, so name {owners[0]}" if owners else suggest(name, versions)
+            raise InputError(f"{branch.name}: has no version '{name}'; {advice}")
+        doomed = set(names) & versions.keys()
         if keep:
-            older = _releases(versions)[keep:]
-            doomed |= {name for _, name in older if not versions[name]}
+            doomed |= {name for _, name in _releases(versions)[keep:] if not versions[name]}
         if doomed == versions.keys():
             raise InputError(f"{branch.name}: would be left with no version; deploy one first")
         if doomed:
             with _mike(branch):
                 commands.delete(sorted(doomed), branch=draft)
+        if any(LATEST in versions[name] for name in doomed):
+            left = _versions(branch, draft)
+            heir = next((name for order, name in _releases(left) if order[1]), next(iter(left)))
+            with _mike(branch):
+                commands.alias({"use_directory_urls": True}, heir, [LATEST], branch=draft)
+            warnings[:] = [f"{LATEST} named a version that was pruned, and now names {heir}"]
 
-    return _publish(branch, remove, push)
+    return Published(_publish(branch, remove, push), warnings)

@@ -1,9 +1,10 @@
 """All that knows about MkDocs. The pages themselves are plain values, which another builder can take from `export`."""
 
 import contextlib
-import functools
+import dataclasses
 import logging
 import os
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -14,10 +15,13 @@ from typing import Any
 import jinja2
 
 from harness.errors import InputError, JobError
+from harness.project import CONFIG_NAMES, find_config
+from harness.records.store import find_results
 from reportgen.cache import Cache
 from reportgen.catalogue.reading import read_catalogue
 from reportgen.pages.page import Page, Site
-from reportgen.site import embeds
+from reportgen.site.embeds import Embeds
+from reportgen.site.export import exported_to
 from reportgen.site.options import Options
 from reportgen.site.rendering import Rendering
 from reportgen.site.section import all_pages
@@ -29,7 +33,14 @@ NOTICE = """This is not the latest release. <a href="{{ base_url }}/../"><strong
   if (!versions.some(version => version.aliases.length)) document.querySelector("[data-md-component=outdated]").remove()
 })</script>"""
 """Until a version has an alias, none is the latest, and the notice would only lead back to its own page."""
-CONFIG_NAMES = ("mkdocs.yml", "mkdocs.yaml")
+SAME_PAGE = """<script>addEventListener("click", event => {
+  const link = event.target.closest(".md-version__link"), base = new URL("{{ base_url }}/", location).pathname
+  if (!link) return
+  event.preventDefault(), event.stopPropagation()
+  const same = new URL(location.pathname.slice(base.length), link.href)
+  fetch(same, {method: "HEAD"}).then(reply => location.assign(reply.ok ? same : link.href))
+}, true)</script>"""
+"""The theme stays on the page across versions only with a sitemap, which needs a `site_url`."""
 
 
 @dataclass
@@ -71,26 +82,53 @@ def _add_pages(editor: Any, request: Request) -> None:
         log.warning(problem)
     site = Site(catalogue, options, editor.config.use_directory_urls, request.previous, _cache)
     request.site = site
-    _prepare_docs(editor, request, site)
-    pages = {f"{options.section}/{page.path}".lstrip("/"): page for page in all_pages(site)}
-    _add_files(editor, pages)
-    Rendering(pages, options.section).register(editor.config.plugins.events)
-
-
-def _prepare_docs(editor: Any, request: Request, site: Site) -> None:
-    """Drops results and notes, which lie in the docs folder but are sources, and fills the embeds of the rest."""
-    folders = (*request.options.results, request.root / "docs" / "results", request.options.notes)
-    sources = tuple(f"{folder}{os.sep}" for folder in folders)
+    _drop_sources(editor, options)
     complain = log.info if request.lenient else log.warning
-    real_folder = functools.cache(os.path.realpath)
-    for file in list(editor._files.values()):
-        if file.abs_src_path and f"{real_folder(file.abs_src_path.rpartition(os.sep)[0])}{os.sep}".startswith(sources):
-            editor._files.maps[-1].pop(file.src_uri, None)  # gen-files has no call to drop a file
-        elif file.is_documentation_page() and b"perfledger show:" in file.content_bytes:
-            markdown = embeds.embed(site, file.content_string, file.src_uri, file.url, complain)
-            with editor.open(file.src_uri, "w") as page:
-                page.write(markdown)
-            editor.set_edit_path(file.src_uri, file.src_uri)
+    embeds = Embeds(site, request.root, complain)
+    for file in editor._files.values():
+        if file.is_documentation_page() and b"perfledger show:" in file.content_bytes:
+            embeds.check(file.content_string, file.src_uri)
+    pages = {f"{options.section}/{page.path}".lstrip("/"): page for page in all_pages(site)}
+    _add_files(editor, _without_clashes(editor, pages, options.section))
+    Rendering(pages, options.section).register(editor.config.plugins.events)
+    editor.config.plugins.events["post_page"].insert(0, embeds.on_post_page)  # before any plugin that strips comments
+
+
+def _drop_sources(editor: Any, options: Options) -> None:
+    """Results and notes may lie in the docs folder, but are no pages. A page of the user's beside them stays."""
+    docs = Path(editor.config.docs_dir).resolve()
+    folders = [
+        Path(folder)
+        for kept in (*options.results, docs / "results")
+        if kept.is_dir()
+        for folder in os.scandir(kept)
+        if folder.is_dir()
+    ]
+    inside = [folder for folder in folders if folder.name.startswith(".") or find_results(folder)] + [options.notes]
+    sources = {os.path.relpath(folder.resolve(), docs).replace(os.sep, "/") for folder in inside}
+    depths = {source.count("/") + 1 for source in sources}
+    own = editor._files.maps[-1]  # gen-files has no call to drop a file
+    for path in [path for path in own if any("/".join(path.split("/")[:depth]) in sources for depth in depths)]:
+        del own[path]
+
+
+def _without_clashes(editor: Any, pages: dict[str, Page], section: str) -> dict[str, Page]:
+    """A file of the user's own stays, and is named. One that `reportgen export` wrote is ours."""
+    folder = Path(editor.config.docs_dir, section)
+    exported = {f"{section}/{path}".lstrip("/") for path in exported_to(folder)}
+    own = {
+        file.dest_uri: path
+        for path, file in editor._files.maps[-1].items()
+        if path not in exported and not file.generated_by
+    }
+    for path in [path for path in pages if path.endswith(".md")]:
+        if taken := own.get(f"{path.removesuffix('.md')}.html") or own.get(f"{path.removesuffix('.md')}/index.html"):
+            log.warning(
+                f"{taken}: has the address of one of perfledger's pages; set another `extra.perfledger.section`"
+            )
+            pages[path] = dataclasses.replace(pages[path], content=editor._files[taken].content_string, is_html=False)
+            editor._files.maps[-1].pop(taken)
+    return pages
 
 
 def _add_files(editor: Any, pages: dict[str, Page]) -> None:
@@ -102,13 +140,6 @@ def _add_files(editor: Any, pages: dict[str, Page]) -> None:
         unlisted = path.endswith(".md") and not page.label
         inclusion = InclusionLevel.NOT_IN_NAV if unlisted else InclusionLevel.UNDEFINED
         editor._files[path] = File.generated(editor.config, path, inclusion=inclusion, **source)
-
-
-def find_config(root: Path) -> Path | None:
-    for name in CONFIG_NAMES:
-        if (root / name).is_file():
-            return root.resolve() / name
-    return None
 
 
 def _one_line(message: str) -> str:
@@ -155,9 +186,9 @@ def read_request(root: Path, results: list[Path] | None = None) -> Request:
 
 
 @contextlib.contextmanager
-def _config_file(root: Path) -> Iterator[Path]:
+def _config_file(config_file: Path | None) -> Iterator[Path]:
     """The project's, or else one for a site of nothing but results."""
-    if config_file := find_config(root):
+    if config_file:
         yield config_file
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -185,7 +216,10 @@ def _as_version(config: Any, version: str) -> None:
         """Fills the theme's empty block, so that the user needs no override, and one that they have still wins."""
         assert environment.loader
         edits = {
-            "base.html": ("{% block outdated %}", f"{{% block outdated %}}{NOTICE}"),
+            "base.html": (
+                "{% block outdated %}",
+                f"{{% block outdated %}}{NOTICE}{'' if config.site_url else SAME_PAGE}",
+            ),
             # As the theme has it, this script throws, because the address is relative.
             "partials/javascripts/outdated.html": ('URL("{{ base_url }}")', 'URL("{{ base_url }}", location)'),
         }
@@ -209,23 +243,41 @@ def _check_site_dir(target: Path) -> None:
         )
 
 
-def _check_generator(config: Any, config_file: Path) -> None:
+def _generates_pages(config: Any) -> bool:
     scripts = config.plugins["gen-files"].config.scripts if "gen-files" in config.plugins else []
-    if not any(b"reportgen" in Path(script).read_bytes() for script in scripts):
-        raise InputError(f"{config_file.name}: does not generate the result pages yet; run `reportgen init`")
+    return any(b"reportgen" in Path(script).read_bytes() for script in scripts)
+
+
+def serve(request: Request, port: int, *, open_browser: bool) -> None:
+    """A site that `reportgen init` has not set up is left alone, and only the results are shown."""
+    from mkdocs.commands.serve import serve as serve_site
+
+    own = find_config(request.root)
+    if own and not _generates_pages(_load(own)):
+        own, request.options = None, request.options.model_copy(update={"section": ""})
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+        raise InputError(f"port {port} is in use; choose another with --port")
+    watched = [folder for folder in (*request.options.results, *request.options.artifacts) if folder.is_dir()]
+    print(f"The results will be at http://127.0.0.1:{port}/{request.options.section}. Stop with Ctrl-C.", flush=True)
+    with _config_file(own) as config_file:
+        _load(config_file)  # which words any fault of it
+        _request.set(request)
+        watch = list(map(str, watched))
+        serve_site(str(config_file), watch=watch, open_in_browser=open_browser, dev_addr=f"127.0.0.1:{port}")
 
 
 def build(request: Request, site_dir: Path | None, *, strict: bool = False, version: str = "") -> Path:
     from mkdocs.commands.build import build as build_site
     from mkdocs.exceptions import MkDocsException
 
-    with _config_file(request.root) as config_file:
+    with _config_file(find_config(request.root)) as config_file:
         if not site_dir and not find_config(request.root):
             site_dir = request.root / "site"
         config = _load(config_file, site_dir=site_dir and str(site_dir.resolve()), strict=strict or None)
         target = Path(config.site_dir)
         _check_site_dir(target)
-        _check_generator(config, config_file)
+        if not _generates_pages(config):
+            raise InputError(f"{config_file.name}: does not generate the result pages yet; run `reportgen init`")
         if version:
             _as_version(config, version)
         token = _request.set(request)

@@ -1,11 +1,17 @@
 """One table or chart in a page of the user's own: `<!-- perfledger show: KIND STUDY -->`."""
 
+import contextlib
+import html
 import posixpath
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from harness.errors import InputError, suggest
+from harness.git.commands import ask_git
 from harness.present.rows import benchmark_rows
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
@@ -49,6 +55,17 @@ class OutsideLinks(Links):
         return super().__call__(f"{self.section}/{address}".lstrip("/"))
 
 
+def with_branch_hint(problem: str, root: Path, branch: str) -> str:
+    """A fresh clone has none of the results that CI keeps."""
+    refs = ask_git(
+        root, "for-each-ref", "--format=%(refname:short)", f"refs/heads/{branch}", f"refs/remotes/*/{branch}"
+    )
+    if not refs or "no result is of" not in problem:
+        return problem
+    copy = f"git archive {shlex.quote(refs.split()[0])} | tar -x -C artifacts"
+    return f"{problem} Only a deploy reads the branch {branch}; copy its results with `{copy}`"
+
+
 def find_answers(catalogue: Catalogue, name: str, place: str) -> list[Answer]:
     if answers := catalogue.find(name):
         return answers
@@ -77,18 +94,31 @@ def _part(site: Site, kind: str, name: str, place: str, to: Links) -> Table | Ch
     return part
 
 
-def embed(site: Site, markdown: str, path: str, url: str, complain: Callable[[str], None]) -> str:
-    to = OutsideLinks(posixpath.dirname(url), site.directory_urls, site.options.section)
-    for match in reversed(list(outside_code(MARKER, markdown))):
-        try:
-            part = _part(site, match[1], match[2], f"{path}:{line_of(match)}", to)
-            answer = next(iter(site.catalogue.find(match[2])), None)
-        except InputError as error:
-            complain(str(error))
-            continue
-        markdown = (
-            markdown[: match.start()]
-            + site.render("embed.md", to=to, part=part, answer=answer)
-            + markdown[match.end() :]
-        )
-    return markdown
+class Embeds:
+    """A marker stays a comment through Markdown, and is filled in the finished page. So it works inside any block, and
+    wherever a plugin moves or quotes its page."""
+
+    def __init__(self, site: Site, root: Path, complain: Callable[[str], None]) -> None:
+        self._site, self._root, self._complain = site, root, complain
+
+    def check(self, markdown: str, path: str) -> None:
+        for match in outside_code(MARKER, markdown):
+            try:
+                _part(self._site, match[1], match[2], f"{path}:{line_of(match)}", Links(""))
+            except InputError as error:
+                self._complain(with_branch_hint(str(error), self._root, self._site.options.results_branch))
+
+    def on_post_page(self, output: str, *, page: Any, **_: object) -> str:
+        if "perfledger show:" not in output:
+            return output
+        site = self._site
+        to = OutsideLinks(posixpath.dirname(page.url), site.directory_urls, site.options.section)
+
+        def filled(match: re.Match[str]) -> str:
+            kind, name = match[2], html.unescape(match[3])
+            with contextlib.suppress(InputError):  # `check` has named it
+                answer = next(iter(site.catalogue.find(name)), None)
+                return site.render("embed.md", to=to, part=_part(site, kind, name, "", to), answer=answer)
+            return match[0]
+
+        return re.sub(rf"(<p>\s*)?{MARKER.pattern}(?(1)(\s*</p>)?)", filled, output)

@@ -11,10 +11,15 @@ from reportgen.pages.page import Page
 LEDGER = ".exported"
 
 
+def exported_to(folder: Path) -> set[str]:
+    ledger = folder / LEDGER
+    return set(ledger.read_text("utf-8").splitlines()) if ledger.is_file() else set()
+
+
 def export(pages: Iterable[Page], folder: Path) -> int:
     """Rewrites only what changed, removes what an earlier export left, and touches no other file."""
     ledger = folder / LEDGER
-    earlier = set(ledger.read_text("utf-8").splitlines()) if ledger.is_file() else set()
+    earlier = exported_to(folder)
     wanted = {page.path: page.content for page in pages}
     if foreign := next((path for path in wanted if path not in earlier and (folder / path).exists()), None):
         raise InputError(

@@ -6,11 +6,12 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from harness.errors import InputError, suggest
+from harness.project import docs_folder
 from harness.records.base import Record, Settings
 
 
 class Options(Record):
-    """Paths start at the folder of `mkdocs.yml`."""
+    """Paths start at the folder of `mkdocs.yml`. In the defaults, `docs` stands for its `docs_dir`."""
 
     results: list[Path] = Field(default=[Path("docs/results")])
     """Folders of kept results."""
@@ -41,12 +42,19 @@ class Options(Record):
             else:
                 problem = f"{first['msg']}; correct it"
             raise InputError(f"{config_file}: {place}: {problem}") from None
-        root = config_file.parent
-        return options.model_copy(
-            update={
-                "results": [root / path for path in options.results],
-                "artifacts": [root / path for path in options.artifacts],
-                "notes": root / options.notes,
-                "templates": root / options.templates,
-            }
-        )
+        here, docs = config_file.parent, docs_folder(config_file)
+        top = next((folder for folder in (here, *here.parents[:1]) if (folder / ".git").exists()), here)
+
+        def places(name: str, path: Path) -> list[Path]:
+            """A default is also looked for at the top of the repository, where the harness may have been run."""
+            if name in options.model_fields_set:
+                return [here / path]
+            in_site = docs.joinpath(*path.parts[1:]) if path.parts[0] == "docs" else here / path
+            return list(dict.fromkeys([in_site, here / path, top / path]))
+
+        update: dict[str, object] = {}
+        for name in ("results", "artifacts"):
+            update[name] = [place for path in getattr(options, name) for place in places(name, path)]
+        for name in ("notes", "templates"):
+            update[name] = max(places(name, getattr(options, name)), key=Path.is_dir)
+        return options.model_copy(update=update)

@@ -158,6 +158,7 @@ class NoOutputs(CheckFinding):
     """The workload handed over nothing to compare."""
 
     effect: Effect = "missing"
+    of_command: bool = False
 
 
 class BlankReference(CheckFinding):

@@ -281,7 +281,7 @@ class GainOnlyOnRepeats(Finding):
             cached = like_a_lookup or (cached and min(shares) > -0.5)
         if cached and not trial.variant.terms.prewarm:
             yield cls(repeats=len(repeats), steps=len(check.measured))
-        elif not new:
+        elif not new and not (isinstance(trial.manifest, Measured) and trial.manifest.of_commands):  # no memory lasts
             yield cls(effect="warning", repeats=len(repeats), steps=len(check.measured))
 
 

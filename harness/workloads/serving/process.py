@@ -13,7 +13,7 @@ from typing import Any
 
 import aiohttp
 
-from ..command import fill, fill_words
+from ..placeholders import fill, fill_words
 from .client import Hung
 
 STOP_S = 5

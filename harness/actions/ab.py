@@ -1,0 +1,195 @@
+"""Measures commands or functions without a study file: it makes the study, and goes on as `harness run` does."""
+
+import dataclasses
+import io
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from harness.actions import run
+from harness.actions.conclude import Judged
+from harness.errors import InputError
+from harness.measure.launches import Launcher
+from harness.measure.process import Worker
+from harness.measure.progress import Display
+from harness.measure.rounds import run_alone
+from harness.privacy import Scrubber
+from harness.records.manifest import BASELINE, Launched
+from harness.records.run import RunKey
+from harness.records.store import Store, write_atomically
+from harness.study.document import Document
+from harness.study.plan import TWIN, Plan, read_plan
+from harness.study.workload import FUNCTIONS, WORKLOADS
+
+Keys = dict[str, Any]
+RUN_S, ALL_INPUTS_S, SLOW_S = 0.4, 5, 2
+"""A run's steps should last about the first. They go through all inputs if that takes less than the second. A command
+that takes the third gets no warm-up."""
+MOST_EXECUTIONS, MOST_CALLS, MOST_CHECKED = 10, 200, 1000
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    """Each is unlike the others, and the harness's own."""
+    names: list[str] = []
+    for name in (" ".join(name.split()) for name in given):
+        name = name if len(name) <= 80 else f"{name[:39]}…{name[-40:]}"
+        names.append(f"{name} ({len(names) + 1})" if name in (*names, BASELINE, TWIN) else name)
+    return names
+
+
+def _first_step_s(plan: Plan, warmup: int, display: Display) -> float | None:
+    """One run of the baseline, which is not stored. If it fails, the check pass will say how."""
+    display.begin("Finding the pace", 1, 0)
+    with tempfile.TemporaryDirectory() as folder:
+        key = RunKey(variant=BASELINE, case=plan.cases[0].name, group="pace")
+        ran = run_alone(Launcher(plan, Path(folder)).launch(key, warmup=warmup, steps=1), display, Worker).run
+    return max(ran.steps.seconds[-1], 1e-6) if ran.ok else None
+
+
+def _request(keys: Keys, name: str, command: str, label: str = "") -> run.Request:
+    plan = read_plan(Document.of(keys, name))
+    if label:
+        plan = dataclasses.replace(plan, workload=dataclasses.replace(plan.workload, label=label))
+    return run.Request(plan, run.Narrowing(), "", None, typed=command)
+
+
+def _write_study(path: Path, keys: Keys) -> None:
+    text = io.StringIO()
+    YAML().dump(keys, text)
+    write_atomically(path, text.getvalue())
+
+
+def _refuse_to_overwrite(study: Path | None) -> None:
+    if study and study.exists():
+        raise InputError(f"{study}: already exists; choose another name for the study")
+
+
+@dataclasses.dataclass(frozen=True)
+class Commands:
+    lines: Sequence[str]
+    """For `sh`, from the baseline's."""
+    workload: Keys
+    """The other keys of a command."""
+    approximate: bool
+    keys: Keys
+    """Of the study."""
+
+    def study(self, folder: Path = Path()) -> Keys:
+        """For a file in that folder. Only `{out}` and `{step}` stand for anything."""
+        way_back = os.path.relpath(Path.cwd(), folder)
+        lines = [re.sub(r"(?<!\$)\{(?!(?:out|step)\})([A-Za-z_]\w*)\}", r"{{\1}}", line) for line in self.lines]
+        outputs = self.workload.get("outputs", [])
+        if way_back != ".":
+            lines = [f"cd {shlex.quote(way_back)}\n{line}" for line in lines]
+            outputs = [name if name.startswith("{out}") else str(Path(way_back, name)) for name in outputs]
+        workload = {
+            "command": lines[0],
+            "shell": True,
+            **self.workload,
+            **({"outputs": outputs} if outputs else {"stdout": True}),
+        }
+        first, *names = _names(map(Scrubber(), self.lines))
+        kind = {"kind": "approximate"} if self.approximate else {}
+        candidates = [{"name": name, "command": line, **kind} for name, line in zip(names, lines[1:], strict=True)]
+        return {"name": f"{names[0]} against {first}", "workload": workload, **self.keys, "candidates": candidates}
+
+
+def _pace_of_commands(step_s: float | None) -> Keys:
+    if not step_s or step_s > SLOW_S:
+        return {"warmup": 0, "steps": 1, "mode": "solo"}
+    return {"warmup": 1, "steps": min(max(round(RUN_S / step_s), 1), MOST_EXECUTIONS)}
+
+
+def _stored_pace(request: run.Request, out: Path | None) -> Keys:
+    manifest = Store.open(out or run.latest_to_resume(request.plan, run.describe(request))).manifest()
+    warmup, steps = (manifest.warmup, manifest.steps) if isinstance(manifest, Launched) else (0, 1)
+    return {"warmup": warmup, "steps": steps} if warmup else _pace_of_commands(None)
+
+
+def of_commands(
+    commands: Commands, typed: str, out: Path | None, study: Path | None, display: Display, *, resume: bool
+) -> Judged:
+    """`typed` is the command line that asked for it."""
+    _refuse_to_overwrite(study)
+    first = _request(commands.study(), "harness ab", typed)
+    pace = _stored_pace(first, out) if resume else _pace_of_commands(_first_step_s(first.plan, 0, display))
+    paced = dataclasses.replace(commands, keys=pace | commands.keys)
+    if study:
+        _write_study(study, paced.study(study.parent))
+    return run.measure(_request(paced.study(), "harness ab", typed), out, display, resume=resume)
+
+
+def _pickled(value: object, what: str) -> bytes:
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except Exception as error:  # an object's own `__reduce__` may raise anything
+        raise InputError(
+            f"harness.ab: {what} cannot be sent to a fresh process ({error}); make such objects inside the function"
+        ) from None
+
+
+def _store_functions(folder: Path, functions: dict[str, Callable[..., object]], inputs: list[object] | None) -> None:
+    """Each variant loads only its own, so that its start-up and memory are its own."""
+    files = {name: f"function-{index}.pickle" for index, name in enumerate(functions)}
+    contents = {files[name]: _pickled(function, name) for name, function in functions.items()}
+    for name, content in {**contents, "inputs.pickle": _pickled(inputs, "an input")}.items():
+        write_atomically(folder / name, content)
+    installed = (Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve())
+    own = [path for entry in sys.path if not any(map((path := Path(entry).resolve()).is_relative_to, installed))]
+    places = [os.path.relpath(path, folder.resolve()) for path in (Path.cwd(), *own)]
+    write_atomically(
+        folder / "functions.json", json.dumps({"files": files, "folder": places[0], "import_path": places[1:]})
+    )
+    shutil.copyfile(WORKLOADS / "functions.py", folder / "call_functions.py")
+
+
+def _pace_of_functions(step_s: float | None, inputs: int) -> Keys:
+    """The first input is the warm-up's. Inputs are used again only where there are too few to time."""
+    if not step_s:
+        return {"steps": 1}
+    steps = min(inputs - 1, int(ALL_INPUTS_S / step_s), MOST_CHECKED)
+    if inputs <= 8:
+        steps = max(steps, min(round(RUN_S / step_s), MOST_CALLS))
+    checked = min(inputs - 1, MOST_CHECKED)
+    return {"steps": max(steps, 1), **({"check_steps": checked} if checked > max(steps, 1) else {})}
+
+
+def of_functions(
+    functions: Sequence[Callable[..., object]],
+    inputs: list[object] | None,
+    keys: Keys,
+    terms: Keys,
+    out: Path | None,
+    study: Path | None,
+    display: Display,
+) -> Judged:
+    """`keys` are the study's, and `terms` each candidate's. `study` is a folder."""
+    _refuse_to_overwrite(study and study / "study.yaml")
+    given = [
+        getattr(getattr(function, "func", function), "__name__", type(function).__name__) for function in functions
+    ]
+    first, *names = _names(given)
+    candidates = [{"name": name, "set": {"function": name}, **terms} for name in names]
+    keys = {"name": f"{names[0]} against {first}", "settings": {"function": first}, **keys, "candidates": candidates}
+    typed = f"harness.ab({', '.join(given)}{', inputs=…' if inputs else ''})"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (study or Path(scratch)).resolve()
+        _store_functions(folder, dict(zip([first, *names], functions, strict=True)), inputs)
+        here = {"workload": f"{folder / 'call_functions.py'}:call"}
+        plan = _request(here | keys, "harness.ab", typed, FUNCTIONS).plan
+        if "steps" not in keys:
+            keys = _pace_of_functions(_first_step_s(plan, 1, display), len(inputs or [None])) | keys
+        if study:
+            _write_study(study / "study.yaml", {"workload": "call_functions.py:call", **keys})
+        return run.measure(_request(here | keys, "harness.ab", typed, FUNCTIONS), out, display)

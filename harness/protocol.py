@@ -1,0 +1,58 @@
+"""The type of the probe, for editors. A workload need not import it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Probe(Protocol):
+    """What a workload is given first."""
+
+    def steps(self) -> Iterator[int]:
+        """Counts from 0, warm-up included. One pass of the loop is one step."""
+
+    def stage(self, name: str) -> AbstractContextManager[object]:
+        """Times a part of a step, in a `with` block. Stages may nest, and may repeat within a step."""
+
+    def frames(self, x: Any, range: tuple[float, float] | None = None, layout: str | None = None) -> None:
+        """Takes frames, as an array or a tensor. The default layout is `THWC`; uint8 needs no range."""
+
+    def token(self, token: T, logits: Any = None) -> T:
+        """Timestamps a token, or one for each sequence of a batch, and returns what to feed back.
+
+        That is the same token, except in the untimed run that forces the reference's. `logits`, with a row for each
+        token, give the KL divergence. Only the check pass looks at them.
+        """
+
+    def tokenizer(self, tokenizer: Any) -> None:
+        """Lets pages show tokens as text. Takes anything with a `decode(ids)` method."""
+
+    def requests(self, count: int) -> None:
+        """Says how many requests this step served, if not one."""
+
+    def tensor(self, name: str, x: Any) -> None:
+        """Takes a tensor to compare with the baseline's."""
+
+    def text(self, name: str, text: str | list[str], truth: str | list[str] | None = None) -> None:
+        """Takes a transcript or an answer, or a list of them. With `truth`, both sides are scored against that."""
+
+    def file(self, name: str, path: str | os.PathLike[str]) -> None:
+        """Takes a file to compare: as frames, as a tensor (`.npy`), by a scorer, or byte for byte."""
+
+    def metric(self, name: str, x: Any) -> None:
+        """Takes a score of your own: one number, or a list with one for each frame or item."""
+
+    def pin(self, name: str, x: T) -> T:
+        """Returns `x`. In the check pass, candidates that list the name under `pins` get the baseline's value."""
+
+    def mark(self, name: str) -> None:
+        """`window`: the cache is full, from this step on. `reset`: the state is reset, and the first inputs follow."""
+
+    def presented(self, frame_id: int) -> None:
+        """Timestamps the display of a frame, from any thread. Ids count the frames given to `frames`, from 0."""
+
+    def resolved(self, **settings: Any) -> None:
+        """Records what really took effect. A changed setting that resolves to the baseline's value did not."""

@@ -1,0 +1,97 @@
+"""Calls a function that `harness.ab` stored beside this file, and hands over what it returns. One step is one call.
+
+It is copied to each such study, so it imports nothing of its package.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+import os
+import pickle
+import random
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+MOST_NAMED = 32
+"""A larger map is compared as its keys and its values."""
+
+
+def _is_picture(value: Any) -> bool:
+    return hasattr(value, "getbands")
+
+
+def _hand_over_items(probe: Any, name: str, items: list[Any] | tuple[Any, ...]) -> None:
+    """The first item says what a long list holds, since looking at them all would be on the clock."""
+    first, few = items[0], items[:MOST_NAMED]
+    if all(isinstance(item, (int, float)) for item in few) and abs(first) < 2**63 and type(items[-1]) is not str:
+        probe.tensor(name, items)
+    elif all(isinstance(item, str) for item in few):
+        probe.text(name, "\n".join(map(str, items)))
+    elif len(items) > MOST_NAMED and isinstance(first, Mapping):
+        for key in first:
+            hand_over(probe, f"{name}.{key}", [item.get(key) for item in items])
+    else:
+        alike = len(items) > MOST_NAMED or all(type(item) is type(first) for item in items)
+        for index, item in enumerate(items):
+            hand_over(probe, name if alike else f"{name}.{index}", item)
+
+
+def hand_over(probe: Any, name: str, value: Any) -> None:
+    if isinstance(value, (Iterator, range)):
+        value = list(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, Mapping):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, (set, frozenset)):
+        value = sorted(value, key=repr)
+    if isinstance(value, Mapping) and len(value) > MOST_NAMED:
+        keys = sorted(value, key=str)
+        value = {"keys": list(map(str, keys)), "values": [value[key] for key in keys]}
+    if isinstance(value, Mapping) or hasattr(value, "columns"):  # or a table
+        for key in value.columns if hasattr(value, "columns") else value:
+            hand_over(probe, f"{name}.{key}", value[key])
+    elif isinstance(value, str):
+        probe.text(name, value)
+    elif isinstance(value, (bytes, bytearray)):
+        probe.text(name, f"sha256:{hashlib.sha256(value).hexdigest()}")
+    elif value is None or (isinstance(value, int) and abs(value) >= 2**63):
+        probe.text(name, "None" if value is None else hex(value))
+    elif _is_picture(value):
+        probe.frames(value.convert("RGBA" if "A" in value.getbands() else "RGB"), layout="HWC")
+    elif isinstance(value, (list, tuple)):
+        _hand_over_items(probe, name, value) if value else probe.text(name, "[]")
+    elif getattr(getattr(value, "dtype", None), "kind", "") in ("O", "U", "S", "M", "m"):
+        hand_over(probe, name, [str(item) for item in sys.modules["numpy"].ravel(value)])
+    elif isinstance(value, (int, float, complex)) or hasattr(value, "__array__"):
+        probe.tensor(name, value)
+    else:
+        raise TypeError(
+            f"it returned a {type(value).__name__}; return arrays, images or text, or dicts and lists of them"
+        )
+
+
+def _seed() -> None:
+    random.seed(0)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(0)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
+
+
+def call(probe: Any, *, function: str) -> None:
+    """The steps go through the inputs in turn."""
+    stored = json.loads((HERE / "functions.json").read_text("utf-8"))
+    os.chdir(HERE / stored["folder"])
+    sys.path += [str(HERE / entry) for entry in stored["import_path"]]
+    import numpy  # noqa: F401  so that a function that imports it later finds it seeded
+
+    run, inputs = (pickle.loads((HERE / name).read_bytes()) for name in (stored["files"][function], "inputs.pickle"))
+    _seed()
+    for step in probe.steps():
+        value = run() if inputs is None else run(inputs[step % len(inputs)])
+        if value is not None:
+            hand_over(probe, "value", value)

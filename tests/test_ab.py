@@ -1,0 +1,156 @@
+"""Two commands or two functions, with no study file. Their times are real, so only their own figures are asserted."""
+
+import inspect
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import ROOT, found, ruled
+from made_up import result, side, stored
+from reader import card, commands, pages
+
+import harness
+from harness.worker.probe import Probe
+from harness.workloads.functions import hand_over
+
+OWN_TIME = ["--time", r"latency: ([\d.]+)", "--unit", "ms"]
+
+
+def ab(project, *arguments, code=0):
+    project.decision = project.json("harness", "ab", *arguments, code=code)
+    return project.decision["candidates"]
+
+
+def test_a_script_s_own_time_decides_and_its_line_is_not_compared(project):
+    project.write("say.sh", 'echo "latency: $1 ms"; echo "answer $2"; date +"at %N"')
+    lines = ["sh say.sh 2.9 42", "X=1.0; sh say.sh $X 42 | awk '{print}'", "sh say.sh 1.0 43", "echo no time"]
+    fast, wrong, silent = ab(project, *OWN_TIME, "--ignore", "^at ", "--save-study", "studies/s.yaml", *lines)
+    assert ruled(fast, "recommended", "clears-bar") and fast["speedup"]["estimate"] == pytest.approx(2.9)
+    assert fast["measures"]["step_s"] == 0.001 and fast["measures"]["rss_bytes"] and not fast["warnings"]
+    assert ruled(wrong, "rejected", "limit-missed", metric="wer") and "correct the pattern" in silent["reasons"][0]
+    assert commands(card(pages(project.folder))) == [("sh", lines[1])]
+    again = project.json("harness", "run", "studies/s.yaml", "--only", lines[1])["candidates"]
+    assert again[0]["speedup"]["estimate"] == pytest.approx(2.9)
+
+
+def test_work_that_leaves_a_script_s_own_time_is_a_price(project):
+    [verdict] = ab(project, *OWN_TIME, "--rounds", "3", "echo latency: 4; echo a", "sleep 2; echo latency: 1; echo a")
+    assert verdict["status"] == "opt-in" and found(verdict, "price", shift={"measure": "startup_s"})
+
+
+@pytest.mark.parametrize(
+    ("printed", "words"), [("1,234.5", "took only '1'"), ("2e-3", "took only '2'"), ("900000", "check the unit")]
+)
+def test_a_time_that_is_misread_is_refused(project, printed, words):
+    [verdict] = ab(project, *OWN_TIME, "--rounds", "1", "echo latency: 1", f"echo latency: {printed}")
+    assert verdict["status"] == "rejected" and words in verdict["reasons"][0]
+
+
+def test_a_command_reports_any_measure(project):
+    lines = [f"""echo '{{"measures": {{"ttft_s": {seconds}}}}}'; echo same""" for seconds in (0.4, 0.1)]
+    [verdict] = ab(project, "--measure", "ttft_s", "--rounds", "3", *lines)
+    assert verdict["speedup"]["estimate"] == pytest.approx(4) and verdict["checks"][0]["state"] == "pass"
+    assert "did you mean 'ttft_s'" in project.refuses(
+        "harness", "import", project.write("m.json", '{"measures": {"ttft": 1}}')
+    )
+
+
+def test_files_are_compared_in_place_of_what_is_printed(project):
+    lines = [f"echo {word} > {{out}}/a.txt; date +%N" for word in ("a", "'a'", "b")]
+    same, other = ab(project, "--output", "{out}/a.txt", "--rounds", "1", *lines)
+    assert [verdict["checks"][0]["state"] for verdict in (same, other)] == ["pass", "fail"]
+
+
+def test_commands_that_print_nothing_get_advice_for_commands(project):
+    [verdict] = ab(project, "--rounds", "1", "true", "true")
+    assert verdict["status"] != "recommended" and "--output" in " ".join(verdict["reasons"])
+    assert "needs two commands" in project.refuses("harness", "ab", "true")
+    assert "no regular expression" in project.refuses("harness", "ab", "--time", "(", "true", "true")
+
+
+NOTEBOOK = """
+import time, harness, numpy as np
+def scaled(factor, seconds):
+    def call(x):
+        time.sleep(seconds)
+        return {"y": x * factor, "words": ["a", str(x[0])], "many": list(range(5000))}
+    return call
+report = harness.ab(scaled(2, 0.1), scaled(2, 0.01), scaled(3, 0), inputs=(np.arange(3.0) + i for i in range(4)),
+                    steps=3, rounds=3, save_study="again")
+print(report.candidates[0].speedup.estimate > 2, report.candidates[0].quality, report.candidates[1].status)
+report
+"""
+
+
+def test_closures_from_a_real_kernel(project):
+    from jupyter_client.manager import start_new_kernel
+
+    kernel, client = start_new_kernel(cwd=str(project.folder), env=project.env)
+    messages = []
+    try:
+        reply = client.execute_interactive(NOTEBOOK, output_hook=lambda m: messages.append(m["content"]), timeout=300)
+    finally:
+        kernel.shutdown_kernel(now=True)
+    assert reply["content"]["status"] == "ok", reply["content"]
+    assert "".join(m["text"] for m in messages if m.get("name") == "stdout") == "True identical rejected\n"
+    assert "<td>call (2)</td>" in next(m["data"]["text/html"] for m in messages if "data" in m)
+    again = project.json("harness", "run", "again/study.yaml", "--quick")["candidates"]
+    assert [verdict["gate"]["outcome"] == "quality" for verdict in again] == [False, True]
+    assert str(project.folder.parent) not in next(project.folder.glob("artifacts/*/result.json")).read_text()
+
+
+class Taker:
+    def __init__(self):
+        self.taken = []
+
+    def __getattr__(self, kind):
+        return lambda *given, **_: self.taken.append((kind, given[0]) if kind != "frames" else (kind,))
+
+
+def test_what_a_function_may_return():
+    import pandas as pd
+    from PIL import Image
+
+    table, many = pd.DataFrame({"n": [1], "s": ["x"]}), [{"id": i} for i in range(99)]
+    value = {"t": table, "pair": (np.ones(2), "a"), "rows": many, "p": [Image.new("L", (2, 2))] * 2, "set": {"b", "a"}}
+    hand_over(taker := Taker(), "v", value)
+    assert taker.taken == [
+        ("tensor", "v.t.n"), ("text", "v.t.s"), ("tensor", "v.pair.0"), ("text", "v.pair.1"), ("tensor", "v.rows.id"),
+        ("frames",), ("frames",), ("text", "v.set"),
+    ]  # fmt: skip
+    with pytest.raises(TypeError, match="returned a object"):
+        hand_over(taker, "v", object())
+
+
+def test_a_dict_is_a_study_and_a_report_can_be_loaded(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    project.workload(
+        "def generate(probe, cost=1):\n    for step in probe.steps():\n        spend(probe, cost); probe.token(step)\n"
+    )
+    study = {"workload": "work.py:generate", "rounds": 3, "steps": 2, "candidates": [{"set": {"cost": 0.5}}]}
+    report = harness.run(study, progress=False)
+    assert harness.load(report.folder) == report and report.pick == "cost=0.5" and "Recommended" in repr(report)
+    assert report.to_pandas().set_index("variant").loc["cost=0.5", "speedup"] == pytest.approx(2, rel=0.01)
+    with pytest.raises(harness.Error, match=r"harness\.run: unknown key 'round'; did you mean 'rounds'"):
+        harness.run({**study, "round": 3})
+    with pytest.raises(harness.Error, match="cannot be sent"):
+        harness.ab(len, len, inputs=[(x for x in "a")])
+
+
+def test_a_report_keeps_users_text_as_text(tmp_path):
+    assert "<b>" not in harness.load(stored(tmp_path, result({"<b>": side(0.5)})).folder)._repr_html_()
+
+
+def test_the_protocol_is_the_probe_s_public_side():
+    for name, method in inspect.getmembers(harness.Probe, inspect.isfunction):
+        if not name.startswith("_"):
+            real = getattr(Probe, name)
+            assert (method.__doc__, [*inspect.signature(method).parameters]) == (
+                real.__doc__,
+                [*inspect.signature(real).parameters],
+            )
+            assert f"`probe.{name}(" in (ROOT / "docs/reference/probe.md").read_text()
+    script = "import harness, sys, json; harness.Probe; print(json.dumps('pydantic' in sys.modules))"
+    assert not json.loads(subprocess.check_output([sys.executable, "-c", script]))
