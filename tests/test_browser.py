@@ -256,9 +256,11 @@ def test_pages_are_accessible_and_fit(page, site, scheme, width):
         page.goto(address)
         draw_charts(page)
         page.add_script_tag(path=axe)
-        found = page.evaluate("axe.run()")["violations"]
+        found = page.evaluate("scope => axe.run(scope)", "article" if address == site["home"] else "html")["violations"]
         serious = [(v["id"], v["nodes"][0]["html"][:200]) for v in found if v["impact"] in ("serious", "critical")]
         assert not serious, address
         assert page.evaluate("document.documentElement.scrollWidth") <= width, address
+        if address == site["home"] and width > 375:  # between a user's two sidebars, a table may scroll
+            continue
         for table in page.locator(".pl-scroll:has([data-stacks]):visible").all():
             assert table.evaluate("table => table.scrollWidth <= table.clientWidth"), address

@@ -272,7 +272,7 @@ def test_dtype_and_quantize_leave_the_vae_alone(video):
 def test_a_card_s_python_draws_what_the_workload_did(video):
     measured = video.run(dtype="bfloat16", quantize="int8", channels_last=True, attention="_native_math", seed=3)
     given = measured.given | {"arguments": measured.given["arguments"] | {"output_type": "np"}}
-    assert run_snippet("diffusers", given)["output"].frames == pytest.approx(measured.frames[0], abs=0.02)
+    assert run_snippet("diffusers", given)["output"].frames == pytest.approx(measured.frames[0], abs=1e-6)
 
 
 def test_guidance_survives_a_graph_that_writes_over_its_output(video, monkeypatch):

@@ -78,7 +78,7 @@ def test_unlike_or_missing_colour_tags_get_a_warning(tmp_path):
 def test_equal_clips_get_one_video(tmp_path):
     [scores] = score_clips(CLIP, [CLIP])
     writer = PreviewWriter(tmp_path, ["video", "side-by-side", "contact-sheet"], 8)
-    assert [preview.kind for preview in writer.compared("a", ("a", "b"), CLIP, CLIP, scores)] == ["video"]
+    assert [preview.kind for preview in writer.compared("a", ("a", "b"), CLIP, CLIP, scores, [])] == ["video"]
 
 
 def test_deep_files_keep_their_low_bits(tmp_path):
@@ -154,7 +154,7 @@ def test_the_command_prints_strict_json_and_stores_a_result(project):
         "30.1 dB"
         in project.call("harness", "compare", "a.npy", "c.npy", "--gate", "--out", "artifacts/c", code=1).stdout
     )
-    assert len(list(project.folder.glob("artifacts/c/media/*"))) == 5
+    assert len(list(project.folder.glob("artifacts/c/media/*"))) == 6
     assert project.json("reportgen", "build", "--strict")["results"] == 1
 
 
@@ -163,6 +163,6 @@ def test_the_contact_sheet_has_the_worst_frame(tmp_path):
     damaged = reference.copy()
     damaged[9, ..., 1] = 255
     [scores] = score_clips(reference, [damaged])
-    [sheet] = PreviewWriter(tmp_path, ["contact-sheet"], 8).compared("a", ("a", "b"), reference, damaged, scores)
+    [sheet] = PreviewWriter(tmp_path, ["contact-sheet"], 8).compared("a", ("a", "b"), reference, damaged, scores, [])
     pixels = np.asarray(Image.open(tmp_path / sheet.path), int)
     assert (pixels[..., 1] - pixels[..., 0] > 200).mean() > 0.03

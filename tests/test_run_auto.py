@@ -79,7 +79,7 @@ def test_a_page_claims_no_check_that_a_result_without_rounds_lacks(project):
     project.call("reportgen", "build", "--strict")
     page = next(project.folder.glob("site/results/*/index.html")).read_text()
     assert "Only the check pass ran" in page and "turns" not in page
-    assert "<code>harness run --resume</code>" in page and "&lt;code" not in page
+    assert "<code>--resume</code>" in page and "&lt;code" not in page
 
 
 def test_limits_may_be_committed_before_resuming_and_code_may_not(project):

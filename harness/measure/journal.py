@@ -65,7 +65,7 @@ class Journal:
         }
         if run.ok and self._result_name and not (run.served and run.purpose == "check" and run.round):
             update |= _imported(Path(job.scratch), self._result_name, run)
-        elif run.ok and self.manifest.of_commands and Path(job.scratch, "reported").exists():
+        elif run.ok and not run.served and Path(job.scratch, "reported").exists():
             update |= _imported(Path(job.scratch), PRINTED, run)
         run = self._scrubbed(run.model_copy(update=update))
         write_atomically(self.store.folder / run.log, self._scrub(ending.log))

@@ -94,6 +94,9 @@ def _denoiser_lines(given: Given, imports: list[str]) -> list[str]:
             lines.append("denoiser.register_forward_hook(lambda _, __, y: tree_map_only(torch.Tensor, torch.clone, y))")
     if (backend := given.get("attention")) and backend.lower() not in TORCH_KERNELS:
         lines.append(f"denoiser.set_attention_backend({_literal(backend)})")
+    elif backend and (kernel := TORCH_KERNELS[backend.lower()]):
+        imports.append("from torch.nn.attention import SDPBackend, sdpa_kernel")
+        lines.append(f"denoiser.forward = sdpa_kernel(SDPBackend.{kernel.upper()})(denoiser.forward)")
     if not lines:
         return []
     loop = ["for part, denoiser in pipeline.components.items():"]
@@ -126,8 +129,7 @@ def _diffusers(given: Given) -> tuple[list[str], list[str]]:
     if arguments := given.get("arguments"):
         call.append(f"**{arguments!r}")
     call.append(f"generator=torch.Generator().manual_seed({_literal(given.get('seed', 0))})")
-    kernel = TORCH_KERNELS.get((given.get("attention") or "").lower())
-    return imports, lines + _with_kernel(kernel, f"output = pipeline({', '.join(call)})")
+    return imports, [*lines, f"output = pipeline({', '.join(call)})"]
 
 
 BUILT_IN: dict[str, Callable[[Given], tuple[list[str], list[str]]]] = {
