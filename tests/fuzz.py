@@ -16,12 +16,16 @@ from test_import import OWN
 
 from harness.actions.profile import profile_trace
 from harness.analysis.decide import decide
+from harness.analysis.requests import measures_of
 from harness.errors import InputError
 from harness.importers.reading import read_file
 from harness.importers.results import Facts, results_of
 from harness.present import profiles
+from harness.records.run import Request
 from harness.records.store import find_results
 from harness.study.plan import read_plan
+from harness.workloads.server import _request
+from harness.workloads.serving.client import Exchange
 from reportgen.catalogue.reading import read_catalogue
 from reportgen.pages.page import Site
 from reportgen.publish.config_edit import with_our_lines
@@ -36,6 +40,12 @@ TRACE = [
         [("cpu_op", "aten::mm"), ("cuda_runtime", "cudaLaunchKernel"), ("kernel", "gemm"), ("kernel", "ncclAllReduce")]
     )
 ]
+STREAM = [
+    {"choices": [{"delta": {"role": "assistant", "content": ""}}]},
+    {"choices": [{"delta": {"content": "a"}, "logprobs": {"content": [{"token": "a", "logprob": -1}]}}]},
+    {"choices": [{"text": "b", "logprobs": {"tokens": ["b"], "top_logprobs": [{"b": -0.5}]}, "finish_reason": "stop"}]},
+    {"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 2}},
+]  # fmt: skip
 
 
 def mutate(text, chance):
@@ -56,6 +66,13 @@ def build_pages(path):
     return list(all_pages(site))
 
 
+def read_reply(path):
+    """In blocks that end anywhere, as a socket gives them."""
+    body = path.read_bytes()
+    exchange = Exchange(0, 0, 0, [(1 + at, body[at : at + 37]) for at in range(0, len(body), 37)], 200)
+    return measures_of([Request(**_request(exchange, exchange.read(), 0))], {})
+
+
 def targets(folder):
     def written(texts, suffix):
         for number, text in enumerate(texts):
@@ -63,19 +80,24 @@ def targets(folder):
             path.write_text(text if isinstance(text, str) else json.dumps(text))
             yield path
 
-    examples, formats = (shutil.copytree(ROOT / name, folder / name) for name in ("examples", "tests/formats"))
+    examples, formats, imports = (
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.gguf"))
+        for name in ("examples", "tests/formats", "tests/imports")
+    )
+    stream = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in STREAM) + "data: [DONE]\n\n"
     tables = ["Title\nstep;phase;step_ms;decode (ms)\n0;warmup;9,5;1\n1;steady;1.204,5;2\n", "name,ttft_ms\na,1\nb,2\n"]
     reports = ["Start (ns),Duration (ns),Name\n1,5,a\n9,2,b\n", "Total Time (ns),Instances,Name\n50,2,a\n"]
     return {
         "study": (list(examples.glob("*/study.yaml")), lambda path: read_plan(path, candidates_required=False)),
         "import": (
-            list(written([*(content for content, _ in OWN.values()), *tables], ".txt")),
+            [*written([*(content for content, _ in OWN.values()), *tables], ".txt"), *imports.glob("[a-z]*")],
             lambda path: [decide(result) for result in results_of(read_file(path), Facts())],
         ),
         "trace": (
             [*written([{"traceEvents": TRACE}], ".json"), *written(reports, ".csv")],
             lambda path: profiles.bottleneck_rows(profile_trace(path, None, "").profiles[0]),
         ),
+        "stream": (list(written([stream], ".txt")), read_reply),
         "mkdocs": (list(written(["site_name: a\nplugins: [search]\nnav:\n- a.md\nwatch:\n"], ".yml")), with_our_lines),
         "result": ([file for result in find_results(formats) for file in result.rglob("*.json")], build_pages),
     }

@@ -200,3 +200,10 @@ def test_kernels_still_queued_at_an_output_count_and_our_own_wait_does_not(tmp_p
     (tmp_path / "t.json").write_text(json.dumps({"traceEvents": events}))
     found = timeline(tmp_path / "t.json")
     assert (found.launches, found.busy_s, found.syncs) == (2, pytest.approx(300e-6), [])
+
+
+@pytest.mark.parametrize(("start", "span_us"), [(5e12, 30), (20, 50)])
+def test_an_event_at_time_zero_counts_only_in_a_trace_that_starts_there(tmp_path, start, span_us):
+    events = [event("kernel", "k", at, 10) for at in (0, start, start + 20)]
+    (tmp_path / "t.json").write_text(json.dumps({"traceEvents": events}))
+    assert timeline(tmp_path / "t.json").span_s == pytest.approx(span_us * 1e-6, rel=1e-3)

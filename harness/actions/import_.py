@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from harness.actions.conclude import Judged, conclude
 from harness.analysis.decide import decide
 from harness.errors import InputError
 from harness.importers import results
-from harness.importers.reading import ResultFile, read_file
+from harness.importers.reading import NoResultFile, ResultFile, read_file
 from harness.importers.results import Facts
 from harness.project import artifacts_folder, kept_folder
 from harness.records.manifest import MANIFEST, Compared, Imported, Machine, namesakes
@@ -92,13 +92,30 @@ def _files_in(folder: Path) -> list[Path]:
     return files
 
 
+def _repeats(paths: list[Path], options: Options, skipped: Callable[[str], None]) -> list[ResultFile]:
+    """A folder may hold side files. A damaged repeat is refused, since leaving it out would bias the rest."""
+    files = []
+    for path in find_files(paths):
+        try:
+            files.append(options.read(path))
+        except NoResultFile as error:
+            if path in paths:
+                raise
+            skipped(str(error))
+    if not files:
+        raise InputError(f"{paths[0]}: holds no result file; name the folder that the benchmark wrote to")
+    tools = {file.format for file in files} - {"table"}
+    side_tables = [file for file in files if tools and file.format == "table" and file.path not in paths]
+    for file in side_tables:
+        skipped(f"{file.path}: is a plain table among the files of {min(tools)}")
+    return [file for file in files if file not in side_tables]
+
+
 def import_comparison(
-    baseline: list[Path], candidate: list[Path], options: Options, out: Path | None
+    baseline: list[Path], candidate: list[Path], options: Options, out: Path | None, skipped: Callable[[str], None]
 ) -> tuple[Judged, list[ResultFile]]:
     """Also returns the files that were read."""
-    candidate_paths = find_files(candidate)
-    before = [options.read(path) for path in find_files(baseline)]
-    after = [options.read(path) for path in candidate_paths]
+    before, after = (_repeats(paths, options, skipped) for paths in (baseline, candidate))
     evidence = Store.open(options.quality) if options.quality else None
     result = results.comparison_of(before, after, options.facts)
     if evidence:

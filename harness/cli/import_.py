@@ -57,7 +57,9 @@ def import_(
     judged_on: Any = target.value
     options = action.Options(model, hardware, commit, label, str(unit or ""), column, judged_on, quality)
     if baseline:
-        judged, read = action.import_comparison(baseline, files, options, out)
+        judged, read = action.import_comparison(
+            baseline, files, options, out, lambda cause: print(f"skipped: {cause}", file=sys.stderr)
+        )
         return print_decision(judged, as_json, format=read[0].format, runs=_runs(read))
 
     imported, declined = [], []

@@ -44,6 +44,28 @@ def _is_summary(run: dict[str, Any]) -> bool:
     return False
 
 
+def _model(config: dict[str, Any]) -> str:
+    models = config.get("models") or (config.get("endpoint") or {}).get("model_names")
+    models = models or config.get("model_names") or config.get("model")
+    if isinstance(models, dict):
+        models = [item["name"] for item in models["items"]]
+    return model_name(models[0] if isinstance(models, list) and models else models)
+
+
+def _load(config: dict[str, Any]) -> dict[str, Any]:
+    """Of the phases that count. Several give all their loads, which no other run will be taken to share."""
+    if "phases" not in config:
+        return dict(config.get("loadgen") or (config.get("perf_analyzer") or {}).get("stimulus") or config)
+    phases = [
+        p for p in config["phases"] if not p.get("exclude_from_results") and (p.get("kind") or p["name"]) != "warmup"
+    ]
+    load = {}
+    for key, name in (("concurrency", "concurrency"), ("rate", "request_rate")):
+        values = list(dict.fromkeys(phase.get(key) for phase in phases))
+        load[name] = " then ".join(map(str, values)) if len(values) > 1 else next(iter(values), None)
+    return load
+
+
 def _summary(run: dict[str, Any]) -> Benchmark:
     blocks = _blocks(run)
 
@@ -51,28 +73,28 @@ def _summary(run: dict[str, Any]) -> Benchmark:
         return number((blocks.get(key) or {}).get("avg"))
 
     config = run.get("input_config") or {}
-    load = config.get("loadgen") or (config.get("perf_analyzer") or {}).get("stimulus") or config
-    models = (config.get("endpoint") or {}).get("model_names") or config.get("model_names") or config.get("model")
     errors = run.get("error_summary")
-    failed = sum(error["count"] for error in errors) if isinstance(errors, list) else scalar("error_request_count")
+    failed = sum(int(error["count"]) for error in errors) if isinstance(errors, list) else scalar("error_request_count")
     benchmark = Benchmark(
-        model=model_name(models[0] if isinstance(models, list) and models else models),
+        model=_model(config),
         version=str(run.get("aiperf_version") or ""),
         when=moment(run.get("start_time")),
-        settings=picked(load, "concurrency", "request_rate"),
+        settings=picked(_load(config), "concurrency", "request_rate"),
         counts={"completed": scalar("request_count"), "failed": failed},
         metrics={measure: scalar(key) for key, measure in RATES.items()},
     )
     for key, setting in LENGTHS.items():
         if length := scalar(key):
             benchmark.settings[setting] = round(length)
-    if run.get("was_cancelled"):
-        benchmark.notes.append("The benchmark was cancelled before its end.")
     benchmark.metrics |= _times(blocks)
     if failed and not benchmark.counts["completed"] and not blocks.get("request_latency"):
         benchmark.counts["completed"] = 0
         benchmark.metrics = {}
         benchmark.error = f"all {failed:.0f} requests failed"
+    elif run.get("was_cancelled") or run.get("is_complete") in (False, "false"):
+        cause = "it was cancelled" if run.get("was_cancelled") else run.get("incomplete_reason") or "AIPerf says so"
+        benchmark.metrics, benchmark.error = {}, f"the run is incomplete ({str(cause)[:200]})"
+        benchmark.notes.append(f"Its figures are left out, as {benchmark.error}.")
     return benchmark
 
 

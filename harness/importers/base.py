@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from statistics import fmean
 from typing import Any
 
+from harness.analysis.conditions import CONDITIONS
 from harness.analysis.measures import STATISTICS, statistic_of
 from harness.analysis.stats import percentile
 from harness.errors import InputError
@@ -20,6 +21,11 @@ from harness.records.manifest import Gpu, Machine
 SECONDS = {"ns": 1e-9, "us": 1e-6, "μs": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "secs": 1, "seconds": 1}
 SECONDS |= {"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3}
 BYTES = {"bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+MOST_BEFORE_JSON = 2**20
+JSON_START = re.compile(r'\s*(\{|\[\s*([\[\]{"]|[\d.]+\s*,|$))')
+JSON_LINE = re.compile(r'^(\{\s*"|\[\s*\{\s*")', re.MULTILINE)
+NEXT_JSON = re.compile(r"\s*,?\s*(\{|\[\s*[\[{])")
+NUMBER = re.compile(r"\s*\d+(\.\d*)?([eE][-+]?\d+)?\s*")
 
 
 @dataclass
@@ -63,17 +69,20 @@ class Source:
 
     @cached_property
     def documents(self) -> list[Any]:
-        """The JSON values in the file, one after another, with keys in lower case. Empty if it is not JSON."""
-        if not re.match(r'\s*(\{|\[\s*([\[\]{"\d]|$))', self.text):
+        """The JSON values in the file, one after another, with keys in lower case. Empty if it is not JSON.
+
+        Lines of a log, and a Markdown fence, may stand around them.
+        """
+        if not (first := JSON_START.match(self.text) or JSON_LINE.search(self.text, 0, MOST_BEFORE_JSON)):
             return []
         decoder = json.JSONDecoder(object_pairs_hook=lambda pairs: {key.lower(): value for key, value in pairs})
-        non_space = re.compile(r"\S")
         documents = []
-        position = 0
+        opening: re.Match[str] | None = first
         try:
-            while opening := non_space.search(self.text, position):
-                document, position = decoder.raw_decode(self.text, opening.start())
+            while opening:
+                document, position = decoder.raw_decode(self.text, opening.start(1))
                 documents.append(document)
+                opening = NEXT_JSON.match(self.text, position) or JSON_LINE.search(self.text, position)
         except json.JSONDecodeError as error:
             in_last_line = "\n" not in self.text[error.pos :].strip()
             advice = "it looks cut short, so export it again" if in_last_line else "correct it, or export it again"
@@ -101,7 +110,9 @@ class Source:
 
 
 def number(value: object, scale: float = 1) -> float | None:
-    """A measurement, or None for anything else: null, NaN, infinity, text."""
+    """A measurement, or None for anything else: null, NaN, infinity, words."""
+    if isinstance(value, str) and NUMBER.fullmatch(value):
+        value = float(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e30:
         return None
     return value * scale
@@ -128,6 +139,8 @@ def picked(facts: Mapping[str, Any], *names: str) -> Settings:
         value = facts.get(name)
         if isinstance(value, float) and not math.isfinite(value):
             settings[name] = str(value)
+        elif isinstance(value, str) and name in CONDITIONS and (count := number(value)) is not None:
+            settings[name] = int(count) if count.is_integer() else count
         elif isinstance(value, str | int | float) and value != "":
             settings[name] = value
     return settings

@@ -7,16 +7,23 @@ from typing import Literal
 from harness.analysis.measures import STATISTICS, statistic_of
 from harness.importers.base import BYTES, SECONDS
 
-Role = Literal["label", "model", "hardware", "index", "phase", "time", "stage", "measure", "count", "setting"]
+Role = Literal["label", "tag", "model", "hardware", "index", "phase", "time", "stage", "measure", "count", "setting"]
 PLAIN: dict[Role, str] = {
     "label": r"name|label|variant|method|engine|backend|benchmark( id)?|config(uration)?|command|case|workload|test",
     "model": r"model( id| name)?",
     "hardware": r"hardware|gpu|device",
     "index": r"(step|iter|iteration|chunk|frame|run|repeat|trial|sample|request|block)"
     r"( id| index| idx| no| number)?|index|i|n",
-    "phase": r"phase|(is )?warm ?up",
+    "phase": r"phase|(is )?(warm ?up|cold)",
     "count": r"completed|failed",
-    "setting": r"concurrency|request rate|batch size|(input|output) tokens",
+}
+SETTINGS = {
+    "concurrency": r"(max )?concurrency|(concurrent |num )?(users|clients|streams)|concurrent requests",
+    "request_rate": r"((offered|target|arrival|request) )+(rate|load)( (qps|rps|req s))?|(offered|target) (qps|rps)"
+    "|rate",
+    "batch_size": r"batch( size)?|bs",
+    "input_tokens": r"(input|prompt) (tokens|len|length)|isl",
+    "output_tokens": r"(output|new|gen|generated) (tokens|len|length)|osl",
 }
 FAMILIES = {
     "ttft": r"ttft|time to first token",
@@ -35,6 +42,38 @@ RATES = {
 STATISTIC_SYNONYMS = {"avg": "mean", "average": "mean", "p50": "median"}
 NOT_DURATIONS = {"std", "stddev", "stdev", "sd", "min", "max", "timestamp", "start", "end", "ts", "per", "t"}
 """A spread, an extreme or a moment is no duration."""
+REMARKS = {
+    "time",
+    "timestamp",
+    "ts",
+    "date",
+    "at",
+    "id",
+    "uuid",
+    "seed",
+    "note",
+    "notes",
+    "comment",
+    "unnamed",
+    "count",
+}
+REMARKS |= {
+    "min",
+    "max",
+    "std",
+    "stddev",
+    "stdev",
+    "ms",
+    "s",
+    "us",
+    "ns",
+    "mb",
+    "mib",
+    "gb",
+    "gib",
+    "bytes",
+    "relative",
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +97,9 @@ def understand(heading: str) -> Column | None:
     for role, pattern in PLAIN.items():
         if re.fullmatch(pattern, text):
             return Column(heading, role, text.replace(" ", "_"))
+    for name, pattern in SETTINGS.items():
+        if re.fullmatch(pattern, text):
+            return Column(heading, "setting", name)
     for name, pattern in RATES.items():
         if re.fullmatch(rf"({pattern})( (tokens?|tok|requests?|req) (s|sec))?", text):
             return Column(heading, "measure", name)
@@ -68,6 +110,11 @@ def understand(heading: str) -> Column | None:
     if unit in BYTES:
         return _memory_column(heading, words, unit)
     return _time_column(heading, words, unit)
+
+
+def is_remark(heading: str) -> bool:
+    """Whether a column that we do not know says something of each row, and so tells no benchmarks apart."""
+    return bool(REMARKS & set(_words(heading))) or not heading
 
 
 def _words(heading: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 from harness.importers.base import SECONDS, Benchmark, Source, machine_of, moment, number
 
 FORMAT, TITLE = "google-benchmark", "Google Benchmark"
+AGGREGATES = ("mean", "median", "stddev", "cv", "BigO", "RMS")
 
 
 def read(source: Source) -> list[Benchmark] | None:
@@ -14,11 +15,19 @@ def read(source: Source) -> list[Benchmark] | None:
     benchmarks = []
     for run in runs:
         named: dict[str, list[dict[str, Any]]] = {}
-        for row in run["benchmarks"]:
+        for row in map(_with_its_kind, run["benchmarks"]):
             if not row.get("aggregate_name", "").lower().startswith(("bigo", "rms")):  # fits, which have no times
                 named.setdefault(row.get("run_name") or row["name"], []).append(row)
         benchmarks += [_benchmark(name, rows, run["context"]) for name, rows in named.items()]
     return benchmarks
+
+
+def _with_its_kind(row: dict[str, Any]) -> dict[str, Any]:
+    """Before 1.5, only the end of its name marks an aggregate."""
+    name, _, ending = row["name"].rpartition("_")
+    if "aggregate_name" in row or row.get("run_type") == "iteration" or ending not in AGGREGATES:
+        return row
+    return {**row, "run_name": name, "run_type": "aggregate", "aggregate_name": ending}
 
 
 def _times(rows: list[dict[str, Any]], key: str = "real_time") -> list[float]:

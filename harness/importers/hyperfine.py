@@ -14,7 +14,17 @@ def read(source: Source) -> list[Benchmark] | None:
             results.extend(run["results"])
     if not results or not isinstance(results[0], dict) or not {"command", "mean"} <= results[0].keys():
         return None
-    return [_benchmark(result) for result in results]
+    benchmarks, peak = [_benchmark(result) for result in results], 0.0
+    for benchmark, result in zip(benchmarks, results, strict=True):
+        own = max(numbers(result.get("memory_usage_byte")), default=0)
+        if own and own == peak:
+            benchmark.notes.append(
+                "Memory that equals an earlier command's is left out: hyperfine reports the peak so far."
+            )
+        elif own and not benchmark.counts["failed"]:
+            benchmark.metrics["rss_bytes"] = own
+        peak = max(peak, own)
+    return benchmarks
 
 
 def _benchmark(result: dict[str, Any]) -> Benchmark:
@@ -28,14 +38,13 @@ def _benchmark(result: dict[str, Any]) -> Benchmark:
     completed = len(times) - (failed or 0) if times else None
     benchmark.counts = {"completed": completed, "failed": failed}
     if failed:  # its own statistics count the failures, which are often the fastest
-        times = [time for time, code in zip(times, codes, strict=True) if code == 0]
+        times = [time for time, code in zip(times, codes, strict=True) if code in (0, "0")]
         if not times:
             benchmark.error = f"all {failed} runs failed"
     else:
         benchmark.metrics = {
             "step_s": number(result.get("median")),
             "mean_step_s": number(result["mean"]),
-            "rss_bytes": max(numbers(result.get("memory_usage_byte")), default=0) or None,
         }
     benchmark.add_samples("step", numbers(times))
     return benchmark

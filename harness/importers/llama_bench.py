@@ -1,4 +1,4 @@
-"""llama.cpp's `llama-bench`, as JSON, JSON Lines or CSV. A row is one test, never a repeat."""
+"""llama.cpp's `llama-bench`, as JSON, JSON Lines, CSV or Markdown. A row is one test, never a repeat."""
 
 import re
 from typing import Any
@@ -29,7 +29,7 @@ def read(source: Source) -> list[Benchmark] | None:
     if source.objects:
         rows = source.having("n_prompt", "n_gen", "avg_ts")
         return [_test(row) for row in rows] if rows else None
-    return _read_csv(source)
+    return _read_csv(source) or _read_markdown(source)
 
 
 def _read_csv(source: Source) -> list[Benchmark] | None:
@@ -45,6 +45,22 @@ def _read_csv(source: Source) -> list[Benchmark] | None:
         for name, cell in zip(header, cells, strict=True):
             row[name] = sheet.number(line, cell) if name in NUMBERS else cell
         benchmarks.append(_test(row))
+    return benchmarks
+
+
+def _read_markdown(source: Source) -> list[Benchmark] | None:
+    """Its default output, whose rates are rounded to two places."""
+    sheet = read_sheet(source.path, source.text, lambda name: name in ("test", "t/s"))
+    if not sheet or not {"test", "t/s"} <= set(sheet.header):
+        return None
+    benchmarks = []
+    for line, cells in sheet.rows:
+        row: dict[str, Any] = {name: cell for name, cell in zip(sheet.header, cells, strict=True) if name}
+        sizes = {kind: int(size) for kind, size in re.findall(r"(pp|tg|d) ?(\d+)", row.pop("test"))}
+        lengths = {"n_prompt": sizes.get("pp"), "n_gen": sizes.get("tg"), "n_depth": sizes.get("d")}
+        if sizes:
+            rate, model = sheet.number(line, row.pop("t/s")), row.pop("model", "")
+            benchmarks.append(_test({**row, **lengths, "avg_ts": rate, "model_type": model}))
     return benchmarks
 
 

@@ -6,14 +6,16 @@ from typing import Any
 from harness.analysis.measures import STATISTICS, statistic_of
 from harness.importers.base import BYTES, SECONDS, Benchmark, Source, machine_of, model_name, number, numbers, picked
 from harness.importers.sheet import read_sheet
+from harness.records.base import Settings
 
 FORMAT, TITLE = "optimum-benchmark", "optimum-benchmark"
 MEMORY = {"max_ram": "rss_bytes", "max_allocated": "gpu_allocated_bytes", "max_reserved": "gpu_reserved_bytes"}
-COLUMN = re.compile(r"(forward|generate)\.(latency|throughput|max_memory_\w+)\s*\((.+)\)")
+COLUMN = re.compile(r"(forward|generate) (latency|throughput|(?:max|peak) memory(?: [a-z]+(?= \w))?) (.+)")
 CSV_MEASURES = {
     "latency": "mean_step_s",
-    "max_memory_allocated": "gpu_allocated_bytes",
-    "max_memory_reserved": "gpu_reserved_bytes",
+    "peak memory": "rss_bytes",
+    "max memory allocated": "gpu_allocated_bytes",
+    "max memory reserved": "gpu_reserved_bytes",
 }
 
 
@@ -99,19 +101,23 @@ def _csv_measure(quantity: str, unit: str) -> str | None:
     return "tokens_per_s" if unit == "tokens/s" else "samples_per_s"
 
 
+def _column(heading: str) -> re.Match[str] | None:
+    """`forward.latency(s)`, or in words, `Forward Latency (s)`."""
+    return COLUMN.fullmatch(" ".join(re.findall(r"[a-z/]+", heading.lower())))
+
+
 def _early_csv(source: Source) -> list[Benchmark] | None:
-    sheet = read_sheet(source.path, source.text, lambda name: bool(COLUMN.fullmatch(name.lower())))
+    """Rows are told apart by whatever other columns differ."""
+    sheet = read_sheet(source.path, source.text, lambda name: bool(_column(name)))
     if not sheet:
         return None
     scales = {**SECONDS, **BYTES}
     benchmarks: dict[tuple[int, str], Benchmark] = {}
+    labels = [index for index, heading in enumerate(sheet.header) if not _column(heading) and sheet.varies(index)]
     for line, cells in sheet.rows:
+        settings: Settings = {sheet.header[index] or "row": cells[index] for index in labels}
         for heading, cell in zip(sheet.header, cells, strict=True):
-            column = COLUMN.fullmatch(heading.lower())
-            if not column:
-                continue
-            section, quantity, unit = column.groups()
-            if measure := _csv_measure(quantity, unit):
-                benchmark = benchmarks.setdefault((line, section), Benchmark(name=section))
-                benchmark.metrics[measure] = number(sheet.number(line, cell), scales.get(unit, 1))
+            if (column := _column(heading)) and (measure := _csv_measure(column[2], column[3])):
+                benchmark = benchmarks.setdefault((line, column[1]), Benchmark(name=column[1], settings=settings))
+                benchmark.metrics[measure] = number(sheet.number(line, cell), scales.get(column[3], 1))
     return list(benchmarks.values())

@@ -25,7 +25,7 @@ def read(source: Source) -> list[Benchmark] | None:
                 counts={"samples": number(stats.get("rounds"))},
             )
             samples = numbers(stats.get("data"))
-            if len(samples) == stats.get("rounds"):
+            if len(samples) == number(stats.get("rounds")):
                 benchmark.add_samples("step", samples)
             elif samples:
                 benchmark.notes.append("Its raw samples are incomplete, and were left out.")

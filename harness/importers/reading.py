@@ -13,6 +13,7 @@ from harness.importers.base import Benchmark, Source
 from harness.importers.sheet import read_text
 from harness.present import wording
 from harness.privacy import Scrubber
+from harness.records.base import as_typed
 from harness.records.manifest import BASELINE
 from harness.records.run import Reported
 
@@ -23,6 +24,7 @@ IMPORTERS = [
     "vllm_latency",
     "vllm_throughput",
     "aiperf",
+    "guidellm",
     "pytest_benchmark",
     "google_benchmark",
     "hyperfine",
@@ -46,6 +48,10 @@ OTHER_FILES = {
 }
 
 
+class NoResultFile(InputError):
+    """It is some other kind of file, and not a damaged result."""
+
+
 @dataclass(frozen=True)
 class ResultFile:
     path: Path
@@ -65,7 +71,7 @@ class ResultFile:
             commit=found.commit,
             notes=found.notes,
             producer=f"{self.format} {found.version}".strip(),
-            file=self.path.name,
+            file=as_typed(self.path.name),
             sha256=self.sha256,
             settings=found.settings,
             metrics={name: value for name, value in found.metrics.items() if value is not None},
@@ -128,7 +134,7 @@ def _refuse_other_files(source: Source) -> None:
     """Each of them could pass for a table."""
     for pattern, kind in OTHER_FILES.items():
         if re.search(pattern, source.text[:4000]):
-            raise InputError(f"{source.path}: is {kind}")
+            raise NoResultFile(f"{source.path}: is {kind}")
 
 
 def _is_texts(value: object) -> bool:
@@ -138,7 +144,9 @@ def _is_texts(value: object) -> bool:
 def read_file(path: Path, *, unit: str = "", column: str = "", skip: int = 0) -> ResultFile:
     """`skip` leaves out the file's first benchmarks."""
     if path.suffix.lower() == ".gz":
-        raise InputError(f"{path}: is compressed; if it is a trace, read it with `harness profile`, or else unpack it")
+        raise NoResultFile(
+            f"{path}: is compressed; if it is a trace, read it with `harness profile`, or else unpack it"
+        )
     source = Source(path, read_text(path), unit, column)
     for module in IMPORTERS:
         importer = importlib.import_module(f"harness.importers.{module}")
@@ -153,9 +161,9 @@ def read_file(path: Path, *, unit: str = "", column: str = "", skip: int = 0) ->
                 problem = f"{error} is missing or unknown"
             raise InputError(f"{path}: looks like {importer.TITLE} output, but {problem}; export it again") from None
     if source.objects and all(map(_is_texts, source.objects[0].values())):
-        raise InputError(
+        raise NoResultFile(
             f"{path}: holds texts, such as golden outputs, and no timings; `harness golden` records tokens to compare"
         )
-    raise InputError(
+    raise NoResultFile(
         f"{path}: is in no format that we know, and has no column such as step_ms; name one with --column and --unit"
     )

@@ -15,6 +15,8 @@ from harness.errors import InputError
 MAX_BYTES = 256 * 2**20
 BLANKS = {"", "-", "–", "—", "none", "null", "nan", "na", "n/a", "#n/a"}
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_SPREAD = re.compile(r"\s*(±|\+/-)\s*[\d.,]+")
+_WITH_UNIT = re.compile(r"([\d.,\s'’]*\d)\s*([^\W\d_][^\d]*)")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -31,6 +33,14 @@ def read_text(path: Path) -> str:
     if not text.strip():
         raise InputError(f"{path}: is empty; check that the tool finished writing it")
     return text
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    """`12 ms ± 1 ms` gives `12` and `ms`."""
+    head, *spread = re.split(r"±|\+/-", cell.lstrip("'"), maxsplit=1)
+    parts = [_WITH_UNIT.fullmatch(part.strip()) for part in (head, *spread)]
+    unit = next((part[2].strip().casefold() for part in parts if part), "")
+    return (parts[0][1] if parts[0] else head).strip(), unit
 
 
 def _decimal_mark(cell: str) -> str | None:
@@ -56,15 +66,24 @@ class Sheet:
         marks = set()
         for _, cells in self.rows:
             for cell in cells:
-                if mark := _decimal_mark(cell):
+                if mark := _decimal_mark(split_unit(cell)[0]):
                     marks.add(mark)
         return marks
 
-    def number(self, line: int, cell: str) -> float | None:
-        """None for a blank. A value such as 1,234 follows the file's other numbers, or else is refused."""
+    def varies(self, index: int) -> bool:
+        return len({cells[index] for _, cells in self.rows}) > 1
+
+    def number(self, line: int, cell: str, *, unit: bool = False) -> float | None:
+        """None for a blank. A value such as 1,234 follows the file's other numbers, or else is refused.
+
+        With `unit`, the caller deals with any that follows it.
+        """
         if cell.lower() in BLANKS:
             return None
-        digits = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", cell.lstrip("'")).replace("−", "-")
+        digits = re.sub(
+            r"(?<=\d)[\s'’](?=\d{3})", "", split_unit(cell)[0] if unit else _SPREAD.sub("", cell).lstrip("'")
+        )
+        digits = digits.replace("−", "-")
         mark = _decimal_mark(digits) or "."
         if _GROUPED.fullmatch(digits):
             if len(self._marks) != 1 and ("," in digits or self.delimiter == ";" or self._marks):
@@ -96,6 +115,8 @@ def read_sheet(path: Path, text: str, recognised: Callable[[str], bool]) -> Shee
         reader = _reader(text, delimiter)
         header = _stripped(next(itertools.islice(reader, header_index, None)))
         numbered = [(reader.line_num, _stripped(cells)) for cells in reader]
+        if delimiter == "|" and len(header) > 1:  # prose and fences may follow a Markdown table
+            numbered = [(line, cells) for line, cells in numbered if len(cells) > 1]
     except csv.Error as error:
         raise InputError(f"{path}: is not a readable table ({error}); check its quotes") from None
     width = max(index for index, name in enumerate(header) if name) + 1
@@ -119,7 +140,8 @@ def _reader(text: str, delimiter: str) -> Any:
 
 
 def _stripped(cells: list[str]) -> list[str]:
-    return [cell.strip() for cell in cells]
+    """Without Markdown's emphasis."""
+    return [re.sub(r"\A(\*\*|`)(.+)\1(?=\Z| )", r"\2", cell.strip()) for cell in cells]
 
 
 def _find_header(text: str, recognised: Callable[[str], bool]) -> tuple[str, int] | None:

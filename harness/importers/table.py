@@ -6,13 +6,17 @@ import re
 from statistics import fmean, median
 from typing import Any
 
+from harness.analysis.conditions import LENGTHS
 from harness.errors import InputError, suggest
-from harness.importers.base import SECONDS, Benchmark, Source, machine_of, model_name
-from harness.importers.columns import Column, Role, understand
-from harness.importers.sheet import BLANKS, Sheet, read_sheet
+from harness.importers.base import BYTES, NUMBER, SECONDS, Benchmark, Source, machine_of, model_name
+from harness.importers.columns import Column, Role, is_remark, understand
+from harness.importers.sheet import BLANKS, Sheet, read_sheet, split_unit
+from harness.present import wording
 
 FORMAT, TITLE = "table", "Tables"
 MEASURED = ("time", "stage", "measure")
+NAMING: tuple[Role, ...] = ("label", "model", "hardware")
+WARM_UP = {"warmup", "cold", "coldstart"}
 Row = tuple[int, list[str]]
 Columns = dict[int, Column]
 """By their index in the header."""
@@ -29,22 +33,27 @@ def read(source: Source) -> list[Benchmark] | None:
     if not any(column.role in MEASURED for column in columns.values()):
         return None
     rows = [row for row in sheet.rows if not _is_summary_line(row)]
+    columns |= _phase_columns(sheet, rows, columns)
     steady = [row for row in rows if not _is_warmup(row, columns)]
+    columns |= _telling_columns(sheet, steady, columns)
     per_step = _is_per_step(steady, columns)
-    # Settings split no group of steps: lengths may vary from step to step.
-    groups = _grouped(steady, columns, "label", "model", "hardware") if per_step else [[row] for row in steady]
+    groups = _steps_by_benchmark(steady, columns) if per_step else [[row] for row in steady]
     notes = [f"One row for each {'step' if per_step else 'benchmark'}. Columns used: {_columns_used(columns)}."]
+    if left_out := [heading for index, heading in enumerate(sheet.header) if heading and index not in columns]:
+        notes.append(f"Columns left out: {', '.join(left_out)}.")
     if len(steady) < len(rows):
-        notes.append(f"{len(rows) - len(steady)} warm-up rows were left out.")
+        notes.append(f"{wording.count(len(rows) - len(steady), 'row')} of warm-up or a cold start: left out.")
     return [_benchmark(sheet, columns, group, notes, per_step) for group in groups]
 
 
 def _cell(value: object) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, float):
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, float) and re.fullmatch(r"\d{1,3}\.\d{3}", repr(value)):
         # A JSON number gets an exponent, so that it can never be read as having a thousands separator.
-        return f"{value:.17e}"
+        return f"{value!r}e0"
     return json.dumps(value)
 
 
@@ -93,18 +102,72 @@ def _columns(source: Source, sheet: Sheet) -> Columns:
         columns = _with_chosen_column(source, sheet, columns)
     if not any(column.role == "time" for column in columns.values()):
         columns = _with_stage_as_total(source, columns)
-    headings_by_measure: dict[str, str] = {}
+    first_headings: dict[tuple[bool, str], Column] = {}
     for index, column in columns.items():
-        if column.scale is None:
+        if column.scale is None and not _has_units(sheet, index):
             columns[index] = _with_given_unit(source, column)
-        if column.role == "time":
-            first_heading = headings_by_measure.setdefault(column.measure, column.heading)
-            if first_heading != column.heading:
-                raise InputError(
-                    f"{source.path}: '{first_heading}' and '{column.heading}' could be the same time; "
-                    "choose with --column"
-                )
+        if column.role not in (*MEASURED, "count", "setting"):
+            continue
+        first = first_headings.setdefault((column.role == "stage", column.measure), column)
+        if first is not column:
+            advice = "choose with --column" if column.name == "step" else "remove one, or rename it"
+            raise InputError(
+                f"{source.path}: '{first.heading}' and '{column.heading}' could both be {column.measure}; {advice}"
+            )
     return columns
+
+
+def _has_units(sheet: Sheet, index: int) -> bool:
+    filled = [cells[index] for _, cells in sheet.rows if cells[index].lower() not in BLANKS]
+    return bool(filled) and all(split_unit(cell)[1] in SECONDS for cell in filled)
+
+
+def _phase_columns(sheet: Sheet, rows: list[Row], columns: Columns) -> Columns:
+    """Whatever its heading, a column that says `cold` or `warmup` in some rows and something else in others."""
+    phases = {}
+    for index, heading in enumerate(sheet.header):
+        values = {_plain(cells[index]) for _, cells in rows}
+        if index not in columns and values & WARM_UP and values - WARM_UP:
+            phases[index] = Column(heading, "phase", "phase")
+    return phases
+
+
+def _telling_columns(sheet: Sheet, rows: list[Row], columns: Columns) -> Columns:
+    """Of those that we do not know, and of phases: the ones in which rows differ as benchmarks do.
+
+    Where no step's number repeats, a column with a new value in most rows describes the steps, as a prompt does.
+    """
+    numbered = any(column.role == "index" for column in columns.values())
+    repeats = len(_grouped(rows, columns, *NAMING, "index")) < len(rows)
+    told_apart = len(_grouped(rows, columns, *NAMING, "setting")) == len(rows)
+    telling = {}
+    for index, heading in enumerate(sheet.header):
+        values = {cells[index] for _, cells in rows}
+        is_phase = index in columns and columns[index].role == "phase"
+        if (index in columns and not is_phase) or is_remark(heading) or len(values - {""}) < 2:
+            continue
+        numeric = all(
+            re.fullmatch(r"[-+\d.,e]*%?", split_unit(value)[0]) for value in values if value.lower() not in BLANKS
+        )
+        mostly_new = len(values) > len(rows) / 2
+        if mostly_new and numbered and (numeric or not repeats) and not _numbers_restart(rows, columns, index):
+            continue
+        if numeric and numbered and not repeats:
+            continue
+        if numeric and mostly_new and not numbered:
+            if not told_apart and all(float(value).is_integer() for value in values if NUMBER.fullmatch(value)):
+                raise InputError(
+                    f"{sheet.path}: its rows differ in '{heading}', which could be a load or a figure of each step; "
+                    "add a `name` column if they are benchmarks, or a `step` column if they are steps"
+                )
+            continue
+        telling[index] = Column(heading, "tag", heading)
+    return telling
+
+
+def _numbers_restart(rows: list[Row], columns: Columns, index: int) -> bool:
+    """Whether every row has the same step's number, so that only this column can tell them apart."""
+    return len(_grouped(rows, columns, "index")) == 1 and not any("." in cells[index] for _, cells in rows)
 
 
 def _with_chosen_column(source: Source, sheet: Sheet, columns: Columns) -> Columns:
@@ -143,6 +206,8 @@ def _columns_used(columns: Columns) -> str:
     for column in columns.values():
         if column.role == "stage":
             uses.append(f"{column.heading} as the stage {column.name}")
+        elif column.role == "tag":
+            uses.append(f"{column.heading} to tell benchmarks apart")
         elif column.role in MEASURED:
             uses.append(f"{column.heading} as {column.measure}")
     return ", ".join(uses)
@@ -160,14 +225,20 @@ def _first_cell(row: Row, columns: Columns, role: Role) -> str:
     return cells[0] if cells else ""
 
 
+def _plain(cell: str) -> str:
+    return re.sub("[-_ :]", "", cell.lower())
+
+
 def _is_summary_line(row: Row) -> bool:
-    _, cells = row
-    return cells[0].lower().rstrip(":") in ("total", "sum", "mean", "average", "median")
+    return _plain(next(filter(None, row[1]), "")) in ("total", "sum", "mean", "average", "median")
 
 
 def _is_warmup(row: Row, columns: Columns) -> bool:
-    phases = [re.sub("[-_ ]", "", cell.lower()) for cell in _cells(row, columns, "phase")]
-    return any(phase in ("warmup", "true", "yes", "1") for phase in phases)
+    for index, column in columns.items():
+        says_so = WARM_UP if column.name == "phase" else {"true", "yes", "1", *WARM_UP}
+        if column.role == "phase" and _plain(row[1][index]) in says_so:
+            return True
+    return False
 
 
 def _grouped(rows: list[Row], columns: Columns, *roles: Role) -> list[list[Row]]:
@@ -183,7 +254,16 @@ def _is_per_step(rows: list[Row], columns: Columns) -> bool:
         return False
     if any(column.role == "index" for column in columns.values()):
         return True
-    return len(_grouped(rows, columns, "label", "model", "hardware", "setting")) < len(rows)
+    return len(_grouped(rows, columns, *NAMING, "tag", "setting")) < len(rows)
+
+
+def _steps_by_benchmark(rows: list[Row], columns: Columns) -> list[list[Row]]:
+    """Lengths may vary from step to step. They split benchmarks only where few values each come again and again."""
+    loads = {index: column for index, column in columns.items() if column.name not in LENGTHS}
+    by_load, by_length = (_grouped(rows, some, *NAMING, "tag", "setting") for some in (loads, columns))
+    numbered = any(column.role == "index" for column in columns.values())
+    numbers_are_unique = numbered and len(_grouped(rows, loads, *NAMING, "tag", "setting", "index")) == len(rows)
+    return by_load if numbers_are_unique or min(map(len, by_length), default=0) < 2 else by_length
 
 
 def _benchmark(sheet: Sheet, columns: Columns, rows: list[Row], notes: list[str], per_step: bool) -> Benchmark:
@@ -197,19 +277,35 @@ def _benchmark(sheet: Sheet, columns: Columns, rows: list[Row], notes: list[str]
         notes=list(notes),
     )
     for index, column in columns.items():
-        if column.role not in (*MEASURED, "count", "setting"):
-            continue
-        if values := _values(sheet, rows, index, column.scale or 1):
+        if column.role == "tag" or (column.role == "setting" and rows[0][1][index].lower() == "inf"):
+            benchmark.settings[column.name] = rows[0][1][index][:200]
+        elif column.role in (*MEASURED, "count", "setting") and (values := _values(sheet, rows, index, column)):
             _add(benchmark, column, values, per_step)
     return benchmark
 
 
-def _values(sheet: Sheet, rows: list[Row], index: int, scale: float) -> list[float]:
+def _scale(column: Column, unit: str) -> float | None:
+    """A cell's own unit wins over its column's."""
+    if not unit:
+        return column.scale or 1
+    if column.measure.endswith("_bytes"):
+        return BYTES.get(unit)
+    if column.role in ("time", "stage") or column.name == "startup_s":
+        return SECONDS.get(unit)
+    return 1 if re.fullmatch(r"[a-z]*/s(ec)?|fps|[qrt]ps|tokens", unit) else None
+
+
+def _values(sheet: Sheet, rows: list[Row], index: int, column: Column) -> list[float]:
     values = []
     for line, cells in rows:
         if cells[index].lower() == "inf":
             continue
-        value = sheet.number(line, cells[index])
+        value, unit = sheet.number(line, cells[index], unit=True), split_unit(cells[index])[1]
+        scale = _scale(column, unit)
+        if scale is None:
+            raise InputError(
+                f"{sheet.path}:{line}: '{unit[:20]}' is no unit of '{column.heading}'; write a plain number"
+            )
         if value is not None:
             values.append(value * scale)
     return values

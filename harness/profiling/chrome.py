@@ -28,6 +28,8 @@ KINDS = {
 }
 """By the trace's category. The short ones are those of PyTorch 1."""
 MAX_BYTES = 4 * 2**30
+NEAR_ZERO_US = 1e7
+"""Where all else starts later, an event at time zero is one that the profiler failed to stamp."""
 MAX_EXPANSION = 200
 """Real traces shrink 10 to 30 times when compressed."""
 
@@ -69,7 +71,8 @@ def _start_and_length(path: Path, number: int, event: dict[str, Any]) -> tuple[f
 def read_trace(path: Path) -> Events:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: is over the limit of 4 GiB; trace fewer steps")
-    events = Events()
+    events, at_zero, earliest = Events(), [], math.inf
+    number = 0
     try:
         with path.open("rb") as stored:
             source = _Limited(path, stored)
@@ -80,8 +83,19 @@ def read_trace(path: Path) -> Events:
                 if kind := KINDS.get(str(event.get("cat")).lower()):
                     start, length = _start_and_length(path, number, event)
                     thread = f"{event.get('pid')} {event.get('tid')}"
-                    events.add(kind, str(event.get("name")), start, length, thread)
+                    if start:
+                        events.add(kind, str(event.get("name")), start, length, thread)
+                        earliest = min(earliest, start)
+                    else:
+                        at_zero.append((kind, str(event.get("name")), start, length, thread))
     except (ijson.JSONError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         cause = str(error).splitlines()[0][:100]
+        if "inside a string" in cause:
+            raise InputError(
+                f"{path}: event {number + 1} has a bare backslash or control character in its name, as with_stack "
+                "writes on Windows; trace without with_stack"
+            ) from None
         raise InputError(f"{path}: is cut short or is not UTF-8 JSON ({cause}); export the trace again") from None
+    for unstamped in at_zero if earliest < NEAR_ZERO_US or earliest == math.inf else ():
+        events.add(*unstamped)
     return events
