@@ -37,6 +37,7 @@ nav:
   - Home: index.md
   - Manual:
       - Getting started: start.md
+      - recipes.md
       - Guides:
           - ab.md
           - studies.md
