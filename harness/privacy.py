@@ -1,43 +1,26 @@
 """Keeps secrets, home folders and host names out of what is stored, since results get published."""
 
+import html
+import json
 import os
 import re
 import socket
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar, cast
 
+from harness.credentials import held_secrets, is_secret, named_values, secret_spans, secrets_in
+from harness.records.base import as_typed
+
 T = TypeVar("T")
 HIDDEN = "<hidden>"
+TEXTS = (".json", ".log", ".txt", ".md", ".csv", ".html")
 
-_SECRET_NAME = re.compile(
-    r"(^|[_.-])(secret|password|passwd|credentials?|authorization|(api|access|private|secret|license)[_-]?key)([_.-]|$)"
-    r"|(^|[_.-])(?<!eos_)(?<!bos_)(?<!pad_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)(?<!stop_)token$",
-    re.IGNORECASE,
-)
-_ASSIGNMENT = re.compile(r"""(?:(--[\w-]+)[= ]|\b([\w.-]{1,60})=)("[^"]*"|'[^']*'|[^\s"',]+)""")
-_SECRET_VALUE = re.compile(
-    r"\b(hf_[A-Za-z0-9]{20,}|sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|AKIA[0-9A-Z]{16})"
-    r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^/\s@:]{1,100}:[^/\s@]{1,200}(?=@)"
-)
+DESCRIPTIVE = ("", "python")
+"""No setting's: an interpreter is named in several ways."""
 _HOME = re.compile(r"""(?<![\w.])(/home/|/Users/|[A-Z]:\\+Users\\+)[^/\\\s"']+|(?<![\w.])/root(?![\w.-])""")
 _INSTALLED = re.compile(r"""(?<![^\s"'(=])/[^\s"']{0,300}?/(site|dist)-packages/""")
-
-
-def is_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
-
-
-def _secrets(value: object, name: str = "") -> Iterable[str]:
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _secrets(item, str(key))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _secrets(item, name)
-    elif isinstance(value, str) and is_secret(name) and len(value) >= 6:
-        yield value
 
 
 def _folder_names(folder: Path | None, places: Mapping[Path, str]) -> dict[str, str]:
@@ -61,11 +44,28 @@ def _host_names() -> dict[str, str]:
     return {name: "<host>" for name in (full_name, short_name) if len(name) > 3 and name != "localhost"}
 
 
-def _hide_if_secret(assignment: re.Match[str]) -> str:
-    flag, name, value = assignment.groups()
-    if is_secret(flag or name):
-        return assignment[0].removesuffix(value) + HIDDEN
-    return assignment[0]
+def _without_secrets(text: str) -> str:
+    parts, position = [], 0
+    for start, end in secret_spans(text):
+        if start >= position:
+            parts += [text[position:start], HIDDEN]
+        position = max(position, end)
+    return "".join(parts) + text[position:]
+
+
+def redact(files: Sequence[Path], quoting: Sequence[Path] = ()) -> list[Path]:
+    """Hides, in these files, and in those that quote them, each secret that they show. Returns those it changed."""
+    readable = [file for file in (*files, *quoting) if file.suffix in TEXTS and file.is_file()]
+    texts = {file: file.read_bytes().decode(errors="surrogateescape") for file in readable}
+    found = secrets_in(text for file, text in texts.items() if file.suffix != ".html" and file not in quoting)
+    forms = {form for value in found for form in (value, html.escape(value), json.dumps(value)[1:-1])}
+    if not forms:
+        return []
+    pattern = re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))))
+    changed = [file for file, text in texts.items() if pattern.search(text)]
+    for file in changed:
+        file.write_bytes(pattern.sub("[hidden]", texts[file]).encode(errors="surrogateescape"))
+    return changed
 
 
 class Scrubber:
@@ -73,20 +73,20 @@ class Scrubber:
         self, folder: Path | None = None, settings: object = None, places: Mapping[Path, str] | None = None
     ) -> None:
         """Paths become relative to `folder`. Values of secret `settings` are hidden wherever they turn up."""
-        secrets = dict.fromkeys(_secrets([dict(os.environ), settings]), HIDDEN)
+        secrets = dict.fromkeys(held_secrets(settings), HIDDEN)
         self._names = {**_host_names(), **_folder_names(folder, places or {}), **secrets}
         patterns = [
             re.escape(text) if text in secrets else rf"(?<![\w.-]){re.escape(text)}(?![\w-])"
             for text in sorted(self._names, key=len, reverse=True)
         ]
         self._pattern = re.compile("|".join(patterns))
+        self._originals: dict[str, dict[str, list[str]]] = {name: {} for name, _ in named_values(settings)}
+        self(settings)
 
     def text(self, text: str) -> str:
-        text = _INSTALLED.sub("<packages>/", text)
+        text = _INSTALLED.sub("<packages>/", as_typed(text))
         text = self._pattern.sub(lambda match: self._names[match[0]], text)
-        text = _ASSIGNMENT.sub(_hide_if_secret, text)
-        text = _SECRET_VALUE.sub(HIDDEN, text)
-        return _HOME.sub("~", text)
+        return _HOME.sub("~", _without_secrets(text))
 
     def __call__(self, value: T) -> T:
         """The same data, with every string in it scrubbed."""
@@ -98,8 +98,17 @@ class Scrubber:
         if isinstance(value, list):
             return self._walk_list(value, name)
         if isinstance(value, str):
-            return HIDDEN if value and is_secret(name) else self.text(value)
+            return self._kept_apart(name, value, HIDDEN if is_secret(name, value) else self.text(value))
         return value
+
+    def _kept_apart(self, name: str, value: str, scrubbed: str) -> str:
+        """Two values of one setting stay two, or hiding could make a change look like none."""
+        if name not in self._originals or name in DESCRIPTIVE:
+            return scrubbed
+        originals = self._originals[name].setdefault(scrubbed, [])
+        if value not in originals:
+            originals.append(value)
+        return f"{scrubbed} ({originals.index(value) + 1})" if value != originals[0] else scrubbed
 
     def _walk_list(self, items: list[object], name: str) -> list[object]:
         """An item that follows a flag, such as `--token`, goes by that flag's name."""

@@ -3,7 +3,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from conftest import ROOT, found, ruled
+from conftest import ROOT, Project, found, ruled
 from made_up import result, side
 
 from harness.analysis.decide import decide
@@ -233,3 +233,22 @@ def test_an_approximation_is_inherited_through_an_edit_of_its_line_but_not_a_rev
     _, fused, exact = project.run("--commits", "base..HEAD").values()
     assert fused["status"] == "opt-in" and found(fused, "inherited-price", cause={"kind": "unapproved"})
     assert not found(exact, "inherited-price")
+
+
+def test_each_commit_has_its_submodule_as_it_was(project, tmp_path):
+    library = Project(tmp_path / "library")
+    commits = []
+    for cost in (2, 1):
+        library.write("part.py", f"COST = {cost}\n")
+        commits.append(library.commit())
+    project.study(
+        "from library.part import COST\ndef generate(probe):\n"
+        "    for step in probe.steps():\n        spend(probe, COST); probe.token(step)\n"
+    )
+    project.commit()
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", library.folder, "library")
+    for commit in commits:
+        project.git("-C", "library", "checkout", commit)
+        project.commit()
+    [verdict] = project.run("--commits", "HEAD^..HEAD").values()
+    assert verdict["status"] == "recommended" and verdict["speedup"]["estimate"] == pytest.approx(2, rel=0.01)

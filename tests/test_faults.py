@@ -4,12 +4,17 @@ import random
 import resource
 import shutil
 import signal
+import subprocess
+import sys
+import textwrap
 import time
 
 import psutil
 import pytest
 from conftest import ROOT, ruled
 from forked import Forked
+from made_up import result, stored
+from reader import pages, rows, source
 
 from harness.records.store import Store
 
@@ -169,3 +174,67 @@ def test_two_studies_share_one_artifacts_folder(project):
     both = [project.start("harness", "run", "study.yaml") for _ in range(2)]
     assert [(process.communicate() and process.returncode) for process in both] == [0, 0]
     assert [len(Store(folder).load().runs) for folder in (project.folder / "artifacts").iterdir()] == [8, 8]
+
+
+def test_a_stop_signal_that_lands_in_a_callback_still_stops():
+    script = """
+        import signal, time, weakref
+        from harness.signals import stop_on_sigterm
+        stop_on_sigterm()
+        class Thing: pass
+        watch = weakref.ref(Thing(), lambda _: signal.raise_signal(signal.SIGTERM))
+        time.sleep(60)
+    """
+    done = subprocess.run([sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True)
+    assert done.returncode and done.stderr.endswith("KeyboardInterrupt\n")
+
+
+def test_a_name_that_is_no_text_is_spelt_out(project):
+    workload = """
+        import os
+        def generate(probe, cost=1):
+            probe.resolved(weights=os.fsdecode(b"caf\\xe9.bin"))
+            for step in probe.steps():
+                with probe.stage(os.fsdecode(b"\\xff")):
+                    spend(probe, cost)
+                probe.token(step)
+    """
+    project.study(workload, candidates=[FAST])
+    assert project.run()["fast"]["status"] == "recommended"
+    assert Store(project.result).load().runs[0].resolved == {"weights": r"caf\xe9.bin"}
+    project.call("reportgen", "build", "--strict")
+
+
+@pytest.mark.parametrize("written", ["result.json", "verdict.json"])
+def test_half_of_a_save_never_shows_one_s_limits_beside_the_other_s_verdict(project, written):
+    project.study(FAULTY, candidates=[FAST])
+    project.run()
+    before = {file: file.read_bytes() for file in project.result.glob("*.json") if file.name != written}
+    project.study(FAULTY, candidates=[FAST], min_speedup=10)
+    project.call("harness", "verdict", project.result, "--study", "study.yaml", "--save")
+    for file, content in before.items():
+        file.write_bytes(content)
+    project.call("harness", "keep", project.result)
+    expected = "Rejected" if written == "result.json" else "Recommended"
+    assert expected in rows(source(pages(project.folder), "acceptance/index.md"))[1]["Status"]
+    assert expected in next(project.folder.glob("docs/results/*/summary.md")).read_text()
+
+
+def test_what_a_killed_keep_left_is_cleared_and_the_earlier_copy_restored(project):
+    first, second = (stored(project.folder / "artifacts", result({}, number=number)) for number in range(2))
+    project.call("harness", "keep", first.folder)
+    aside = project.folder / "docs/results/.keeping-999999999-x/earlier"
+    aside.mkdir(parents=True)
+    (project.folder / "docs/results" / first.folder.name).rename(aside / first.folder.name)
+    project.call("harness", "keep", second.folder)
+    assert {path.name for path in (project.folder / "docs/results").iterdir()} == {
+        first.folder.name,
+        second.folder.name,
+    }
+
+
+@pytest.mark.parametrize("flags", ["--steps 1000001", "--steps 0", "--rounds 0", "--rounds 100000"])
+def test_flags_obey_the_limits_of_keys(project, flags):
+    project.study(FAULTY, candidates=[FAST])
+    said = project.call("harness", "run", "study.yaml", "--dry-run", *flags.split(), code=2).stderr
+    assert flags.split()[0] in said.splitlines()[-1]

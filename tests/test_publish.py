@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -312,7 +313,7 @@ def test_a_small_budget_goes_to_the_pictures_that_show_something(tmp_path):
     store = stored(tmp_path, result({name: side(s, quality=shown(name, mse)) for name, (s, mse) in sides.items()}))
     for preview in (preview for quality in store.load().quality for preview in quality.previews):
         write_atomically(store.file(preview.path), bytes(10))
-    kept = keep(store, tmp_path / "kept", 40)
+    kept, _ = keep(store, tmp_path / "kept", 40)
     assert {file.name for file in kept.folder.glob("media/*")} == {
         "same.video",  # the card's
         "lossy.worst-frames",
@@ -327,3 +328,13 @@ def test_no_version_is_called_outdated_before_there_is_a_latest(published, page,
     page.goto(f"{serve(tmp_path / 'www')}/dev/")
     expect(page.locator(".md-version__current")).to_have_text("dev")
     expect(page.get_by_text("not the latest release")).to_have_count(0)
+
+
+def test_check_notices_changed_limits(published):
+    published.run()
+    published.call("harness", "keep", published.result)
+    published.call("reportgen", "check")
+    published.study(VIDEO, name="video", model="video", candidates=FAST, limits={"psnr_db": 90})
+    said = published.call("reportgen", "check", code=1)
+    published.call(*shlex.split(re.search("now has other limits.*`(.*)`", said.stdout + said.stderr)[1]))
+    published.call("reportgen", "check")

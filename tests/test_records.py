@@ -11,6 +11,7 @@ from harness.actions.conclude import conclude
 from harness.analysis.decide import decide
 from harness.analysis.verdict import stored_decision
 from harness.errors import InputError
+from harness.measure.machine import processor_name
 from harness.present.documents import decision_document
 from harness.records.manifest import Gpu, Machine
 from harness.records.migrations import SCHEMA_VERSION
@@ -122,3 +123,11 @@ def test_a_manifest_of_no_format_is_named(tmp_path, content):
 def test_the_key_that_addresses_are_hashed_from_never_changes():
     machine = Machine(cpu="Xeon", cores=1024, gpus=[Gpu(name="H100"), Gpu(name="L4"), Gpu(name="H100")])
     assert (machine.key, Machine().key) == ("2 × H100, 1 × L4, Xeon, 1,024 cores", "unknown hardware")
+
+
+def test_generations_that_share_a_name_are_told_apart():
+    def name(model_name, family):
+        return processor_name(f"cpu family\t: {family}\nmodel\t\t: 1\nmodel name\t: {model_name}\n")
+
+    assert name("AMD EPYC", 25) != name("AMD EPYC", 26)
+    assert name("AMD EPYC 7763 64-Core Processor", 25) == "AMD EPYC 7763 64-Core Processor"

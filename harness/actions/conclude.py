@@ -8,7 +8,9 @@ from harness.analysis.verdict import Decision, stored_decision
 from harness.present.markdown import summary_markdown
 from harness.project import artifacts_folder
 from harness.records.manifest import Manifest
+from harness.records.result import Result
 from harness.records.store import Store, create_store, write_atomically
+from harness.signals import is_running
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,12 @@ def begin(manifest: Manifest, out: Path | None, advice: str = "choose another --
     return create_store(manifest, out or artifacts_folder() / manifest.id, advice)
 
 
-def conclude(store: Store) -> Judged:
+def conclude(store: Store, result: Result | None = None) -> Judged:
     """Decides, and stores the summary and the verdict."""
-    result = store.load()
+    result = result or store.load()
+    for draft in store.folder.glob(".*.tmp"):  # of a command that was killed
+        if not is_running(draft.name.split(".")[-2]):
+            draft.unlink(missing_ok=True)
     decision = decide(result)
     write_atomically(store.folder / "summary.md", summary_markdown(result, decision))
     store.save(decision)

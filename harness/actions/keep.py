@@ -1,21 +1,28 @@
 """Copies a result in its compact form: every measurement and score, without raw outputs, and previews to a budget."""
 
 import functools
+import math
+import os
 import re
 import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.analysis.decide import decide
 from harness.analysis.verdict import Decision, stored_decision
 from harness.errors import InputError
 from harness.git.branch import Branch
+from harness.present.markdown import summary_markdown
+from harness.privacy import Scrubber, redact
 from harness.project import kept_folder, project_root
 from harness.records.manifest import BASELINE
 from harness.records.quality import Preview, Quality
 from harness.records.result import Result
 from harness.records.store import Store, find_results, write_atomically
+from harness.signals import is_running
 
+DRAFTS = ".keeping-"
 LOG_CHARACTERS = 16_000
 USEFULNESS = ["still", "side-by-side", "worst-frames", "difference", "contact-sheet", "video"]
 INVISIBLE_MSE = 0.25
@@ -29,6 +36,8 @@ class Kept:
     size_bytes: int
     left_out: list[str]
     dirty: bool
+    redacted: list[str]
+    """The files in which a secret was found, and hidden."""
 
 
 def keep_all(
@@ -45,6 +54,8 @@ def keep_all(
     sources: list[Store] = []
     for path in paths:
         sources += map(Store.open, find_results(path) or [path])
+    if math.isnan(budget_bytes):
+        raise InputError("--budget-mb nan: is no size; give a number")
     if base_url and not re.fullmatch(r"https?://\S+", base_url):
         raise InputError(f"--base-url {base_url}: is not a web address; start it with https://")
     if base_url and len(sources) > 1:
@@ -54,9 +65,11 @@ def keep_all(
     copies: dict[Path, Kept] = {}
 
     def copy(source: Store, folder: Path) -> None:
-        kept = keep(source, folder, budget_bytes, base_url.rstrip("/"))
+        kept, redacted = keep(source, folder, budget_bytes, base_url.rstrip("/"))
         place, manifest = f"{branch}:{kept.folder.name}" if branch else str(kept.folder), kept.manifest()
-        copies[source.folder] = Kept(place, folder_bytes(kept.folder), manifest.left_out, manifest.source.dirty)
+        copies[source.folder] = Kept(
+            place, folder_bytes(kept.folder), manifest.left_out, manifest.source.dirty, redacted
+        )
 
     if branch:
         history = Branch(project_root(), branch, remote)
@@ -72,39 +85,52 @@ def keep_all(
     return list(copies.values())
 
 
-def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = "") -> Store:
-    """Keeping a result again replaces its copy. The copy's manifest lists the previews that were left out."""
-    result, decision = source.load(), stored_decision(source)
-    manifest = result.manifest
+def _clear_drafts(results: Path) -> None:
+    """Of a `keep` that was killed. It may have moved the earlier copy aside, and that comes back."""
+    for drafts in results.glob(f"{DRAFTS}*"):
+        if not is_running(drafts.name.removeprefix(DRAFTS).partition("-")[0]):
+            for earlier in drafts.glob("earlier/*"):
+                if not (results / earlier.name).exists():
+                    earlier.rename(results / earlier.name)
+            shutil.rmtree(drafts, ignore_errors=True)
+
+
+def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = "") -> tuple[Store, list[str]]:
+    """Keeping a result again replaces its copy. Also returns the files in which a secret was hidden."""
+    result = source.load()
+    manifest, decision = result.manifest, stored_decision(source) or decide(result)
     target = results / manifest.id
-    if not manifest.complete or not decision:
+    if not manifest.complete or not source.decided:
         raise InputError(f"{source.folder}: is unfinished; finish it with `harness run STUDY --resume`")
     if target.exists() and target.samefile(source.folder):
         raise InputError(f"{source.folder}: is already the kept copy; name the fresh result, under artifacts/")
     results.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".keeping-", dir=results) as drafts:
+    _clear_drafts(results)
+    with tempfile.TemporaryDirectory(prefix=f"{DRAFTS}{os.getpid()}-", dir=results) as drafts:
+        Path(drafts, ".gitignore").write_text("*\n")
         draft = Store(Path(drafts, "new"))
         draft.save(decision)
         draft.save_all(result)
-        _copy_texts(result, source, draft)
+        write_atomically(draft.folder / "summary.md", summary_markdown(result, decision))
+        _copy_logs(result, source, draft)
         left_out = _copy_previews(result, decision, source, draft, budget_bytes)
         url = artifact_url or manifest.artifact_url
         draft.save(manifest.model_copy(update={"left_out": left_out, "artifact_url": url}))
+        redacted = [file.relative_to(draft.folder).as_posix() for file in redact(sorted(draft.folder.rglob("*.*")))]
         if target.exists():
-            target.rename(Path(drafts, "old"))
+            Path(drafts, "earlier").mkdir()
+            target.rename(Path(drafts, "earlier", target.name))
         draft.folder.rename(target)
-    return Store(target)
+    return Store(target), redacted
 
 
-def _copy_texts(result: Result, source: Store, draft: Store) -> None:
-    """The summary, and the ends of the logs of failures and of the first round."""
-    if (summary := source.file("summary.md")).is_file():
-        shutil.copyfile(summary, draft.folder / "summary.md")
+def _copy_logs(result: Result, source: Store, draft: Store) -> None:
+    """The ends of those of failures and of the first round."""
     for run in result.runs:
         if (not run.ok or (not run.round and run.purpose == "timed")) and (log := source.log(run)):
             if len(log) > LOG_CHARACTERS:
                 log = f"[the start is left out]\n{log[-LOG_CHARACTERS:]}"
-            write_atomically(draft.folder / run.log, log)
+            write_atomically(draft.folder / run.log, Scrubber().text(log))
 
 
 def _copy_previews(result: Result, decision: Decision, source: Store, draft: Store, budget_bytes: float) -> list[str]:

@@ -29,6 +29,9 @@ def rejudge(folder: Path, study: Path | None = None, *, save: bool = False) -> J
 
 
 def _save(store: Store, revision: Revision | None) -> Judged:
-    manifest = store.manifest()
-    store.save(revision.applied_to(manifest) if revision else manifest)
-    return conclude(store)
+    """The verdict goes first. It names its limits, so it does not count until the manifest has them too."""
+    result = store.load()
+    manifest = revision.applied_to(result.manifest) if revision else result.manifest
+    judged = conclude(store, dataclasses.replace(result, manifest=manifest))
+    store.save(manifest)
+    return judged

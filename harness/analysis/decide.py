@@ -31,6 +31,7 @@ def decide(result: Result) -> Decision:
     baselines = [sides(BASELINE, variant.name) for variant in manifest.variants]
     return Decision(
         id=manifest.id,
+        terms_digest=result.manifest.terms_digest,
         rule_version=rule.RULE_VERSION,
         runs=result.run_count,
         measure=measure,

@@ -77,6 +77,12 @@ def conditions_of(side: Side) -> Settings:
     return known
 
 
+def _without_cores(machine: Machine) -> list[str]:
+    """As other tools name it, which know no generation."""
+    names = (machine.cpu, machine.cpu.partition(" (family")[0])
+    return [machine.model_copy(update={"cores": 0, "cpu": name}).key for name in names]
+
+
 def differences(conditions: Settings, machine: Machine, reference: External) -> list[Difference]:
     found = []
     for name in ("model", "hardware", *CONDITIONS):
@@ -86,7 +92,7 @@ def differences(conditions: Settings, machine: Machine, reference: External) -> 
             here, there = str(here).rpartition("/")[2], str(there).rpartition("/")[2]
         if same_condition(name, here, there):
             continue
-        if name == "hardware" and there == machine.model_copy(update={"cores": 0}).key:
+        if name == "hardware" and there in _without_cores(machine):
             found.append(Difference("core_count", machine.cores))
         else:
             found.append(Difference(name, here, there))

@@ -9,6 +9,7 @@ from harness.analysis.findings.base import AnyFinding
 from harness.analysis.pairing import Shift
 from harness.analysis.stats import Interval
 from harness.records.base import Number, Record, Stored
+from harness.records.manifest import Manifest
 from harness.records.policy import Status
 from harness.records.store import VERDICT, Store
 
@@ -86,6 +87,8 @@ class Decision(Stored):
     rule_version: int
     runs: int
     """How many runs it was decided from, so that a lost one is noticed."""
+    terms_digest: str = ""
+    """Of the limits and goals that it applied, so that it is not shown beside others."""
     measure: str
     """The measure that speedups are ratios of."""
     load: str = ""
@@ -109,6 +112,9 @@ class Decision(Stored):
         return [self.baseline, *self.candidates]
 
 
-def stored_decision(store: Store) -> Decision | None:
-    """An unfinished result has none."""
-    return store.read(Decision, VERDICT) if store.decided else None
+def stored_decision(store: Store, manifest: Manifest | None = None) -> Decision | None:
+    """An unfinished result has none, and nor has one whose new limits were being saved when it was stopped."""
+    decision = store.read(Decision, VERDICT) if store.decided else None
+    if decision and decision.terms_digest and decision.terms_digest != (manifest or store.manifest()).terms_digest:
+        return None
+    return decision

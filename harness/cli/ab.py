@@ -1,7 +1,6 @@
 """`harness ab`."""
 
 import shlex
-import signal
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +11,7 @@ from typer import Argument, Option
 from harness.cli.run import rounds_from
 from harness.console import Json
 from harness.errors import InputError
+from harness.signals import stop_on_sigterm
 
 Unit = StrEnum("Unit", "s ms us ns")
 
@@ -84,7 +84,7 @@ def ab(
     workload = {"time": time, "unit": flags["unit"], "ignore": ignore, "outputs": output}
     keys = {"model": model, "measure": measure, "rounds": rounds_from(rounds), "limits": _limits(limit or [])}
     workload_keys, study_keys = ({name: value for name, value in some.items() if value} for some in (workload, keys))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_on_sigterm()
     with progress_display() as progress:
         given = Commands(commands, workload_keys, approximate, study_keys)
         judged = of_commands(given, typed, out, save_study, progress, resume=resume)

@@ -1,6 +1,7 @@
 """`harness keep`."""
 
 import dataclasses
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,9 @@ def keep(
     copies = keep_all(
         results, out=out, budget_bytes=budget_mb * 1e6, base_url=base_url, branch=branch, remote=remote, push=push
     )
+    for kept in (kept for kept in copies if kept.redacted):
+        files = wording.listing(kept.redacted, 3)
+        print(f"warning: {kept.result}: a secret was hidden in {files}; the fresh result still has it", file=sys.stderr)
     if as_json:
         documents = [dataclasses.asdict(kept) for kept in copies]
         only = documents[0] if len(documents) == 1 else {}

@@ -1,7 +1,6 @@
 """`harness run`."""
 
 import re
-import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -13,6 +12,7 @@ from typer import Argument, Option
 from harness.cli import cluster
 from harness.console import Json, print_json
 from harness.errors import InputError
+from harness.signals import stop_on_sigterm
 
 if TYPE_CHECKING:
     from harness.actions.run import Request
@@ -92,7 +92,7 @@ def run(
     if on_cluster:
         folder = action.submit(request, out, resume=resume)
         return cluster.status(folder, as_json) if detach else cluster.collect(folder, as_json)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_on_sigterm()
     with progress_display() as progress:
         judged = action.measure(request, out, progress, resume=resume)
     print_decision(judged, as_json)

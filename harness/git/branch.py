@@ -3,7 +3,6 @@
 import contextlib
 import os
 import random
-import secrets
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -12,8 +11,10 @@ from pathlib import Path
 
 from harness.errors import InputError, JobError
 from harness.git.commands import ask_git, git
+from harness.signals import is_running
 
 ATTEMPTS = 20
+DRAFT = "perfledger-draft-"
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,10 @@ class Branch:
     def _commit_draft(self, apply: Callable[[str, str | None], None], remote: str | None) -> str:
         """The tip that `apply` leaves on a temporary branch."""
         base, unpushed = self.newest(remote)
-        draft = f"perfledger-draft-{secrets.token_hex(4)}"
+        for left in git(self.root, "for-each-ref", "--format=%(refname)", f"refs/heads/{DRAFT}*").split():
+            if not is_running(left.partition(DRAFT)[2]):  # it was killed
+                ask_git(self.root, "update-ref", "-d", left)
+        draft = f"{DRAFT}{os.getpid()}"
         try:
             if base:
                 git(self.root, "update-ref", f"refs/heads/{draft}", base)

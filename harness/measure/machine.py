@@ -33,10 +33,19 @@ def physical_cores() -> int:
     return min(len(_cpus()), psutil.cpu_count(logical=False) or len(_cpus()))
 
 
+def processor_name(cpuinfo: str) -> str:
+    """Virtual machines give several generations one name, such as "AMD EPYC". Then the generation is added."""
+    facts = {name: " ".join(value.split()) for name, value in re.findall(r"^(.*?)\s*: (.+)", cpuinfo, re.MULTILINE)}
+    name = facts.get("model name") or platform.machine()
+    has_a_number = re.search(r"\d{3}", name.partition("@")[0])
+    generation = [f"{key.split()[-1]} {facts[key]}" for key in ("cpu family", "model", "CPU part") if key in facts]
+    return f"{name} ({', '.join(generation)})" if generation and not has_a_number else name
+
+
 def _cpu_name() -> str:
     if sys.platform == "darwin":
         return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
-    return " ".join(_find("/proc/cpuinfo", r"^model name\s*: (.+)").split()) or platform.machine()
+    return processor_name(Path("/proc/cpuinfo").read_text())
 
 
 def _memory_limit() -> int:

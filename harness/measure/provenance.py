@@ -16,7 +16,7 @@ from harness.git.commands import ask_git, fingerprint
 from harness.measure import machine, requirements
 from harness.measure.groups import sent_solo
 from harness.privacy import Scrubber
-from harness.records.base import digest, slug
+from harness.records.base import as_typed, digest, slug
 from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Measured, Profiled, Source, Variant
 from harness.study.plan import Plan
 from harness.study.rejudge import measured_part
@@ -97,7 +97,7 @@ def describe_source(plan: Plan) -> Source:
         commit=commit,
         dirty=bool(commit and (changes or uncommitted)),
         folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
-        study=plan.path.name if plan.has_file else "",
+        study=as_typed(plan.path.name) if plan.has_file else "",
         paths=_fingerprints(plan, measured.revision) if commit else {},
         code_digest=content.hexdigest()[:16],
         study_digest=digest(json.dumps([measured_part(plan.study), names], sort_keys=True)),
@@ -143,7 +143,7 @@ def _launched(plan: Plan, command: str) -> dict[str, Any]:
     return {
         "id": new_id(plan.name, created),
         "created": created,
-        "name": plan.name,
+        "name": as_typed(plan.name),
         "model": scrub(study.model or str(study.settings.get("model") or plan.name)),
         "task": study.task,
         "description": study.description,

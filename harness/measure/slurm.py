@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import io
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -16,6 +15,7 @@ from harness.errors import JobError
 from harness.measure.parts import Parts
 from harness.measure.progress import ProgressLog
 from harness.records.store import Store
+from harness.signals import stop_on_sigterm
 from harness.study.schema import Slurm
 
 ENDED = (
@@ -42,7 +42,7 @@ def require_slurm() -> None:
 class _Job:
     def __call__(self, folder: str, part: int) -> None:
         # submitit ignores SIGTERM. But it reaches the workers too, and their deaths are no fault of the candidates'.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stop_on_sigterm()
         try:
             with ProgressLog(lambda line: print(line, flush=True)) as log:
                 Parts(Store(Path(folder))).measure(part, log)

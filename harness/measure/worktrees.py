@@ -1,10 +1,29 @@
 """Temporary copies of git revisions. They are clones that borrow objects, so the user's repository is untouched."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.git.commands import git
+from harness.errors import JobError
+from harness.git.commands import ask_git, git
+
+
+def _copy(checkout: Path, commit: str, target: Path) -> None:
+    """With the submodules that the checkout has, each at the commit that this one names."""
+    git(checkout, "clone", "--quiet", "--shared", "--no-checkout", str(checkout), str(target))
+    # A shallow clone shares nothing, and a shallow submodule lacks even its earlier commits.
+    for source in (str(checkout), ask_git(checkout, "remote", "get-url", "origin")):
+        if source and ask_git(target, "cat-file", "-e", commit) is None:
+            ask_git(target, "fetch", "--quiet", "--update-shallow", "--", source, commit)
+    if ask_git(target, "cat-file", "-e", commit) is None:
+        raise JobError(f"{os.path.relpath(checkout)}: lacks the commit {commit[:12]}; run `git fetch` there")
+    git(target, "checkout", "--quiet", "--detach", commit)
+    for entry in git(target, "ls-files", "-z", "--stage").split("\0"):
+        if entry.startswith("160000"):  # the mode of a submodule
+            facts, path = entry.split("\t", 1)
+            if (checkout / path / ".git").exists():
+                _copy(checkout / path, facts.split()[1], target / path)
 
 
 @dataclass(frozen=True)
@@ -19,11 +38,7 @@ class Worktree:
         if not tree.top.exists():
             draft = parent / "draft"
             shutil.rmtree(draft, ignore_errors=True)
-            git(folder, "clone", "--quiet", "--shared", "--no-checkout", str(tree.checkout), str(draft))
-            is_shallow = git(folder, "rev-parse", "--is-shallow-repository") == "true"
-            if is_shallow:  # such a clone copies branches, and shares nothing
-                git(draft, "fetch", "--quiet", "--update-shallow", "origin", commit)
-            git(draft, "checkout", "--quiet", "--detach", commit)
+            _copy(tree.checkout, commit, draft.absolute())
             draft.rename(tree.top)
         return tree
 

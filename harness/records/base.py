@@ -48,3 +48,8 @@ def slug(text: str) -> str:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def as_typed(name: str) -> str:
+    """A file's name may hold bytes that are no text. They are spelt out."""
+    return name.encode(errors="backslashreplace").decode()

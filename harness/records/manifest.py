@@ -1,12 +1,13 @@
 """What was to be measured, and where: `result.json`."""
 
+import json
 import re
 import shlex
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AwareDatetime, Field
 
-from harness.records.base import Record, Settings, Stored
+from harness.records.base import Record, Settings, Stored, digest
 from harness.records.policy import Policy, Positive, Target, Terms
 
 MANIFEST = "result.json"
@@ -267,6 +268,14 @@ class Manifest(Stored):
     def checked_steps(self) -> int:
         """Those whose outputs were compared, warm-up included."""
         return 0
+
+    @property
+    def terms_digest(self) -> str:
+        """Without defaults, so that a later release's new keys leave it as it is."""
+        terms = [
+            record.model_dump(exclude_defaults=True) for record in (self.policy, *(v.terms for v in self.variants))
+        ]
+        return digest(json.dumps(terms, sort_keys=True))
 
     def variant(self, name: str) -> Variant:
         return next(variant for variant in self.variants if variant.name == name)

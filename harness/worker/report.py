@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -164,4 +165,6 @@ class Report:
     """It failed because a process that it ran got SIGKILL, as from the kernel when memory runs out."""
 
     def to_json(self) -> str:
-        return json.dumps(self, default=_stated, separators=(",", ":"))
+        """A file's name may hold bytes that are no text. They are spelt out."""
+        text = json.dumps(self, default=_stated, separators=(",", ":"), ensure_ascii=False)
+        return re.sub("[\ud800-\udfff]", lambda match: f"\\\\x{ord(match[0]) & 0xFF:02x}", text)

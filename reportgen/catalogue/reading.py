@@ -51,7 +51,7 @@ def _belong_together(result: Result, decision: Decision) -> bool:
 
 def _load(store: Store, stamp: str) -> Entry:
     result = store.load()
-    decision = stored_decision(store) or decide(result)
+    decision = stored_decision(store, result.manifest) or decide(result)
     if not _uses_known_names(result, decision) or not _belong_together(result, decision):
         raise InputError(
             f"{store.folder}: is damaged (its verdict and its runs do not match); restore it, or measure again"

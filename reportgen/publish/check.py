@@ -1,6 +1,7 @@
 """Finds claims that the published results no longer support."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,9 +9,10 @@ from harness.errors import InputError, suggest
 from harness.git.commands import ask_git
 from harness.present import wording
 from harness.records.base import Settings
-from harness.records.manifest import BASELINE, Imported, Measured
+from harness.records.manifest import BASELINE, Imported, Manifest, Measured
 from harness.records.settings import same_setting
 from harness.records.store import write_atomically
+from harness.study.rejudge import Revision
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Catalogue
@@ -99,6 +101,26 @@ def _stale(answer: Answer) -> Iterator[str]:
         )
 
 
+def _changed_limits(answer: Answer, top: Path) -> Iterator[str]:
+    manifest, place = answer.entry.manifest, os.path.relpath(answer.entry.stores[0].folder)
+    study = Path(os.path.relpath(top / manifest.source.folder / manifest.source.study))
+    if not answer.entry.measured or not study.is_file():
+        return
+    try:
+        revised = Revision(study).applied_to(manifest)
+    except InputError as error:
+        yield str(error)
+        return
+    if _terms(revised) != _terms(manifest):
+        command = shlex.join(["harness", "verdict", place, "--study", str(study), "--save"])
+        yield f"{place}: {study} now has other limits, goals or approvals; run `{command}`"
+
+
+def _terms(manifest: Manifest) -> list[object]:
+    """What a study states. The default limits are the release's."""
+    return [manifest.policy.model_dump(exclude={"defaults"}), *(variant.terms for variant in manifest.variants)]
+
+
 def _change(declared: Settings, entry: Entry) -> Settings:
     """What the declared default sets otherwise than the baseline."""
     baseline = entry.side(BASELINE).settings
@@ -142,7 +164,9 @@ def check(root: Path, options: Options, fixed: list[str] | None) -> list[str]:
         problems += _blocks(file, catalogue, fixed)
     for entry in catalogue.entries:
         problems += _result(entry)
-    problems += [problem for model in catalogue.models for answer in model.current for problem in _stale(answer)]
+    top = Path(ask_git(root, "rev-parse", "--show-toplevel") or root)
+    for answer in (answer for model in catalogue.models for answer in model.current):
+        problems += [*_stale(answer), *_changed_limits(answer, top)]
     for name, declared in options.defaults.items():
         place = f"mkdocs.yml: extra.perfledger.defaults.{name}"
         problems += [f"{place}: {problem}" for problem in _default(name, declared, catalogue)]

@@ -14,6 +14,7 @@ from mike import commands, git_utils
 from harness.errors import InputError, JobError, suggest
 from harness.git.branch import Branch
 from harness.git.commands import ask_git, git
+from harness.privacy import redact
 from reportgen.pages.changes import HEADLINES
 from reportgen.site import builder
 
@@ -159,6 +160,18 @@ def _is_newer(branch: Branch, commit: str, head: str) -> bool:
     return branch.contains(commit, head)
 
 
+def _redact(site: Path, section: str) -> list[str]:
+    """Our own pages and downloads, and the search index that quotes them."""
+    ours = site / section
+    files = [*ours.glob("results/**/*.*"), *ours.glob("models/**/*.*"), *ours.glob("changes/*.*"), *ours.glob("*.*")]
+    changed = redact(files, [site / "search/search_index.json"])
+    results = {file.relative_to(ours).parts[1] for file in changed if file.is_relative_to(ours / "results")}
+    return [
+        f"{name} holds a secret, which was hidden in the site; keep it again, and change the secret"
+        for name in sorted(results)
+    ]
+
+
 def deploy(
     request: builder.Request,
     branch: Branch,
@@ -200,7 +213,8 @@ def deploy(
         site_dir = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         site = builder.build(request, site_dir, strict=True, version=version)
         (site / COMMIT).write_text(f"{head}\n")
-        return Published(_publish(branch, add, push), warnings)
+        leaks = _redact(site, options.section)
+        return Published(_publish(branch, add, push), leaks + warnings)
 
 
 def prune(branch: Branch, names: Sequence[str], keep: int | None, *, push: bool) -> Published:
