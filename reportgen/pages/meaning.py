@@ -42,7 +42,7 @@ def required_hardware(answer: Answer) -> str:
         for kind, names in PEAKS.items():
             if size := max(answer.summary.measures.get(name, 0) for name in names):
                 peaks.append(f"{wording.size(size)} of {kind}")
-        using = f", using up to {wording.listing(peaks)}" if peaks else ""
+        using = f", using up to {wording.listing(peaks)}, loading included" if peaks else ""
         sentences.append(f"Measured on {elsewhere or answer.entry.hardware}{using}.")
     return " ".join(sentences)
 
