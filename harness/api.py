@@ -10,8 +10,7 @@ from typing import Any
 from harness.actions import ab as ab_action
 from harness.actions import run as run_action
 from harness.actions.conclude import Judged
-from harness.analysis.decide import decide
-from harness.analysis.verdict import stored_decision
+from harness.analysis.decide import decision_of
 from harness.errors import InputError, suggest
 from harness.measure.progress import BriefLog
 from harness.records.store import Store
@@ -83,4 +82,4 @@ def run(
 def load(folder: AnyPath) -> Report:
     """Reads a stored result, with the verdicts that it was stored with."""
     store = Store.open(Path(folder))
-    return report_of(Judged(store.folder, store.manifest(), stored_decision(store) or decide(store.load())))
+    return report_of(Judged(store.folder, store.manifest(), decision_of(store, store.load())))

@@ -70,7 +70,7 @@ class World:
         self.launched, self.said = [], []
         self._study.write_text(json.dumps(self._keys))
         request = run.read_request(self._study, run.Narrowing())
-        store = run.open_result(request, self._study.with_name("result"), resume)
+        store = run.open_result(request.plan, run.describe(request), self._study.with_name("result"), resume)
         Session(request.plan, store, Listener(self.said), start).run()
         self.result = store.load()
         return {verdict.name: verdict for verdict in decide(self.result).candidates}

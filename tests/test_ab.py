@@ -154,3 +154,24 @@ def test_the_protocol_is_the_probe_s_public_side():
             assert f"`probe.{name}(" in (ROOT / "docs/reference/probe.md").read_text()
     script = "import harness, sys, json; harness.Probe; print(json.dumps('pydantic' in sys.modules))"
     assert not json.loads(subprocess.check_output([sys.executable, "-c", script]))
+
+
+def test_commands_can_be_resumed(project):
+    arguments = [
+        *OWN_TIME,
+        "--rounds",
+        "3",
+        "--steps",
+        "2",
+        "--warmup",
+        "0",
+        "echo latency: 2; echo a",
+        "echo latency: 1; echo a",
+    ]
+    ab(project, *arguments)
+    [folder] = project.folder.glob("artifacts/*")
+    manifest = json.loads((folder / "result.json").read_text())
+    (folder / "result.json").write_text(json.dumps(manifest | {"complete": False}))
+    (folder / "verdict.json").unlink()
+    [verdict] = ab(project, "--resume", *arguments)
+    assert verdict["status"] == "recommended" and project.decision["id"] == folder.name and manifest["steps"] == 2

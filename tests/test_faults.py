@@ -28,6 +28,7 @@ def generate(probe, *, fault="", cost=1.0):
             if fault == "raises": raise ValueError("bad shape")
             if fault == "segfaults": ctypes.string_at(0)
             if fault == "killed": os.kill(os.getpid(), signal.SIGKILL)
+            if fault == "signalled": os.kill(os.getpid(), 40)
             if fault == "exits": os._exit(0)
             if fault == "returns": return
             if fault == "hangs":
@@ -63,6 +64,7 @@ def test_each_fault_is_a_row_and_costs_no_other(project):
     expected = {
         "raises": ("crashed", "ValueError: bad shape"),
         "segfaults": ("crashed", "SIGSEGV"),
+        "signalled": ("crashed", "signal 40"),
         "killed": ("crashed", "SIGKILL"),
         "exits": ("ended-early", ""),
         "returns": ("ended-early", "after 2 of 4 steps"),

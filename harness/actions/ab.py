@@ -17,6 +17,7 @@ from ruamel.yaml import YAML
 
 from harness.actions import run
 from harness.actions.conclude import Judged
+from harness.actions.resume import latest_to_resume
 from harness.errors import InputError
 from harness.measure.launches import Launcher
 from harness.measure.process import Worker
@@ -59,7 +60,7 @@ def _request(keys: Keys, name: str, command: str, label: str = "") -> run.Reques
     plan = read_plan(Document.of(keys, name))
     if label:
         plan = dataclasses.replace(plan, workload=dataclasses.replace(plan.workload, label=label))
-    return run.Request(plan, run.Narrowing(), "", None, typed=command)
+    return run.Request(plan, run.Narrowing(), "", None, typed=command, from_python=label == FUNCTIONS)
 
 
 def _write_study(path: Path, keys: Keys) -> None:
@@ -110,7 +111,7 @@ def _pace_of_commands(step_s: float | None) -> Keys:
 
 
 def _stored_pace(request: run.Request, out: Path | None) -> Keys:
-    manifest = Store.open(out or run.latest_to_resume(request.plan, run.describe(request))).manifest()
+    manifest = Store.open(out or latest_to_resume(request.plan, run.describe(request))).manifest()
     warmup, steps = (manifest.warmup, manifest.steps) if isinstance(manifest, Launched) else (0, 1)
     return {"warmup": warmup, "steps": steps} if warmup else _pace_of_commands(None)
 

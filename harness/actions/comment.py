@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.decide import decide
-from harness.analysis.verdict import GateOutcome, stored_decision
+from harness.analysis.decide import decision_of
+from harness.analysis.verdict import GateOutcome
 from harness.errors import InputError, JobError
 from harness.present.comment import MARKER, comment_markdown, outcome_of
 from harness.records.store import Store, find_results
@@ -25,7 +25,7 @@ def summarize(folders: list[Path]) -> tuple[str, GateOutcome]:
         for path in find_results(folder) or [folder]:
             try:
                 result = Store.open(path).load()
-                judged.append((result, stored_decision(Store(path)) or decide(result)))
+                judged.append((result, decision_of(Store(path), result)))
             except InputError:
                 absent.append(path.name)
     return comment_markdown(judged, absent), outcome_of(judged, absent)

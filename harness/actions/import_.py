@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.actions.conclude import Judged, conclude
-from harness.analysis.decide import decide
+from harness.actions.conclude import Judged, conclude, conclude_once
 from harness.errors import InputError
 from harness.importers import results
 from harness.importers.reading import NoResultFile, ResultFile, read_file
 from harness.importers.results import Facts
 from harness.project import artifacts_folder, kept_folder
-from harness.records.manifest import MANIFEST, Compared, Imported, Machine, namesakes
+from harness.records.manifest import MANIFEST, Compared, Imported, Machine, Manifest, namesakes
 from harness.records.policy import Target
 from harness.records.result import Result
 from harness.records.run import Reported
-from harness.records.store import Store, create_store, find_results
+from harness.records.store import Store, create_store, find_results, readable_results
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".gz")
 
@@ -127,7 +126,7 @@ def import_comparison(
     _save(result, store)
     if evidence:
         _copy_previews(result, evidence, store)
-    return Judged(store.folder, result.manifest, decide(result)), before + after
+    return conclude_once(store), before + after
 
 
 def import_listings(paths: list[Path], options: Options, out: Path | None) -> Iterator[Listed | Declined]:
@@ -135,7 +134,8 @@ def import_listings(paths: list[Path], options: Options, out: Path | None) -> It
     if options.quality:
         raise InputError("--quality is evidence for a verdict; name the baseline's files too, with --baseline")
     alone = len(paths) == 1 and not paths[0].is_dir()
-    earlier, models = _stored_listings(), _stored_models()
+    stored = list(readable_results([artifacts_folder(), kept_folder()]))
+    earlier, models = _listings(stored), {manifest.model for _, manifest in stored}
     for path in find_files(paths):
         try:
             listed = _import_listing(options.read(path), options, out, alone, earlier)
@@ -187,22 +187,13 @@ def _copy_previews(result: Result, source: Store, target: Store) -> None:
                 shutil.copyfile(source.file(preview.path), target.file(preview.path))
 
 
-def _stored_models() -> set[str]:
-    models = set()
-    for store in map(Store, find_results(artifacts_folder()) + find_results(kept_folder())):
-        with contextlib.suppress(InputError):
-            models.add(store.manifest().model)
-    return models
-
-
-def _stored_listings() -> dict[str, dict[Path, str]]:
+def _listings(stored: list[tuple[Store, Manifest]]) -> dict[str, dict[Path, str]]:
     """For each file's hash, the folders and ids of the results that hold it on its own."""
-    stored: dict[str, dict[Path, str]] = {}
-    for store in map(Store, find_results(artifacts_folder()) + find_results(kept_folder())):
-        with contextlib.suppress(InputError):  # a damaged result is for `reportgen check` to name
-            manifest = store.manifest()
-            if isinstance(manifest, Imported) and manifest.is_listing:
+    listings: dict[str, dict[Path, str]] = {}
+    for store, manifest in stored:
+        if isinstance(manifest, Imported) and manifest.is_listing:
+            with contextlib.suppress(InputError):
                 # All of a listing's runs come from one file, so one of them names it.
                 for name in store.names("runs")[:1]:
-                    stored.setdefault(store.read(Reported, name).sha256, {})[store.folder] = manifest.id
-    return stored
+                    listings.setdefault(store.read(Reported, name).sha256, {})[store.folder] = manifest.id
+    return listings

@@ -9,8 +9,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis.decide import decide
-from harness.analysis.verdict import Decision, stored_decision
+from harness.analysis.decide import decision_of
+from harness.analysis.verdict import Decision
 from harness.errors import InputError
 from harness.git.branch import Branch
 from harness.present.markdown import summary_markdown
@@ -98,7 +98,7 @@ def _clear_drafts(results: Path) -> None:
 def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = "") -> tuple[Store, list[str]]:
     """Keeping a result again replaces its copy. Also returns the files in which a secret was hidden."""
     result = source.load()
-    manifest, decision = result.manifest, stored_decision(source) or decide(result)
+    manifest, decision = result.manifest, decision_of(source, result)
     target = results / manifest.id
     if not manifest.complete or not source.decided:
         raise InputError(f"{source.folder}: is unfinished; finish it with `harness run STUDY --resume`")

@@ -8,6 +8,7 @@ from harness.analysis.decide import decide
 from harness.errors import InputError
 from harness.project import kept_folder
 from harness.records.store import Store
+from harness.study.document import Document
 from harness.study.rejudge import Revision
 
 
@@ -15,7 +16,7 @@ def rejudge(folder: Path, study: Path | None = None, *, save: bool = False) -> J
     """With a study, under its present limits, goals and approvals."""
     store = Store.open(folder)
     result = store.load()
-    revision = Revision(study) if study else None
+    revision = Revision(Document(study)) if study else None
     if not save:
         if revision:
             result = dataclasses.replace(result, manifest=revision.applied_to(result.manifest))

@@ -15,9 +15,10 @@ from harness.analysis.side import Side, Sides
 from harness.analysis.standing import standing, unsettled
 from harness.analysis.stopping import has_looks
 from harness.analysis.trial import Trial
-from harness.analysis.verdict import Decision, Summary, Verdict
+from harness.analysis.verdict import Decision, Summary, Verdict, stored_decision
 from harness.records.manifest import BASELINE, Manifest
 from harness.records.result import Result
+from harness.records.store import Store
 
 
 def decide(result: Result) -> Decision:
@@ -150,3 +151,8 @@ def _returns_diminish(manifest: Manifest, verdicts: list[Verdict]) -> bool:
         if verdict.speedup and sound and not variant.twin and not variant.restores:
             small.append(not verdict.kept and verdict.speedup.estimate < manifest.policy.min_speedup)
     return small[-2:] == [True, True]
+
+
+def decision_of(store: Store, result: Result) -> Decision:
+    """The one that it was stored with, or else today's."""
+    return stored_decision(store, result.manifest) or decide(result)

@@ -3,7 +3,7 @@
 from harness.analysis import stats
 from harness.analysis.measures import MEASURES, WHOLE_STEP, geometric_mean
 from harness.analysis.pairing import Paired, Shift
-from harness.analysis.stopwatch import Pair, loop_s, mean_step_s
+from harness.analysis.stopwatch import RunPair, loop_s, mean_step_s
 from harness.records.policy import Policy
 
 DISAGREES = 1.03
@@ -54,7 +54,7 @@ def disagreement(pairing: Paired, measure: str, policy: Policy) -> tuple[Shift, 
     return None
 
 
-def _backlog_share(pair: Pair) -> float:
+def _backlog_share(pair: RunPair) -> float:
     """Any pipeline takes a step to drain, so up to that much is none."""
     baseline, candidate = pair
     extra_s = (candidate.wind_down_s or 0) - (baseline.wind_down_s or 0)

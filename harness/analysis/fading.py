@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
 
-from harness.analysis.stopwatch import Pair, mean_step_s, warmup_s
+from harness.analysis.stopwatch import RunPair, mean_step_s, warmup_s
 from harness.records.run import Run
 
 OUTLAST = 2.5
@@ -30,7 +30,7 @@ def was_compiled(check: Run) -> bool:
 class Lead:
     """One case of a candidate that gains."""
 
-    pairs: Sequence[Pair]
+    pairs: Sequence[RunPair]
     check: Run
 
     @property

@@ -48,6 +48,9 @@ def gated(manifest: Manifest, decision: Decision) -> list[Verdict]:
     return [verdict for variant, verdict in rows if not variant.hypothesis and not variant.twin]
 
 
-def overall(verdicts: Sequence[Verdict]) -> GateOutcome:
-    outcomes = [verdict.gate.outcome for verdict in verdicts]
+def worst(outcomes: Sequence[GateOutcome]) -> GateOutcome:
     return min(outcomes, key=get_args(GateOutcome).index, default="no-evidence")
+
+
+def overall(verdicts: Sequence[Verdict]) -> GateOutcome:
+    return worst([verdict.gate.outcome for verdict in verdicts])

@@ -230,6 +230,9 @@ MEASURES = {
     ),
     "gpu_reserved_bytes": _memory("Peak GPU memory reserved", _gpu_peak("reserved_bytes"), headline=True),
     "gpu_load_bytes": _memory("Peak GPU memory while loading", _gpu_peak("load_allocated_bytes")),
+    "gpu_load_reserved_bytes": Measure(
+        "Peak GPU memory reserved while loading", "bytes", _gpu_peak("load_reserved_bytes"), over_cases=max
+    ),
     "gpu_utilization": Measure(
         "GPU utilization",
         "share",

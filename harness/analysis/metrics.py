@@ -110,9 +110,6 @@ class Metric:
     def worst(self, values: Sequence[float]) -> int:
         return worst_index(values, self.higher_is_better)
 
-    def meets(self, value: float, limit: float) -> bool:
-        return value >= limit if self.higher_is_better else value <= limit
-
 
 def _frames(label: str, series: str, *, first_frame: int = 0, **row: Any) -> Metric:
     return Metric(label, series=series, first_frame=first_frame, **row)

@@ -8,7 +8,7 @@ from harness.analysis.metrics import METRICS
 from harness.analysis.side import Side
 from harness.records.manifest import Imported, Measured, Variant
 from harness.records.policy import Terms
-from harness.records.quality import Quality
+from harness.records.quality import UNDER_LOAD, Quality
 from harness.records.run import Run
 
 
@@ -67,7 +67,7 @@ def _against_floor(checks: list[Check], baseline_checks: list[Check], *, golden:
 def _with_floor(check: Check, floor: Check, golden: bool) -> Check:
     check = check.model_copy(update={"floor": floor.worst if floor.rule == check.rule else None})
     case, metric = check.case, check.metric
-    if check.output == "under load" and check.bounds and floor.bounds and floor.finding and check.finding:
+    if check.output == UNDER_LOAD and check.bounds and floor.bounds and floor.finding and check.finding:
         return _against_batching(check, check.bounds, floor.bounds)
     if floor.finding and floor.state == "fail" and check.state in ("pass", "fail") and metric != "integrity":
         fails = found.BaselineFailsCheck(case=case, metric=metric, golden=golden, cause=floor.finding)

@@ -9,6 +9,7 @@ from harness.records.base import Number, Record
 
 Risk = Callable[[int], float]
 """From the number of rounds, the chance on each side that the interval misses the truth."""
+MOST_ROUNDS_ADVISED = 100
 
 
 def one_look(rounds: int) -> float:
@@ -107,10 +108,10 @@ def doubt(ratio: Interval, bar: float, risk: Risk) -> float:
     return student.tail(t, ratio.rounds - 1) / risk(ratio.rounds)
 
 
-def rounds_to_settle(speedup: Interval, bar: float, most: int = 100) -> int | None:
+def rounds_to_settle(speedup: Interval, bar: float) -> int | None:
     """About how many rounds would put the whole interval on one side of the bar, if estimate and spread held."""
     if speedup.low is None:
         return None
     deviation, distance = spread(speedup), abs(math.log(speedup.estimate / bar))
-    counts = range(speedup.rounds + 1, most + 1)
+    counts = range(speedup.rounds + 1, MOST_ROUNDS_ADVISED + 1)
     return next((n for n in counts if student.critical(n - 1) * deviation / math.sqrt(n) < distance), None)

@@ -22,7 +22,7 @@ GROSS = math.log(3)
 UNKNOWN_SPREAD = math.log(2) / 2
 """For a study of fewer than three rounds, which recommends nothing."""
 
-Pair = tuple[Run, Run]
+RunPair = tuple[Run, Run]
 """The baseline's run, and the candidate's."""
 
 
@@ -38,10 +38,10 @@ def warmup_s(run: Run) -> float:
     return sum(run.steps.in_phase("warmup").seconds)
 
 
-def paired_rounds(baseline: Sequence[Run], candidate: Sequence[Run]) -> list[list[Pair]]:
+def paired_rounds(baseline: Sequence[Run], candidate: Sequence[Run]) -> list[list[RunPair]]:
     """The rounds in which both ran each case that they ever ran together."""
     partners = {(run.round, run.case): run for run in baseline if run.ok}
-    rounds: dict[int, list[Pair]] = {}
+    rounds: dict[int, list[RunPair]] = {}
     for run in candidate:
         if run.ok and (run.round, run.case) in partners:
             rounds.setdefault(run.round, []).append((partners[run.round, run.case], run))
@@ -49,7 +49,9 @@ def paired_rounds(baseline: Sequence[Run], candidate: Sequence[Run]) -> list[lis
     return [pairs for pairs in rounds.values() if len(pairs) == cases]
 
 
-def _log_gain(pairs: Sequence[Pair], baseline_s: Callable[[Run], float], candidate_s: Callable[[Run], float]) -> float:
+def _log_gain(
+    pairs: Sequence[RunPair], baseline_s: Callable[[Run], float], candidate_s: Callable[[Run], float]
+) -> float:
     return fmean(math.log(baseline_s(baseline) / candidate_s(candidate)) for baseline, candidate in pairs)
 
 
@@ -57,9 +59,9 @@ def _log_gain(pairs: Sequence[Pair], baseline_s: Callable[[Run], float], candida
 class Stopwatch:
     """One candidate's turns, beside its runs with no waits. Gains are logarithms until they are shown."""
 
-    turns: Sequence[Sequence[Pair]]
-    check: Sequence[Pair]
-    solo: Sequence[Sequence[Pair]]
+    turns: Sequence[Sequence[RunPair]]
+    check: Sequence[RunPair]
+    solo: Sequence[Sequence[RunPair]]
     bar: float
 
     @cached_property
@@ -144,7 +146,7 @@ def stopwatch_of(result: Result, name: str) -> Stopwatch:
     assert group
     sides = (BASELINE, name)
 
-    def rounds_in(group_name: str) -> list[list[Pair]]:
+    def rounds_in(group_name: str) -> list[list[RunPair]]:
         return paired_rounds(*([run for run in result.every_run(side) if run.group == group_name] for side in sides))
 
     turns = rounds_in(group.name)

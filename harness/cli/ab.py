@@ -54,6 +54,10 @@ def ab(
     ] = None,
     measure: Annotated[str, Option(metavar="NAME", help="Decide on this one of the measures that they print.")] = "",
     rounds: Annotated[str, Option(metavar="N|auto", help="Rounds; by default as many as it takes.")] = "",
+    steps: Annotated[
+        int | None, Option(metavar="N", help="Timed executions in each run; by default by their pace.")
+    ] = None,
+    warmup: Annotated[int | None, Option(metavar="N", help="Executions before those.")] = None,
     model: Annotated[str, Option(metavar="NAME", help="The model that the result is listed under.")] = "",
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The result's folder; by default a new one under artifacts/.")
@@ -78,6 +82,8 @@ def ab(
         "rounds": rounds,
         "model": model,
     }
+    pace = {name: count for name, count in (("steps", steps), ("warmup", warmup)) if count is not None}
+    flags |= {name: str(count) for name, count in pace.items()}
     pairs = [*flags.items(), *(("output", name) for name in output or []), *(("limit", entry) for entry in limit or [])]
     words = [word for name, value in pairs if value for word in (f"--{name}", value)]
     typed = shlex.join(["harness", "ab", *words, *(["--approximate"] if approximate else []), *commands])
@@ -86,7 +92,7 @@ def ab(
     workload_keys, study_keys = ({name: value for name, value in some.items() if value} for some in (workload, keys))
     stop_on_sigterm()
     with progress_display() as progress:
-        given = Commands(commands, workload_keys, approximate, study_keys)
+        given = Commands(commands, workload_keys, approximate, study_keys | pace)
         judged = of_commands(given, typed, out, save_study, progress, resume=resume)
     print_decision(judged, as_json)
     raise typer.Exit(judged.decision.baseline_failed)

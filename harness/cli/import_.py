@@ -140,7 +140,7 @@ def _print(listed: "Listed", *, in_full: bool) -> None:
 
 
 def _print_next_steps(imported: list["Listed"], total: int, *, named: bool) -> None:
-    print(f"Imported {len(imported)} of {total}. See the pages with `reportgen build` or `mkdocs serve`.")
+    print(f"Imported {len(imported)} of {total}. See the pages with `reportgen serve`.")
     if not named and not all(found.model for listed in imported for found in listed.file.benchmarks):
         print("A file that names no model gets a page of its own. To choose its page, import it with --model.")
     print("To publish them, copy them into git with `harness keep`.")

@@ -22,5 +22,5 @@ app.command()(cluster.cancel)
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # records hold no cycles, and searching them for some took a tenth of our time
+    gc.set_threshold(50_000)  # records are many, and hold no cycles to search for
     run_app(app)

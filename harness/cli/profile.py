@@ -42,7 +42,7 @@ def profile(
     for each in made.profiles:
         _print(each, source.name if len(made.profiles) == 1 else each.variant)
     if made.folder:
-        print(f"The result is in {made.folder}. See its page with `mkdocs serve`.")
+        print(f"The result is in {made.folder}. See its page with `reportgen serve`.")
 
 
 def _print(profile: "Profile", title: str) -> None:

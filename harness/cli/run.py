@@ -117,7 +117,8 @@ def _pairs(entries: list[str]) -> dict[str, str | bool]:
 
 
 def _print_plan(request: "Request", as_json: bool) -> None:
-    from harness.actions.run import count_launches, describe
+    from harness.actions.launch_count import count_launches
+    from harness.actions.run import describe
     from harness.analysis.loads import load_name
     from harness.cli.display import print_table
     from harness.present import wording

@@ -84,7 +84,8 @@ class Source:
                 documents.append(document)
                 opening = NEXT_JSON.match(self.text, position) or JSON_LINE.search(self.text, position)
         except json.JSONDecodeError as error:
-            in_last_line = "\n" not in self.text[error.pos :].strip()
+            rest = self.text[error.pos :].strip()
+            in_last_line = "\n" not in rest and not rest.startswith(("}", "]"))
             advice = "it looks cut short, so export it again" if in_last_line else "correct it, or export it again"
             raise InputError(f"{self.path}:{error.lineno}: is not valid JSON ({error.msg}); {advice}") from None
         except (RecursionError, ValueError):
@@ -139,7 +140,7 @@ def picked(facts: Mapping[str, Any], *names: str) -> Settings:
         value = facts.get(name)
         if isinstance(value, float) and not math.isfinite(value):
             settings[name] = str(value)
-        elif isinstance(value, str) and name in CONDITIONS and (count := number(value)) is not None:
+        elif name in CONDITIONS and (count := number(value)) is not None:
             settings[name] = int(count) if count.is_integer() else count
         elif isinstance(value, str | int | float) and value != "":
             settings[name] = value

@@ -164,5 +164,5 @@ def _holds_data(cells: list[str], header: list[str]) -> bool:
     is_blank_or_rule = not any(cell.strip("-:") for cell in cells)
     if is_blank_or_rule or cells == header:
         return False
-    is_comment = cells[0].startswith("#") and not any(cells[1:])
+    is_comment = cells[0].startswith(("#", "```")) and not any(cells[1:])
     return not is_comment

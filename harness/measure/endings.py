@@ -74,7 +74,7 @@ def _failure(
     launch: Launch, exit_: Exit, run: Run | None, code: int, log: str, *, killed: bool
 ) -> tuple[Outcome, str] | None:
     stop = exit_.stop
-    peak_bytes = max(run.rss_bytes or 0, run.load_rss_bytes or 0) if run else 0
+    peak_bytes = run.peak_rss_bytes if run else 0
     if peak_bytes > launch.memory_limit_bytes or (stop and stop.outcome == "out-of-memory"):
         return "out-of-memory", f"it passed the limit of {wording.size(launch.memory_limit_bytes)}"
     if stop:
@@ -101,7 +101,8 @@ def _out_of_time(launch: Launch, stop: Stop) -> str:
 
 def _sudden_end(code: int, last_line: str) -> str:
     if code < 0:
-        return f"it was killed by {signal.Signals(-code).name}"
+        names = {number.value: number.name for number in signal.Signals}
+        return f"it was killed by {names.get(-code, f'signal {-code}')}"
     return f"it exited with code {code}" + (f" after printing: {last_line}" if last_line else "")
 
 

@@ -11,6 +11,7 @@ from pydantic import Field
 from harness.errors import InputError
 from harness.measure import provenance, reopening
 from harness.measure.progress import Display
+from harness.measure.prompts import with_golden_prompts
 from harness.measure.session import Session
 from harness.records.base import Record
 from harness.records.manifest import BASELINE, MANIFEST, Group, Machine, Measured
@@ -88,7 +89,7 @@ class Parts:
     def measure(self, part: int, display: Display) -> None:
         """Safe to repeat: it goes on from the rounds that are stored."""
         order, store, whole = self.order(), self.store(part), self.manifest()
-        plan = read_plan(order.study, commits=order.commits).narrowed(**order.narrowing)
+        plan = with_golden_prompts(read_plan(order.study, commits=order.commits)).narrowed(**order.narrowing)
         provenance.check_unchanged(whole, provenance.describe_source(plan), None, self.whole.folder)
         names = {BASELINE, *order.shares[part]}
         plan = dataclasses.replace(plan, variants=[variant for variant in plan.variants if variant.name in names])

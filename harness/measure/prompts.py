@@ -1,8 +1,10 @@
-"""Finds the prompt of the sequence that a page shows."""
+"""Finds a study's prompts: that of the sequence which a page shows, and that of its golden tokens."""
 
+import dataclasses
 from pathlib import Path
 
 from harness.measure.provenance import scrubber
+from harness.quality.golden import read_golden
 from harness.records.quality import Comparison
 from harness.records.run import Run
 from harness.records.settings import requested
@@ -41,3 +43,15 @@ def with_prompt(comparison: Comparison, plan: Plan, run: Run) -> Comparison:
     if len(text) > 2 * SHOWN:
         text = f"{text[:SHOWN]} … {text[-SHOWN:]}"
     return comparison.model_copy(update={"excerpt": excerpt.model_copy(update={"prompt": text})})
+
+
+def with_golden_prompts(plan: Plan) -> Plan:
+    """The built-in prompts may have changed since the golden tokens were recorded."""
+    stated = {name for variant in plan.variants for case in plan.cases for name in plan.keywords(variant, case)}
+    if plan.workload.label != "transformers" or not plan.study.golden or stated & {"prompt", "prompts"}:
+        return plan
+    recorded = read_golden(plan.path.parent / plan.study.golden).cases.values()
+    if not (prompt := next((case.facts.get("prompt") for case in recorded), None)):
+        return plan
+    variants = [v.model_copy(update={"settings": {**v.settings, "prompt": prompt}}) for v in plan.variants]
+    return dataclasses.replace(plan, variants=variants)

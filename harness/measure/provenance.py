@@ -16,6 +16,7 @@ from harness.git.commands import ask_git, fingerprint
 from harness.measure import machine, requirements
 from harness.measure.groups import sent_solo
 from harness.privacy import Scrubber
+from harness.project import kept_folder
 from harness.records.base import as_typed, digest, slug
 from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Measured, Profiled, Source, Variant
 from harness.study.plan import Plan
@@ -24,7 +25,6 @@ from harness.study.terms import policy_of
 from harness.study.usage import needs_folder, usage_of
 from harness.study.workload import FUNCTIONS
 
-OURS = [":(top,exclude,glob)**/artifacts/**", ":(top,exclude,glob)**/docs/results/**"]
 CODE = (".py", ".yaml", ".yml", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
 
 
@@ -63,17 +63,26 @@ def _fingerprints(plan: Plan, revision: str) -> dict[str, str]:
     return {path: fingerprint(plan.folder, path, revision) for path in inside}
 
 
+def _all_but_results(plan: Plan) -> list[str]:
+    """As git takes paths."""
+    paths = ["--", ":/", ":(top,exclude,glob)**/artifacts/**", ":(top,exclude,glob)**/docs/results/**"]
+    top, kept = ask_git(plan.folder, "rev-parse", "--show-toplevel"), kept_folder().resolve()
+    if top and kept.is_relative_to(top):
+        paths.append(f":(top,exclude,literal){kept.relative_to(top).as_posix()}")
+    return paths
+
+
 def _untracked_code(plan: Plan) -> list[Path]:
-    listed = ask_git(plan.folder, "ls-files", "-z", "--others", "--exclude-standard", "--", ":/", *OURS) or ""
+    listed = ask_git(plan.folder, "ls-files", "-z", "--others", "--exclude-standard", *_all_but_results(plan)) or ""
     files = [plan.folder / name for name in listed.split("\0") if name.endswith(CODE)]
-    if plan.has_file and ask_git(plan.folder, "ls-files", "--error-unmatch", plan.path.name) is None:
+    if plan.document.has_file and ask_git(plan.folder, "ls-files", "--error-unmatch", plan.path.name) is None:
         files += _code_files(plan.folder)
     return files
 
 
 def _tracked_code(plan: Plan) -> str:
     """By content, and without the study: its limits may be changed and committed before a result is resumed."""
-    paths = ["--", ":/", *OURS, f":(exclude,literal){plan.path.name}"]
+    paths = [*_all_but_results(plan), f":(exclude,literal){plan.path.name}"]
     return f"{ask_git(plan.folder, 'ls-files', '--stage', *paths)}{ask_git(plan.folder, 'diff', '--binary', *paths)}"
 
 
@@ -81,7 +90,7 @@ def describe_source(plan: Plan) -> Source:
     folder = plan.folder
     commit = ask_git(folder, "rev-parse", "--verify", "HEAD") or ""
     if commit:
-        changes = ask_git(folder, "diff", "HEAD", "--binary", "--", ":/", *OURS) or ""
+        changes = ask_git(folder, "diff", "HEAD", "--binary", *_all_but_results(plan)) or ""
         uncommitted = _untracked_code(plan)
         tracked = _tracked_code(plan)
     else:
@@ -97,7 +106,7 @@ def describe_source(plan: Plan) -> Source:
         commit=commit,
         dirty=bool(commit and (changes or uncommitted)),
         folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
-        study=as_typed(plan.path.name) if plan.has_file else "",
+        study=as_typed(plan.path.name) if plan.document.has_file else "",
         paths=_fingerprints(plan, measured.revision) if commit else {},
         code_digest=content.hexdigest()[:16],
         study_digest=digest(json.dumps([measured_part(plan.study), names], sort_keys=True)),

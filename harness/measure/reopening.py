@@ -37,7 +37,7 @@ def _going_on(store: Store, manifest: Measured) -> Measured:
 
 def resumed(store: Store, plan: Plan) -> Measured:
     """The manifest that resuming would store."""
-    manifest = Revision(plan.path).applied_to(store.manifest())
+    manifest = Revision(plan.document).applied_to(store.manifest())
     assert isinstance(manifest, Measured)
     if manifest.stopping == "fixed":
         return manifest

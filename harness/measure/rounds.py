@@ -12,7 +12,7 @@ from harness.present import wording
 from harness.records.manifest import BASELINE
 
 TURN_S = 0.05
-"""Drift hits all variants alike only if turns are short. Half a second more than doubled the spread of ratios."""
+"""Drift hits all variants alike only if turns are short."""
 
 
 class Running(Protocol):

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from harness.analysis.checks import Check, deciding_check
+from harness.analysis.checks import Check
+from harness.analysis.deciding_checks import deciding_check
 from harness.analysis.metrics import METRICS
 from harness.present import findings, outputs, wording
 from harness.records.quality import Comparison

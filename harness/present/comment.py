@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import get_args
 
-from harness.analysis.gate import gated, overall
+from harness.analysis.gate import gated, overall, worst
 from harness.analysis.verdict import Decision, GateOutcome
 from harness.present import verdicts, wording
 from harness.present.markdown import markdown_table, markdown_text, summary_markdown
@@ -20,9 +20,7 @@ Judgement = tuple[Result, Decision]
 
 def outcome_of(judged: Sequence[Judgement], absent: Sequence[str]) -> GateOutcome:
     outcomes = [overall(gated(result.manifest, decision)) for result, decision in judged]
-    if absent or not judged:
-        outcomes.append("no-evidence")
-    return min(outcomes, key=get_args(GateOutcome).index)
+    return worst([*outcomes, "no-evidence"] if absent else outcomes)
 
 
 def _gate_rows(judged: Sequence[Judgement], absent: Sequence[str]) -> list[dict[str, str]]:
@@ -68,7 +66,7 @@ def comment_markdown(judged: Sequence[Judgement], absent: Sequence[str]) -> str:
     ]
     for result, decision in judged:
         name = "".join(char if char.isalnum() else f"&#{ord(char)};" for char in result.manifest.name)
-        whole = summary_markdown(result, decision).partition("\n\n")[2]
+        whole = summary_markdown(result, decision, titled=False)
         folded = f"\n\n<details><summary>{name}, in full</summary>\n\n{whole}\n</details>"
         too_long = f"\n\nThe rest of {markdown_text(result.manifest.name)} is in its summary.md."
         text += folded if len(text) + len(folded) < MOST_CHARACTERS else too_long

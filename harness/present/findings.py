@@ -8,7 +8,7 @@ from harness.analysis.findings.base import Finding, Recorded
 from harness.analysis.metrics import METRICS
 from harness.analysis.pairing import Shift
 from harness.analysis.side import Failure
-from harness.analysis.stats import Interval
+from harness.analysis.stats import MOST_ROUNDS_ADVISED, Interval
 from harness.errors import suggest
 from harness.present import outputs, wording
 from harness.present.wording import count, listing, metric, setting
@@ -153,12 +153,12 @@ def _speed(found: Finding) -> str | None:
         case speed.MayBeLuck():
             return (
                 f"The {gain(found.speedup, found.exact)} clears the {wording.ratio(found.bar)} bar, but among "
-                f"{found.contenders} close candidates one may do that by luck; measure it again with --only"
+                f"{found.contenders} close candidates one may do that by luck; measure it again alone"
             )
         case speed.UnderBar():
             return f"The {gain(found.speedup, found.exact)} is under the {wording.ratio(found.bar)} bar"
         case speed.StraddlesBar():
-            advice = "over 100 rounds would be needed"
+            advice = f"over {MOST_ROUNDS_ADVISED} rounds would be needed"
             if found.rounds_to_settle and found.resumable:
                 advice = f"about {found.rounds_to_settle} rounds in all would settle it"
             elif found.rounds_to_settle:

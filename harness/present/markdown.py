@@ -34,7 +34,7 @@ def _provenance(result: Result) -> str:
     return text
 
 
-def summary_markdown(result: Result, decision: Decision) -> str:
+def summary_markdown(result: Result, decision: Decision, *, titled: bool = True) -> str:
     manifest, items = result.manifest, []
     for verdict in decision.candidates:
         sentences = verdicts.reasons(manifest, verdict) + verdicts.notes(verdict)
@@ -44,7 +44,7 @@ def summary_markdown(result: Result, decision: Decision) -> str:
     items += [f"- Warning: {markdown_text(warning)}" for warning in verdicts.all_warnings(decision)]
     command = "\n".join(wording.in_folder(manifest, manifest.command).splitlines())
     parts = [
-        f"# {markdown_text(manifest.name)}",
+        *([f"# {markdown_text(manifest.name)}"] if titled else []),
         *([f"**Gate: {verdicts.gate_outcome(overall(gated(manifest, decision)))}.**"] if manifest.is_chain else []),
         markdown_text(_provenance(result)),
         markdown_table(acceptance_rows(manifest, decision)),

@@ -7,7 +7,7 @@ from harness.analysis.findings.base import Finding
 from harness.analysis.metrics import METRICS
 from harness.present import wording
 from harness.present.wording import count, listing, metric
-from harness.records.quality import Box
+from harness.records.quality import ALONE, UNDER_LOAD, Box
 
 FAULTS = {
     "integrity": "The output is broken",
@@ -15,7 +15,7 @@ FAULTS = {
     "presentation": "Presentation is incomplete or out of order",
     "ranks": "The ranks disagree",
 }
-OF_A_SERVER = ("alone", "under load")
+OF_A_SERVER = (ALONE, UNDER_LOAD)
 SCORE_RULES = {"min": "is", "max": "is", "max_drop": "drops by", "max_rise": "rises by"}
 PROVISIONS = {
     "pin": "A decoder change needs the same latents through both decoders; "
@@ -103,8 +103,8 @@ def _limit_missed(miss: outputs.LimitMissed) -> str:
 
 
 def _in_brackets(name: str, facts: list[str], bounds: tuple[float, float] | None) -> str:
-    if bounds and (interval := wording.metric_bounds(name, bounds)) != "no interval":
-        facts = [*facts, f"95% interval {interval}"]
+    if bounds and all(map(math.isfinite, bounds)):
+        facts = [*facts, f"95% interval {wording.metric_bounds(name, bounds)}"]
     return f" ({'; '.join(facts)})" if facts else ""
 
 

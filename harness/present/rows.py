@@ -68,6 +68,10 @@ def failures(values: Mapping[str, float]) -> str:
 
 
 def acceptance_rows(manifest: Manifest, decision: Decision) -> list[Row]:
+    def memory(summary: Summary) -> str:
+        on_gpu = memory_measure(summary) != "rss_bytes"
+        return figure(summary, memory_measure(summary)) + (" on the GPU" if on_gpu else "")
+
     def row(variant: Variant, summary: Summary) -> Row:
         cells = {
             "Variant": summary.name,
@@ -77,7 +81,7 @@ def acceptance_rows(manifest: Manifest, decision: Decision) -> list[Row]:
             measure_heading(decision): figure(summary, decision.measure),
             "Quality": "",
             "Start-up": figure(summary, "startup_s"),
-            "Memory": figure(summary, memory_measure(summary)),
+            "Memory": memory(summary),
         }
         if isinstance(summary, Verdict):
             cells["Status"] = wording.STATUS[summary.status]

@@ -13,7 +13,8 @@ import imageio.v3 as iio
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from harness.analysis.checks import Check, frame_checks
+from harness.analysis.checks import Check
+from harness.analysis.deciding_checks import frame_checks
 from harness.analysis.metrics import psnr_db
 from harness.present import wording
 from harness.quality.drawing import AMPLIFY, Canvas, Cell, difference, layout_for, to_bytes

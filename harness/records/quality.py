@@ -13,6 +13,9 @@ Reference = Literal["baseline", "golden", "repeat"]
 Box = tuple[int, int, int, int]
 """Left, top, width and height, in pixels."""
 
+ALONE, UNDER_LOAD = "alone", "under load"
+"""The names of a server's two sets of replies."""
+
 
 class Fault(Record):
     kind: str

@@ -206,6 +206,11 @@ class Run(RunKey, Stored):
         return self.model_copy(update={"steps": self.steps[:steps]})
 
     @property
+    def peak_rss_bytes(self) -> int:
+        """Loading included."""
+        return max(self.rss_bytes or 0, self.load_rss_bytes or 0)
+
+    @property
     def measured(self) -> Steps:
         """The steps after warm-up."""
         return self.steps.after_warmup

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -175,3 +175,14 @@ def create_store(manifest: Manifest, folder: Path, advice: str = "choose another
     store = Store(folder)
     store.save(manifest)
     return store
+
+
+def readable_results(folders: Iterable[Path]) -> Iterator[tuple[Store, Manifest]]:
+    """A damaged result is for `reportgen check` to name."""
+    for folder in folders:
+        for store in map(Store, find_results(folder)):
+            try:
+                manifest = store.manifest()
+            except InputError:
+                continue
+            yield store, manifest

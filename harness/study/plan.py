@@ -59,8 +59,8 @@ class Plan:
     """By variant, if the workload is a server."""
     commands: dict[str, Command]
     """Of the candidates that have their own."""
-    has_file: bool = True
-    """Otherwise `path` only says where it runs."""
+    document: Document
+    """If it has no file, `path` only says where it runs."""
     chain: bool = False
     quick: bool = False
     partial: bool = False
@@ -195,7 +195,7 @@ def read_plan(
         scorers,
         endpoints,
         commands,
-        document.has_file,
+        document,
         chain=bool(links),
     )
 

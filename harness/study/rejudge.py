@@ -1,6 +1,5 @@
 """Applies a study's present thresholds to a stored result."""
 
-from pathlib import Path
 from typing import Any
 
 from harness.privacy import Scrubber
@@ -15,11 +14,10 @@ from harness.study.terms import changed_settings, check_measure, name_of, policy
 class Revision:
     """What a study says now, of the parts that can change without measuring again."""
 
-    def __init__(self, path: Path) -> None:
-        document = Document(path)
+    def __init__(self, document: Document) -> None:
         self._study = document.validate(Study)
         check_measure(self._study, document)
-        self._scrub = Scrubber(path.parent, document.data)
+        self._scrub = Scrubber(document.path.parent, document.data)
         self._candidates = [*self._study.candidates, *matrix.expand(self._study, document)]
         self._by_name = {name_of(self._study, candidate, self._scrub): candidate for candidate in self._candidates}
         self._references = read_references(self._study, document)

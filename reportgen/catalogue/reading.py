@@ -1,21 +1,20 @@
 """Reads folders of results into a catalogue."""
 
-import contextlib
 import functools
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from harness.analysis.decide import decide
+from harness.analysis.decide import decision_of
 from harness.analysis.measures import MEASURES
 from harness.analysis.metrics import METRICS
-from harness.analysis.verdict import Decision, stored_decision
+from harness.analysis.verdict import Decision
 from harness.errors import InputError
 from harness.records.base import digest
 from harness.records.manifest import Profiled
 from harness.records.result import Result
-from harness.records.store import Store, find_results
+from harness.records.store import Store, find_results, readable_results
 from reportgen.cache import Cache
 from reportgen.catalogue.checkout import Checkout
 from reportgen.catalogue.entry import Entry
@@ -51,7 +50,7 @@ def _belong_together(result: Result, decision: Decision) -> bool:
 
 def _load(store: Store, stamp: str) -> Entry:
     result = store.load()
-    decision = stored_decision(store, result.manifest) or decide(result)
+    decision = decision_of(store, result)
     if not _uses_known_names(result, decision) or not _belong_together(result, decision):
         raise InputError(
             f"{store.folder}: is damaged (its verdict and its runs do not match); restore it, or measure again"
@@ -110,9 +109,4 @@ def read_catalogue(folders: Iterable[Path], root: Path, cache: Cache | None = No
 
 def stored_ids(folders: Iterable[Path]) -> set[str]:
     """From the manifests alone."""
-    ids = set()
-    for folder in folders:
-        for path in find_results(folder):
-            with contextlib.suppress(InputError):
-                ids.add(Store(path).manifest().id)
-    return ids
+    return {manifest.id for _, manifest in readable_results(folders)}

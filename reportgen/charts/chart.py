@@ -96,11 +96,11 @@ def rule(axis: str, at: float, name: str = "", dash: str = "dash", **placing: st
     return {**shape, "line": {"color": GREY, "width": 1, "dash": dash}, **({"label": words | placing} if name else {})}
 
 
-def extremes(values: Sequence[float], most: int = MOST_POINTS) -> list[int]:
+def extremes(values: Sequence[float]) -> list[int]:
     """The indexes to plot. A long series keeps the lowest and highest of each stretch, and so keeps its spikes."""
-    if len(values) <= most:
+    if len(values) <= MOST_POINTS:
         return list(range(len(values)))
-    stretch = math.ceil(2 * len(values) / most)
+    stretch = math.ceil(2 * len(values) / MOST_POINTS)
     picks: tuple[Callable[..., int], ...] = (min, max)
     spans = (range(start, min(start + stretch, len(values))) for start in range(0, len(values), stretch))
     return sorted({pick(span, key=values.__getitem__) for span in spans for pick in picks})

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from harness.analysis.checks import Check, frame_checks
+from harness.analysis.checks import Check
+from harness.analysis.deciding_checks import frame_checks
 from harness.analysis.metrics import METRICS, per_frame
 from harness.analysis.verdict import Verdict
 from harness.present import wording

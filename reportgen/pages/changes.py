@@ -12,7 +12,7 @@ from reportgen.catalogue.entry import Entry
 from reportgen.html import Table
 from reportgen.pages.environment import differences
 from reportgen.pages.page import Page, Site
-from reportgen.tables.answers import DOUBTS
+from reportgen.tables.answers import recommended_text
 
 HEADLINES = "headlines.json"
 
@@ -26,6 +26,8 @@ class Headline(BaseModel):
     hardware: str
     result: str
     facts: dict[str, str]
+    used: str = ""
+    """The part of the hardware that it ran on."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -43,9 +45,8 @@ def _figures(entry: Entry) -> dict[str, str]:
 
 def _outcome(answer: Answer) -> dict[str, str]:
     entry, measure, best = answer.entry, answer.entry.decision.measure, answer.pick
-    recommended = best.name if best else "the baseline"
     return {
-        "Recommended": f"nothing: {DOUBTS[answer.doubts[0].kind]}" if answer.doubts else recommended,
+        "Recommended": recommended_text(answer),
         "Its speedup": wording.speedup(best.speedup if best else None),
         f"{MEASURES[measure].label} of the baseline": figure(entry.baseline, measure),
         **{f"Status of {verdict.name}": wording.STATUS[verdict.status] for verdict in entry.decision.candidates},
@@ -64,6 +65,7 @@ def _headline(answer: Answer) -> Headline:
         hardware=hardware,
         result=manifest.id,
         facts=facts,
+        used=entry.hardware,
     )
 
 
@@ -74,10 +76,10 @@ def pages(site: Site) -> Iterator[Page]:
     if not site.previous:
         return
     version, stored = site.previous
-    before = {headline.key: headline for headline in adapter.validate_json(stored)}
+    before = {(headline.key, headline.used): headline for headline in adapter.validate_json(stored)}
     blocks = []
     for entry, headline in now:
-        earlier = before.pop(headline.key, None)
+        earlier = before.pop((headline.key, headline.used), None) or before.pop((headline.key, ""), None)
         rows = differences(earlier.facts, headline.facts) if earlier else []
         blocks.append((entry, headline, earlier, Table(["What", version, "Now"], rows, "Changes")))
     blocks.sort(key=lambda block: bool(block[2]) and not block[3].rows)  # the unchanged go last

@@ -13,7 +13,7 @@ from reportgen.catalogue.answers import Answer
 from reportgen.charts.chart import GREY, colour
 from reportgen.html import Links
 
-PEAKS = {"GPU memory": ("gpu_reserved_bytes", "gpu_load_bytes"), "memory": ("rss_bytes", "load_rss_bytes")}
+PEAKS = {"GPU memory": ("gpu_reserved_bytes", "gpu_load_reserved_bytes"), "memory": ("rss_bytes", "load_rss_bytes")}
 SIZES = re.compile(r"(^|_)(batch|tokens|height|width|frames|steps|size|length|len|chunk|resolution)(_|$)")
 """The names of settings that say how much work a step is."""
 MAIN_PACKAGES = (

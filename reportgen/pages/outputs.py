@@ -4,7 +4,8 @@ import json
 import math
 from urllib.parse import quote
 
-from harness.analysis.checks import Check, frame_checks
+from harness.analysis.checks import Check
+from harness.analysis.deciding_checks import frame_checks
 from harness.analysis.metrics import METRICS
 from harness.analysis.verdict import Verdict
 from harness.present import wording

@@ -14,7 +14,7 @@ from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
 from reportgen.catalogue.sweeps import measured_lines
 from reportgen.charts import quality as quality_charts
-from reportgen.charts import serving, steps, timing
+from reportgen.charts import samples, steps, timing
 from reportgen.charts.chart import Chart
 from reportgen.charts.sweep import sweeps
 from reportgen.html import Cell, Links, Table
@@ -90,7 +90,7 @@ def _charts(entry: Entry) -> list[Chart]:
     charts: list[Chart | None] = []
     for case in entry.manifest.gating_cases:
         charts += [steps.step_times(entry, case), steps.distribution(entry, case)]
-    charts += [*serving.samples(entry), timing.stages(entry), timing.memory(entry)]
+    charts += [*samples.samples(entry), timing.stages(entry), timing.memory(entry)]
     return [chart for chart in charts if chart]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.checks import worst_check
+from harness.analysis.deciding_checks import worst_check
 from harness.analysis.metrics import METRICS
 from harness.analysis.verdict import Verdict
 from harness.present import wording

@@ -17,7 +17,7 @@ from reportgen.catalogue.models import Catalogue
 from reportgen.pages.meaning import required_hardware
 from reportgen.site.embeds import find_answers
 from reportgen.site.markers import line_of, outside_code
-from reportgen.tables.answers import DOUBTS
+from reportgen.tables.answers import DOUBTS, recommended_text
 
 OPENING = re.compile(r"<!--\s*perfledger:\s*(\S+)\s*(.*?)\s*-->")
 CLOSING = re.compile(r"<!--\s*/perfledger\s*-->")
@@ -44,11 +44,10 @@ def _headline_row(answer: Answer) -> dict[str, str]:
     figures = figure(entry.baseline, measure)
     if best:
         figures += f" → {figure(best, measure)}"
-    recommended = best.name if best else "the baseline"
     return {
         "Model": entry.manifest.model,
         "Study": entry.manifest.name,
-        "Recommended": f"nothing: {DOUBTS[answer.doubts[0].kind]}" if answer.doubts else recommended,
+        "Recommended": recommended_text(answer),
         "Speedup (95% interval)": wording.speedup(best.speedup if best else None),
         "Measure": f"{measure_heading(entry.decision)} {figures}",
         "Quality": str(headline(best.checks)) if best else wording.UNKNOWN,

@@ -12,6 +12,7 @@ from harness.records.base import Settings
 from harness.records.manifest import BASELINE, Imported, Manifest, Measured
 from harness.records.settings import same_setting
 from harness.records.store import write_atomically
+from harness.study.document import Document
 from harness.study.rejudge import Revision
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
@@ -77,7 +78,7 @@ def _absent_facts(entry: Entry) -> list[str]:
 def _result(entry: Entry) -> Iterator[str]:
     manifest, place = entry.manifest, os.path.relpath(entry.stores[0].folder)
     if not manifest.complete:
-        yield f"{place}: is unfinished; finish it with `harness run --resume`, and keep it again"
+        yield f"{place}: is unfinished; finish it with `harness run STUDY --resume`, and keep it again"
     if absent := _absent_facts(entry):
         advice = "measure it again, in a git repository" if entry.measured else "import it with --hardware"
         yield f"{place}: lacks its {wording.listing(absent)}; {advice}"
@@ -107,7 +108,7 @@ def _changed_limits(answer: Answer, top: Path) -> Iterator[str]:
     if not answer.entry.measured or not study.is_file():
         return
     try:
-        revised = Revision(study).applied_to(manifest)
+        revised = Revision(Document(study)).applied_to(manifest)
     except InputError as error:
         yield str(error)
         return

@@ -45,7 +45,8 @@ def _release_order(version: str) -> ReleaseOrder | None:
         return None
     numbers, suffix = match.groups()
     parts = [int(part) for part in numbers.split(".")]
-    return parts + [0] * (4 - len(parts)), not suffix or bool(re.match(r"\+|\W?post", suffix)), suffix
+    is_final = not suffix or bool(re.match(r"\+|\W?post", suffix))
+    return parts + [0] * (4 - len(parts)), is_final, re.sub(r"\d+", lambda number: number[0].zfill(9), suffix)
 
 
 def _releases(versions: Iterable[str]) -> list[tuple[ReleaseOrder, str]]:

@@ -15,6 +15,12 @@ DOUBTS = {
 }
 
 
+def recommended_text(answer: Answer) -> str:
+    if answer.doubts:
+        return f"nothing: {DOUBTS[answer.doubts[0].kind]}"
+    return answer.pick.name if answer.pick else "the baseline"
+
+
 def recommended_cell(answer: Answer, to: Links) -> Cell:
     if answer.doubts:
         return Cell("nothing", DOUBTS[answer.doubts[0].kind])

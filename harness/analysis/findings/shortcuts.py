@@ -13,7 +13,7 @@ from harness.analysis.findings.base import Effect, Finding
 from harness.analysis.findings.warnings import BUSY_CORES
 from harness.analysis.side import Side
 from harness.analysis.stopping import LEAST_ROUNDS
-from harness.analysis.stopwatch import Pair, loop_s, warmup_s
+from harness.analysis.stopwatch import RunPair, loop_s, warmup_s
 from harness.records.manifest import Measured
 from harness.records.run import Run
 
@@ -32,7 +32,7 @@ def _mean_s(run: Run, steps: Sequence[int]) -> float:
     return fmean(run.steps.only(steps).seconds)
 
 
-def _saved_s(pair: Pair, steps: Sequence[int]) -> float:
+def _saved_s(pair: RunPair, steps: Sequence[int]) -> float:
     """On one of these steps, on average."""
     baseline, candidate = pair
     return _mean_s(baseline, steps) - _mean_s(candidate, steps)
@@ -43,7 +43,7 @@ def _usual_s(runs: Sequence[Run]) -> list[float]:
     return [median(times) for times in zip(*(run.steps.seconds for run in runs), strict=True)]
 
 
-def _gaining_cases(trial: "Trial") -> Iterator[list[Pair]]:
+def _gaining_cases(trial: "Trial") -> Iterator[list[RunPair]]:
     """For each case in which a winning candidate is faster, both sides' runs in every round."""
     if not trial.bounds or max(trial.bounds) < trial.bar or trial.measure == "capacity":
         return
@@ -52,11 +52,11 @@ def _gaining_cases(trial: "Trial") -> Iterator[list[Pair]]:
             yield pairs
 
 
-def _gain(pairs: Sequence[Pair]) -> float:
+def _gain(pairs: Sequence[RunPair]) -> float:
     return median(loop_s(baseline) / loop_s(candidate) for baseline, candidate in pairs)
 
 
-def _is_uneven(pairs: Sequence[Pair], *, compiles: bool) -> bool:
+def _is_uneven(pairs: Sequence[RunPair], *, compiles: bool) -> bool:
     """Compiling also makes a start slow. But it leaves all the later steps alike, and seldom makes them nearly free."""
     baseline_s, candidate_s = (_usual_s(runs) for runs in zip(*pairs, strict=True))
     gains = [
@@ -65,12 +65,12 @@ def _is_uneven(pairs: Sequence[Pair], *, compiles: bool) -> bool:
     return bool(gains) and ((max(gains) >= NEARLY_FREE and not compiles) or min(gains) < BURST)
 
 
-def _extra_s(pairs: Sequence[Pair], seconds: Callable[[Run], float | None]) -> float:
+def _extra_s(pairs: Sequence[RunPair], seconds: Callable[[Run], float | None]) -> float:
     """What the candidate spent beyond the baseline in every round."""
     return max(min((seconds(candidate) or 0) - (seconds(baseline) or 0) for baseline, candidate in pairs), 0)
 
 
-def _work_outside(pairs: Sequence[Pair], step_s: float, check: Run | None) -> tuple[float, float]:
+def _work_outside(pairs: Sequence[RunPair], step_s: float, check: Run | None) -> tuple[float, float]:
     """Before and after the measured steps. Any pipeline takes a step to drain."""
     after_s = max(_extra_s(pairs, lambda run: run.wind_down_s) - step_s, 0)
     if not _is_uneven(pairs, compiles=bool(check and was_compiled(check))):
@@ -200,7 +200,7 @@ class GainNotInCheck(Finding):
             yield from [finding for pairs in _gaining_cases(trial) for finding in cls._in_case(trial, pairs)][:1]
 
     @classmethod
-    def _in_case(cls, trial: "Trial", pairs: list[Pair]) -> Iterator[Self]:
+    def _in_case(cls, trial: "Trial", pairs: list[RunPair]) -> Iterator[Self]:
         baseline_runs, runs = zip(*pairs, strict=True)
         baseline_check, check = _check_of(trial, baseline_runs[0]), _check_of(trial, runs[0])
         if not baseline_check or not check:
@@ -262,7 +262,7 @@ class GainOnlyOnRepeats(Finding):
         yield from sorted(found, key=lambda finding: finding.effect != "missing")[:1]
 
     @classmethod
-    def _in_case(cls, trial: "Trial", pairs: list[Pair]) -> Iterator[Self]:
+    def _in_case(cls, trial: "Trial", pairs: list[RunPair]) -> Iterator[Self]:
         check = _check_of(trial, pairs[0][1])
         if not check:
             return

@@ -11,7 +11,6 @@ from pydantic import JsonValue
 from harness.analysis import stats
 from harness.analysis.findings.base import Effect, Finding
 from harness.analysis.measures import tpots_s
-from harness.analysis.metrics import METRICS
 from harness.analysis.side import Side
 from harness.records.base import Number
 from harness.records.manifest import Machine, Measured
@@ -190,7 +189,7 @@ class TightLimit(Finding):
         for check in trial.checks:
             if check.limit is None or check.floor is None or check.metric == "score":
                 continue
-            if not METRICS[check.metric].meets(check.floor, check.limit):
+            if not check.meets(check.floor):
                 tight.add((check.metric, check.limit, check.floor))
         for metric, limit, floor in sorted(tight):
             yield cls(metric=metric, limit=limit, floor=floor)

@@ -66,7 +66,7 @@ def _cause(state: State, turns: Group, name: str) -> Cause | None:
 
 
 def _peak_bytes(runs: Sequence[Run]) -> int:
-    return max((max(run.rss_bytes or 0, run.load_rss_bytes or 0) for run in runs), default=0)
+    return max((run.peak_rss_bytes for run in runs), default=0)
 
 
 def _without_room(state: State, turns: Group) -> list[str]:

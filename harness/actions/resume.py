@@ -1,0 +1,70 @@
+"""Begins a result, or finds the one to go on with."""
+
+import shutil
+from pathlib import Path
+
+from harness.actions.conclude import begin
+from harness.errors import InputError
+from harness.measure import provenance, reopening
+from harness.measure.session import exclusive
+from harness.project import artifacts_folder
+from harness.records.manifest import MANIFEST, Manifest, Measured
+from harness.records.store import Store, readable_results
+from harness.study.plan import Plan
+
+
+def open_result(plan: Plan, manifest: Measured, out: Path | None, resume: bool) -> Store:
+    stopped_before_writing = out and not (out / MANIFEST).exists()
+    if not resume or stopped_before_writing:
+        return begin(manifest, out, advice="add --resume to finish it, or choose another --out")
+    store = Store(out or latest_to_resume(plan, manifest))
+    stored = store.manifest()
+    if not isinstance(stored, Measured):
+        raise InputError(
+            f"{store.folder}: was made by `{stored.command}`, and has no runs to resume; choose another --out"
+        )
+    if stored.launcher != manifest.launcher:
+        raise InputError(f"{store.folder}: was begun with `{stored.command}`; resume it with the same launcher")
+    if not stored.complete and not stored.groups[0].checks:
+        return _begin_again(store, manifest.model_copy(update={"id": stored.id}))
+    here = manifest.machine if manifest.launcher == "local" else None
+    if stored.groups[0].checks:
+        provenance.check_unchanged(stored, manifest.source, here, store.folder)
+        resumed = reopening.resumed(store, plan)
+        if stored.complete and not resumed.complete:
+            reopening.require_outputs(store)
+        reopening.store_resumed(store, resumed)
+    return store
+
+
+def _begin_again(store: Store, manifest: Measured) -> Store:
+    """Format 1 stopped the clock for outputs, so its rounds cannot share an interval with ours. They are set aside."""
+    with exclusive(store):
+        earlier = store.folder / ".format-1"
+        earlier.mkdir(exist_ok=True)
+        shutil.copyfile(store.file(MANIFEST), earlier / MANIFEST)
+        for path in store.folder.iterdir():
+            if path.is_dir() and path != earlier:
+                path.rename(earlier / path.name)
+        store.save(manifest)
+    return store
+
+
+def _study_of(manifest: Manifest) -> tuple[str, ...]:
+    return manifest.origin, manifest.name, manifest.source.study, manifest.source.folder
+
+
+def latest_to_resume(plan: Plan, manifest: Measured) -> Path:
+    """The study's latest unfinished result, or else its latest, if more rounds could change that."""
+    found = [
+        (not store.decided, stored.created, store.folder)
+        for store, stored in readable_results([artifacts_folder()])
+        if _study_of(stored) == _study_of(manifest)
+    ]
+    if found:
+        unfinished, _, folder = max(found)
+        if unfinished or not reopening.resumed(Store(folder), plan).complete:
+            return folder
+    raise InputError(
+        f"{plan.path.name}: artifacts/ has no unfinished or unsettled result of this study; name one with --out"
+    )
