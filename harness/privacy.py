@@ -10,7 +10,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar, cast
 
-from harness.credentials import held_secrets, is_secret, named_values, secret_spans, secrets_in
+from harness.credentials import (
+    held_secrets,
+    is_secret,
+    is_secret_number,
+    name_under,
+    named_values,
+    secret_spans,
+    secrets_in,
+)
 from harness.records.base import as_typed
 
 T = TypeVar("T")
@@ -94,11 +102,13 @@ class Scrubber:
 
     def _walk(self, value: object, name: str) -> object:
         if isinstance(value, dict):
-            return {key: self._walk(item, str(key)) for key, item in value.items()}
+            return {key: self._walk(item, name_under(name, key)) for key, item in value.items()}
         if isinstance(value, list):
             return self._walk_list(value, name)
         if isinstance(value, str):
             return self._kept_apart(name, value, HIDDEN if is_secret(name, value) else self.text(value))
+        if is_secret_number(name, value):
+            return self._kept_apart(name, str(value), HIDDEN)
         return value
 
     def _kept_apart(self, name: str, value: str, scrubbed: str) -> str:

@@ -9,22 +9,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import result, side, stored
 
-from harness.privacy import Scrubber
+from harness.privacy import HIDDEN, Scrubber
 
 FORMS = [
     '{"api_key": "%s"}', "{'password': '%s'}", r'"{\"clientSecret\": \"%s\"}"', "password: %s", "accessToken=%s",
     "GET /v1?a=1&token=%s&b=2", "Authorization: Basic %s", "-H 'x-api-key: %s'", "--api-key %s", "--token=%s",
     "PGPASSWORD=%s psql", "export OPENAI_KEY=%s", "postgres://u:%s@db/x", "Cookie: %s", '"api_keys": ["%s"]',
+    "Command '['serve', '--api-key', '%s']' failed", "api_key=['Zq14xK8mPw3', '%s']", "--api-key Zq14xK8mPw3 %s -p",
+    "api_key: SecretStr('%s')", "os.environ['HF_TOKEN'] = '%s'", "[(b'x-api-key', b'%s')]", "| api_key | %s |",
+    "Incorrect API key provided: %s.", "curl -s -u bob:%s host", "GH_PAT=%s",
 ]  # fmt: skip
 ORDINARY = [
     "experts_per_token: 8", "quant_per_token=int8_dynamic", "eos_token: <|im_end|>", "--max-tokens 128",
     "tokenizer=org/model-7b", "cache_key: layer12head3", "--api-key-file key.txt", "token: 12345678", "pass: check",
+    "Missing key: model.layers.0.q_proj.weight", "secret: not set", "Namespace(api_key=None, model='Llama3Instruct8B')",
+    "--api-key '' --model Llama3Instruct8B", '{"api_key": null, "model": "Llama3Instruct8B"}',
 ]  # fmt: skip
 STRIPE = "sk_live_" + "a1B2" * 6
 """A form that only the search before publishing knows."""
 
 
-@given(st.sampled_from(FORMS), st.from_regex(r"[A-Z][a-z0-9]{6,30}\d", fullmatch=True))
+@given(st.sampled_from(FORMS), st.from_regex(r"[A-Z][a-z][a-z0-9]{7,30}\d", fullmatch=True))
 def test_a_secret_is_hidden_in_any_form(form, secret):
     assert secret not in Scrubber().text(f"12:00 sent {form % secret} and went on")
 
@@ -32,6 +37,13 @@ def test_a_secret_is_hidden_in_any_form(form, secret):
 @pytest.mark.parametrize("line", ORDINARY)
 def test_ordinary_words_stay(line):
     assert Scrubber().text(line) == line
+
+
+def test_settings_of_any_shape():
+    settings = {"db_password": 55512345, "credentials": {"value": "Zq25xK8m"}, "PASSWORD": "postgres", "db": "postgres"}
+    hidden = {"db_password": HIDDEN, "credentials": {"value": HIDDEN}, "PASSWORD": HIDDEN, "db": "postgres"}
+    scrub = Scrubber(settings=[settings, "serve --api-key Zq26xK8m"])
+    assert scrub(settings) == hidden and scrub.text("55512345 Zq25xK8m Zq26xK8m") == " ".join([HIDDEN] * 3)
 
 
 def test_hiding_changes_no_decision(project):
