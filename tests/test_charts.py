@@ -153,3 +153,12 @@ def test_the_changes_page_has_imported_figures(project):
         project.call("reportgen", "deploy", version, "--artifacts")
     changes = rows(project.git("show", "gh-pages:1.1/performance/changes/index.html"))
     assert {"What": "Output tokens per second", "1.0": "100/s", "Now": "50.0/s"} in changes
+
+
+def test_files_that_differ_in_their_backend_are_no_repeats(project):
+    for backend, rate in (("vllm", 100), ("sglang", 50)):
+        for load in (1, 4):
+            project.write(f"in/{backend}{load}.json", json.dumps(serving(load, rate * load, backend=backend)))
+    project.call("harness", "import", "in")
+    figure, *_ = next(iter(charts(card(pages(project.folder))).values()))
+    assert {line["name"] for line in figure["data"]} == {"backend=vllm", "backend=sglang"}

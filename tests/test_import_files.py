@@ -69,6 +69,10 @@ def test_it_gives_the_same_however_it_was_saved(tmp_path, name, how):
         ("bits,step,ms\n8,0,1\n8,1,3\n4,0,5\n4,1,7", {"bits=8": 0.002, "bits=4": 0.006}),
         ("step,prompt,ms\n0,Why,1\n1,How,2\n2,Who,6", {"default": 0.002}),
         ("kind,latency_ms\ncold,900\nwarm,10\nwarm,12", {"default": 0.011}),
+        ("run,time_ms\n1,100\n2,102\n3,98\n,300\nStdev,2", {"default": 0.1}),
+        ("step,step_ms\n1 (warmup),900\n2,100\n3,102", {"default": 0.101}),
+        ("warm,step_ms\nfalse,900\ntrue,100\ntrue,102", {"default": 0.101}),
+        ("name,time,unit\na,1.2,s\nb,850,ms", {"a": 1.2, "b": 0.85}),
         ("name,latency\na,12 ms\nb,1.5 s", {"a": 0.012, "b": 1.5}),
         ("# Runs\n\n| Name | Latency (ms) |\n|:--|--:|\n| `a` | **12** ± 1 |\n\nThat is all.\n", {"a": 0.012}),
         ('[{"name": "a", "latency_ms": "12.5"}]', {"a": 0.0125}),
@@ -83,6 +87,10 @@ def test_rows_that_differ_in_a_label_or_a_load_are_different_benchmarks(tmp_path
     [
         ("threads,latency_ms\n1,10\n2,6\n4,4", "differ in 'threads'"),
         ("name,ttft_ms,time to first token (s)\na,1,2", "could both be ttft_s"),
+        ("version,latency_ms\n2.1,100\n2.2,80\n2.10,50", "differ in 'version'"),
+        ("dtype,batch,ms\nfp16,1,10\n,8,30\nint8,1,12\n,8,35", ":3: 'dtype' is blank"),
+        ("step,elapsed_s\n1,1.0\n2,2.01\n3,3.0", "running total"),
+        ("|name|ms|\n|--|--|\n|a|1|\n\n|name|s|\n|--|--|\n|b|1|\n", ":5: a second table"),
         ("name,latency_ms\na,12 GB", "'gb' is no unit"),
     ],
 )

@@ -141,7 +141,7 @@ def picked(facts: Mapping[str, Any], *names: str) -> Settings:
         if isinstance(value, float) and not math.isfinite(value):
             settings[name] = str(value)
         elif name in CONDITIONS and (count := number(value)) is not None:
-            settings[name] = int(count) if count.is_integer() else count
+            settings[name] = int(count) if float(count).is_integer() else count
         elif isinstance(value, str | int | float) and value != "":
             settings[name] = value
     return settings

@@ -14,7 +14,7 @@ PLAIN: dict[Role, str] = {
     "hardware": r"hardware|gpu|device",
     "index": r"(step|iter|iteration|chunk|frame|run|repeat|trial|sample|request|block)"
     r"( id| index| idx| no| number)?|index|i|n",
-    "phase": r"phase|(is )?(warm ?up|cold)",
+    "phase": r"phase|(is )?(warm( ?up)?|cold)",
     "count": r"completed|failed",
 }
 SETTINGS = {

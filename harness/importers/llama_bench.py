@@ -29,7 +29,8 @@ def read(source: Source) -> list[Benchmark] | None:
     if source.objects:
         rows = source.having("n_prompt", "n_gen", "avg_ts")
         return [_test(row) for row in rows] if rows else None
-    return _read_csv(source) or _read_markdown(source)
+    tests = _read_csv(source)
+    return _read_markdown(source) if tests is None else tests
 
 
 def _read_csv(source: Source) -> list[Benchmark] | None:

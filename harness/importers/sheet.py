@@ -117,6 +117,14 @@ def read_sheet(path: Path, text: str, recognised: Callable[[str], bool]) -> Shee
         numbered = [(reader.line_num, _stripped(cells)) for cells in reader]
         if delimiter == "|" and len(header) > 1:  # prose and fences may follow a Markdown table
             numbered = [(line, cells) for line, cells in numbered if len(cells) > 1]
+            for (line, above), (_, cells) in itertools.pairwise(numbered):
+                if (
+                    above != header
+                    and any(cells)
+                    and not any(cell.strip("-:") for cell in cells)
+                    and "--" in "".join(cells)
+                ):
+                    raise InputError(f"{path}:{line}: a second table starts here; give each a file of its own")
     except csv.Error as error:
         raise InputError(f"{path}: is not a readable table ({error}); check its quotes") from None
     width = max(index for index, name in enumerate(header) if name) + 1

@@ -17,6 +17,7 @@ FORMAT, TITLE = "table", "Tables"
 MEASURED = ("time", "stage", "measure")
 NAMING: tuple[Role, ...] = ("label", "model", "hardware")
 WARM_UP = {"warmup", "cold", "coldstart"}
+SUMMARY = r"total|sum|mean|average|avg|median|min|max|std(d?ev)?|p\d\d"
 Row = tuple[int, list[str]]
 Columns = dict[int, Column]
 """By their index in the header."""
@@ -29,18 +30,26 @@ def read(source: Source) -> list[Benchmark] | None:
     sheet = _json_sheet(source) if source.documents else read_sheet(source.path, source.text, recognised)
     if not sheet:
         return None
+    sheet = _with_units_in_cells(sheet)
     columns = _columns(source, sheet)
     if not any(column.role in MEASURED for column in columns.values()):
         return None
-    rows = [row for row in sheet.rows if not _is_summary_line(row)]
+    rows = _without_footers(sheet.rows, columns)
     columns |= _phase_columns(sheet, rows, columns)
     steady = [row for row in rows if not _is_warmup(row, columns)]
     columns |= _telling_columns(sheet, steady, columns)
     per_step = _is_per_step(steady, columns)
+    _refuse_merged_cells(sheet, steady, columns)
+    if per_step and not source.column:
+        _refuse_running_totals(sheet, steady, columns)
     groups = _steps_by_benchmark(steady, columns) if per_step else [[row] for row in steady]
     notes = [f"One row for each {'step' if per_step else 'benchmark'}. Columns used: {_columns_used(columns)}."]
     if left_out := [heading for index, heading in enumerate(sheet.header) if heading and index not in columns]:
         notes.append(f"Columns left out: {', '.join(left_out)}.")
+    if footers := sorted({line for line, _ in sheet.rows} - {line for line, _ in rows}):
+        notes.append(
+            f"Rows left out, as they are no step or benchmark: line {wording.listing(list(map(str, footers)))}."
+        )
     if len(steady) < len(rows):
         notes.append(f"{wording.count(len(rows) - len(steady), 'row')} of warm-up or a cold start: left out.")
     return [_benchmark(sheet, columns, group, notes, per_step) for group in groups]
@@ -94,6 +103,41 @@ def _json_sheet(source: Source) -> Sheet | None:
     for line, record in enumerate(flattened, 1):
         rows.append((line, [record.get(key, "") for key in header]))
     return Sheet(source.path, "", header, rows)
+
+
+def _with_units_in_cells(sheet: Sheet) -> Sheet:
+    """A column of units belongs to each time that has none."""
+    at = next(
+        (index for index, heading in enumerate(sheet.header) if re.fullmatch(r"(?i)(time.)?units?", heading)), None
+    )
+    if at is None or not all(cells[at].casefold() in SECONDS for _, cells in sheet.rows):
+        return sheet
+    bare = [(column := understand(heading)) and column.scale is None for heading in sheet.header]
+    rows = []
+    for line, cells in sheet.rows:
+        whole = [f"{cell} {cells[at]}" if lacks and cell else cell for cell, lacks in zip(cells, bare, strict=True)]
+        rows.append((line, whole[:at] + whole[at + 1 :]))
+    return dataclasses.replace(sheet, header=sheet.header[:at] + sheet.header[at + 1 :], rows=rows)
+
+
+def _refuse_merged_cells(sheet: Sheet, rows: list[Row], columns: Columns) -> None:
+    for index, column in columns.items():
+        names = sheet.delimiter and column.role in (*NAMING, "tag") and rows and rows[0][1][index]
+        if names and (line := next((line for line, cells in rows if not cells[index]), 0)):
+            raise InputError(
+                f"{sheet.path}:{line}: '{column.heading}' is blank, as under a merged cell; fill it in on each row"
+            )
+
+
+def _refuse_running_totals(sheet: Sheet, rows: list[Row], columns: Columns) -> None:
+    for index, column in columns.items():
+        if column.role == "time" and "elapsed" in column.heading.lower():
+            times = _values(sheet, rows, index, column)
+            if len(times) > 2 and times == sorted(set(times)) and times[-1] > 2 * times[0]:
+                raise InputError(
+                    f"{sheet.path}: '{column.heading}' only rises, as a running total does; give each step's own time, "
+                    "or name the column with --column"
+                )
 
 
 def _columns(source: Source, sheet: Sheet) -> Columns:
@@ -155,7 +199,7 @@ def _telling_columns(sheet: Sheet, rows: list[Row], columns: Columns) -> Columns
         if numeric and numbered and not repeats:
             continue
         if numeric and mostly_new and not numbered:
-            if not told_apart and all(float(value).is_integer() for value in values if NUMBER.fullmatch(value)):
+            if not told_apart:
                 raise InputError(
                     f"{sheet.path}: its rows differ in '{heading}', which could be a load or a figure of each step; "
                     "add a `name` column if they are benchmarks, or a `step` column if they are steps"
@@ -210,6 +254,8 @@ def _columns_used(columns: Columns) -> str:
             uses.append(f"{column.heading} to tell benchmarks apart")
         elif column.role in MEASURED:
             uses.append(f"{column.heading} as {column.measure}")
+        else:
+            uses.append(column.heading)
     return ", ".join(uses)
 
 
@@ -229,13 +275,18 @@ def _plain(cell: str) -> str:
     return re.sub("[-_ :]", "", cell.lower())
 
 
-def _is_summary_line(row: Row) -> bool:
-    return _plain(next(filter(None, row[1]), "")) in ("total", "sum", "mean", "average", "median")
+def _without_footers(rows: list[Row], columns: Columns) -> list[Row]:
+    """Such as a total, or a row without a number among numbered steps."""
+    rows = [row for row in rows if not re.fullmatch(SUMMARY, _plain(next(filter(None, row[1]), "")))]
+    numbered = [row for row in rows if NUMBER.fullmatch(_first_cell(row, columns, "index"))]
+    return numbered if 2 * len(numbered) > len(rows) else rows
 
 
 def _is_warmup(row: Row, columns: Columns) -> bool:
     for index, column in columns.items():
-        says_so = WARM_UP if column.name == "phase" else {"true", "yes", "1", *WARM_UP}
+        says_so = WARM_UP | {"phase": set(), "warm": {"false", "no", "0"}}.get(
+            column.name.removeprefix("is_"), {"true", "yes", "1"}
+        )
         if column.role == "phase" and _plain(row[1][index]) in says_so:
             return True
     return False

@@ -4,7 +4,7 @@ from harness.importers.base import Benchmark, Source, machine_of, model_name, mo
 from harness.importers.serving import serving_run
 
 FORMAT, TITLE = "vllm-serve", "vLLM serve"
-NOT_METADATA = ("date", "model_id", "model", "tokenizer_id", "request_rate", "gpu", "endpoint_type", "backend")
+NOT_METADATA = ("date", "model_id", "model", "tokenizer_id", "request_rate", "gpu", "endpoint_type")
 
 
 def read(source: Source) -> list[Benchmark] | None:
@@ -16,7 +16,8 @@ def read(source: Source) -> list[Benchmark] | None:
         benchmark.model = model_name(run.get("model_id"))
         benchmark.machine = machine_of(run.get("gpu"))  # free text
         benchmark.when = moment(run.get("date"))
-        # --metadata pairs become keys with text values. `backend` is the client's protocol, and no engine.
+        # --metadata pairs become keys with text values. `backend` is only the client's protocol, but files
+        # that differ in it are no repeats.
         metadata = [key for key, value in run.items() if isinstance(value, str) and key not in NOT_METADATA]
         public = [key for key in metadata if not _may_be_private(key)]
         benchmark.settings |= picked(run, *public, "burstiness")
