@@ -6,6 +6,7 @@ description: >-
   DINOv2's features, painted over a clip that streams through it two frames at a time.
   Footage: Big Buck Bunny, © 2008 Blender Foundation (bigbuckbunny.org), CC BY 3.0.
 workload: paint.py:generate
+usage: python play.py painted.mp4 --attention {attention} --reach {reach} --reuse {reuse} --overlap {overlap} --int8 {int8}
 settings: {chunk: 2, attention: eager, overlap: false, reach: 3, reuse: 1, int8: false}
 warmup: 1
 steps: 3
