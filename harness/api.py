@@ -53,8 +53,8 @@ def ab(
         raise InputError("harness.ab: needs two functions; write it as harness.ab(old, new, inputs=[...])")
     if unknown := [key for key in keys if key not in AB_KEYS]:
         raise InputError(f"harness.ab: takes no '{unknown[0]}'; {suggest(unknown[0], [*AB_KEYS, 'inputs'])}")
-    listed = None if inputs is None else list(itertools.islice(inputs, ab_action.MOST_CHECKED + 1))
-    if listed == [] or isinstance(inputs, str | bytes | Mapping):
+    listed = list(itertools.islice(inputs, ab_action.MOST_CHECKED + 1)) if isinstance(inputs, Iterable) else None
+    if (inputs is not None and not listed) or isinstance(inputs, str | bytes | Mapping):
         raise InputError("harness.ab: `inputs` holds one input for each call; write inputs=[x] for a single one")
     terms = {
         name: value for name, value in {"kind": approximate and "approximate", "approved": approved}.items() if value

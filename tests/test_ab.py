@@ -4,6 +4,7 @@ import inspect
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -117,11 +118,46 @@ def test_what_a_function_may_return():
     value = {"t": table, "pair": (np.ones(2), "a"), "rows": many, "p": [Image.new("L", (2, 2))] * 2, "set": {"b", "a"}}
     hand_over(taker := Taker(), "v", value)
     assert taker.taken == [
-        ("tensor", "v.t.n"), ("text", "v.t.s"), ("tensor", "v.pair.0"), ("text", "v.pair.1"), ("tensor", "v.rows.id"),
-        ("frames",), ("frames",), ("text", "v.set"),
+        ("tensor", "v.t.(index)"), ("tensor", "v.t.n"), ("text", "v.t.s"), ("tensor", "v.pair.0"), ("text", "v.pair.1"),
+        ("tensor", "v.rows.id"), ("frames",), ("frames",), ("text", "v.set"),
     ]  # fmt: skip
     with pytest.raises(TypeError, match="returned a object"):
         hand_over(taker, "v", object())
+
+
+def handed_over(value):
+    """Texts as their words."""
+    taken = []
+    probe = SimpleNamespace(
+        text=lambda name, text: taken.append((name, text.split())),
+        tensor=lambda name, numbers: taken.append((name, np.asarray(numbers).tolist())),
+    )
+    hand_over(probe, "v", value)
+    return taken
+
+
+def test_values_that_differ_are_handed_over_unlike():
+    import pandas as pd
+
+    for one, other in [
+        (pd.DataFrame({"p": [1, 2]}, index=["a", "b"]), pd.DataFrame({"p": [1, 2]}, index=["b", "a"])),
+        (pd.Series({"a": 1}), pd.Series({"x": 1})),
+        (["a b", "c"], ["a", "b c"]),
+        ("if a:\n  b\nc", "if a:\n  b\n  c"),
+        (np.ma.array([1, 0], mask=[0, 1]), np.ma.array([1, 0])),
+    ]:
+        assert handed_over(one) == handed_over(one) != handed_over(other)
+    assert handed_over((2_000_000_000, 0.9)) == [("v.0", 2_000_000_000), ("v.1", 0.9)]
+
+
+def test_a_command_s_script_is_its_measured_code(project):
+    for name in ("old.sh", "new.sh"):
+        project.write(name, "echo same")
+    project.commit()
+    ab(project, "--rounds", "1", "sh old.sh", "sh ./new.sh")
+    assert "outdated" not in card(pages(project.folder))
+    project.write("new.sh", "exit 1")
+    assert "The measured code has changed since: new.sh" in card(pages(project.folder))
 
 
 def test_a_dict_is_a_study_and_a_report_can_be_loaded(project, monkeypatch):

@@ -188,8 +188,11 @@ def test_own_pages_and_templates_under_both_builders(project, builder, urls):
             assert (target / "index.html" if target.is_dir() else target).is_file(), (file, address)
 
 
-def test_serve_picks_up_a_new_result(project):
+def test_serve_picks_up_a_new_result_and_changed_code(project):
     own_site(project)
+    project.study("def generate(probe):\n    for step in probe.steps(): probe.token(step)\n", candidates=[])
+    project.commit()
+    project.run()
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     server = project.start("mkdocs", "serve", "-a", f"127.0.0.1:{port}")
@@ -208,9 +211,11 @@ def test_serve_picks_up_a_new_result(project):
         pytest.fail(f"the overview never said {words!r}")
 
     try:
-        wait_for("no results yet")
+        wait_for("median step")
         stored(project.folder / "artifacts", typical())
         wait_for("steady")
+        project.write("work.py", "# another workload")
+        wait_for("code changed since")
     finally:
         server.kill()
         server.communicate()

@@ -338,3 +338,12 @@ def test_check_notices_changed_limits(published):
     said = published.call("reportgen", "check", code=1)
     published.call(*shlex.split(re.search("now has other limits.*`(.*)`", said.stdout + said.stderr)[1]))
     published.call("reportgen", "check")
+
+
+def test_a_site_that_was_published_without_versions_is_not_taken_over(published):
+    published.git("switch", "--orphan", "gh-pages")
+    published.write("index.html", "Ours")
+    published.git("add", "index.html")
+    published.git("commit", "-m", "Our site")
+    published.git("switch", "main")
+    assert "holds a site without versions" in published.refuses("reportgen", "deploy", "dev")

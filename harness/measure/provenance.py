@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import secrets
 from datetime import UTC, datetime
 from pathlib import Path
@@ -54,8 +55,20 @@ def _code_files(folder: Path) -> list[Path]:
     return found
 
 
+def _named_by_commands(plan: Plan) -> list[str]:
+    """The files that git tracks, less those that the commands write."""
+    commands = [*filter(None, [plan.workload.command]), *plan.commands.values()]
+    lines = [command.command for command in commands] + [endpoint.server for endpoint in plan.endpoints.values()]
+    words = re.findall(
+        r"""[^\s'"=;|&<>]+""", " ".join(line if isinstance(line, str) else " ".join(line) for line in lines)
+    )
+    written = {os.path.normpath(name) for command in commands for name in (*command.outputs, command.result)}
+    tracked = (ask_git(plan.folder, "ls-files", "-z") or "").split("\0") if words else []
+    return sorted({os.path.normpath(word) for word in words}.intersection(tracked) - written)
+
+
 def _fingerprints(plan: Plan, revision: str) -> dict[str, str]:
-    paths, file = plan.study.paths, plan.workload.file
+    paths, file = plan.study.paths or _named_by_commands(plan), plan.workload.file
     if not paths and file and not plan.workload.built_in and plan.workload.label != FUNCTIONS:
         paths = [os.path.relpath(file, plan.folder)]
     top = Path(ask_git(plan.folder, "rev-parse", "--show-toplevel") or plan.folder)

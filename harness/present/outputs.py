@@ -188,7 +188,10 @@ def _unchecked(found: Finding) -> str | None:
                 "(in a study, add `stdout: true`), or name a file that they write with `--output` or `outputs`"
             )
         case outputs.NoOutputs():
-            return "There are no outputs to compare; call probe.frames, token, tensor or text in the workload"
+            return (
+                "There are no outputs to compare; call probe.frames, token, tensor or text in the workload, "
+                "or return a value to `harness.ab`"
+            )
         case outputs.NoLimit() if found.output:
             return f"Only '{found.output}' can vouch for a file that differs; give it a limit under `limits.scores`"
         case outputs.NoLimit():

@@ -50,13 +50,13 @@ def load_rows(manifest: Manifest, decision: Decision) -> list[Row]:
             if values := summary.loads.get(load):
                 gain = summary.speedup_at(load) if isinstance(summary, Verdict) else None
                 row = {"Load": load, "Variant": summary.name, "Speedup": wording.speedup(gain) if gain else ""}
+                if goal:
+                    row["Goal"] = "met" if meets(values, goal) else "missed"
                 row |= {
                     BY_LOAD.get(name, MEASURES[name].label): wording.measure(name, values.get(name)) for name in names
                 }
                 if "failed" in known:
                     row["Failed"] = failures(values)
-                if goal:
-                    row["Goal"] = "met" if meets(values, goal) else "missed"
                 rows.append(row)
     return rows
 

@@ -286,8 +286,8 @@ class Study(Process):
     """The command that your users run, with `{name}` for a setting. The model card fills in the recommended values.
     For true or false, `--flag {name}` gives the flag or nothing, and `--flag={name}` the word."""
     paths: list[str] = Field(default_factory=list)
-    """The code that is measured, from the study's folder; by default the workload's file. When it changes,
-    `reportgen check` calls the result stale."""
+    """The code that is measured, from the study's folder; by default the workload's file, or those that its commands
+    name. When it changes, the result is outdated."""
     target: Target = "latency"
     """What the speedup is a ratio of."""
     measure: str = ""

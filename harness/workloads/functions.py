@@ -11,6 +11,7 @@ import json
 import os
 import pickle
 import random
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -25,13 +26,27 @@ def _is_picture(value: Any) -> bool:
     return hasattr(value, "getbands")
 
 
+def _with_its_spaces(text: str) -> str:
+    """Texts are compared by their words, so any space but a single one between words becomes a word."""
+    return re.sub(r"\s{2,}|[^\S ]|\A | \Z", lambda space: f" {ascii(space[0]).replace(' ', '␣')} ", text)
+
+
+def _labelled(value: Any) -> dict[str, Any]:
+    """Of a pandas table or series."""
+    columns = value.items() if hasattr(value, "columns") else [("values", value)]
+    return {"(index)": value.index.to_numpy(), **{str(key): column.to_numpy() for key, column in columns}}
+
+
 def _hand_over_items(probe: Any, name: str, items: list[Any] | tuple[Any, ...]) -> None:
     """The first item says what a long list holds, since looking at them all would be on the clock."""
     first, few = items[0], items[:MOST_NAMED]
-    if all(isinstance(item, (int, float)) for item in few) and abs(first) < 2**63 and type(items[-1]) is not str:
+    if isinstance(items, tuple) and len(items) <= MOST_NAMED:  # a record, whose fields have scales of their own
+        for index, item in enumerate(items):
+            hand_over(probe, f"{name}.{index}", item)
+    elif all(isinstance(item, (int, float)) for item in few) and abs(first) < 2**63 and type(items[-1]) is not str:
         probe.tensor(name, items)
     elif all(isinstance(item, str) for item in few):
-        probe.text(name, "\n".join(map(str, items)))
+        probe.text(name, " ¶ ".join(_with_its_spaces(str(item)) for item in items))
     elif len(items) > MOST_NAMED and isinstance(first, Mapping):
         for key in first:
             hand_over(probe, f"{name}.{key}", [item.get(key) for item in items])
@@ -46,6 +61,12 @@ def hand_over(probe: Any, name: str, value: Any) -> None:
         value = list(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, Mapping):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "iloc"):
+        for key, column in _labelled(value).items():
+            hand_over(probe, f"{name}.{key}", column)
+        return
+    if hasattr(value, "mask") and hasattr(value, "filled"):
+        value = {"mask": sys.modules["numpy"].ma.getmaskarray(value), "values": value.filled(0)}
     if isinstance(value, (set, frozenset)):
         value = sorted(value, key=repr)
     if isinstance(value, Mapping) and len(value) > MOST_NAMED:
@@ -55,7 +76,7 @@ def hand_over(probe: Any, name: str, value: Any) -> None:
         for key in value.columns if hasattr(value, "columns") else value:
             hand_over(probe, f"{name}.{key}", value[key])
     elif isinstance(value, str):
-        probe.text(name, value)
+        probe.text(name, _with_its_spaces(value))
     elif isinstance(value, (bytes, bytearray)):
         probe.text(name, f"sha256:{hashlib.sha256(value).hexdigest()}")
     elif value is None or (isinstance(value, int) and abs(value) >= 2**63):

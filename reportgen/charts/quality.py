@@ -80,7 +80,7 @@ def frontier(entry: Entry) -> Chart | None:
         )
     if points := _points(entry, "token_agreement", 1.0):
         span = max(1 - min(point.worst for point in points), 0.02)
-        axis = {"title": {"text": "Teacher-forced agreement"}, "tickformat": ".1~%", "range": [1 - 1.1 * span, 1]}
+        axis = {"title": {"text": METRICS["token_agreement"].label}, "tickformat": ".1~%", "range": [1 - 1.1 * span, 1]}
         return _frontier(entry, points, "token_agreement", 1.0, axis)
     return None
 

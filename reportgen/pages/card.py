@@ -98,11 +98,15 @@ def _search_words(model: Model) -> str:
     """The search splits only at spaces and hyphens, and would take a whole `org/name` or `key=value` for one word."""
     words = [*re.split(r"[\W_]+", model.name), "·"]
     for answer in model.judged:
-        words.append(answer.entry.manifest.name)
+        words += [answer.entry.manifest.name, answer.entry.hardware]
         for variant in answer.entry.manifest.variants:
             named = {**variant.changed, **variant.env}
             words += [variant.name, *named, *(wording.setting(value)[:40] for value in named.values())]
             words += [wording.settings({name: value})[:80] for name, value in named.items()]
+            words.append(variant.why)
+    for entry in model.listings:
+        words += [entry.manifest.workload, entry.hardware]
+    words += [line.name for line in imported_lines(model.listings)]
     return " ".join(dict.fromkeys(word for word in words if word != BASELINE))
 
 

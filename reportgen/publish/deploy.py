@@ -161,6 +161,10 @@ def _is_newer(branch: Branch, commit: str, head: str) -> bool:
     return branch.contains(commit, head)
 
 
+def _has_a_home_page(branch: Branch, tip: str) -> bool:
+    return ask_git(branch.root, "cat-file", "-e", f"{tip}:index.html") is not None
+
+
 def _redact(site: Path, section: str) -> list[str]:
     """Our own pages and downloads, and the search index that quotes them."""
     ours = site / section
@@ -191,6 +195,11 @@ def deploy(
     for name, aliases in _versions(branch, published).items():
         if version in aliases:
             raise InputError(f"'{version}' is an alias of version {name}; put the version first, and then the alias")
+    if published and not force and not _versions(branch, published) and _has_a_home_page(branch, published):
+        raise InputError(
+            f"{branch.name}: holds a site without versions, whose home page would become a redirect and whose other "
+            "pages would go stale; name another --branch, or add --force"
+        )
     request.previous = _previous(branch, published, version, options.section)
 
     def add(draft: str) -> None:

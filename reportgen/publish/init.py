@@ -85,7 +85,9 @@ def init(root: Path, *, gpu: bool = False) -> tuple[dict[str, str], list[str]]:
         write_atomically(root / path, wanted[path][0])
     if config_file and edited:
         write_atomically(config_file.resolve(), edited)
-        written[f"{(site / config_file.name).as_posix()} (lines added)"] = "runs that script, and lists its pages"
+        written[f"{(site / config_file.name).as_posix()} (lines added)"] = (
+            "runs that script, lists its pages, and sets the Material theme if you name none"
+        )
     steps = ["Measure the starter study: harness run studies/starter/study.yaml", "Read its pages: reportgen serve"]
     if not requirement:
         steps.append("For CI, say where perfledger is installed from, in studies/requirements.txt")

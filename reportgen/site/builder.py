@@ -9,15 +9,18 @@ import tempfile
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from harness.errors import InputError, JobError
+from harness.git.commands import ask_git
 from harness.project import CONFIG_NAMES, find_config
 from harness.records.store import find_results
 from reportgen.cache import Cache
+from reportgen.catalogue.models import Catalogue
 from reportgen.catalogue.reading import read_catalogue
 from reportgen.pages.page import Page, Site
 from reportgen.site.embeds import Embeds
@@ -91,7 +94,17 @@ def _add_pages(editor: Any, request: Request) -> None:
     pages = {f"{options.section}/{page.path}".lstrip("/"): page for page in all_pages(site)}
     _add_files(editor, _without_clashes(editor, pages, options.section))
     Rendering(pages, options.section).register(editor.config.plugins.events)
+    editor.config.plugins.events["serve"].append(partial(_watch_measured_code, catalogue, request.root))
     editor.config.plugins.events["post_page"].insert(0, embeds.on_post_page)  # before any plugin that strips comments
+
+
+def _watch_measured_code(catalogue: Catalogue, root: Path, server: Any, **_: object) -> None:
+    """An edit there makes a result outdated. The whole repository is too much to watch."""
+    top = Path(ask_git(root, "rev-parse", "--show-toplevel") or root)
+    sources = [answer.entry.manifest.source for model in catalogue.models for answer in model.current]
+    for path in {(top / source.folder / name).resolve() for source in sources for name in source.paths}:
+        if path.exists() and top in path.parents:
+            server.watch(str(path))
 
 
 def _drop_sources(editor: Any, options: Options) -> None:

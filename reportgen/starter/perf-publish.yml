@@ -3,7 +3,7 @@ name: Publish performance pages
 
 on:
   push:
-    branches: [main]
+    branches: [main, master]
     tags: ["v*"]
 
 permissions: {}
