@@ -9,8 +9,8 @@ workload: paint.py:generate
 usage: python play.py painted.mp4 --attention {attention} --reach {reach} --reuse {reuse} --overlap {overlap} --int8 {int8}
 settings: {chunk: 2, attention: eager, overlap: false, reach: 3, reuse: 1, int8: false}
 warmup: 1
-steps: 3
-check_steps: 11
+steps: 11
+budget_s: 840
 fps: 12
 candidates:
   - name: fused-attention
@@ -21,11 +21,11 @@ candidates:
     set: {overlap: true}
     why: The next chunk can be read from the file while this one is in the network.
   - name: light-decoder
-    set: {reach: 2}
+    set: {reach: 1}
     kind: approximate
     changes: decoder
     pins: [features]
-    why: The farthest patches are half of the decoder's work, and weigh next to nothing.
+    why: The far patches are four fifths of the decoder's work, and weigh little.
   - name: no-edges
     set: {reach: 0}
     kind: approximate
