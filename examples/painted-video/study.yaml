@@ -17,9 +17,11 @@ candidates:
     set: {attention: sdpa}
     changes: attention
     why: With 647 patches a frame, the attention matrices are large, and a fused kernel never stores them.
+    learned: The gain is in the network, and the output differs only by rounding.
   - name: overlap
     set: {overlap: true}
     why: The next chunk can be read from the file while this one is in the network.
+    learned: Reading is about 1% of a step, so there was little to hide, and the network already uses both cores.
   - name: light-decoder
     set: {reach: 1}
     kind: approximate
@@ -32,11 +34,13 @@ candidates:
     changes: decoder
     pins: [features]
     why: The lightest decoder of all gives each pixel its own patch's colour.
+    learned: The patches show as blocks, and the seam check finds their edges.
   - name: reuse
     set: {reuse: 2}
     kind: approximate
     class: feature-caching
     why: Neighbouring frames are alike, so the second of each pair can have the features of the first.
+    learned: The averages pass. Only the patch check sees the colours lag where the rabbit moves.
   - name: int8
     set: {int8: true}
     class: quantization
