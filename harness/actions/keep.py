@@ -168,9 +168,9 @@ def _by_usefulness(qualities: list[Quality], decision: Decision) -> list[Preview
         for preview in quality.previews:
             rank = len(USEFULNESS) if preview in stills[1:] else USEFULNESS.index(preview.kind)
             on_the_card = preview.kind == "video" and quality.variant == (decision.pick or BASELINE)
-            first = on_the_card or (rank == 0 and not alike)
+            deciding = rank == 0 and not alike
             main_evidence = quality.variant in recommended and rank < 3
-            ranked.append(((not first, alike, not main_evidence, rank), preview))
+            ranked.append(((not on_the_card, not deciding, alike, not main_evidence, rank), preview))
     return [preview for _, preview in sorted(ranked, key=lambda pair: pair[0])]
 
 

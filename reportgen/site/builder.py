@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import os
+import posixpath
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -16,11 +17,9 @@ from typing import Any
 import jinja2
 
 from harness.errors import InputError, JobError
-from harness.git.commands import ask_git
 from harness.project import CONFIG_NAMES, find_config
 from harness.records.store import find_results
 from reportgen.cache import Cache
-from reportgen.catalogue.models import Catalogue
 from reportgen.catalogue.reading import read_catalogue
 from reportgen.pages.page import Page, Site
 from reportgen.site.embeds import Embeds
@@ -28,6 +27,7 @@ from reportgen.site.export import exported_to
 from reportgen.site.options import Options
 from reportgen.site.rendering import Rendering
 from reportgen.site.section import all_pages
+from reportgen.site.watching import watch
 
 log = logging.getLogger("mkdocs.plugins.perfledger")
 STARTER = Path(__file__).parents[1] / "starter"
@@ -94,31 +94,19 @@ def _add_pages(editor: Any, request: Request) -> None:
     pages = {f"{options.section}/{page.path}".lstrip("/"): page for page in all_pages(site)}
     _add_files(editor, _without_clashes(editor, pages, options.section))
     Rendering(pages, options.section).register(editor.config.plugins.events)
-    editor.config.plugins.events["serve"].append(partial(_watch_measured_code, catalogue, request.root))
+    editor.config.plugins.events["serve"].append(partial(watch, catalogue, request.root))
     editor.config.plugins.events["post_page"].insert(0, embeds.on_post_page)  # before any plugin that strips comments
-
-
-def _watch_measured_code(catalogue: Catalogue, root: Path, server: Any, **_: object) -> None:
-    """An edit there makes a result outdated. The whole repository is too much to watch."""
-    top = Path(ask_git(root, "rev-parse", "--show-toplevel") or root)
-    sources = [answer.entry.manifest.source for model in catalogue.models for answer in model.current]
-    for path in {(top / source.folder / name).resolve() for source in sources for name in source.paths}:
-        if path.exists() and top in path.parents:
-            server.watch(str(path))
 
 
 def _drop_sources(editor: Any, options: Options) -> None:
     """Results and notes may lie in the docs folder, but are no pages. A page of the user's beside them stays."""
     docs = Path(editor.config.docs_dir).resolve()
-    folders = [
-        Path(folder)
-        for kept in (*options.results, docs / "results")
-        if kept.is_dir()
-        for folder in os.scandir(kept)
-        if folder.is_dir()
-    ]
-    inside = [folder for folder in folders if folder.name.startswith(".") or find_results(folder)] + [options.notes]
-    sources = {os.path.relpath(folder.resolve(), docs).replace(os.sep, "/") for folder in inside}
+    sources = {os.path.relpath(options.notes.resolve(), docs).replace(os.sep, "/")}
+    for kept in filter(Path.is_dir, {*options.results, docs / "results"}):
+        inside = os.path.relpath(kept.resolve(), docs).replace(os.sep, "/")
+        for folder in os.scandir(kept):
+            if folder.is_dir() and (folder.name.startswith(".") or find_results(Path(folder))):
+                sources.add(posixpath.normpath(f"{inside}/{folder.name}"))
     depths = {source.count("/") + 1 for source in sources}
     own = editor._files.maps[-1]  # gen-files has no call to drop a file
     for path in [path for path in own if any("/".join(path.split("/")[:depth]) in sources for depth in depths)]:

@@ -32,6 +32,22 @@ def _render_headings(page: Any, *_: object) -> None:
     page.toc = get_toc([{"level": 1, "id": "content", "name": "", "children": []}])
 
 
+class _Compiled(jinja2.BytecodeCache):
+    """Templates, from one build to the next. Jinja checks that each one's source is the same."""
+
+    def __init__(self) -> None:
+        self._codes: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Any) -> None:
+        bucket.bytecode_from_string(self._codes.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Any) -> None:
+        self._codes[bucket.key] = bucket.bytecode_to_string()
+
+
+COMPILED = _Compiled()
+
+
 class Rendering:
     """Handlers of MkDocs's events, for one build."""
 
@@ -55,16 +71,19 @@ class Rendering:
                 file.page.parent = listed.page.parent
 
     def on_env(self, environment: jinja2.Environment, **_: object) -> None:
-        self._environment = environment
+        self._environment, environment.bytecode_cache = environment, COMPILED
 
     def _shares_a_shell(self, page: Any) -> Page | None:
         ours = self._pages.get(page.file.src_uri)
         is_result = ours and ours.is_html and ours.path.startswith("results/")
         return ours if is_result and not page.previous_page and not page.next_page else None
 
-    def on_page_content(self, content: str, *, page: Any, **_: object) -> None:
-        if self._shares_a_shell(page):
-            page.meta["template"] = ALREADY_THEMED
+    def on_page_content(self, content: str, *, page: Any, **_: object) -> str:
+        """The content is set aside, or the search would go through it although it is not indexed."""
+        if not self._shares_a_shell(page):
+            return content
+        page.meta |= {"template": ALREADY_THEMED, "content": content}
+        return ""
 
     def on_page_context(self, context: dict[str, Any], *, page: Any, **_: object) -> None:
         """A model's results lie at one depth and show one navigation, so the theme is run for the first alone."""
@@ -78,4 +97,4 @@ class Rendering:
             self._shells[ours.beside] = themed.replace(folder, FOLDER)
         before, _found, after = self._shells[ours.beside].partition(f"<h1>{CONTENT}")
         around = [part.replace(FOLDER, folder).replace(TITLE, page.meta["title"]) for part in (before, after)]
-        page.meta["themed"] = page.content.join(around)
+        page.meta["themed"] = page.meta.pop("content").join(around)
