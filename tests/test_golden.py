@@ -13,7 +13,11 @@ from typer.testing import CliRunner
 from harness.cli.main import app
 
 GOLDEN = ROOT / "tests/golden"
-SOURCES = {"format-1": ROOT / "tests/formats/v1", "examples": ROOT / "docs/results"}
+SOURCES = {
+    "format-1": ROOT / "tests/formats/v1",
+    "format-2": ROOT / "tests/formats/v2",
+    "examples": ROOT / "docs/results",
+}
 CHECK_KEYS = ("case", "metric", "part", "state", "value", "worst", "frame", "limit", "floor", "message")
 
 

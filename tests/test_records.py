@@ -57,7 +57,7 @@ def within(stored, loaded):
         return all(key in loaded and within(value, loaded[key]) for key, value in stored.items())
     if isinstance(stored, list):
         return len(loaded) == len(stored) and all(map(within, stored, loaded))
-    return loaded == (math.inf if stored == "inf" else stored)
+    return loaded in (stored, math.inf if stored == "inf" else stored)
 
 
 @each_fixture
@@ -71,7 +71,7 @@ def test_a_released_result_opens_with_all_that_it_held(folder):
     }
     # Format 1 had a version in its manifest alone, and gave a made-up group to results that have no runs of ours.
     # An import's number of rounds follows from its runs.
-    made_up = {1}
+    made_up = {int(folder.parent.name[1:])}
     if result.manifest.origin != "measured":
         made_up |= {"files", "solo", "cold", len({run.round for run in result.imported})}
     for pattern, records in parts.items():
@@ -79,7 +79,15 @@ def test_a_released_result_opens_with_all_that_it_held(folder):
             assert leaves(json.loads(file.read_bytes())) - leaves(json.loads(record.model_dump_json())) <= made_up, file
 
 
-@each_fixture
+@pytest.mark.parametrize("folder", find_results(FORMATS / "v2"), ids=lambda folder: folder.name)
+def test_a_verdict_of_format_2_opens_as_it_was_stored(folder):
+    decision = stored_decision(Store(folder))
+    loaded = json.loads(decision.model_dump_json()) | {"schema_version": 2}
+    assert within(json.loads((folder / "verdict.json").read_bytes()), loaded)
+    assert [now.status for now in decide(Store(folder).load()).candidates] == [v.status for v in decision.candidates]
+
+
+@pytest.mark.parametrize("folder", find_results(FORMATS / "v1"), ids=lambda folder: folder.name)
 def test_a_released_verdict_keeps_its_words_its_numbers_and_its_rule(folder):
     store = Store(folder)
     stored = json.loads((folder / "verdict.json").read_bytes())
