@@ -11,7 +11,7 @@ MARKS ?= not weights
 .PHONY: demo test serve lint reference golden
 
 demo: .venv/examples.installed
-	$(BIN)/harness run examples/painted-video/study.yaml --steps 1 --only fused-attention --only reuse
+	$(BIN)/harness run examples/painted-video/study.yaml --steps 3 --rounds 3 --only int8 --only no-edges
 	$(BIN)/harness run examples/smollm/study.yaml --steps 1 --only kv-cache
 	$(BIN)/reportgen build
 	@echo "Or run 'make serve', and open Results."

@@ -104,7 +104,7 @@ def main():
                 finish(COMMANDS["run"])
                 finish(COMMANDS["keep"])
             assert before <= finished_runs() and len(list(Path("docs/results").iterdir())) == 1
-            assert not list(Path().glob("**/.*.tmp"))
+            assert not (drafts := list(Path().glob("**/.*.tmp"))), (name, drafts)
             check_results()
             finish("reportgen build --strict")
     print(f"{dict(kills)}: every result opened, resumed and built. Nothing was lost, left over or left running.")

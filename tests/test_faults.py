@@ -16,6 +16,7 @@ from forked import Forked
 from made_up import result, stored
 from reader import pages, rows, source
 
+from harness.actions.conclude import conclude
 from harness.records.store import Store
 
 FAULTY = """
@@ -240,3 +241,12 @@ def test_flags_obey_the_limits_of_keys(project, flags):
     project.study(FAULTY, candidates=[FAST])
     said = project.call("harness", "run", "study.yaml", "--dry-run", *flags.split(), code=2).stderr
     assert flags.split()[0] in said.splitlines()[-1]
+
+
+def test_drafts_of_a_killed_command_go_when_the_result_is_concluded(tmp_path):
+    store = stored(tmp_path, result({}))
+    drafts = [store.folder / folder / ".a.json.999999999.tmp" for folder in ("", "runs")]
+    for draft in drafts:
+        draft.touch()
+    conclude(store)
+    assert not any(draft.exists() for draft in drafts)

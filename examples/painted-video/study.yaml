@@ -10,6 +10,7 @@ usage: python play.py painted.mp4 --attention {attention} --reach {reach} --reus
 settings: {chunk: 2, attention: eager, overlap: false, reach: 3, reuse: 1, int8: false}
 warmup: 1
 steps: 11
+check_steps: 11  # so that a shortened run still sees the rabbit move
 budget_s: 840
 fps: 12
 candidates:

@@ -30,7 +30,7 @@ def begin(manifest: Manifest, out: Path | None, advice: str = "choose another --
 def conclude(store: Store, result: Result | None = None) -> Judged:
     """Decides, and stores the summary and the verdict."""
     result = result or store.load()
-    for draft in store.folder.glob(".*.tmp"):  # of a command that was killed
+    for draft in (*store.folder.glob(".*.tmp"), *store.folder.glob("[!.]*/.*.tmp")):  # of a command that was killed
         if not is_running(draft.name.split(".")[-2]):
             draft.unlink(missing_ok=True)
     decision = decide(result)
