@@ -99,6 +99,26 @@ def test_an_ambiguous_table_is_refused(tmp_path, text, words):
         read_file(written(tmp_path, text))
 
 
+@pytest.mark.parametrize(
+    ("plain", "edited"),
+    [
+        ("q,forward.latency(s)\na,1\nb,0.5\n", "q,forward.latency(s)\na,1\nb,0.5\nTotal,1.5\n"),
+        ("q,forward.latency(s)\na,1\nb,0.5\n", "q,forward.latency(s)\na,1 s\nb,500 ms\n"),
+        ("q,forward.peak_memory(MB)\na,2000\n", "q,Forward Peak Memory (MB)\na,2 GB\nAverage:,2 GB\n"),
+        ("build,n_gen,avg_ts\nf3,8,20\n", "build,n_gen,avg_ts\nf3,8,20\nGrand total,8,20\n"),
+    ],
+)
+def test_a_tool_s_table_may_gain_a_footer_and_units(tmp_path, plain, edited):
+    assert figures(written(tmp_path, edited)) == figures(written(tmp_path, plain))
+
+
+def test_optimum_s_columns_are_named_if_unknown_and_refused_if_twice(tmp_path):
+    [found] = read_file(written(tmp_path, "forward.latency(s),forward.latency(min)\n90,1.5\n")).benchmarks
+    assert found.metrics == {"mean_step_s": 90} and "Columns left out: forward.latency(min)." in found.notes
+    with pytest.raises(InputError, match="second mean_step_s"):
+        read_file(written(tmp_path, "forward.latency(s),forward.latency(ms)\n1,2\n"))
+
+
 def test_a_column_that_is_left_out_is_named(tmp_path):
     [benchmark] = read_file(written(tmp_path, "step,ms,loss\n0,1,0.5\n1,2,0.25")).benchmarks
     assert "Columns left out: loss." in benchmark.notes

@@ -46,7 +46,7 @@ def run(
         str | None, Option(metavar="NAME", help="Run this variant once in the foreground, where breakpoints work.")
     ] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Check the study, print the plan and count the launches.")
+        bool, Option("--dry-run", help="Check the study, print the plan and count the launches of a fresh run.")
     ] = False,
     resume: Annotated[
         bool,

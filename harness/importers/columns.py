@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.analysis.measures import STATISTICS, statistic_of
+from harness.errors import InputError
 from harness.importers.base import BYTES, SECONDS
+from harness.importers.sheet import Sheet, split_unit
 
 Role = Literal["label", "tag", "model", "hardware", "index", "phase", "time", "stage", "measure", "count", "setting"]
 PLAIN: dict[Role, str] = {
@@ -89,6 +91,21 @@ class Column:
     @property
     def measure(self) -> str:
         return statistic_of(self.name, self.statistic or "median") if self.role == "time" else self.name
+
+    def value(self, sheet: Sheet, line: int, cell: str) -> float | None:
+        """In base units, or None for a blank. A cell's own unit wins over its column's."""
+        number, unit = sheet.number(line, cell, unit=True), split_unit(cell)[1]
+        scale = self._scale_of(unit) if unit else self.scale or 1
+        if scale is None:
+            raise InputError(f"{sheet.path}:{line}: '{unit[:20]}' is no unit of '{self.heading}'; write a plain number")
+        return None if number is None else number * scale
+
+    def _scale_of(self, unit: str) -> float | None:
+        if self.measure.endswith("_bytes"):
+            return BYTES.get(unit)
+        if self.role in ("time", "stage") or self.name == "startup_s":
+            return SECONDS.get(unit)
+        return 1 if re.fullmatch(r"[a-z]*/s(ec)?|fps|[qrt]ps|tokens", unit) else None
 
 
 def understand(heading: str) -> Column | None:

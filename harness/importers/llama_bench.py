@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from harness.importers.base import Benchmark, Source, machine_of, model_name, moment, number, numbers, picked
-from harness.importers.sheet import read_sheet
+from harness.importers.sheet import is_footer, read_sheet
 
 FORMAT, TITLE = "llama-bench", "llama-bench"
 NUMBERS = ("n_prompt", "n_gen", "n_depth", "avg_ns", "avg_ts")
@@ -42,6 +42,8 @@ def _read_csv(source: Source) -> list[Benchmark] | None:
         return None
     benchmarks = []
     for line, cells in sheet.rows:
+        if is_footer(cells):
+            continue
         row = {}
         for name, cell in zip(header, cells, strict=True):
             row[name] = sheet.number(line, cell) if name in NUMBERS else cell

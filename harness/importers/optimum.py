@@ -1,18 +1,20 @@
 """optimum-benchmark: `benchmark.json`, `benchmark_report.json` and the early CSV. Each section is one benchmark."""
 
+import dataclasses
 import re
 from typing import Any
 
 from harness.analysis.measures import STATISTICS, statistic_of
+from harness.errors import InputError
 from harness.importers.base import BYTES, SECONDS, Benchmark, Source, machine_of, model_name, number, numbers, picked
-from harness.importers.sheet import read_sheet
+from harness.importers.columns import Column
+from harness.importers.sheet import is_footer, read_sheet
 from harness.records.base import Settings
 
 FORMAT, TITLE = "optimum-benchmark", "optimum-benchmark"
 MEMORY = {"max_ram": "rss_bytes", "max_allocated": "gpu_allocated_bytes", "max_reserved": "gpu_reserved_bytes"}
 COLUMN = re.compile(r"(forward|generate) (latency|throughput|(?:max|peak) memory(?: [a-z]+(?= \w))?) (.+)")
-CSV_MEASURES = {
-    "latency": "mean_step_s",
+CSV_MEMORY = {
     "peak memory": "rss_bytes",
     "max memory allocated": "gpu_allocated_bytes",
     "max memory reserved": "gpu_reserved_bytes",
@@ -95,29 +97,44 @@ def _add_throughput(benchmark: Benchmark, throughput: dict[str, Any]) -> None:
     benchmark.metrics[measures.get(unit, "samples_per_s")] = number(throughput.get("value"))
 
 
-def _csv_measure(quantity: str, unit: str) -> str | None:
-    if quantity != "throughput":
-        return CSV_MEASURES.get(quantity)
-    return "tokens_per_s" if unit == "tokens/s" else "samples_per_s"
-
-
-def _column(heading: str) -> re.Match[str] | None:
+def _match(heading: str) -> re.Match[str] | None:
     """`forward.latency(s)`, or in words, `Forward Latency (s)`."""
     return COLUMN.fullmatch(" ".join(re.findall(r"[a-z/]+", heading.lower())))
 
 
+def _column(heading: str, quantity: str, unit: str) -> Column | None:
+    if quantity == "throughput":
+        return Column(heading, "measure", "tokens_per_s" if unit == "tokens/s" else "samples_per_s")
+    if quantity == "latency" and unit in SECONDS:
+        return Column(heading, "time", "step", SECONDS[unit], "mean")
+    if quantity in CSV_MEMORY and unit in BYTES:
+        return Column(heading, "measure", CSV_MEMORY[quantity], BYTES[unit])
+    return None
+
+
 def _early_csv(source: Source) -> list[Benchmark] | None:
     """Rows are told apart by whatever other columns differ."""
-    sheet = read_sheet(source.path, source.text, lambda name: bool(_column(name)))
-    if not sheet:
+    whole = read_sheet(source.path, source.text, lambda name: bool(_match(name)))
+    if not whole:
         return None
-    scales = {**SECONDS, **BYTES}
-    benchmarks: dict[tuple[int, str], Benchmark] = {}
-    labels = [index for index, heading in enumerate(sheet.header) if not _column(heading) and sheet.varies(index)]
+    sheet = dataclasses.replace(whole, rows=[row for row in whole.rows if not is_footer(row[1])])
+    matches = {index: match for index, heading in enumerate(sheet.header) if (match := _match(heading))}
+    columns = {index: _column(sheet.header[index], match[2], match[3]) for index, match in matches.items()}
+    labels = [index for index in range(len(sheet.header)) if index not in matches and sheet.varies(index)]
+    left_out = [sheet.header[index] for index, column in columns.items() if not column]
+    notes = [f"Columns left out: {', '.join(left_out)}."] if left_out else []
+    notes += [f"Line {line} is left out, as it sums up others." for line, cells in whole.rows if is_footer(cells)]
+    benchmarks: list[Benchmark] = []
     for line, cells in sheet.rows:
         settings: Settings = {sheet.header[index] or "row": cells[index] for index in labels}
-        for heading, cell in zip(sheet.header, cells, strict=True):
-            if (column := _column(heading)) and (measure := _csv_measure(column[2], column[3])):
-                benchmark = benchmarks.setdefault((line, column[1]), Benchmark(name=column[1], settings=settings))
-                benchmark.metrics[measure] = number(sheet.number(line, cell), scales.get(column[3], 1))
-    return list(benchmarks.values())
+        sections: dict[str, Benchmark] = {}
+        for index, column in columns.items():
+            if not column:
+                continue
+            name = matches[index][1]
+            metrics = sections.setdefault(name, Benchmark(name=name, settings=settings, notes=list(notes))).metrics
+            if column.measure in metrics:
+                raise InputError(f"{sheet.path}: '{column.heading}' is a second {column.measure} of {name}; remove one")
+            metrics[column.measure] = column.value(sheet, line, cells[index])
+        benchmarks += sections.values()
+    return benchmarks

@@ -43,6 +43,12 @@ def split_unit(cell: str) -> tuple[str, str]:
     return (parts[0][1] if parts[0] else head).strip(), unit
 
 
+def is_footer(cells: list[str]) -> bool:
+    """Whether someone added the row to sum up the others."""
+    first = re.sub("[-_ :]", "", next(filter(None, cells), "").lower())
+    return bool(re.fullmatch(r"(grand|sub)?total|sum|mean|average|avg|median|min|max|std(d?ev)?|p\d\d", first))
+
+
 def _decimal_mark(cell: str) -> str | None:
     """The decimal mark that a number proves its file to use, if it proves one."""
     if not re.fullmatch(r"[+-]?[\d.,]+([eE][+-]?\d+)?", cell) or _GROUPED.fullmatch(cell):

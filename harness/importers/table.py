@@ -8,16 +8,15 @@ from typing import Any
 
 from harness.analysis.conditions import LENGTHS
 from harness.errors import InputError, suggest
-from harness.importers.base import BYTES, NUMBER, SECONDS, Benchmark, Source, machine_of, model_name
+from harness.importers.base import NUMBER, SECONDS, Benchmark, Source, machine_of, model_name
 from harness.importers.columns import Column, Role, is_remark, understand
-from harness.importers.sheet import BLANKS, Sheet, read_sheet, split_unit
+from harness.importers.sheet import BLANKS, Sheet, is_footer, read_sheet, split_unit
 from harness.present import wording
 
 FORMAT, TITLE = "table", "Tables"
 MEASURED = ("time", "stage", "measure")
 NAMING: tuple[Role, ...] = ("label", "model", "hardware")
 WARM_UP = {"warmup", "cold", "coldstart"}
-SUMMARY = r"total|sum|mean|average|avg|median|min|max|std(d?ev)?|p\d\d"
 Row = tuple[int, list[str]]
 Columns = dict[int, Column]
 """By their index in the header."""
@@ -277,7 +276,7 @@ def _plain(cell: str) -> str:
 
 def _without_footers(rows: list[Row], columns: Columns) -> list[Row]:
     """Such as a total, or a row without a number among numbered steps."""
-    rows = [row for row in rows if not re.fullmatch(SUMMARY, _plain(next(filter(None, row[1]), "")))]
+    rows = [row for row in rows if not is_footer(row[1])]
     numbered = [row for row in rows if NUMBER.fullmatch(_first_cell(row, columns, "index"))]
     return numbered if 2 * len(numbered) > len(rows) else rows
 
@@ -335,31 +334,9 @@ def _benchmark(sheet: Sheet, columns: Columns, rows: list[Row], notes: list[str]
     return benchmark
 
 
-def _scale(column: Column, unit: str) -> float | None:
-    """A cell's own unit wins over its column's."""
-    if not unit:
-        return column.scale or 1
-    if column.measure.endswith("_bytes"):
-        return BYTES.get(unit)
-    if column.role in ("time", "stage") or column.name == "startup_s":
-        return SECONDS.get(unit)
-    return 1 if re.fullmatch(r"[a-z]*/s(ec)?|fps|[qrt]ps|tokens", unit) else None
-
-
 def _values(sheet: Sheet, rows: list[Row], index: int, column: Column) -> list[float]:
-    values = []
-    for line, cells in rows:
-        if cells[index].lower() == "inf":
-            continue
-        value, unit = sheet.number(line, cells[index], unit=True), split_unit(cells[index])[1]
-        scale = _scale(column, unit)
-        if scale is None:
-            raise InputError(
-                f"{sheet.path}:{line}: '{unit[:20]}' is no unit of '{column.heading}'; write a plain number"
-            )
-        if value is not None:
-            values.append(value * scale)
-    return values
+    values = [column.value(sheet, line, cells[index]) for line, cells in rows if cells[index].lower() != "inf"]
+    return [value for value in values if value is not None]
 
 
 def _add(benchmark: Benchmark, column: Column, values: list[float], per_step: bool) -> None:
