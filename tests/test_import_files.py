@@ -105,10 +105,12 @@ def test_an_ambiguous_table_is_refused(tmp_path, text, words):
         ("q,forward.latency(s)\na,1\nb,0.5\n", "q,forward.latency(s)\na,1\nb,0.5\nTotal,1.5\n"),
         ("q,forward.latency(s)\na,1\nb,0.5\n", "q,forward.latency(s)\na,1 s\nb,500 ms\n"),
         ("q,forward.peak_memory(MB)\na,2000\n", "q,Forward Peak Memory (MB)\na,2 GB\nAverage:,2 GB\n"),
+        ("q,forward.latency(s)\na,1\n", "```csv\nq,forward.latency(s)\na,1\n```\n"),
+        ("name,latency_ms\na,1\n", "```\nname,latency_ms\na,1\n```"),
         ("build,n_gen,avg_ts\nf3,8,20\n", "build,n_gen,avg_ts\nf3,8,20\nGrand total,8,20\n"),
     ],
 )
-def test_a_tool_s_table_may_gain_a_footer_and_units(tmp_path, plain, edited):
+def test_a_tool_s_table_may_gain_a_footer_a_fence_and_units(tmp_path, plain, edited):
     assert figures(written(tmp_path, edited)) == figures(written(tmp_path, plain))
 
 

@@ -155,7 +155,7 @@ def _reader(text: str, delimiter: str) -> Any:
 
 def _stripped(cells: list[str]) -> list[str]:
     """Without Markdown's emphasis."""
-    return [re.sub(r"\A(\*\*|`)(.+)\1(?=\Z| )", r"\2", cell.strip()) for cell in cells]
+    return [re.sub(r"\A(\*\*|`)(?!`)(.+)\1(?=\Z| )", r"\2", cell.strip()) for cell in cells]
 
 
 def _find_header(text: str, recognised: Callable[[str], bool]) -> tuple[str, int] | None:
