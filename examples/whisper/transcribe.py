@@ -23,5 +23,6 @@ def transcribe(probe, *, model, int8=False):
         with probe.stage("features"):
             features = processor(audio, sampling_rate=16_000, return_tensors="pt").input_features
         with probe.stage("generate"):
-            [ids] = network.generate(features, language="en", task="transcribe", max_new_tokens=48)
-        probe.text("transcript", plain(processor.decode(ids, skip_special_tokens=True)), truth=plain(truth))
+            [ids] = network.generate(features, language="en", task="transcribe", max_length=48)
+        heard = processor.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        probe.text("transcript", plain(heard), truth=plain(truth))
