@@ -131,7 +131,8 @@ def deploy(
     push: Push = False,
     artifacts: Annotated[bool, Option("--artifacts", help="Publish the fresh results in artifacts/ too.")] = False,
     force: Annotated[
-        bool, Option("--force", help="Replace a later commit's site, and move latest to a lower release.")
+        bool,
+        Option("--force", help="Replace a later commit's site or one without versions; let latest go to any release."),
     ] = False,
     branch: SiteBranch = "gh-pages",
     remote: Remote = "origin",

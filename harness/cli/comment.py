@@ -12,7 +12,9 @@ from harness.console import Json, print_json
 
 def summary(
     results: Annotated[list[Path], Argument(metavar="RESULT", help="Results, or folders of them.")],
-    gate: Annotated[bool, Option("--gate", help="Exit 1 unless every one passes the gate.")] = False,
+    gate: Annotated[
+        bool, Option("--gate", help="Exit 1 on a proven slowdown, a failure, or missing evidence in any of them.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Print one Markdown summary of a change's results: the gate first, then what moved, with the rest folded."""
