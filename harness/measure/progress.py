@@ -17,7 +17,10 @@ class Progress(Protocol):
 
 class Display(Progress, Protocol):
     def begin(self, title: str, runs: int, runs_left: int) -> None:
-        """A piece of work starts that is worth this many runs. `runs_left` includes it."""
+        """A piece of work starts that is worth this many runs. `runs_left` includes it.
+
+        With none left, the pace so far says nothing about what follows.
+        """
 
     def say(self, message: str) -> None: ...
 
@@ -37,7 +40,7 @@ class ProgressLog:
 
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write
-        self._began = self._shown = time.monotonic()
+        self._began = self._paced_from = self._shown = time.monotonic()
         self._title = self._doing = self._detail = ""
         self._runs_done = self._runs = self._runs_left = 0
         self._share = 0.0
@@ -60,6 +63,8 @@ class ProgressLog:
 
     def begin(self, title: str, runs: int, runs_left: int) -> None:
         self._runs_done += self._runs
+        if not self._runs_left:
+            self._paced_from, self._runs_done = time.monotonic(), 0
         self._title, self._runs, self._runs_left, self._share = title, runs, runs_left, 0.0
         self._doing = self._detail = ""
 
@@ -82,10 +87,11 @@ class ProgressLog:
 
     def _times(self) -> str:
         """With `rounds: auto`, what is left is up to the next look."""
-        elapsed_s, done = time.monotonic() - self._began, self._runs * self._share
+        now = time.monotonic()
+        elapsed_s, done = now - self._began, self._runs * self._share
         if not self._runs_left or not self._runs_done + done:
             return f"{_clock(elapsed_s)} elapsed"
-        left_s = elapsed_s / (self._runs_done + done) * (self._runs_left - done)
+        left_s = (now - self._paced_from) / (self._runs_done + done) * (self._runs_left - done)
         return f"{_clock(elapsed_s)} elapsed, about {_clock(left_s)} remaining"
 
 

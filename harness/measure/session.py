@@ -78,7 +78,7 @@ class Session:
                 return
             try:
                 while actions := self._next_actions():
-                    self._carry_out(actions[0], sum(map(runs_in, actions)))
+                    self._carry_out(actions[0], self._runs_left(actions))
                     self.launcher.clean()
             finally:
                 self.launcher.clean()
@@ -95,6 +95,12 @@ class Session:
         ahead = outlook(self.journal.result, limits)
         self._announce(ahead.settled)
         return ahead.actions
+
+    def _runs_left(self, actions: list[Action]) -> int:
+        """A check pass with more steps than a timed run is counted by itself: its pace is not that of the rounds."""
+        if self.journal.manifest.check_steps and Score() in actions:
+            actions = actions[: actions.index(Score())]
+        return sum(map(runs_in, actions))
 
     def _announce(self, settled: list[Verdict]) -> None:
         for verdict in settled:
