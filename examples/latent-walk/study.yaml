@@ -29,7 +29,7 @@ candidates:
     kind: approximate
     why: Convolutions are bound by compute, and recent CPUs multiply bfloat16 natively.
     approved: This example accepts any change that stays within the default limits.
-    learned: It needs native bfloat16. On a CPU without that, convolutions are so slow that the run times out.
+    learned: The gain needs native bfloat16. On a CPU without that, convolutions are so slow that the run times out.
   - name: reuse-features
     set: {reuse: 2}
     kind: approximate
