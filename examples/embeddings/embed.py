@@ -16,7 +16,8 @@ def embed(probe, *, model, sentences, batch_size=12, int8=False):
     with torch.no_grad():
         for step in probe.steps():
             start = step * batch_size % len(texts)
-            batch = tokenizer(texts[start : start + batch_size], padding=True, return_tensors="pt")
+            chosen = texts[start : start + batch_size]
+            batch = tokenizer(chosen, padding="max_length", max_length=32, return_tensors="pt")  # one shape for all
             mask = batch.attention_mask[..., None]
             vectors = (network(**batch).last_hidden_state * mask).sum(1) / mask.sum(1)
             probe.tensor("embeddings", torch.nn.functional.normalize(vectors))

@@ -6,8 +6,7 @@ description: Embeds 96 short sentences, twelve at a time. Every embedding must s
 workload: embed.py:embed
 settings:
   sentences: ../../harness/workloads/prompts.jsonl
-warmup: 8  # one step for each batch, so that no shape is new afterwards
-steps: 8
+steps: 7
 rounds: 3
 limits: {cosine: 0.99}
 candidates:
