@@ -312,8 +312,9 @@ def _warning(found: Finding) -> str | None:
             return f"The output {found.output} differs from the reference's, and no limit applies to it."
         case warnings.ShortWarmup():
             return (
-                f"Warm-up was too short: the first measured steps took {found.ratio - 1:.0%} longer than the last. "
-                "Raise `warmup`."
+                "Warm-up was too short, or the first inputs are larger: "
+                f"the first measured steps took {found.ratio - 1:.0%} longer than the last. "
+                "Raise `warmup`, or keep the size of inputs fixed."
             )
         case warnings.Recompiled():
             steps = listing([str(step) for step in found.steps])
