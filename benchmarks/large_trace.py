@@ -7,8 +7,13 @@ import tempfile
 import time
 from pathlib import Path
 
+PEAK_AT_EXIT = """
+import atexit, sys
+from harness.worker import memory
+atexit.register(lambda: print(memory.peak_rss_bytes()))
+"""
 READERS = {
-    "harness profile": "from harness.measure.profiler import profile_trace; profile_trace(Path(sys.argv[1]), None, '')",
+    "harness profile": "from harness.cli.main import main; sys.argv.insert(1, 'profile'); main()",
     "json.load alone": "import json; json.load(open(sys.argv[1]))",
 }
 
@@ -32,11 +37,8 @@ def main():
         path = Path(folder, "trace.json")
         print(f"{write(path, 500e6):,} events")
         for name, code in READERS.items():
-            script = f"import sys; from pathlib import Path; {code}; from harness.worker import memory"
             began = time.perf_counter()
-            peak = int(
-                subprocess.check_output([sys.executable, "-c", f"{script}; print(memory.peak_rss_bytes())", path])
-            )
+            peak = int(subprocess.check_output([sys.executable, "-c", PEAK_AT_EXIT + code, path]).split()[-1])
             print(f"{name}: {time.perf_counter() - began:.0f} s, {peak / 1e6:.0f} MB")
 
 

@@ -52,10 +52,10 @@ def main():
     ours, bare = [], []
     for _ in range(7):
         seconds, _, runs = study("empty", 8)
-        ours.append(seconds)
-        bare.append(sum(cpu_s([sys.executable, "-c", "pass"])[0] for _ in range(runs)))
+        ours.append(seconds / runs)  # a study may add solo runs
+        bare.append(sum(cpu_s([sys.executable, "-c", "pass"])[0] for _ in range(runs)) / runs)
     ours_s, bare_s = statistics.median(ours), statistics.median(bare)
-    print(f"{runs} runs of an empty workload: {ours_s:.2f} s, {ours_s / bare_s:.1f}x bare interpreters' {bare_s:.2f} s")
+    print(f"each run of an empty workload: {ours_s:.3f} s, {ours_s / bare_s:.1f}x a bare interpreter's {bare_s:.3f} s")
     for function in ("empty", "one_token"):
         (_, few_bytes, _), (seconds, many_bytes, runs) = study(function, 8), study(function, STEPS)
         each = (many_bytes - few_bytes) / STEPS / runs
