@@ -31,7 +31,7 @@ candidates:
     set: {cache: dynamic, dtype: bfloat16}
     kind: approximate
     why: Decoding reads every weight for each token, so half the bytes should take less time.
-    learned: Decoding is faster, but close choices between tokens can flip, and which ones do depends on the CPU.
+    learned: Close choices between tokens can flip. Whether half the bytes take less time depends on the CPU.
 references:
   - name: llama.cpp
     file: llama-bench.json
