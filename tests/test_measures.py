@@ -1,6 +1,7 @@
 """One quantity has one value, wherever it is shown."""
 
 import json
+from statistics import median
 
 import pytest
 from conftest import ROOT
@@ -63,6 +64,10 @@ def test_time_outside_the_stages_is_what_the_raw_steps_have():
     assert verdict.stages_s == pytest.approx({"a": 0.25, "b": 0.75})
 
 
+def median_ttft_s(runs):
+    return median(median(step.token_s[0] for step in run.steady) for run in runs)
+
+
 def test_a_real_result_has_one_ttft_and_stages_that_add_up(project):
     [folder] = (ROOT / "docs/results").glob("smollm-decode-*")
     steps = [step for run in Store(folder).load().runs_of("baseline") for step in run.steady]
@@ -70,8 +75,13 @@ def test_a_real_result_has_one_ttft_and_stages_that_add_up(project):
     decision = project.json("harness", "verdict", folder)
     baseline = decision["baseline"]
     assert baseline["measures"]["mean_step_s"] - sum(baseline["stages_s"].values()) == pytest.approx(outside_s, rel=0.1)
-    shifts = [shift for verdict in decision["candidates"] for shift in verdict["shifts"]]
-    assert {s["baseline"] for s in shifts if s["measure"] == "ttft_s"} == {baseline["measures"]["ttft_s"]}
+    stored = Store(folder).load()
+    assert baseline["measures"]["ttft_s"] == pytest.approx(median_ttft_s(stored.runs_of("baseline")))
+    for verdict in decision["candidates"]:
+        purpose = "timed" if verdict["speedup"]["rounds"] else "check"
+        beside = stored.runs_of("baseline", partner=verdict["name"], purpose=purpose)
+        [before] = {shift["baseline"] for shift in verdict["shifts"] if shift["measure"] == "ttft_s"}
+        assert before == pytest.approx(median_ttft_s(beside))
     assert json.loads((folder / "verdict.json").read_bytes())["baseline"]["measures"] == pytest.approx(
         baseline["measures"]
     )
