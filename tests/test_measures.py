@@ -70,12 +70,12 @@ def median_ttft_s(runs):
 
 def test_a_real_result_has_one_ttft_and_stages_that_add_up(project):
     [folder] = (ROOT / "docs/results").glob("smollm-decode-*")
-    steps = [step for run in Store(folder).load().runs_of("baseline") for step in run.steady]
+    stored = Store(folder).load()
+    steps = [step for run in stored.runs_of("baseline") for step in run.steady]
     outside_s = sum(step.seconds - step.stages_s["prefill"] - step.stages_s["decode"] for step in steps) / len(steps)
     decision = project.json("harness", "verdict", folder)
     baseline = decision["baseline"]
     assert baseline["measures"]["mean_step_s"] - sum(baseline["stages_s"].values()) == pytest.approx(outside_s, rel=0.1)
-    stored = Store(folder).load()
     assert baseline["measures"]["ttft_s"] == pytest.approx(median_ttft_s(stored.runs_of("baseline")))
     for verdict in decision["candidates"]:
         purpose = "timed" if verdict["speedup"]["rounds"] else "check"
