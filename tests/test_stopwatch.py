@@ -76,6 +76,17 @@ def test_one_that_must_run_solo_costs_the_others_nothing(world):
     assert collections.Counter(key.variant for key in world.launched) == {"baseline": 11, "half": 6, "ahead": 7}
 
 
+def test_one_that_ran_solo_names_the_baseline_that_it_is_set_against(world):
+    world.noise = 0.03
+    changes = {"ahead": {"ahead": 1}, "half": {"job_s": 0.015}}
+    verdicts = world.study(pipeline(world), changes, settings={"job_s": 0.06, "host_s": 0.03}, rounds=5)
+    assert world.modes == {"turns": ["half"], "solo": ["ahead"]}
+    [note] = found(verdicts["ahead"].model_dump(), "own-baseline")
+    before = next(shift.baseline for shift in verdicts["ahead"].moved if shift.measure == note["measure"])
+    assert note["own"] == before != note["shown"] == decide(world.result).baseline.measures[note["measure"]]
+    assert not found(verdicts["half"].model_dump(), "own-baseline")
+
+
 def test_slow_storing_calls_for_one_more_run_and_no_more(world, monkeypatch):
     store = Storage.array
     monkeypatch.setattr(Storage, "array", lambda *arguments: world.work(0.1) or store(*arguments))

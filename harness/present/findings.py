@@ -275,6 +275,12 @@ def _note(found: Finding) -> str | None:
             return f"It still contains the rejected {listing(found.commits)}."
         case notes.FirstLook():
             return "Its figures are only a first look, from its one run in the check pass."
+        case notes.OwnBaseline():
+            own, shown = wording.measure(found.measure, found.own), wording.measure(found.measure, found.shown)
+            return (
+                f"It is set against its own runs of the baseline ({wording.measure_name(found.measure)} {own}), "
+                f"and not those in the baseline's row ({shown})."
+            )
         case notes.Unsettled():
             return UNSETTLED[found.cause].format(count(found.rounds, "round"))
         case notes.ColdStart():

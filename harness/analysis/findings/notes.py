@@ -10,7 +10,7 @@ from harness.analysis.findings.base import Effect, Finding
 from harness.analysis.samples import Sample, one_of_each
 from harness.analysis.side import Side
 from harness.analysis.stats import Interval
-from harness.records.manifest import CLASSES
+from harness.records.manifest import BASELINE, CLASSES
 
 if TYPE_CHECKING:
     from harness.analysis.trial import Trial
@@ -49,6 +49,21 @@ class FirstLook(Finding):
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
         if trial.candidate.first_look and trial.candidate.samples:
             yield cls()
+
+
+class OwnBaseline(Finding):
+    """It ran solo or in another job, beside other runs of the baseline than those in the baseline's row."""
+
+    effect: Effect = "note"
+    measure: str
+    own: float
+    shown: float
+
+    @classmethod
+    def in_trial(cls, trial: "Trial") -> Iterator[Self]:
+        own, shown = (side.measures.get(trial.measure) for side in (trial.baseline, trial.sides(BASELINE)))
+        if own and shown and own != shown and trial.speedup and not trial.candidate.first_look:
+            yield cls(measure=trial.measure, own=own, shown=shown)
 
 
 class Unsettled(Finding):
