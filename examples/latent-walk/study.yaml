@@ -23,13 +23,13 @@ candidates:
   - name: channels-last
     set: {channels_last: true}
     why: Convolutions dominate a step, and in this layout their inputs need no reordering.
-    learned: The output is the same, but this CPU gains little or nothing. The layout is worth trying again on others.
+    learned: The output is the same. The gain depends on the CPU, and some gain nothing, so measure it on each.
   - name: bf16
     set: {dtype: bfloat16}
     kind: approximate
     why: Convolutions are bound by compute, and recent CPUs multiply bfloat16 natively.
     approved: This example accepts any change that stays within the default limits.
-    learned: The gain needs native bfloat16. On a CPU without that, convolutions are so slow that the run times out.
+    learned: The gain needs native bfloat16. On a CPU without that, it is slower than float32, and on some the run times out.
   - name: reuse-features
     set: {reuse: 2}
     kind: approximate
