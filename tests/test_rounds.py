@@ -111,6 +111,13 @@ def test_the_pick_among_equals_is_exact_and_changes_least():
     assert (decision.pick, decision.equals) == ("fast", [])
 
 
+def test_a_first_look_names_its_baseline_when_the_machine_has_slowed_since(world):
+    world.takes = lambda seconds: seconds * (1.5 if launches(world) else 1)
+    _, wrong = world.study(noisy(world), {"win": {"gain": 2}, "wrong": {"gain": 3, "wrong": 1}}).values()
+    [note] = found(wrong.model_dump(), "own-baseline")
+    assert (note["own"], note["shown"], wrong.speedup.estimate) == pytest.approx((0.06, 0.09, 3))
+
+
 def test_clear_ones_stop_at_three_and_a_failed_check_gets_no_rounds(world):
     changes = {"win": {"gain": 2}, "loss": {"gain": 0.5}, "wrong": {"gain": 3, "wrong": 1}, "crash": {"gain": 0}}
     win, loss, wrong, crash = world.study(noisy(world), changes, settings={"spread": 0.01}).values()

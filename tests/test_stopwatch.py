@@ -77,7 +77,7 @@ def test_one_that_must_run_solo_costs_the_others_nothing(world):
 
 
 def test_one_that_ran_solo_names_the_baseline_that_it_is_set_against(world):
-    world.noise = 0.03
+    world.takes = lambda seconds: seconds * (1 + len(world.launched) / 100)  # a machine that keeps slowing
     changes = {"ahead": {"ahead": 1}, "half": {"job_s": 0.015}}
     verdicts = world.study(pipeline(world), changes, settings={"job_s": 0.06, "host_s": 0.03}, rounds=5)
     assert world.modes == {"turns": ["half"], "solo": ["ahead"]}

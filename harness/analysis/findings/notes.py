@@ -52,7 +52,7 @@ class FirstLook(Finding):
 
 
 class OwnBaseline(Finding):
-    """It ran solo or in another job, beside other runs of the baseline than those in the baseline's row."""
+    """In its first look, solo rounds or job, the baseline was over 3% from the figure in the baseline's row."""
 
     effect: Effect = "note"
     measure: str
@@ -62,7 +62,7 @@ class OwnBaseline(Finding):
     @classmethod
     def in_trial(cls, trial: "Trial") -> Iterator[Self]:
         own, shown = (side.measures.get(trial.measure) for side in (trial.baseline, trial.sides(BASELINE)))
-        if own and shown and own != shown and trial.speedup and not trial.candidate.first_look:
+        if own and shown and trial.speedup and not math.isclose(own, shown, rel_tol=0.03):
             yield cls(measure=trial.measure, own=own, shown=shown)
 
 
