@@ -54,16 +54,17 @@ def speedups(entry: Entry) -> Chart | None:
     highest = max(speedup.high or speedup.estimate for _, speedup in measured)
     bar_line = rule("x", bar, f" {wording.ratio(bar)} bar ", xanchor="left" if highest > bar * 1.1 else "right")
     against = "the last commit kept" if entry.manifest.is_chain else "the baseline"
+    names = [v.name if speedup.rounds else f"{v.name} (first look)" for v, speedup in measured]
     layout = {
         "xaxis": {"title": {"text": f"Speedup over {against}"}, "ticksuffix": "×", "zeroline": False},
-        "yaxis": rows_axis([v.name if speedup.rounds else f"{v.name} (first look)" for v, speedup in measured]),
+        "yaxis": rows_axis(names) | {"range": [len(names) - 0.5, -1.1]},  # the bar's label lies above the first row
         "shapes": [rule("x", 1, dash="solid"), bar_line],
         "showlegend": True,
     }
     rows = [[v.name, wording.STATUS[v.status], wording.ratio(s.estimate), wording.bounds(s)] for v, s in measured]
     table = Table(["Candidate", "Status", "Speedup", "95% interval"], rows, "Speedups")
     caption = f"In {wording.measure_name(entry.decision.measure)}. A whole 95% interval must clear the bar."
-    return Chart("Speedups.", caption, data, layout, table, rows_height(len(measured)))
+    return Chart("Speedups.", caption, data, layout, table, rows_height(len(names) + 1))
 
 
 def _bars(series: dict[str, list[float]], scale: float, unit: str) -> list[Json]:
