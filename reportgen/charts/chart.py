@@ -69,10 +69,11 @@ def colour(index: int) -> str:
     return PALETTE[(index - 1) % len(PALETTE)] if index else GREY
 
 
-def rows_axis(names: Sequence[str]) -> Json:
+def rows_axis(names: Sequence[str], rows_above: float = 0) -> Json:
     """One row for each name, from the top. Rows are numbered, so that labels that shorten alike stay apart."""
     ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name) for name in names]}
-    return {**ticks, "range": [len(names) - 0.5, -0.5], "showgrid": False, "zeroline": False, "fixedrange": True}
+    span = [len(names) - 0.5, -0.5 - rows_above]
+    return {**ticks, "range": span, "showgrid": False, "zeroline": False, "fixedrange": True}
 
 
 def rows_height(count: int) -> int:

@@ -57,7 +57,7 @@ def speedups(entry: Entry) -> Chart | None:
     names = [v.name if speedup.rounds else f"{v.name} (first look)" for v, speedup in measured]
     layout = {
         "xaxis": {"title": {"text": f"Speedup over {against}"}, "ticksuffix": "×", "zeroline": False},
-        "yaxis": rows_axis(names) | {"range": [len(names) - 0.5, -1.1]},  # the bar's label lies above the first row
+        "yaxis": rows_axis(names, rows_above=0.6),  # room for the bar's label
         "shapes": [rule("x", 1, dash="solid"), bar_line],
         "showlegend": True,
     }
