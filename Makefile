@@ -8,7 +8,7 @@ export DISABLE_MKDOCS_2_WARNING := true
 # Which tests run. Those that download models run in CI: make test MARKS=
 MARKS ?= not weights
 
-.PHONY: demo test serve lint reference golden
+.PHONY: demo test quick serve lint reference golden
 
 demo: .venv/examples.installed
 	$(BIN)/harness run examples/painted-video/study.yaml --steps 3 --rounds 3 --only int8 --only no-edges
@@ -23,6 +23,9 @@ test: lint .cache/node_modules/axe-core
 	$(BIN)/reportgen check
 	$(BIN)/mkdocs build --strict --quiet
 
+quick: .venv/dev.installed
+	$(BIN)/pytest --quiet -n 2 tests/quick
+
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -34,7 +37,7 @@ reference: .venv/base.installed
 	$(BIN)/python docs/.reference.py
 
 golden: .venv/dev.installed
-	UPDATE_GOLDEN=1 $(BIN)/pytest --quiet tests/test_golden.py
+	UPDATE_GOLDEN=1 $(BIN)/pytest --quiet tests/project/test_golden.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
