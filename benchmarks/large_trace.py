@@ -9,7 +9,7 @@ from pathlib import Path
 
 PEAK_AT_EXIT = """
 import atexit, sys
-from harness.worker import memory
+from harness.worker.timing import memory
 atexit.register(lambda: print(memory.peak_rss_bytes()))
 """
 READERS = {

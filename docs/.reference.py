@@ -16,9 +16,9 @@ from harness.records.base import Record
 Record.model_config["use_attribute_docstrings"] = True  # before any record is defined
 
 from harness import api, report
-from harness.analysis.findings.base import KINDS
-from harness.analysis.measures import MEASURES
-from harness.analysis.verdict import Decision
+from harness.analysis.finding import KINDS
+from harness.analysis.timing.measures import MEASURES
+from harness.analysis.verdict.decision import Decision
 from harness.cli.main import app as harness
 from harness.records.manifest import CLASSES, Compared, Imported, Measured, Profiled
 from harness.records.migrations import SCHEMA_VERSION

@@ -10,11 +10,11 @@ from typing import Any
 from harness.actions import ab as ab_action
 from harness.actions import run as run_action
 from harness.actions.conclude import Judged
-from harness.analysis.decide import decision_of
+from harness.analysis.verdict.decide import decision_of
 from harness.errors import InputError, suggest
-from harness.measure.progress import BriefLog
 from harness.records.store import Store
 from harness.report import Report, report_of
+from harness.runner.progress import BriefLog
 from harness.study.document import Document
 
 AnyPath = str | os.PathLike[str]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from harness.analysis.verdict import Verdict
+from harness.analysis.verdict.decision import Verdict
 from harness.present import verdicts, wording
 from harness.present.checks import headline
 from harness.present.rows import acceptance_rows

@@ -15,8 +15,8 @@ from conftest import ROOT
 from test_import import OWN
 
 from harness.actions.profile import profile_trace
-from harness.analysis.decide import decide
-from harness.analysis.requests import measures_of
+from harness.analysis.timing.requests import measures_of
+from harness.analysis.verdict.decide import decide
 from harness.errors import InputError
 from harness.importers.reading import read_file
 from harness.importers.results import Facts, results_of

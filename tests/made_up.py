@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from harness.actions.conclude import conclude
 from harness.records.manifest import Case, Group, Machine, Measured, Source, Variant
-from harness.records.quality import Clip, Comparison, Quality, Series
+from harness.records.quality import Clip, OutputComparison, Quality, Series
 from harness.records.result import Result
 from harness.records.run import Environment, Run
 from harness.records.steps import Step
@@ -22,7 +22,7 @@ def frames(mse=0.5, count=6, faults=None):
         "ssim": [0.99] * count,
         "temporal_mae": [0.1] * (count - 1),
     }
-    return Comparison(
+    return OutputComparison(
         kind="frames",
         series={name: Series(values=values) for name, values in series.items()},
         faults={"integrity": [], "continuity": []} | (faults or {}),

@@ -8,7 +8,7 @@ import harness
 import reportgen
 from harness.records.base import Record
 
-LEFT_OUT = ("__main__", "harness.quality.perceptual", "harness.worker", "reportgen.starter")
+LEFT_OUT = ("__main__", "harness.quality.frames.perceptual", "harness.worker", "reportgen.starter")
 LIBRARIES = "mkdocs.commands.build material.plugins.search.plugin mkdocs_gen_files.plugin plotly.offline scipy.special"
 
 for package in (harness, reportgen):

@@ -11,10 +11,10 @@ import time
 from types import SimpleNamespace
 
 from harness.actions import run
-from harness.analysis.decide import decide
-from harness.measure import machine
-from harness.measure.reports import Ending, parse_report
-from harness.measure.session import Session
+from harness.analysis.verdict.decide import decide
+from harness.runner.host import machine
+from harness.runner.process.reports import Ending, parse_report
+from harness.runner.session import Session
 from harness.worker import life, messages
 from harness.worker.probe import Probe
 
@@ -30,12 +30,14 @@ class World:
             monkeypatch.setattr(time, cpu_clock, float)
         monkeypatch.setattr("os.fsync", lambda _: None)
         monkeypatch.setattr(machine, "LoadMeter", lambda: SimpleNamespace(busy_cores=float))
-        monkeypatch.setattr("harness.worker.background.python_threads", dict)  # nothing of a workload can be seen
-        monkeypatch.setattr("harness.worker.background._children", lambda *_: [])
-        monkeypatch.setattr("harness.worker.background._others_running", bool)
-        monkeypatch.setattr("harness.worker.background.crowded_s", float)
-        monkeypatch.setattr("harness.worker.memory.peak_rss_bytes", lambda _: 2**20)
-        monkeypatch.setattr("harness.worker.memory.reset_peak_rss", bool)
+        monkeypatch.setattr(
+            "harness.worker.timing.background.python_threads", dict
+        )  # nothing of a workload can be seen
+        monkeypatch.setattr("harness.worker.timing.background._children", lambda *_: [])
+        monkeypatch.setattr("harness.worker.timing.background._others_running", bool)
+        monkeypatch.setattr("harness.worker.timing.background.crowded_s", float)
+        monkeypatch.setattr("harness.worker.timing.memory.peak_rss_bytes", lambda _: 2**20)
+        monkeypatch.setattr("harness.worker.timing.memory.reset_peak_rss", bool)
 
     def takes(self, seconds):
         return seconds * self.chance.lognormvariate(0, self.noise)

@@ -19,14 +19,14 @@ from harness.actions import run
 from harness.actions.conclude import Judged
 from harness.actions.resume import latest_to_resume
 from harness.errors import InputError
-from harness.measure.launches import Launcher
-from harness.measure.process import Worker
-from harness.measure.progress import Display
-from harness.measure.rounds import run_alone
 from harness.privacy import Scrubber
 from harness.records.manifest import BASELINE, Launched
 from harness.records.run import RunKey
 from harness.records.store import Store, write_atomically
+from harness.runner.process.launches import Launcher
+from harness.runner.process.turns import run_alone
+from harness.runner.process.worker import Worker
+from harness.runner.progress import Display
 from harness.study.document import Document
 from harness.study.plan import TWIN, Plan, read_plan
 from harness.study.workload import FUNCTIONS, WORKLOADS

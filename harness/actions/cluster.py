@@ -7,10 +7,10 @@ from pathlib import Path
 
 from harness.actions.conclude import Judged, conclude
 from harness.errors import JobError
-from harness.measure import slurm
-from harness.measure.parts import Parts
-from harness.measure.slurm import JobState
 from harness.records.store import Store
+from harness.runner.cluster import slurm
+from harness.runner.cluster.parts import Parts
+from harness.runner.cluster.slurm import JobState
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.decide import decision_of
-from harness.analysis.verdict import GateOutcome
+from harness.analysis.verdict.decide import decision_of
+from harness.analysis.verdict.decision import GateOutcome
 from harness.errors import InputError, JobError
 from harness.present.comment import MARKER, comment_markdown, outcome_of
 from harness.records.store import Store, find_results

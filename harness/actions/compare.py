@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from harness.analysis.checks import Check, Checker
+from harness.analysis.quality.checks import Check, Checker
 from harness.errors import InputError
 from harness.privacy import Scrubber
 from harness.project import from_the_top
 from harness.quality.extra import require_measure
 from harness.records.manifest import BASELINE, Case, Compared, Variant
 from harness.records.policy import Policy, Terms
-from harness.records.quality import Comparison, PreviewKind, Quality
+from harness.records.quality import OutputComparison, PreviewKind, Quality
 
 CASE = Case(name="default")
 
@@ -59,7 +59,7 @@ class Clips:
 
 @dataclass(frozen=True)
 class Scored:
-    frames: Comparison
+    frames: OutputComparison
     checks: list[Check]
 
     @property
@@ -70,14 +70,14 @@ class Scored:
 def compare(clips: Clips, out: Path | None = None, model: str = "") -> Scored:
     wants_lpips = clips.lpips or bool(clips.lpips_weights)
     require_measure(lpips=wants_lpips)
-    from harness.quality.compare import compare_files
+    from harness.quality.frames.compare import compare_files
 
     if clips.span and not clips.span[0] < clips.span[1]:
         low, high = clips.span
         raise InputError(f"--range {low:g} {high:g}: the first must be the lower; write it as --range 0 1")
     perceptual = None
     if wants_lpips:
-        from harness.quality.perceptual import Lpips
+        from harness.quality.frames.perceptual import Lpips
 
         perceptual = Lpips(clips.lpips_weights)
     frames = compare_files(clips.reference, clips.candidate, clips.span, perceptual)
@@ -91,9 +91,9 @@ def compare(clips: Clips, out: Path | None = None, model: str = "") -> Scored:
 
 def _store(clips: Clips, quality: Quality, checks: list[Check], out: Path, model: str) -> None:
     from harness.actions.conclude import begin, conclude
-    from harness.measure.provenance import new_id, now
-    from harness.quality.media import frame_rate, read_frames
-    from harness.quality.previews import PreviewWriter
+    from harness.quality.frames.media import frame_rate, read_frames
+    from harness.quality.frames.previews import PreviewWriter
+    from harness.runner.provenance import new_id, now
 
     reference, candidate = clips.names
     created = now()

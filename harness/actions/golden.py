@@ -5,11 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import InputError, JobError
-from harness.measure.launches import Launcher, longer_check
-from harness.measure.process import Worker
-from harness.measure.progress import Display
-from harness.measure.provenance import scrubber
-from harness.measure.rounds import run_alone
 from harness.quality.comparator import Comparators, Options
 from harness.quality.extra import require_measure
 from harness.quality.golden import Golden, GoldenCase, record_case
@@ -19,6 +14,11 @@ from harness.records.manifest import BASELINE, Case
 from harness.records.run import RunKey
 from harness.records.settings import effective
 from harness.records.store import write_atomically
+from harness.runner.process.launches import Launcher, longer_check
+from harness.runner.process.turns import run_alone
+from harness.runner.process.worker import Worker
+from harness.runner.progress import Display
+from harness.runner.provenance import scrubber
 from harness.study.plan import Plan, read_plan
 
 

@@ -9,8 +9,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis.decide import decision_of
-from harness.analysis.verdict import Decision
+from harness.analysis.verdict.decide import decision_of
+from harness.analysis.verdict.decision import Decision
 from harness.errors import InputError
 from harness.git.branch import Branch
 from harness.present.markdown import summary_markdown

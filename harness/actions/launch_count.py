@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.actions.run import Request
-from harness.analysis.stopping import LEAST_ROUNDS
+from harness.analysis.verdict.stopping import LEAST_ROUNDS
 from harness.records.manifest import Measured
 
 

@@ -7,15 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.actions.conclude import begin, conclude
-from harness.analysis.findings.warnings import BusyMachine
-from harness.analysis.samples import samples_of_run
+from harness.analysis.timing.samples import samples_of_run
+from harness.analysis.verdict.findings.warnings import BusyMachine
 from harness.errors import InputError, JobError
-from harness.measure import machine, provenance
-from harness.measure.journal import Journal
-from harness.measure.launches import Launcher
-from harness.measure.process import Worker
-from harness.measure.progress import Display
-from harness.measure.rounds import run_alone
 from harness.present.findings import explain
 from harness.privacy import Scrubber
 from harness.profiling import timeline
@@ -26,6 +20,13 @@ from harness.records.manifest import BASELINE, Case, Manifest, Profiled, Variant
 from harness.records.profile import Profile, StageWork, Timeline
 from harness.records.result import Result
 from harness.records.run import Run, RunKey
+from harness.runner import provenance
+from harness.runner.host import machine
+from harness.runner.journal import Journal
+from harness.runner.process.launches import Launcher
+from harness.runner.process.turns import run_alone
+from harness.runner.process.worker import Worker
+from harness.runner.progress import Display
 from harness.study.plan import Plan, read_plan
 
 CAPTURED_STEPS = 2

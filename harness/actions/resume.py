@@ -5,11 +5,11 @@ from pathlib import Path
 
 from harness.actions.conclude import begin
 from harness.errors import InputError
-from harness.measure import provenance, reopening
-from harness.measure.session import exclusive
 from harness.project import artifacts_folder
 from harness.records.manifest import MANIFEST, Manifest, Measured
 from harness.records.store import Store, readable_results
+from harness.runner import provenance, reopening
+from harness.runner.session import exclusive
 from harness.study.plan import Plan
 
 

@@ -13,16 +13,17 @@ from typing import Any, Literal
 from harness.actions.conclude import Judged, conclude_once
 from harness.actions.resume import open_result
 from harness.errors import JobError
-from harness.measure import parts, provenance, slurm
-from harness.measure.launches import Launcher
-from harness.measure.progress import Display
-from harness.measure.prompts import with_golden_prompts
-from harness.measure.reports import read_reports
-from harness.measure.session import Session
 from harness.project import kept_folder
 from harness.quality.golden import read_golden
 from harness.records.manifest import Measured
 from harness.records.run import Run, RunKey
+from harness.runner import provenance
+from harness.runner.cluster import parts, slurm
+from harness.runner.process.launches import Launcher
+from harness.runner.process.reports import read_reports
+from harness.runner.progress import Display
+from harness.runner.scoring.prompts import with_golden_prompts
+from harness.runner.session import Session
 from harness.study.commits import AGAINST
 from harness.study.document import Document
 from harness.study.plan import Plan, read_plan

@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from harness.actions.conclude import Judged, conclude
-from harness.analysis.decide import decide
+from harness.analysis.verdict.decide import decide
 from harness.errors import InputError
 from harness.project import kept_folder
 from harness.records.store import Store

@@ -19,7 +19,7 @@ def summary(
 ) -> None:
     """Print one Markdown summary of a change's results: the gate first, then what moved, with the rest folded."""
     from harness.actions.comment import summarize
-    from harness.analysis.gate import PASSING
+    from harness.analysis.verdict.gate import PASSING
     from harness.present.verdicts import GATES
 
     text, outcome = summarize(results)

@@ -55,7 +55,7 @@ def compare(
 
 
 def _document(scored: "Scored") -> dict[str, object]:
-    from harness.analysis.metrics import per_frame, pooled
+    from harness.analysis.quality.metrics import per_frame, pooled
     from harness.present.checks import lpips_note
     from harness.present.documents import check_document
 

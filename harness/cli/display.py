@@ -12,10 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from harness.console import print_json
-from harness.measure.progress import ProgressLog
 from harness.present import verdicts, wording
 from harness.present.documents import decision_document
 from harness.present.rows import acceptance_rows, interaction_row, load_rows, moved_rows
+from harness.runner.progress import ProgressLog
 
 if TYPE_CHECKING:
     from harness.actions.conclude import Judged

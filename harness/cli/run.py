@@ -119,7 +119,7 @@ def _pairs(entries: list[str]) -> dict[str, str | bool]:
 def _print_plan(request: "Request", as_json: bool) -> None:
     from harness.actions.launch_count import count_launches
     from harness.actions.run import describe
-    from harness.analysis.loads import load_name
+    from harness.analysis.timing.loads import load_name
     from harness.cli.display import print_table
     from harness.present import wording
     from harness.present.rows import plan_rows

@@ -27,7 +27,7 @@ def verdict(
 ) -> None:
     """Decide again from stored records, without measuring."""
     from harness.actions.verdict import rejudge
-    from harness.analysis.gate import PASSING, gated, overall
+    from harness.analysis.verdict.gate import PASSING, gated, overall
     from harness.cli.display import print_decision
     from harness.present.verdicts import GATES, gate_outcome, gate_reason
 

@@ -11,12 +11,12 @@ from pathlib import Path, PurePosixPath
 from statistics import fmean
 from typing import Any
 
-from harness.analysis.conditions import CONDITIONS
-from harness.analysis.measures import STATISTICS, statistic_of
-from harness.analysis.stats import percentile
+from harness.analysis.timing.conditions import CONDITIONS
+from harness.analysis.timing.measures import STATISTICS, statistic_of
 from harness.errors import InputError
 from harness.records.base import Settings
 from harness.records.manifest import Gpu, Machine
+from harness.stats.intervals import percentile
 
 SECONDS = {"ns": 1e-9, "us": 1e-6, "μs": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "secs": 1, "seconds": 1}
 SECONDS |= {"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.analysis.measures import STATISTICS, statistic_of
+from harness.analysis.timing.measures import STATISTICS, statistic_of
 from harness.errors import InputError
 from harness.importers.base import BYTES, SECONDS
 from harness.importers.sheet import Sheet, split_unit
@@ -14,7 +14,7 @@ PLAIN: dict[Role, str] = {
     "label": r"name|label|variant|method|engine|backend|benchmark( id)?|config(uration)?|command|case|workload|test",
     "model": r"model( id| name)?",
     "hardware": r"hardware|gpu|device",
-    "index": r"(step|iter|iteration|chunk|frame|run|repeat|trial|sample|request|block)"
+    "index": r"(step|iter|iteration|chunk|frame|run|repeat|comparison|sample|request|block)"
     r"( id| index| idx| no| number)?|index|i|n",
     "phase": r"phase|(is )?(warm( ?up)?|cold)",
     "count": r"completed|failed",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from harness.analysis.conditions import LENGTHS, same_condition
+from harness.analysis.timing.conditions import LENGTHS, same_condition
 from harness.errors import InputError
 from harness.importers.base import Benchmark, Source
 from harness.importers.sheet import read_text
@@ -32,7 +32,7 @@ IMPORTERS = [
     "optimum",
     "table",
 ]
-"""Modules of this package, in order: SGLang's keys include vLLM's, and a table is the last resort."""
+"""Modules of `tools`, in order: SGLang's keys include vLLM's, and a table is the last resort."""
 OTHER_FILES = {
     r'"traceEvents"': "a profiler trace; read it with `harness profile`",
     r"(?im)^.*(Total Time \(\w+\).*Instances|Start \(\w+\).*Duration \(\w+\))": (
@@ -149,7 +149,7 @@ def read_file(path: Path, *, unit: str = "", column: str = "", skip: int = 0) ->
         )
     source = Source(path, read_text(path), unit, column)
     for module in IMPORTERS:
-        importer = importlib.import_module(f"harness.importers.{module}")
+        importer = importlib.import_module(f"harness.importers.tools.{module}")
         if module == "table" and not column:
             _refuse_other_files(source)
         try:

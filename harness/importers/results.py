@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.analysis.conditions import CONDITIONS, same_condition
+from harness.analysis.timing.conditions import CONDITIONS, same_condition
 from harness.errors import InputError
 from harness.importers.base import Benchmark
 from harness.importers.reading import ResultFile
@@ -22,7 +22,7 @@ from harness.records.result import Result
 from harness.records.run import Reported
 
 Item = tuple[ResultFile, Benchmark]
-Sides = dict[str, list[Item]]
+Arms = dict[str, list[Item]]
 """By variant."""
 
 
@@ -43,10 +43,10 @@ def _has_one_benchmark(items: list[Item]) -> bool:
     return len({found.name for _, found in items}) == 1
 
 
-def _runs(sides: Sides) -> Iterator[Reported]:
+def _runs(arms: Arms) -> Iterator[Reported]:
     """Two sides with one benchmark each are compared, whatever those are called."""
-    one_case = len(sides) > 1 and all(map(_has_one_benchmark, sides.values()))
-    for variant, items in sides.items():
+    one_case = len(arms) > 1 and all(map(_has_one_benchmark, arms.values()))
+    for variant, items in arms.items():
         repeats = Counter[str]()
         for file, found in items:
             case = "default" if one_case else found.name
@@ -79,28 +79,28 @@ def _cases(runs: list[Reported], variants: int) -> tuple[list[Case], list[Case]]
     return shared, [case for case in cases.values() if len(owners[case.name]) < variants]
 
 
-def _id(sides: Sides, facts: Facts) -> str:
+def _id(arms: Arms, facts: Facts) -> str:
     """From the content, so that importing a file again finds its result. It is an address, and must never change."""
-    file, first = sides[BASELINE][0]
+    file, first = arms[BASELINE][0]
     contents = []
-    for items in sides.values():
+    for items in arms.values():
         contents.append([(file.sha256, found.name) for file, found in items])
     return f"{file.format}-{digest(repr([contents, facts.flags, first.model, first.machine.key]))[:12]}"
 
 
-def _result(sides: Sides, facts: Facts, name: str, arguments: list[str]) -> Result:
-    file, first = sides[BASELINE][0]
-    runs = list(_runs(sides))
-    shared, unmatched = _cases(runs, len(sides))
+def _result(arms: Arms, facts: Facts, name: str, arguments: list[str]) -> Result:
+    file, first = arms[BASELINE][0]
+    runs = list(_runs(arms))
+    shared, unmatched = _cases(runs, len(arms))
     if not shared:
         raise InputError(
             f"{file.path}: shares no benchmark with the candidate's files; compare runs of the same benchmarks"
         )
-    benchmarks = [found for items in sides.values() for _, found in items]
+    benchmarks = [found for items in arms.values() for _, found in items]
     _refuse_unlike(file.path, benchmarks, facts)
     scrub = Scrubber()
     manifest = Imported(
-        id=_id(sides, facts),
+        id=_id(arms, facts),
         created=max((found.when for found in benchmarks if found.when), default=datetime.now(UTC)),
         name=scrub(name),
         model=facts.model or first.model or file.title,
@@ -113,7 +113,7 @@ def _result(sides: Sides, facts: Facts, name: str, arguments: list[str]) -> Resu
         machine=Machine(cpu=facts.hardware) if facts.hardware else first.machine,
         cases=shared,
         unmatched=unmatched,
-        variants=[Variant(name=variant) for variant in sides],
+        variants=[Variant(name=variant) for variant in arms],
         complete=True,
     )
     return Result(manifest, imported=runs)

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from harness.analysis.checks import Check
-from harness.analysis.deciding_checks import deciding_check
-from harness.analysis.metrics import METRICS
+from harness.analysis.quality.checks import Check
+from harness.analysis.quality.metrics import METRICS
 from harness.present import findings, outputs, wording
-from harness.records.quality import Comparison
+from harness.present.deciding_checks import deciding_check
+from harness.records.quality import OutputComparison
 
 STATES = {"pass": "Passed", "fail": "Failed", "missing": "Not established", "shown": "No limit"}
 IDENTICAL = {"psnr_db": math.inf, "tensor_error": 0}
@@ -65,7 +65,7 @@ def message(check: Check) -> str:
     return findings.explain(check.finding) if check.finding else ""
 
 
-def lpips_note(frames: Comparison) -> str:
+def lpips_note(frames: OutputComparison) -> str:
     """Which weights were used, or why LPIPS was not run."""
     return frames.remarks.get("lpips") or frames.unmeasured.get("lpips", "")
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import get_args
 
-from harness.analysis.gate import gated, overall, worst
-from harness.analysis.verdict import Decision, GateOutcome
+from harness.analysis.verdict.decision import Decision, GateOutcome
+from harness.analysis.verdict.gate import gated, overall, worst
 from harness.present import verdicts, wording
 from harness.present.markdown import markdown_table, markdown_text, summary_markdown
 from harness.present.rows import moved_rows

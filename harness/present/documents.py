@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from harness.analysis import bottlenecks
-from harness.analysis.checks import Check
-from harness.analysis.verdict import Decision, Summary, Verdict
+from harness.analysis.insights import bottlenecks
+from harness.analysis.quality.checks import Check
+from harness.analysis.verdict.decision import Decision, Summary, Verdict
 from harness.present import checks, outputs, profiles, verdicts
 from harness.present.rows import INTERACTIONS
 from harness.records.manifest import Manifest, Variant

@@ -3,17 +3,17 @@
 A price or a side gain is a clause, since several are joined into one reason. Any other finding is a sentence.
 """
 
-from harness.analysis.findings import evidence, notes, shortcuts, speed, trades, warnings
-from harness.analysis.findings.base import Finding, Recorded
-from harness.analysis.metrics import METRICS
-from harness.analysis.pairing import Shift
-from harness.analysis.side import Failure
-from harness.analysis.stats import MOST_ROUNDS_ADVISED, Interval
+from harness.analysis.finding import Finding, Recorded
+from harness.analysis.quality.metrics import METRICS
+from harness.analysis.timing.arm import Failure
+from harness.analysis.timing.pairing import Delta
+from harness.analysis.verdict.findings import evidence, notes, shortcuts, speed, trades, warnings
 from harness.errors import suggest
 from harness.present import outputs, wording
 from harness.present.wording import count, listing, metric, setting
 from harness.records.base import slug
 from harness.records.manifest import CLASSES
+from harness.stats.intervals import MOST_ROUNDS_ADVISED, Interval
 
 FAILURES = {
     "crashed": "crashed",
@@ -61,7 +61,7 @@ def failure(run: Failure, *, with_log: bool = True) -> str:
     return f"{text} (see {run.log})" if with_log else text
 
 
-def movement(shift: Shift) -> str:
+def movement(shift: Delta) -> str:
     verb = "rises" if shift.candidate > shift.baseline else "falls"
     before, after = wording.measure(shift.measure, shift.baseline), wording.measure(shift.measure, shift.candidate)
     return f"{wording.measure_name(shift.measure)} {verb} from {before} to {after}{_in_case(shift.case)}"

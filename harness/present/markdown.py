@@ -4,8 +4,8 @@ import re
 import textwrap
 from collections.abc import Sequence
 
-from harness.analysis.gate import gated, overall
-from harness.analysis.verdict import Decision
+from harness.analysis.verdict.decision import Decision
+from harness.analysis.verdict.gate import gated, overall
 from harness.present import verdicts, wording
 from harness.present.rows import Row, acceptance_rows, load_rows, moved_rows
 from harness.records.result import Result

@@ -2,9 +2,9 @@
 
 import math
 
-from harness.analysis.findings import outputs
-from harness.analysis.findings.base import Finding
-from harness.analysis.metrics import METRICS
+from harness.analysis.finding import Finding
+from harness.analysis.quality import findings as outputs
+from harness.analysis.quality.metrics import METRICS
 from harness.present import wording
 from harness.present.wording import count, listing, metric
 from harness.records.quality import ALONE, UNDER_LOAD, Box

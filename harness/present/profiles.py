@@ -2,8 +2,15 @@
 
 import re
 
-from harness.analysis import bottlenecks
-from harness.analysis.bottlenecks import Bottleneck, ExposedCommunication, IdleTime, SlowLayer, SlowOperator, SlowStage
+from harness.analysis.insights import bottlenecks
+from harness.analysis.insights.bottlenecks import (
+    Bottleneck,
+    ExposedCommunication,
+    IdleTime,
+    SlowLayer,
+    SlowOperator,
+    SlowStage,
+)
 from harness.present import wording
 from harness.present.rows import Row
 from harness.present.wording import count, seconds

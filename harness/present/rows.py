@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.analysis.loads import meets
-from harness.analysis.measures import FAMILIES, MEASURES, STATISTICS, statistic_of
-from harness.analysis.verdict import Decision, Interaction, Summary, Verdict
+from harness.analysis.timing.loads import meets
+from harness.analysis.timing.measures import FAMILIES, MEASURES, STATISTICS, statistic_of
+from harness.analysis.verdict.decision import Decision, Interaction, Summary, Verdict
 from harness.present import wording
 from harness.present.checks import headline
 from harness.records.manifest import Manifest, Variant

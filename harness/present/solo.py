@@ -1,6 +1,6 @@
 """Why variants ran solo, in words."""
 
-from harness.analysis.solo import SoloReason
+from harness.analysis.timing.solo import SoloReason
 from harness.present import wording
 from harness.records.policy import Target
 

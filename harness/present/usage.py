@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from harness.analysis.side import Side
+from harness.analysis.timing.arm import Arm
 from harness.present import wording
 from harness.present.snippets import snippet
 from harness.privacy import HIDDEN
@@ -34,8 +34,8 @@ class Usage:
     python: str = ""
 
 
-def changes(side: Side, baseline: Side) -> list[Change]:
-    variant, base, found = side.variant, baseline.variant, []
+def changes(arm: Arm, baseline: Arm) -> list[Change]:
+    variant, base, found = arm.variant, baseline.variant, []
     if variant.revision != base.revision:
         found.append(Change("Use the commit", "", variant.revision[:12]))
     if variant.server != base.server:
@@ -74,13 +74,13 @@ def _with_variables(command: str, variables: dict[str, str]) -> str:
     return f"export {words}\n{command}" if is_several else f"{words} {command}"
 
 
-def usage(side: Side) -> Usage:
-    manifest, variant = side.result.manifest, side.variant
+def usage(arm: Arm) -> Usage:
+    manifest, variant = arm.result.manifest, arm.variant
     switch = [f"git switch --detach {shlex.quote(variant.revision[:12])}"] if variant.revision else []
     if variant.usage:
         command = _with_variables(variant.usage, _variables(variant))
         return Usage("\n".join([*switch, wording.in_folder(manifest, command) if variant.usage_in_folder else command]))
     case = next((case for case in manifest.cases if not case.smoke), None)
-    given = requested(variant, next((run for run in side.all_runs if run.ok), None), case)
+    given = requested(variant, next((run for run in arm.all_runs if run.ok), None), case)
     python = snippet(manifest.workload, given, _variables(variant)) if variant.ranks == 1 else ""
     return Usage("\n".join(switch), python) if python else Usage()

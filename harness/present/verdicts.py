@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from harness.analysis import rule
-from harness.analysis.findings.base import Effect, Finding, having
-from harness.analysis.findings.outputs import CheckFinding
-from harness.analysis.findings.speed import ClearsBar, Speed
-from harness.analysis.findings.trades import OnlyItFits, SideGain
-from harness.analysis.pairing import MARGIN
-from harness.analysis.verdict import Decision, GateOutcome, Summary, Verdict
+from harness.analysis.finding import Effect, Finding, having
+from harness.analysis.quality.findings import CheckFinding
+from harness.analysis.timing.pairing import MARGIN
+from harness.analysis.verdict import rule
+from harness.analysis.verdict.decision import Decision, GateOutcome, Summary, Verdict
+from harness.analysis.verdict.findings.speed import ClearsBar, Speed
+from harness.analysis.verdict.findings.trades import OnlyItFits, SideGain
 from harness.present import wording
 from harness.present.findings import explain, gain
 from harness.records.manifest import BASELINE, Manifest, Measured, Variant

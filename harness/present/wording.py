@@ -4,12 +4,12 @@ import math
 import shlex
 from collections.abc import Mapping, Sequence
 
-from harness.analysis.measures import MEASURES
-from harness.analysis.metrics import METRICS
-from harness.analysis.stats import Interval
+from harness.analysis.quality.metrics import METRICS
+from harness.analysis.timing.measures import MEASURES
 from harness.records.manifest import CompilerCache, Machine, Manifest, Requires
 from harness.records.policy import Status
 from harness.records.settings import as_text
+from harness.stats.intervals import Interval
 
 STATUS: dict[Status, str] = {
     "recommended": "Recommended",

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, ClassVar
 from harness.quality import kinds
 from harness.quality.produced import Produced
 from harness.records.outputs import Mark
-from harness.records.quality import Comparison, Replay
+from harness.records.quality import OutputComparison, Replay
 
 if TYPE_CHECKING:
     from harness.quality.scorers import Scorer
@@ -48,10 +48,10 @@ class Comparator:
         """Of a run's outputs of this kind. A kind that a run has only once has the empty name."""
         return list(produced.files(self.suffixes))
 
-    def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
+    def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
         raise NotImplementedError
 
-    def compare_all(self, name: str, reference: Produced, candidates: Sequence[Produced]) -> list[Comparison]:
+    def compare_all(self, name: str, reference: Produced, candidates: Sequence[Produced]) -> list[OutputComparison]:
         """For a kind that can share work between candidates."""
         return [self.compare(name, reference, candidate) for candidate in candidates]
 
@@ -93,9 +93,9 @@ class Comparators:
     def unreadable(self, produced: Produced) -> str:
         return next(filter(None, (comparator.unreadable(produced) for comparator in self._all)), "")
 
-    def compare(self, reference: Produced, candidates: Sequence[Produced]) -> list[list[Comparison]]:
+    def compare(self, reference: Produced, candidates: Sequence[Produced]) -> list[list[OutputComparison]]:
         """For each candidate, each of its outputs against the reference's, and what the user's scorers make of them."""
-        found: list[list[Comparison]] = [[] for _ in candidates]
+        found: list[list[OutputComparison]] = [[] for _ in candidates]
         for comparator in self._all:
             having: dict[str, list[int]] = {}
             for index, candidate in enumerate(candidates):

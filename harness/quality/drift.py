@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.analysis.metrics import METRICS
+from harness.analysis.quality.metrics import METRICS
 from harness.quality.arrays import Distance, distance
 from harness.quality.comparator import Comparators
 from harness.quality.kinds.replies import compare_replies
@@ -17,7 +17,7 @@ from harness.quality.kinds.texts import compare_texts
 from harness.quality.kinds.tokens import agreeing_until_they_part, script
 from harness.quality.produced import Produced
 from harness.records.outputs import Fingerprint, Mark, Outputs
-from harness.records.quality import Comparison, Fault, Series
+from harness.records.quality import Fault, OutputComparison, Series
 
 GROSS_AGREEMENT = 0.9
 
@@ -32,7 +32,7 @@ def _distance(expected: Fingerprint, got: Fingerprint) -> Distance:
     return Distance() if expected.sample == got.sample else distance(_sample(expected), _sample(got))
 
 
-def _tensors(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
+def _tensors(expected: Outputs, got: Outputs) -> Iterator[OutputComparison]:
     for name, fingerprints in expected.fingerprints.tensors.items():
         given, end = got.fingerprints.tensors.get(name, []), _end(expected, "tensors", name)
         if given[:end] != fingerprints[:end]:
@@ -40,7 +40,9 @@ def _tensors(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
             if comparison.faults or any(comparison.series["error"].values):
                 yield comparison
         if end is not None and all(f.finite for f in fingerprints) and not all(f.finite for f in given[end:]):
-            yield Comparison(kind="tensor", name=name, faults={"integrity": [Fault(kind="nan", detail="has a NaN")]})
+            yield OutputComparison(
+                kind="tensor", name=name, faults={"integrity": [Fault(kind="nan", detail="has a NaN")]}
+            )
 
 
 def _end(expected: Outputs, kind: str, name: str) -> int | None:
@@ -48,7 +50,7 @@ def _end(expected: Outputs, kind: str, name: str) -> int | None:
     return getattr(expected.timed_end, kind).get(name, 0) if expected.timed_end else None
 
 
-def _texts(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
+def _texts(expected: Outputs, got: Outputs) -> Iterator[OutputComparison]:
     for name, texts in expected.texts.items():
         given, end = got.texts.get(name, []), _end(expected, "texts", name)
         if [text.text.split() for text in texts[:end]] != [text.text.split() for text in given[:end]]:
@@ -64,7 +66,9 @@ def _by_frame(fingerprints: Sequence[Fingerprint]) -> list[tuple[list[int], NDAr
     return frames
 
 
-def _frames(expected: Sequence[Fingerprint], got: Sequence[Fingerprint], end: Mark | None) -> Iterator[Comparison]:
+def _frames(
+    expected: Sequence[Fingerprint], got: Sequence[Fingerprint], end: Mark | None
+) -> Iterator[OutputComparison]:
     if expected == got:
         return
     expected_frames, frames = _by_frame(expected), _by_frame(got)
@@ -72,38 +76,38 @@ def _frames(expected: Sequence[Fingerprint], got: Sequence[Fingerprint], end: Ma
         expected_frames = expected_frames[: max(len(frames), end.frames, 1)]
     if [size for size, _ in expected_frames] != [size for size, _ in frames]:
         detail = f"there are {len(frames)} frames against {len(expected_frames)}, or their sizes differ"
-        yield Comparison(kind="frames", faults={"continuity": [Fault(kind="size", detail=detail)]})
+        yield OutputComparison(kind="frames", faults={"continuity": [Fault(kind="size", detail=detail)]})
     elif not all(fingerprint.finite for fingerprint in got):
         if all(fingerprint.finite for fingerprint in expected):
-            yield Comparison(kind="frames", faults={"integrity": [Fault(kind="nan", detail="a frame has a NaN")]})
+            yield OutputComparison(kind="frames", faults={"integrity": [Fault(kind="nan", detail="a frame has a NaN")]})
     else:
         errors = [float(np.mean(np.square(a - b))) for (_, a), (_, b) in zip(expected_frames, frames, strict=True)]
         if any(errors):
-            yield Comparison(kind="frames", series={"mse": Series(values=errors)})
+            yield OutputComparison(kind="frames", series={"mse": Series(values=errors)})
 
 
-def _tokens(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
+def _tokens(expected: Outputs, got: Outputs) -> Iterator[OutputComparison]:
     end = expected.timed_end.tokens if expected.timed_end else None
     tokens, given = expected.tokens[:end], got.tokens[:end]
     if tokens != given and script(tokens) != script(given):
         agreeing = agreeing_until_they_part(tokens, given)
-        yield Comparison(kind="tokens", series={"forced_agreeing": agreeing})
+        yield OutputComparison(kind="tokens", series={"forced_agreeing": agreeing})
 
 
-def _replies(expected: Outputs, got: Outputs) -> Iterator[Comparison]:
+def _replies(expected: Outputs, got: Outputs) -> Iterator[OutputComparison]:
     """Batches form differently in each run, and that changes tokens. So only a gross difference counts."""
     for name in got.replies:
         if series := compare_replies(name, expected, got).series.get("forced_agreeing"):
             bounds = METRICS["token_agreement"].bounds
             if bounds and bounds(series, 1)[1] < GROSS_AGREEMENT:
-                yield Comparison(kind="replies", name=name, series={"forced_agreeing": series})
+                yield OutputComparison(kind="replies", name=name, series={"forced_agreeing": series})
 
 
-def _file_fault(name: str, detail: str) -> Comparison:
-    return Comparison(kind="file", name=name, faults={"file": [Fault(kind="differs", detail=detail)]})
+def _file_fault(name: str, detail: str) -> OutputComparison:
+    return OutputComparison(kind="file", name=name, faults={"file": [Fault(kind="differs", detail=detail)]})
 
 
-def _files(expected: Produced, got: Produced, comparators: Comparators) -> Iterator[Comparison]:
+def _files(expected: Produced, got: Produced, comparators: Comparators) -> Iterator[OutputComparison]:
     """Equal pictures may be encoded as different bytes, so files that differ are compared in full."""
     for name, expected_blobs in expected.outputs.fingerprints.files.items():
         end = _end(expected.outputs, "files", name)
@@ -124,7 +128,7 @@ def _files(expected: Produced, got: Produced, comparators: Comparators) -> Itera
             yield from comparators.for_file(name, expected).compare(reference, [candidate])[0]
 
 
-def drift(expected: Produced, got: Produced, comparators: Comparators) -> list[Comparison]:
+def drift(expected: Produced, got: Produced, comparators: Comparators) -> list[OutputComparison]:
     return [
         *_frames(expected.outputs.fingerprints.frames, got.outputs.fingerprints.frames, expected.outputs.timed_end),
         *_tokens(expected.outputs, got.outputs),
@@ -135,7 +139,7 @@ def drift(expected: Produced, got: Produced, comparators: Comparators) -> list[C
     ]
 
 
-def broken(comparisons: Sequence[Comparison]) -> list[Comparison]:
+def broken(comparisons: Sequence[OutputComparison]) -> list[OutputComparison]:
     """What is wrong whatever the values should be: a NaN, or another size."""
     faulty = []
     for comparison in comparisons:
@@ -144,5 +148,5 @@ def broken(comparisons: Sequence[Comparison]) -> list[Comparison]:
             if certain := [fault for fault in found if fault.kind in ("nan", "size")]:
                 faults[metric] = certain
         if faults:
-            faulty.append(Comparison(kind=comparison.kind, name=comparison.name, faults=faults))
+            faulty.append(OutputComparison(kind=comparison.kind, name=comparison.name, faults=faults))
     return faulty

@@ -72,7 +72,7 @@ class GoldenCase(Record):
         """Copies the arrays in among a result's own."""
         frames = []
         if self.frames:
-            from harness.quality.media import read_frames
+            from harness.quality.frames.media import read_frames
 
             frames = [_store(frame[None], blobs) for frame in read_frames(folder / self.frames, self.range)]
         tokens = []

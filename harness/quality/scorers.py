@@ -8,7 +8,7 @@ from typing import Any
 from harness.present import wording
 from harness.quality.kinds.tokens import sequences
 from harness.quality.produced import Produced
-from harness.records.quality import Comparison, Series
+from harness.records.quality import OutputComparison, Series
 
 Argument = dict[str, Any]
 """As `workloads/scorer.py` reads it: an `array`, some `frames`, a `file` or a plain `value`."""
@@ -46,10 +46,10 @@ class Scorer:
         choices = [self.output] if self.output else [self.name, *(names if len(names) == 1 else ["frames"])]
         return next((name for name in choices if name in names), None)
 
-    def _without_score(self, cause: str) -> Comparison:
-        return Comparison(kind="score", name=self.name, unmeasured={"score": cause})
+    def _without_score(self, cause: str) -> OutputComparison:
+        return OutputComparison(kind="score", name=self.name, unmeasured={"score": cause})
 
-    def compare(self, reference: Produced, candidates: Sequence[Produced]) -> list[Comparison]:
+    def compare(self, reference: Produced, candidates: Sequence[Produced]) -> list[OutputComparison]:
         """The reference is scored against itself too, which is what a drop is taken from."""
         output = self.output_of(reference)
         if output is None:
@@ -67,7 +67,7 @@ class Scorer:
             comparisons.append(self._comparison(answer, own, needs_limit=is_all_there_is))
         return comparisons
 
-    def _comparison(self, answer: Answer, own: Answer, *, needs_limit: bool) -> Comparison:
+    def _comparison(self, answer: Answer, own: Answer, *, needs_limit: bool) -> OutputComparison:
         if isinstance(answer, str) or not any(answer):
             return self._without_score(answer if isinstance(answer, str) else "its scorer returned no numbers")
         series = Series(
@@ -75,4 +75,4 @@ class Scorer:
             reference=[] if isinstance(own, str) else list(itertools.chain(*own)),
             sizes=list(map(len, answer)),
         )
-        return Comparison(kind="score", name=self.name, series={"score": series}, needs_limit=needs_limit)
+        return OutputComparison(kind="score", name=self.name, series={"score": series}, needs_limit=needs_limit)

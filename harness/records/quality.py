@@ -111,7 +111,7 @@ class Passage(Record):
     truth: str | None = None
 
 
-class Comparison(Record):
+class OutputComparison(Record):
     """One output against the reference's. Every kind of output comes down to series and faults."""
 
     kind: str
@@ -175,7 +175,7 @@ class Quality(Stored):
     reference: Reference = "baseline"
     refused: str = ""
     """Why the outputs could not be compared with the reference."""
-    outputs: list[Comparison] = Field(default_factory=list)
+    outputs: list[OutputComparison] = Field(default_factory=list)
     lacks: list[str] = Field(default_factory=list)
     """Outputs that the reference has and this variant has not."""
     faults: dict[str, list[Fault]] = Field(default_factory=dict)
@@ -194,5 +194,5 @@ class Quality(Stored):
     def path(self) -> str:
         return f"quality/{self.stem}.json"
 
-    def output(self, kind: str, name: str = "") -> Comparison | None:
+    def output(self, kind: str, name: str = "") -> OutputComparison | None:
         return next((output for output in self.outputs if (output.kind, output.name) == (kind, name)), None)

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, with_config
 
 from harness.records.base import Record, Seconds, Settings, Stored, slug
-from harness.records.quality import Comparison
+from harness.records.quality import OutputComparison
 from harness.records.steps import Steps
 
 Outcome = Literal["ok", "crashed", "hung", "timed-out", "ended-early", "out-of-memory"]
@@ -182,7 +182,7 @@ class Run(RunKey, Stored):
     """Start-up, memory and GPUs are a server's."""
     outputs_digest: str = ""
     """Without the user's own scores."""
-    drift: list[Comparison] = Field(default_factory=list)
+    drift: list[OutputComparison] = Field(default_factory=list)
     """In a timed run, the outputs whose fingerprints differ from the check pass's."""
     repeats: list[int] = Field(default_factory=list)
     """In the check pass, the steps whose outputs equal an earlier step's."""

@@ -1,7 +1,7 @@
 """Reads the external figures that a study sets its results beside."""
 
-from harness.analysis.conditions import CONDITIONS
-from harness.analysis.measures import MEASURES
+from harness.analysis.timing.conditions import CONDITIONS
+from harness.analysis.timing.measures import MEASURES
 from harness.errors import suggest
 from harness.importers.reading import read_file
 from harness.records.base import Settings

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictBool, create_model
 
-from harness.analysis.measures import MEASURES, Measure
-from harness.analysis.metrics import METRICS
+from harness.analysis.quality.metrics import METRICS
+from harness.analysis.timing.measures import MEASURES, Measure
 from harness.records.base import Record, Settings
 from harness.records.manifest import Change, CompilerCache, Report, Requires
 from harness.records.policy import Finite, Kind, Lowering, Positive, ScoreLimit, Target

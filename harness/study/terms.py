@@ -1,6 +1,6 @@
 """The part of a study that judges candidates, and can change without measuring again."""
 
-from harness.analysis.measures import MEASURES
+from harness.analysis.timing.measures import MEASURES
 from harness.errors import suggest
 from harness.privacy import Scrubber
 from harness.records.base import Settings

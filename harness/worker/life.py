@@ -17,14 +17,14 @@ from pathlib import Path
 from typing import Any
 
 from . import facts
-from .background import python_threads
-from .files import FileWatch
 from .job import Job
 from .loading import load
 from .messages import Channel, Pipes, Reported, Unheard, WoundDown
+from .outputs.files import FileWatch
+from .outputs.storage import Storage
 from .probe import Probe
 from .report import Outputs, Report, Run
-from .storage import Storage
+from .timing.background import python_threads
 
 OUT_OF_MEMORY = (
     "out of memory",

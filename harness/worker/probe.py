@@ -10,18 +10,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from . import arrays, background, facts, memory
-from .background import Waits
-from .clock import Clock
-from .device import Devices
+from . import facts
 from .job import LAUNCHED, Job
 from .messages import Channel, Progress, Unheard, WarmedUp
-from .recorder import Recorder
+from .outputs import arrays
+from .outputs.recorder import Recorder
+from .outputs.storage import Storage
 from .report import Report, Run, Step
-from .stages import Stage, Stages
-from .storage import Storage
-from .timeline import Handover, Timeline
-from .turns import Turns
+from .timing import background, memory
+from .timing.background import Waits
+from .timing.clock import Clock
+from .timing.device import Devices
+from .timing.stages import Stage, Stages
+from .timing.timeline import Handover, Timeline
+from .timing.turns import Turns
 
 T = TypeVar("T")
 
@@ -35,7 +37,7 @@ def _wait_for_ranks() -> None:
 def _recorder(job: Job, storage: Storage, clock: Clock) -> Recorder:
     if not job.check:
         return Recorder(job, storage)
-    from .checking import CheckRecorder  # with hashlib and pickle, which a timed run need not wait for
+    from .outputs.checking import CheckRecorder  # with hashlib and pickle, which a timed run need not wait for
 
     return CheckRecorder(job, storage, clock)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from harness.analysis.verdict import Summary, Verdict
+from harness.analysis.verdict.decision import Summary, Verdict
 from harness.present.usage import Usage, usage
 from harness.records.base import digest
 from harness.records.manifest import Variant
@@ -56,7 +56,7 @@ class Answer:
 
     @cached_property
     def usage(self) -> Usage:
-        return Usage() if self.doubts else usage(self.entry.side(self.summary.name))
+        return Usage() if self.doubts else usage(self.entry.arm(self.summary.name))
 
     @property
     def stamp(self) -> tuple[object, ...]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from harness.analysis.side import Side, Sides
-from harness.analysis.verdict import Decision, Summary, Verdict
+from harness.analysis.timing.arm import Arm, Arms
+from harness.analysis.verdict.decision import Decision, Summary, Verdict
 from harness.present import wording
 from harness.records.base import digest, slug
 from harness.records.manifest import BASELINE, Imported, Manifest, Measured, Variant
@@ -50,13 +50,13 @@ class Entry:
         return list(zip(self.manifest.candidates, self.decision.candidates, strict=True))
 
     @cached_property
-    def side(self) -> Sides:
+    def arm(self) -> Arms:
         """Called with a variant's name, it gives that variant's raw evidence."""
-        return Sides(self.result)
+        return Arms(self.result)
 
     @property
-    def sides(self) -> list[Side]:
-        return [self.side(variant.name) for variant in self.manifest.variants]
+    def arms(self) -> list[Arm]:
+        return [self.arm(variant.name) for variant in self.manifest.variants]
 
     def against(self, verdict: Verdict) -> Summary:
         """What a candidate was timed against, as it ran beside it. Format 1 stored only the first group's figures."""
@@ -85,7 +85,7 @@ class Entry:
         return self.decision.baseline
 
     def environment(self, variant: str = BASELINE) -> Environment:
-        return next((run.environment for run in self.side(variant).all_runs if run.environment), Environment())
+        return next((run.environment for run in self.arm(variant).all_runs if run.environment), Environment())
 
     @cached_property
     def software(self) -> dict[str, str]:
@@ -109,7 +109,7 @@ class Entry:
         baseline, machine = self.manifest.baseline, self.manifest.machine
         if baseline.not_run:
             return f"{wording.listing(wording.needs(baseline.requires)) or 'other hardware'}, not run here"
-        device = str(self.side(BASELINE).settings.get("device") or "").partition(":")[0]
+        device = str(self.arm(BASELINE).settings.get("device") or "").partition(":")[0]
         if device == "cpu" and machine.cpu:
             return wording.hardware(machine.model_copy(update={"gpus": []}))
         return f"{wording.hardware(machine)} ({device})" if device and not machine.gpus else wording.hardware(machine)

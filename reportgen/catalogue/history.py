@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.analysis.verdict import Summary, Verdict
+from harness.analysis.verdict.decision import Summary, Verdict
 from harness.present import wording
 from harness.records.manifest import BASELINE, Imported
 from reportgen.catalogue.entry import Entry
@@ -43,7 +43,7 @@ class Line:
         """By result: the versions and settings that differ from the one before."""
         changes, before = {}, dict[str, str]()
         for entry in dict.fromkeys(reading.entry for reading in self.readings):
-            settings = entry.side(BASELINE).settings if entry.measured else {}
+            settings = entry.arm(BASELINE).settings if entry.measured else {}
             now = entry.software | {name: wording.setting(value) for name, value in settings.items()}
             told = [
                 f"{name} {before[name]} → {value}" for name, value in now.items() if before.get(name, value) != value

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from harness.analysis.decide import decision_of
-from harness.analysis.measures import MEASURES
-from harness.analysis.metrics import METRICS
-from harness.analysis.verdict import Decision
+from harness.analysis.quality.metrics import METRICS
+from harness.analysis.timing.measures import MEASURES
+from harness.analysis.verdict.decide import decision_of
+from harness.analysis.verdict.decision import Decision
 from harness.errors import InputError
 from harness.records.base import digest
 from harness.records.manifest import Profiled

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.analysis.conditions import CONDITIONS, LENGTHS, same_condition
-from harness.analysis.loads import Point, load_name
-from harness.analysis.samples import sample_of_benchmark
+from harness.analysis.timing.conditions import CONDITIONS, LENGTHS, same_condition
+from harness.analysis.timing.loads import Point, load_name
+from harness.analysis.timing.samples import sample_of_benchmark
 from harness.present import wording
 from harness.records.manifest import Imported
 from harness.records.run import Reported
@@ -29,12 +29,12 @@ class Line:
 def measured_lines(entry: Entry) -> list[Line]:
     """One for each variant, and for each of its cases that differ in more than their load."""
     lines = []
-    for index, side in enumerate(entry.sides if entry.decision.load else ()):
+    for index, arm in enumerate(entry.arms if entry.decision.load else ()):
         by_rest = defaultdict(list)
-        for point in side.sweep:
+        for point in arm.sweep:
             by_rest[point.case.replace(point.load, "").strip(":, ")].append(point)
         for rest, points in by_rest.items():
-            lines.append(Line(f"{side.name}, {rest}" if len(by_rest) > 1 else side.name, points, index))
+            lines.append(Line(f"{arm.name}, {rest}" if len(by_rest) > 1 else arm.name, points, index))
     return lines
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 
-from harness.analysis.stats import percentile
 from harness.present import wording
+from harness.stats.intervals import percentile
 from reportgen.charts.chart import Chart, Json, colour, label, rows_axis, rows_height, time_unit
 from reportgen.html import Table
 

@@ -2,8 +2,8 @@
 
 import math
 
-from harness.analysis.measures import MEASURES
-from harness.analysis.verdict import Verdict
+from harness.analysis.timing.measures import MEASURES
+from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
 from reportgen.catalogue.history import History, Line, Reading
 from reportgen.charts.chart import STATUS_MARKS, Chart, Json, label, time_unit

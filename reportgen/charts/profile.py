@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from harness.analysis import bottlenecks
+from harness.analysis.insights import bottlenecks
 from harness.present import profiles, wording
 from harness.records.profile import Layer, Profile, Timeline
 from reportgen.charts.chart import GREY, PALETTE, STATUS_MARKS, Chart, Json, colour, label, time_unit

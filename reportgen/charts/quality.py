@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from harness.analysis.checks import Check
-from harness.analysis.deciding_checks import frame_checks
-from harness.analysis.metrics import METRICS, per_frame
-from harness.analysis.verdict import Verdict
+from harness.analysis.quality.checks import Check
+from harness.analysis.quality.metrics import METRICS, per_frame
+from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
-from harness.records.quality import Comparison
+from harness.present.deciding_checks import frame_checks
+from harness.records.quality import OutputComparison
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.chart import GREY, PALETTE, STATUS_MARKS, Chart, Json, colour, extremes, label, rule
 from reportgen.html import Table
@@ -135,7 +135,7 @@ def _frames_table(series: dict[str, list[float]], frames: list[int]) -> Table:
     return Table(["Frame", *(METRICS[name].label for name in series)], rows, "Quality of each frame")
 
 
-def _marks(frames: Comparison, limit: float | None) -> list[Json]:
+def _marks(frames: OutputComparison, limit: float | None) -> list[Json]:
     marks = [(reset, " reset") for reset in frames.clip.resets[:20]] if frames.clip else []
     if frames.window:
         marks.append((frames.window, " window"))
@@ -145,7 +145,7 @@ def _marks(frames: Comparison, limit: float | None) -> list[Json]:
     return shapes
 
 
-def _curve(frames: Comparison, series: dict[str, list[float]], name: str, limit: float | None) -> Chart:
+def _curve(frames: OutputComparison, series: dict[str, list[float]], name: str, limit: float | None) -> Chart:
     metric, values = METRICS[name], series[name]
     first, finite = metric.first_frame or 0, [value for value in values if math.isfinite(value)]
     top = TOP_DB if name == "psnr_db" else max(finite, default=1)
@@ -180,7 +180,7 @@ def _curve(frames: Comparison, series: dict[str, list[float]], name: str, limit:
     return Chart(f"{metric.label} of each frame.", caption, [curve], layout, table, 220)
 
 
-def frame_curves(frames: Comparison, checks: list[Check]) -> list[Chart]:
+def frame_curves(frames: OutputComparison, checks: list[Check]) -> list[Chart]:
     """Of the metric that decided. PSNR's follows, unless that is the one."""
     series = per_frame(frames)
     names = dict.fromkeys([*(check.metric for check in frame_checks(checks)[:1]), "psnr_db"])

@@ -1,7 +1,7 @@
 """The raw samples in other tools' files."""
 
-from harness.analysis.measures import FAMILIES
-from harness.analysis.samples import case_of
+from harness.analysis.timing.measures import FAMILIES
+from harness.analysis.timing.samples import case_of
 from harness.records.run import Reported
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.boxes import Spread, boxes

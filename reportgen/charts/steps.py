@@ -5,8 +5,8 @@ import itertools
 from dataclasses import dataclass
 from statistics import median
 
-from harness.analysis.measures import MEASURES
-from harness.analysis.samples import Sample, figure
+from harness.analysis.timing.measures import MEASURES
+from harness.analysis.timing.samples import Sample, figure
 from harness.present import wording
 from harness.records.run import Run
 from harness.records.steps import Phase, Steps
@@ -34,10 +34,10 @@ class Stepped:
 
 def _variants(entry: Entry, case: str) -> list[Stepped]:
     variants = []
-    for index, side in enumerate(entry.sides):
-        samples = [sample for sample in side.samples if sample.case == case and sample.timed]
-        if samples and not side.first_look:
-            variants.append(Stepped(side.name, index, samples))
+    for index, arm in enumerate(entry.arms):
+        samples = [sample for sample in arm.samples if sample.case == case and sample.timed]
+        if samples and not arm.first_look:
+            variants.append(Stepped(arm.name, index, samples))
     return variants
 
 

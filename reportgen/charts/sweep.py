@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.analysis.loads import Point
-from harness.analysis.measures import MEASURES
+from harness.analysis.timing.loads import Point
+from harness.analysis.timing.measures import MEASURES
 from harness.present import wording
 from harness.present.rows import failures
 from reportgen.catalogue.sweeps import Line

@@ -1,10 +1,10 @@
 """Charts of speed and memory."""
 
-from harness.analysis.measures import MEASURES
-from harness.analysis.stats import Interval
+from harness.analysis.timing.measures import MEASURES
 from harness.present import wording
 from harness.present.rows import figure
 from harness.records.policy import Status
+from harness.stats.intervals import Interval
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.chart import (
     GREY,
@@ -85,11 +85,11 @@ def _bars(series: dict[str, list[float]], scale: float, unit: str) -> list[Json]
 def stages(entry: Entry) -> Chart | None:
     """From the runs, since verdicts in format 1 hold stages that do not add up to their step."""
     bars = {}
-    for case in dict.fromkeys(case for side in entry.sides for case in side.by_stage):
-        for side in entry.sides:
-            if case in side.by_stage and side.by_stage[case].stages_s:
-                name = side.name if len(side.by_stage) == 1 else f"{side.name}, {case}"
-                bars[name] = side.by_stage[case]
+    for case in dict.fromkeys(case for arm in entry.arms for case in arm.by_stage):
+        for arm in entry.arms:
+            if case in arm.by_stage and arm.by_stage[case].stages_s:
+                name = arm.name if len(arm.by_stage) == 1 else f"{arm.name}, {case}"
+                bars[name] = arm.by_stage[case]
     if not bars:
         return None
     series = {}

@@ -2,7 +2,7 @@
 
 import itertools
 
-from harness.analysis.measures import MEASURES
+from harness.analysis.timing.measures import MEASURES
 from harness.present import wording
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.chart import GREY, STATUS_MARKS, Chart, rows_axis, rows_height, time_unit

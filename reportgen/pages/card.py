@@ -6,8 +6,8 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from harness.analysis.loads import load_name
-from harness.analysis.measures import MEASURES
+from harness.analysis.timing.loads import load_name
+from harness.analysis.timing.measures import MEASURES
 from harness.errors import InputError
 from harness.present import verdicts, wording
 from harness.present.checks import headline
@@ -78,7 +78,7 @@ def _block(model: Model, use: Use, to: Links) -> dict[str, object]:
     if answer.doubts:
         return block | {"command": wording.in_folder(entry.manifest, entry.manifest.command)}
     return block | {
-        "changes": changes(entry.side(answer.summary.name), entry.side(BASELINE)),
+        "changes": changes(entry.arm(answer.summary.name), entry.arm(BASELINE)),
         "memory": memory_measure(answer.summary),
         "quality": answer.pick and headline(answer.pick.checks),
         "cost": answer.pick and _cost(answer),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, TypeAdapter
 
-from harness.analysis.measures import MEASURES
+from harness.analysis.timing.measures import MEASURES
 from harness.present import wording
 from harness.present.rows import benchmark_rows, figure
 from reportgen.catalogue.answers import Answer

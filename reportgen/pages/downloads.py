@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.verdict import Decision
+from harness.analysis.verdict.decision import Decision
 from harness.records.base import Record
 from harness.records.manifest import AnyManifest
 from harness.records.migrations import SCHEMA_VERSION

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.analysis import bottlenecks
+from harness.analysis.insights import bottlenecks
 from harness.present import profiles, wording
 from harness.present.checks import check_row
 from harness.records.manifest import BASELINE, Imported, Manifest, Variant
@@ -30,7 +30,7 @@ def _untested(manifest: Manifest) -> list[str]:
 
 
 def _new_settings(entry: Entry, optimized: Variant) -> list[str]:
-    before, after = entry.side(BASELINE).settings, entry.side(optimized.name).settings
+    before, after = entry.arm(BASELINE).settings, entry.arm(optimized.name).settings
     return [f"The setting {name}={wording.setting(value)}" for name, value in after.items() if name not in before]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.verdict import Verdict
+from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
 from harness.present.rows import figure
 from reportgen.catalogue.history import History, Reading, history_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.verdict import Verdict
+from harness.analysis.verdict.decision import Verdict
 from harness.present.rows import figure
 from harness.present.usage import in_brief
 from harness.present.verdicts import SETTING_ADVICE, advice

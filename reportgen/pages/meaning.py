@@ -56,15 +56,15 @@ def _size(name: str, value: object) -> str:
 
 def _work(answer: Answer) -> str:
     """For each case."""
-    side, cases, told = answer.entry.side(answer.summary.name), answer.entry.manifest.cases, []
+    arm, cases, told = answer.entry.arm(answer.summary.name), answer.entry.manifest.cases, []
     for case in (case for case in cases if not case.smoke):
-        run = next((run for run in side.all_runs if run.ok and run.case == case.name), None)
-        given = effective(side.variant, run, case) if run else dict(case.inputs)
+        run = next((run for run in arm.all_runs if run.ok and run.case == case.name), None)
+        given = effective(arm.variant, run, case) if run else dict(case.inputs)
         if run and run.benchmarks:
             given |= run.benchmarks[-1].settings
         named = {name: value for name, value in given.items() if name in case.inputs or SIZES.search(name)}
         parts = [_size(name, value) for name, value in named.items() if value is not None]
-        frames = next((quality.output("frames") for quality in side.quality if quality.case == case.name), None)
+        frames = next((quality.output("frames") for quality in arm.quality if quality.case == case.name), None)
         if frames and frames.clip and frames.clip.width:
             each = wording.count(run.steady[0].frames, "frame") if run and run.steady else "frames"
             parts = [f"{each} of {frames.clip.width}×{frames.clip.height}", *parts]
@@ -134,12 +134,12 @@ def facts(answer: Answer) -> dict[str, str]:
 
 def stage_shares(answer: Answer) -> list[tuple[str, float, str]]:
     """Each stage with its share of a step and its colour. Stages that overlap have shares of their sum."""
-    side = answer.entry.side(answer.summary.name)
-    whole = max(side.measures.get("mean_step_s", 0), sum(side.stages_s.values()))
-    if not side.stages_s or not whole or answer.summary.loads:
+    arm = answer.entry.arm(answer.summary.name)
+    whole = max(arm.measures.get("mean_step_s", 0), sum(arm.stages_s.values()))
+    if not arm.stages_s or not whole or answer.summary.loads:
         return []
-    longest = sorted(side.stages_s, key=side.stages_s.__getitem__, reverse=True)[:MOST_STAGES]
-    named = [(name, seconds / whole) for name, seconds in side.stages_s.items() if name in longest]
+    longest = sorted(arm.stages_s, key=arm.stages_s.__getitem__, reverse=True)[:MOST_STAGES]
+    named = [(name, seconds / whole) for name, seconds in arm.stages_s.items() if name in longest]
     shares = [(name, share, colour(index)) for index, (name, share) in enumerate(named, 1)]
     rest = 1 - sum(share for _, share in named)
     return [*shares, ("the rest", rest, GREY)] if rest >= 0.005 else shares
@@ -163,5 +163,5 @@ def _own_sample(answer: Answer, quality: Quality, to: Links) -> Sample | None:
 def sample(answer: Answer, to: Links) -> Sample | None:
     """Of the variant that the card names. The baseline's stands in only for an exact change."""
     names = [answer.summary.name, *([BASELINE] if answer.variant.terms.kind == "exact" else [])]
-    samples = (_own_sample(answer, quality, to) for name in names for quality in answer.entry.side(name).quality)
+    samples = (_own_sample(answer, quality, to) for name in names for quality in answer.entry.arm(name).quality)
     return next(filter(None, samples), None)

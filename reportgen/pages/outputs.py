@@ -4,12 +4,12 @@ import json
 import math
 from urllib.parse import quote
 
-from harness.analysis.checks import Check
-from harness.analysis.deciding_checks import frame_checks
-from harness.analysis.metrics import METRICS
-from harness.analysis.verdict import Verdict
+from harness.analysis.quality.checks import Check
+from harness.analysis.quality.metrics import METRICS
+from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
 from harness.present.checks import check_row, lpips_note, message
+from harness.present.deciding_checks import frame_checks
 from harness.records.quality import Clip, Miss, Quality
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.quality import frame_curves

@@ -10,7 +10,7 @@ from typing import Protocol
 import jinja2
 from markupsafe import Markup
 
-from harness.analysis.measures import MEASURES
+from harness.analysis.timing.measures import MEASURES
 from harness.errors import InputError
 from harness.present import verdicts, wording
 from harness.records.base import slug

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.rule import RULE_VERSION
-from harness.analysis.verdict import Verdict
+from harness.analysis.verdict.decision import Verdict
+from harness.analysis.verdict.rule import RULE_VERSION
 from harness.present import verdicts, wording
 from harness.present.rows import interaction_row, moved_rows
 from harness.present.usage import in_brief
@@ -55,7 +55,7 @@ def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> d
         "commit_line": verdicts.commit_line(manifest, verdict, entry.decision.measure) if verdict.kept else "",
         "cases": Table(["Case", "Speedup"], cases, "Speedup by case"),
         "moved": Table.of(moved, "What moved"),
-        "outputs": [outputs(entry, quality, verdict, to) for quality in entry.side(variant.name).quality],
+        "outputs": [outputs(entry, quality, verdict, to) for quality in entry.arm(variant.name).quality],
         "logs": _failure_logs(entry, variant.name),
         "command": command,
     }
@@ -97,7 +97,7 @@ def _charts(entry: Entry) -> list[Chart]:
 def _page(site: Site, model: Model, entry: Entry) -> Page:
     manifest, decision, to = entry.manifest, entry.decision, site.links(entry.address)
     device_tables = [devices.scaling_table(entry), devices.ranks_table(entry), devices.gpus_table(entry)]
-    repeats = [quality for quality in entry.side(BASELINE).quality if quality.reference == "repeat"]
+    repeats = [quality for quality in entry.arm(BASELINE).quality if quality.reference == "repeat"]
     return site.page(
         entry.address,
         "result.md",

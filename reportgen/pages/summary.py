@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.deciding_checks import worst_check
-from harness.analysis.metrics import METRICS
-from harness.analysis.verdict import Verdict
+from harness.analysis.quality.metrics import METRICS
+from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
+from harness.present.deciding_checks import worst_check
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
@@ -24,15 +24,15 @@ SECTIONS = {
 
 
 def bottleneck(answer: Answer) -> str:
-    side = answer.entry.side(answer.summary.name)
-    if not side.measures:
+    arm = answer.entry.arm(answer.summary.name)
+    if not arm.measures:
         return "Nothing was timed."
-    if not side.stages_s:
+    if not arm.stages_s:
         return "The workload marks no stages, so this is not known. Wrap its parts in probe.stage."
-    name, seconds = max(side.stages_s.items(), key=lambda stage: stage[1])
-    share = seconds / max(side.measures.get("mean_step_s", 0), sum(side.stages_s.values()), 1e-12)
-    subject = f"With {side.name}" if answer.pick else "In the baseline"
-    if len(side.by_stage) > 1:
+    name, seconds = max(arm.stages_s.items(), key=lambda stage: stage[1])
+    share = seconds / max(arm.measures.get("mean_step_s", 0), sum(arm.stages_s.values()), 1e-12)
+    subject = f"With {arm.name}" if answer.pick else "In the baseline"
+    if len(arm.by_stage) > 1:
         return f"{subject}, the stage {name} takes {share:.0%} of the time, over all the cases."
     return f"{subject}, the stage {name} takes {wording.seconds(seconds)} on average, or {share:.0%} of a step."
 

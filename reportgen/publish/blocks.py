@@ -35,7 +35,7 @@ def _command(answer: Answer) -> str:
     parts = {"sh": answer.usage.shell, "python": answer.usage.python}
     if code := [_fenced(text, language) for language, text in parts.items() if text]:
         return "\n\n".join(code)
-    told = changes(answer.entry.side(answer.summary.name), answer.entry.side(BASELINE))
+    told = changes(answer.entry.arm(answer.summary.name), answer.entry.arm(BASELINE))
     return markdown_text(" ".join(map(str, told))) or "Keep the baseline."
 
 

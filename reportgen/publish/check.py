@@ -124,7 +124,7 @@ def _terms(manifest: Manifest) -> list[object]:
 
 def _change(declared: Settings, entry: Entry) -> Settings:
     """What the declared default sets otherwise than the baseline."""
-    baseline = entry.side(BASELINE).settings
+    baseline = entry.arm(BASELINE).settings
     return {
         key: value for key, value in declared.items() if key not in baseline or not same_setting(value, baseline[key])
     }

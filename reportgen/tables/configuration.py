@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harness.analysis.side import Side
+from harness.analysis.timing.arm import Arm
 from harness.present import wording
 from harness.records.manifest import Variant
 from reportgen.catalogue.entry import Entry
@@ -15,9 +15,9 @@ class Setting:
     resolved: str = ""
 
 
-def _requested(side: Side, with_ranks: bool) -> dict[str, object]:
-    variant = side.variant
-    facts: dict[str, object] = {**side.settings, **{f"${name}": value for name, value in variant.env.items()}}
+def _requested(arm: Arm, with_ranks: bool) -> dict[str, object]:
+    variant = arm.variant
+    facts: dict[str, object] = {**arm.settings, **{f"${name}": value for name, value in variant.env.items()}}
     process = {"interpreter": variant.python, "commit": variant.revision[:12], "pins": ", ".join(variant.pins)}
     facts |= {name: value for name, value in process.items() if value}
     if with_ranks:
@@ -29,22 +29,22 @@ def _differing(values: dict[str, str], baseline: dict[str, str]) -> dict[str, st
     return {name: value for name, value in values.items() if baseline.get(name) != value}
 
 
-def _resolved(entry: Entry, side: Side) -> dict[str, object]:
+def _resolved(entry: Entry, arm: Arm) -> dict[str, object]:
     """What the workload reported, and whatever in its software differs from the baseline's."""
-    environment, baseline = entry.environment(side.name), entry.environment()
-    facts: dict[str, object] = dict(next((run.resolved for run in side.runs if run.ok), {}))
+    environment, baseline = entry.environment(arm.name), entry.environment()
+    facts: dict[str, object] = dict(next((run.resolved for run in arm.runs if run.ok), {}))
     facts |= _differing(environment.packages, baseline.packages)
-    if side.attention_kernels is not None:
-        facts["attention kernels"] = ", ".join(side.attention_kernels) or "no fused kernel"
+    if arm.attention_kernels is not None:
+        facts["attention kernels"] = ", ".join(arm.attention_kernels) or "no fused kernel"
     if environment.python not in ("", baseline.python):
         facts["python"] = environment.python
     return facts | _differing(environment.runtime, baseline.runtime)
 
 
 def _settings(entry: Entry, variant: Variant, with_ranks: bool) -> dict[str, Setting]:
-    side = entry.side(variant.name)
-    requested = {name: wording.setting(value) for name, value in _requested(side, with_ranks).items()}
-    resolved = {name: wording.setting(value) for name, value in _resolved(entry, side).items()}
+    arm = entry.arm(variant.name)
+    requested = {name: wording.setting(value) for name, value in _requested(arm, with_ranks).items()}
+    resolved = {name: wording.setting(value) for name, value in _resolved(entry, arm).items()}
     return {name: Setting(requested.get(name, ""), resolved.get(name, "")) for name in requested | resolved}
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from statistics import median
 from typing import TypeVar
 
-from harness.analysis.measures import MEASURES
-from harness.analysis.ranks import imbalance
-from harness.analysis.verdict import Verdict
+from harness.analysis.insights.ranks import imbalance
+from harness.analysis.timing.measures import MEASURES
+from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
 from harness.records.run import GpuUse, Rank, Run
 from reportgen.catalogue.entry import Entry
@@ -29,17 +29,17 @@ def scaling_table(entry: Entry) -> Table:
     if all(variant.ranks == 1 for variant in entry.manifest.variants):
         return Table.of([], "Scaling")
     rows = []
-    for side, summary in zip(entry.sides, entry.decision.summaries, strict=True):
+    for arm, summary in zip(entry.arms, entry.decision.summaries, strict=True):
         row: dict[str, object] = {
-            "Variant": side.name,
-            "Ranks": side.variant.ranks,
-            "Threads in each": entry.environment(side.name).variables.get("OMP_NUM_THREADS", ""),
+            "Variant": arm.name,
+            "Ranks": arm.variant.ranks,
+            "Threads in each": entry.environment(arm.name).variables.get("OMP_NUM_THREADS", ""),
             **dict.fromkeys(("Speedup", "Scaling efficiency", "Imbalance"), ""),
         }
         if isinstance(summary, Verdict):
             row["Speedup"] = speedup_cell(summary.speedup)
             row["Scaling efficiency"] = wording.efficiency(summary.scaling) if summary.scaling else ""
-        if (uneven := imbalance(side.counted_runs)) is not None:
+        if (uneven := imbalance(arm.counted_runs)) is not None:
             row["Imbalance"] = f"{uneven:.1%}"
         rows.append(row)
     return Table.of(rows, "Scaling")
@@ -60,11 +60,11 @@ def _rank_cells(ranks: Sequence[tuple[Run, Rank]]) -> dict[str, str]:
 
 def ranks_table(entry: Entry) -> Table:
     rows: list[dict[str, object]] = []
-    for side in entry.sides:
-        runs = [run for run in side.counted_runs if run.ranks and run.steady]
+    for arm in entry.arms:
+        runs = [run for run in arm.counted_runs if run.ranks and run.steady]
         for number in range(min((len(run.ranks) for run in runs), default=0)):
             ranks = [(run, run.ranks[number]) for run in runs]
-            rows.append({"Variant": side.name, "Rank": number, **_rank_cells(ranks)})
+            rows.append({"Variant": arm.name, "Rank": number, **_rank_cells(ranks)})
     return Table.of(rows, "Ranks")
 
 
@@ -81,9 +81,9 @@ def _gpu_cells(uses: Sequence[tuple[Run, GpuUse]]) -> dict[str, str]:
 
 def gpus_table(entry: Entry) -> Table:
     rows = []
-    for side in entry.sides:
-        runs = side.counted_runs
+    for arm in entry.arms:
+        runs = arm.counted_runs
         for number in range(min((len(run.gpus) for run in runs), default=0)):
             uses = [(run, run.gpus[number]) for run in runs]
-            rows.append({"Variant": side.name, "GPU": f"{number}: {runs[0].gpus[number].name}", **_gpu_cells(uses)})
+            rows.append({"Variant": arm.name, "GPU": f"{number}: {runs[0].gpus[number].name}", **_gpu_cells(uses)})
     return Table.of(rows, "GPUs")

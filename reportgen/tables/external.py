@@ -1,8 +1,8 @@
 """Figures that we did not measure: imported benchmarks, and the gap to other engines."""
 
-from harness.analysis import gap
-from harness.analysis.measures import MEASURES
-from harness.analysis.samples import case_of
+from harness.analysis.insights import gap
+from harness.analysis.timing.measures import MEASURES
+from harness.analysis.timing.samples import case_of
 from harness.present import wording
 from harness.present.rows import benchmark_rows
 from reportgen.catalogue.answers import Answer
@@ -76,7 +76,7 @@ def gap_to_references(answer: Answer) -> dict[str, object] | None:
     if not manifest.references:
         return None
     gaps = gap.gaps(manifest.references, entry.baseline, answer.summary)
-    conditions = gap.conditions_of(entry.side(answer.summary.name))
+    conditions = gap.conditions_of(entry.arm(answer.summary.name))
     rows = []
     for found in gaps:
         reference = found.reference

@@ -6,8 +6,8 @@ from functools import partial
 
 import pandas as pd
 
-from harness.analysis.conditions import CONDITIONS
-from harness.analysis.verdict import Summary, Verdict
+from harness.analysis.timing.conditions import CONDITIONS
+from harness.analysis.verdict.decision import Summary, Verdict
 from harness.present import verdicts, wording
 from harness.present.checks import headline
 from harness.present.usage import in_brief

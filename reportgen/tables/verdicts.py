@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from harness.analysis.measures import MEASURES
-from harness.analysis.rule import RANK
-from harness.analysis.side import failure_of
-from harness.analysis.stats import Interval
-from harness.analysis.verdict import Summary, Verdict
+from harness.analysis.timing.arm import failure_of
+from harness.analysis.timing.measures import MEASURES
+from harness.analysis.verdict.decision import Summary, Verdict
+from harness.analysis.verdict.rule import RANK
 from harness.present import findings, verdicts, wording
 from harness.present.checks import headline
 from harness.present.rows import figure, measure_heading, memory_measure
 from harness.present.usage import in_brief
 from harness.records.manifest import BASELINE, Variant
+from harness.stats.intervals import Interval
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Links, Table, badge, code, link, sentence, text
@@ -54,7 +54,7 @@ def reason(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> Marku
     if variant.not_run:
         command = wording.in_folder(entry.manifest, entry.manifest.command_for(variant)).replace("\n", " && ", 1)
         return text(f"Not run here: {variant.not_run}. ") + code(command)
-    failure = failure_of(entry.side(variant.name), entry.side(BASELINE, variant.name))
+    failure = failure_of(entry.arm(variant.name), entry.arm(BASELINE, variant.name))
     if failure and failure.log and verdict.gate.outcome == "failed" and entry.file(failure.log):
         log = link("Log", to(entry.address + published_log(failure.log)))
         return sentence(f"It {findings.failure(failure, with_log=False)}. ") + log
@@ -63,7 +63,7 @@ def reason(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> Marku
 
 def baseline_failure(entry: Entry) -> str:
     """What follows "The baseline"."""
-    failure = entry.side(BASELINE).breakdown
+    failure = entry.arm(BASELINE).breakdown
     return findings.failure(failure, with_log=False) if failure else "failed"
 
 
@@ -123,10 +123,10 @@ def telling_measures(entry: Entry) -> list[str]:
 
 def measures_table(baseline: Summary, candidate: Summary | None, only: Iterable[str] = MEASURES) -> Table:
     """Baseline and candidate side by side."""
-    sides = [baseline, candidate] if candidate else [baseline]
+    arms = [baseline, candidate] if candidate else [baseline]
     rows = []
     for name in only:
-        if any(name in side.measures for side in sides):
-            rows.append([MEASURES[name].label, *(figure(side, name) for side in sides)])
-    headings = ["Baseline" if side.name == BASELINE else side.name for side in sides]
+        if any(name in arm.measures for arm in arms):
+            rows.append([MEASURES[name].label, *(figure(arm, name) for arm in arms)])
+    headings = ["Baseline" if arm.name == BASELINE else arm.name for arm in arms]
     return Table(["Measure", *headings], rows, "Measures")

@@ -9,12 +9,13 @@ from conftest import found, holds, ruled
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.analysis import gap, stats
+from harness.analysis.insights import gap
 from harness.errors import InputError
 from harness.importers.reading import read_file
 from harness.importers.results import Facts, results_of
 from harness.records.manifest import External, Machine
 from harness.records.store import Store
+from harness.stats import intervals
 
 
 def figures(path, **options):
@@ -259,7 +260,7 @@ def test_no_damage_gives_a_traceback_or_a_figure_that_is_not_a_number(tmp_path, 
 
 @given(*[st.lists(st.floats(0.5, 2), min_size=2, max_size=6).filter(lambda values: np.std(values) > 1e-3)] * 2)
 def test_the_unpaired_interval_matches_scipy(a, b):
-    interval = stats.unpaired(a, b)
+    interval = intervals.unpaired(a, b)
     assert [interval.low, interval.high] == pytest.approx(
         np.exp(scipy.stats.ttest_ind(np.log(a), np.log(b), equal_var=False).confidence_interval())
     )

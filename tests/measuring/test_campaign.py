@@ -6,7 +6,7 @@ import pytest
 from conftest import ROOT, Project, found, ruled
 from made_up import result, side
 
-from harness.analysis.decide import decide
+from harness.analysis.verdict.decide import decide
 from harness.errors import InputError
 from harness.records.steps import Step
 from harness.study.plan import read_plan

@@ -13,11 +13,11 @@ import pytest
 from conftest import ONLY_CHECK, ROOT, found, ruled
 from made_up import result, side, stored
 
-from harness.analysis.decide import decide
-from harness.measure import machine, nvml, rocm
-from harness.measure.requirements import unmet
+from harness.analysis.verdict.decide import decide
 from harness.records.manifest import Requires, Variant
 from harness.records.run import GpuUse
+from harness.runner.host import machine, nvml, rocm
+from harness.runner.host.requirements import unmet
 from harness.worker.job import Job
 from harness.worker.probe import Probe
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from harness.worker.job import Job
+from harness.worker.outputs.storage import Storage
 from harness.worker.probe import Probe
-from harness.worker.storage import Storage
 
 
 class Lazy:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.actions.profile import profile_trace
-from harness.analysis import bottlenecks
+from harness.analysis.insights import bottlenecks
 from harness.errors import InputError
 from harness.present import profiles
 from harness.profiling.events import Events

@@ -8,9 +8,9 @@ import pytest
 from conftest import ONLY_CHECK, found, ruled
 from test_run import FAST, TOKENS
 
-from harness.measure import progress
-from harness.measure.progress import ProgressLog
 from harness.records.store import Store
+from harness.runner import progress
+from harness.runner.progress import ProgressLog
 
 
 @pytest.mark.parametrize(("cache", "reused"), [("cold", False), ("warm", True)])

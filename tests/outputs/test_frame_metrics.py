@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from harness.analysis.checks import Checker
-from harness.analysis.metrics import pooled
-from harness.quality.clips import score_clips
-from harness.quality.media import read_frames
+from harness.analysis.quality.checks import Checker
+from harness.analysis.quality.metrics import pooled
+from harness.quality.frames.clips import score_clips
+from harness.quality.frames.media import read_frames
 from harness.records.policy import Policy, Terms
 from harness.records.quality import Quality
 
@@ -204,7 +204,7 @@ def test_lpips_matches_its_package(shared, clips):
     import safetensors.torch
     import torch
 
-    from harness.quality.perceptual import Lpips
+    from harness.quality.frames.perceptual import Lpips
 
     weights = shared / "lpips" / "alexnet-features.safetensors"
     ours = Lpips(weights)
@@ -219,7 +219,7 @@ def test_lpips_matches_its_package(shared, clips):
 
 
 def test_lpips_without_weights_is_not_run(monkeypatch):
-    from harness.quality import perceptual
+    from harness.quality.frames import perceptual
 
     def offline():
         raise OSError

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 from harness.errors import InputError
-from harness.quality.clips import score_clips
-from harness.quality.compare import compare_files
-from harness.quality.media import read_frames
-from harness.quality.previews import PreviewWriter
+from harness.quality.frames.clips import score_clips
+from harness.quality.frames.compare import compare_files
+from harness.quality.frames.media import read_frames
+from harness.quality.frames.previews import PreviewWriter
 
 CLIP = np.random.default_rng(0).integers(0, 256, (12, 15, 17, 3), dtype=np.uint8)
 

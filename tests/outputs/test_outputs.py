@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import spatial, special, stats
 
-from harness.analysis.metrics import pooled
+from harness.analysis.quality.metrics import pooled
 from harness.present.checks import headline
 from harness.present.verdicts import reasons
 from harness.quality.arrays import distance

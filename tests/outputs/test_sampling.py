@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from harness.analysis import sampling
-from harness.analysis.checks import Checker
+from harness.analysis.quality.checks import Checker
 from harness.present.checks import check_row, headline, message
 from harness.records.policy import Policy, ScoreLimit, Terms
-from harness.records.quality import Comparison, Quality, Series
-from harness.worker import logits
+from harness.records.quality import OutputComparison, Quality, Series
+from harness.stats import sampling
+from harness.worker.outputs import logits
 
 
 def check_of(series, kind="approximate", **terms):
-    quality = Quality(variant="v", case="c", outputs=[Comparison(kind="any", name="n", series=series)])
+    quality = Quality(variant="v", case="c", outputs=[OutputComparison(kind="any", name="n", series=series)])
     steps = len(next(iter(series.values())).values)
     [check] = Checker("c", Terms(kind=kind, **terms), Policy(), steps=steps).checks(quality)
     return check

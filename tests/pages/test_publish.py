@@ -12,7 +12,7 @@ from made_up import frames, gave, result, side, stored
 from playwright.sync_api import expect
 
 from harness.actions.keep import keep
-from harness.analysis.decide import decide
+from harness.analysis.verdict.decide import decide
 from harness.records.manifest import Source
 from harness.records.quality import Preview, PreviewKind
 from harness.records.store import write_atomically

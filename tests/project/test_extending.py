@@ -7,7 +7,7 @@ import shutil
 import pytest
 from conftest import ROOT, found, ruled
 
-from harness.analysis.findings.base import KINDS
+from harness.analysis.finding import KINDS
 from harness.present import findings, outputs
 
 
@@ -50,7 +50,7 @@ def generate(probe, *, cost=1.0, worst=1.0):
 
 def test_a_measure_is_one_row(project, source):
     row = '    "worst_step_s": _time("Worst step", lambda t: max(t.seconds), goal=True, headline=True),\n'
-    source.insert("harness/analysis/measures.py", "MEASURES = {\n", row)
+    source.insert("harness/analysis/timing/measures.py", "MEASURES = {\n", row)
     candidate = {"name": "c", "set": {"cost": 0.5, "worst": 3}}
     project.study(STEPS, model="m", steps=20, goal={"worst_step_s": 2}, candidates=[candidate])
     verdict = project.run()["c"]
@@ -61,7 +61,7 @@ def test_a_measure_is_one_row(project, source):
 
 WORDS = """
 from harness.quality.comparator import Comparator
-from harness.records.quality import Comparison, Series
+from harness.records.quality import OutputComparison, Series
 
 
 class Words(Comparator):
@@ -71,7 +71,7 @@ class Words(Comparator):
     def compare(self, name, reference, candidate):
         pairs = zip(reference.files(self.suffixes)[name], candidate.files(self.suffixes)[name], strict=True)
         wrong = [len(set(a.read_text().split()) ^ set(b.read_text().split())) for a, b in pairs]
-        return Comparison(kind=self.kind, name=name, series={"score": Series(values=wrong)})
+        return OutputComparison(kind=self.kind, name=name, series={"score": Series(values=wrong)})
 """
 TRANSCRIPT = """
 import pathlib, tempfile
@@ -101,14 +101,14 @@ class TooGoodToBeTrue(Finding):
     times: int
 
     @classmethod
-    def in_trial(cls, trial):
-        if trial.speedup and trial.speedup.above(10):
-            yield cls(times=round(trial.speedup.estimate, -1))
+    def in_comparison(cls, comparison):
+        if comparison.speedup and comparison.speedup.above(10):
+            yield cls(times=round(comparison.speedup.estimate, -1))
 """
 
 
 def test_a_kind_of_finding_is_one_class(project, source):
-    source.append("harness/analysis/findings/evidence.py", FINDING)
+    source.append("harness/analysis/verdict/findings/evidence.py", FINDING)
     project.study(STEPS, model="m", settings={"cost": 100}, candidates=[{"set": {"cost": 50}}, {"set": {"cost": 5}}])
     modest, huge = project.run().values()
     assert modest["status"] == "recommended" and ruled(huge, "deferred", "too-good-to-be-true", times=20)
@@ -149,10 +149,10 @@ def pages(site, model):
 
 
 def test_a_frame_metric_an_importer_and_a_page_are_one_module_and_one_line(project, source):
-    source.write("harness/quality/peak.py", METRIC)
+    source.write("harness/quality/frames/peak.py", METRIC)
     row = '    "peak": _scored("peak", "Peak error", higher_is_better=False),\n'
-    source.insert("harness/analysis/metrics.py", "METRICS = {\n", row)
-    source.write("harness/importers/stopwatch.py", IMPORTER)
+    source.insert("harness/analysis/quality/metrics.py", "METRICS = {\n", row)
+    source.write("harness/importers/tools/stopwatch.py", IMPORTER)
     source.insert("harness/importers/reading.py", "IMPORTERS = [\n", '    "stopwatch",\n')
     source.write("reportgen/pages/cost.py", PAGE)
     source.insert("reportgen/site/section.py", "PAGES = [\n", '    "cost",\n')

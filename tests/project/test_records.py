@@ -8,17 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.actions.conclude import conclude
-from harness.analysis.decide import decide
-from harness.analysis.verdict import stored_decision
+from harness.analysis.verdict.decide import decide
+from harness.analysis.verdict.decision import stored_decision
 from harness.errors import InputError
-from harness.measure.machine import processor_name
 from harness.present.documents import decision_document
 from harness.records.manifest import Gpu, Machine
 from harness.records.migrations import SCHEMA_VERSION
-from harness.records.quality import Comparison, Quality, Series
+from harness.records.quality import OutputComparison, Quality, Series
 from harness.records.run import Run
 from harness.records.steps import Step
 from harness.records.store import Store, find_results
+from harness.runner.host.machine import processor_name
 
 FORMATS = ROOT / "tests/formats"
 FIXTURES = find_results(FORMATS)
@@ -34,7 +34,7 @@ values = st.recursive(st.none() | st.booleans() | st.integers() | seconds | st.t
 def test_records_come_back_as_they_were_stored(tmp_path_factory, variant, case, steps, resolved, errors):
     store, key = Store(tmp_path_factory.mktemp("result")), {"variant": variant, "case": case, "group": "solo"}
     store.save(run := Run(**key, steps=steps, resolved=resolved))
-    store.save(Quality(**key, outputs=[Comparison(kind="frames", series={"mse": Series(values=errors)})]))
+    store.save(Quality(**key, outputs=[OutputComparison(kind="frames", series={"mse": Series(values=errors)})]))
     assert store.read_all(Run, "runs") == [run]
     [frames] = store.read_all(Quality, "quality")[0].outputs
     assert frames.series["mse"].values == pytest.approx(errors, rel=0, abs=0, nan_ok=True)

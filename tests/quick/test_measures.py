@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import result, side
 
-from harness.analysis.decide import decide
-from harness.analysis.measures import MEASURES
-from harness.analysis.side import Sides
+from harness.analysis.timing.arm import Arms
+from harness.analysis.timing.measures import MEASURES
+from harness.analysis.verdict.decide import decide
 from harness.records.steps import Step, Steps
 from harness.records.store import Store
 
@@ -93,7 +93,7 @@ def staged(times_of):
     for index, run in enumerate(made.runs):
         stages_s = times_of(run.round, run.case)
         made.runs[index] = run.model_copy(update={"steps": Steps([Step(sum(stages_s.values()), stages_s=stages_s)])})
-    return Sides(made)("baseline")
+    return Arms(made)("baseline")
 
 
 def test_a_stall_in_one_round_moves_no_other_stage():

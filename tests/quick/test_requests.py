@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from harness.analysis.requests import measures_of
-from harness.measure import serving
+from harness.analysis.timing.requests import measures_of
 from harness.quality.kinds.replies import compare_replies, divergence
 from harness.records.outputs import Outputs, Reply
 from harness.records.run import Reported, Request
+from harness.runner.process import serving
 from harness.workloads.server import _request
 from harness.workloads.serving import client
 from harness.workloads.serving.client import Exchange, poisson_arrivals_s

@@ -9,10 +9,11 @@ from conftest import found, ruled
 from made_up import result, side
 from scipy import stats as reference
 
-from harness.analysis import stopping, student
-from harness.analysis.decide import decide
+from harness.analysis.verdict import stopping
+from harness.analysis.verdict.decide import decide
 from harness.records.manifest import Group
 from harness.records.policy import Terms
+from harness.stats import student
 
 
 def noisy(world):

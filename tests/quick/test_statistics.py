@@ -7,19 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import result, side
 
-from harness.analysis import stats, student
-from harness.analysis.decide import decide
-from harness.analysis.measures import Timed, read_all
+from harness.analysis.timing.measures import Timed, read_all
+from harness.analysis.verdict.decide import decide
 from harness.present import wording
 from harness.records.run import Delivery, Run
 from harness.records.steps import Step
+from harness.stats import intervals, student
 
 ratios = st.lists(st.floats(0.1, 10), min_size=2, max_size=12).filter(lambda values: np.std(values) > 1e-6)
 
 
 @given(ratios)
 def test_interval_matches_scipy(values):
-    interval = stats.paired(values)
+    interval = intervals.paired(values)
     low, high = scipy.stats.ttest_1samp(np.log(values), 0).confidence_interval()
     assert (interval.low, interval.estimate, interval.high) == pytest.approx(
         (math.exp(low), scipy.stats.gmean(values), math.exp(high))
@@ -28,7 +28,7 @@ def test_interval_matches_scipy(values):
 
 @given(st.lists(st.floats(0, 1e6), min_size=1), st.floats(0, 1))
 def test_percentile_matches_numpy(values, share):
-    assert stats.percentile(values, share) == pytest.approx(np.quantile(values, share), abs=1e-6)
+    assert intervals.percentile(values, share) == pytest.approx(np.quantile(values, share), abs=1e-6)
 
 
 @pytest.mark.parametrize("rounds", [3, 7])
@@ -55,8 +55,8 @@ def test_interval_covers_the_truth_under_drift_process_effects_and_spikes(rounds
 
 
 def test_rounds_to_settle_would_settle():
-    speedup = stats.paired([1.02, 1.16, 1.09])
-    needed = stats.rounds_to_settle(speedup, 1.05)
+    speedup = intervals.paired([1.02, 1.16, 1.09])
+    needed = intervals.rounds_to_settle(speedup, 1.05)
     spread, distance = np.std(np.log([1.02, 1.16, 1.09]), ddof=1), math.log(speedup.estimate / 1.05)
     assert [scipy.stats.t.ppf(0.975, n - 1) * spread / n**0.5 < distance for n in (needed - 1, needed)] == [False, True]
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from conftest import found, ruled
 
-from harness.analysis.decide import decide
-from harness.worker.background import Background
-from harness.worker.storage import Storage
+from harness.analysis.verdict.decide import decide
+from harness.worker.outputs.storage import Storage
+from harness.worker.timing.background import Background
 
 
 class Lazy:

@@ -4,14 +4,14 @@ import pytest
 from conftest import ROOT, found, holds
 from made_up import frames, gave, result, side
 
-from harness.analysis.decide import decide
-from harness.analysis.rule import grounds
+from harness.analysis.verdict.decide import decide
+from harness.analysis.verdict.rule import grounds
 from harness.present import verdicts
 from harness.present.findings import own_words
 from harness.present.markdown import summary_markdown
 from harness.records.manifest import Requires
 from harness.records.policy import Lowering, Policy, ScoreLimit, Terms
-from harness.records.quality import Comparison, Fault, Replay, Series
+from harness.records.quality import Fault, OutputComparison, Replay, Series
 from harness.records.run import GpuUse
 from harness.records.steps import Step
 
@@ -27,16 +27,18 @@ def terms(**keys):
 
 def tokens(forced):
     counts = {"free_agreeing": 50, "forced_agreeing": forced}
-    return Comparison(kind="tokens", series={name: Series(values=[n], reference=[200]) for name, n in counts.items()})
+    return OutputComparison(
+        kind="tokens", series={name: Series(values=[n], reference=[200]) for name, n in counts.items()}
+    )
 
 
 def tensor(error, tolerance):
     series = {"error": Series(values=[0, error])}
-    return Comparison(kind="tensor", name="x", series=series, tolerances={"tensor_error": tolerance})
+    return OutputComparison(kind="tensor", name="x", series=series, tolerances={"tensor_error": tolerance})
 
 
 def score(reference, values):
-    return Comparison(kind="score", name="clip", series={"score": Series(values=values, reference=reference)})
+    return OutputComparison(kind="score", name="clip", series={"score": Series(values=values, reference=reference)})
 
 
 def row(candidate, status, kind, facts=None, **study):

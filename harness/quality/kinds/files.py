@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness.quality.comparator import Comparator, comparator_types
 from harness.quality.produced import Produced
-from harness.records.quality import Comparison, Fault
+from harness.records.quality import Fault, OutputComparison
 
 
 def plain_files(produced: Produced) -> list[str]:
@@ -18,8 +18,8 @@ class Files(Comparator):
     def names(self, produced: Produced) -> list[str]:
         return plain_files(produced)
 
-    def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
+    def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
         faults, scored = [], any(scorer.output_of(reference) == name for scorer in self.options.scorers)
         if candidate.outputs.files[name] != reference.outputs.files[name]:  # blobs are named for their content
             faults.append(Fault(kind="differs", detail="differs"))
-        return Comparison(kind=self.kind, name=name, faults={} if scored and faults else {"file": faults})
+        return OutputComparison(kind=self.kind, name=name, faults={} if scored and faults else {"file": faults})

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from harness.analysis.metrics import psnr_db
+from harness.analysis.quality.metrics import psnr_db
 from harness.errors import InputError
 from harness.quality.comparator import Comparator, Stretch
 from harness.quality.extra import require_measure
-from harness.quality.formats import PICTURES
+from harness.quality.frames.formats import PICTURES
 from harness.quality.produced import Produced
-from harness.records.quality import Comparison, Replay
+from harness.records.quality import OutputComparison, Replay
 
 if TYPE_CHECKING:
-    from harness.quality.clips import Perceptual
-    from harness.quality.media import Frame
+    from harness.quality.frames.clips import Perceptual
+    from harness.quality.frames.media import Frame
 
 BATCH = 16
 """Clips scored in one pass over a reference. It bounds the frames held in memory."""
@@ -33,7 +33,7 @@ def has_frames(produced: Produced) -> bool:
 
 
 def frames_of(produced: Produced) -> Iterator["Frame"]:
-    from harness.quality.media import read_frames
+    from harness.quality.frames.media import read_frames
 
     for array in produced.outputs.frames:
         yield from read_frames(produced.blobs / array.blob, (0, 255))
@@ -56,7 +56,7 @@ class Frames(Comparator):
     def _perceptual(self) -> "Perceptual | None":
         if not self.options.lpips:
             return None
-        from harness.quality.perceptual import Lpips
+        from harness.quality.frames.perceptual import Lpips
 
         return Lpips(self.options.lpips if isinstance(self.options.lpips, Path) else None)
 
@@ -71,10 +71,10 @@ class Frames(Comparator):
             return str(error).partition(": ")[2]  # without the blob's path
         return ""
 
-    def compare_all(self, name: str, reference: Produced, candidates: Sequence[Produced]) -> list[Comparison]:
+    def compare_all(self, name: str, reference: Produced, candidates: Sequence[Produced]) -> list[OutputComparison]:
         """The reference's frames are read and analysed once for a whole batch."""
         self._require_extra()
-        from harness.quality.clips import score_clips
+        from harness.quality.frames.clips import score_clips
 
         comparisons = []
         for start in range(0, len(candidates), BATCH):
@@ -102,8 +102,8 @@ def _within(produced: Produced, stretch: Stretch) -> Iterator["Frame"]:
     return itertools.islice(frames_of(produced), stretch.start.frames, stretch.end.frames if stretch.end else None)
 
 
-def _with_marks(comparison: Comparison, reference: Produced, candidate: Produced) -> Comparison:
-    from harness.quality import hints, media
+def _with_marks(comparison: OutputComparison, reference: Produced, candidate: Produced) -> OutputComparison:
+    from harness.quality.frames import hints, media
 
     assert comparison.clip
     videos = (itertools.chain(*side.files(PICTURES).values()) for side in (reference, candidate))

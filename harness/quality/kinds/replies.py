@@ -6,11 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.analysis.stats import percentile
 from harness.quality.comparator import Comparator
 from harness.quality.produced import Produced
 from harness.records.outputs import Outputs, Reply
-from harness.records.quality import Comparison, Divergence, Excerpt, Series
+from harness.records.quality import Divergence, Excerpt, OutputComparison, Series
+from harness.stats.intervals import percentile
 
 SHOWN = 512
 NO_PROBABILITIES = "both servers must give log-probabilities"
@@ -80,7 +80,7 @@ def _excerpt(courses: Sequence[Course]) -> Excerpt:
     )
 
 
-def compare_replies(name: str, reference: Outputs, candidate: Outputs) -> Comparison:
+def compare_replies(name: str, reference: Outputs, candidate: Outputs) -> OutputComparison:
     """Replies are matched by their prompt, under whatever load the reference gave its own."""
     expected = {reply.prompt: reply for replies in reference.replies.values() for reply in replies if not reply.failed}
     replies = [reply for reply in candidate.replies[name] if reply.prompt in expected]
@@ -89,7 +89,7 @@ def compare_replies(name: str, reference: Outputs, candidate: Outputs) -> Compar
     if not courses or failed > sum(reply.failed for reply in reference.replies.get(name, [])):
         cause = f"{failed} of its {len(candidate.replies[name])} requests failed in the check pass"
         cause = cause if failed else "the baseline answered none of these requests"
-        return Comparison(kind=Replies.kind, name=name, unmeasured={"token_agreement": cause})
+        return OutputComparison(kind=Replies.kind, name=name, unmeasured={"token_agreement": cause})
     agreeing = [course.agreeing for course in courses]
     series = {"forced_agreeing": Series(values=agreeing, reference=[c.agreeing + c.parted for c in courses])}
     if by_reply := [found for course in courses if (found := _divergences(course))]:
@@ -97,7 +97,9 @@ def compare_replies(name: str, reference: Outputs, candidate: Outputs) -> Compar
         series["kl"] = Series(values=list(map(sum, by_reply)), reference=list(map(len, by_reply)))
         series |= {"kl_p99": Series(values=[percentile(each, 0.99)]), "kl_max": Series(values=[max(each)])}
     unmeasured = {} if by_reply else {"kl": NO_PROBABILITIES}
-    return Comparison(kind=Replies.kind, name=name, series=series, unmeasured=unmeasured, excerpt=_excerpt(courses))
+    return OutputComparison(
+        kind=Replies.kind, name=name, series=series, unmeasured=unmeasured, excerpt=_excerpt(courses)
+    )
 
 
 class Replies(Comparator):
@@ -106,5 +108,5 @@ class Replies(Comparator):
     def names(self, produced: Produced) -> list[str]:
         return list(produced.outputs.replies)
 
-    def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
+    def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
         return compare_replies(name, reference.outputs, candidate.outputs)

@@ -2,7 +2,7 @@
 
 from harness.quality.comparator import Comparator
 from harness.quality.produced import Produced
-from harness.records.quality import Comparison, Series
+from harness.records.quality import OutputComparison, Series
 
 
 class Scores(Comparator):
@@ -12,10 +12,10 @@ class Scores(Comparator):
     def names(self, produced: Produced) -> list[str]:
         return list(produced.outputs.scores)
 
-    def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
+    def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
         series = Series(
             values=candidate.outputs.scores[name],
             reference=reference.outputs.scores.get(name, []),
             sizes=candidate.outputs.score_sizes.get(name, []),
         )
-        return Comparison(kind=self.kind, name=name, series={"score": series})
+        return OutputComparison(kind=self.kind, name=name, series={"score": series})

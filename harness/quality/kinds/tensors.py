@@ -11,7 +11,7 @@ from harness.quality.arrays import Distance, distance
 from harness.quality.comparator import Comparator, Stretch
 from harness.quality.produced import Produced
 from harness.records.outputs import Array, Fingerprint
-from harness.records.quality import Comparison, Fault, Replay, Series
+from harness.records.quality import Fault, OutputComparison, Replay, Series
 
 TOLERANCES = {"bfloat16": 6e-2, "float16": 1e-2, "float32": 1e-4, "float64": 1e-9}
 """For exact changes, from the coarsest type to the finest. Integer types must be equal."""
@@ -44,7 +44,7 @@ class Tensors(Comparator):
             return f"cannot be read as NPY ({error}); export it again"
         return ""
 
-    def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
+    def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
         return _compare(
             name, tensors_of(reference)[name], tensors_of(candidate)[name], reference.blobs, candidate.blobs
         )
@@ -68,7 +68,7 @@ def _within(name: str, arrays: list[Array], stretch: Stretch) -> list[Array]:
     return arrays[stretch.start.tensors.get(name, 0) : stretch.end.tensors.get(name, 0) if stretch.end else None]
 
 
-def _close(comparison: Comparison) -> bool:
+def _close(comparison: OutputComparison) -> bool:
     return not comparison.faults and max(comparison.series["error"].values) <= comparison.tolerances["tensor_error"]
 
 
@@ -83,7 +83,7 @@ def _mismatch(reference: Sequence[Array | Fingerprint], candidate: Sequence[Arra
 
 def _compare(
     name: str, reference: Sequence[Array], candidate: Sequence[Array], reference_blobs: Path, blobs: Path
-) -> Comparison:
+) -> OutputComparison:
     def measure(expected: Array, got: Array) -> Distance:
         if expected.blob == got.blob:  # blobs are named for their content
             return Distance()
@@ -126,13 +126,13 @@ def _top1(reference: Sequence[Array], candidate: Sequence[Array], distances: Seq
 
 def compare_tensors(
     name: str, reference: Sequence[T], candidate: Sequence[T], measure: Callable[[T, T], Distance]
-) -> tuple[Comparison, list[Distance]]:
+) -> tuple[OutputComparison, list[Distance]]:
     """What both whole arrays and their fingerprints can give."""
     types = {COMPLEX.get(array.dtype, array.dtype) for array in (*reference, *candidate)}
     dtype = next((dtype for dtype in TOLERANCES if dtype in types), min(types))
     if mismatch := _mismatch(reference, candidate):
         faults = {"tensor_error": [Fault(kind="size", detail=mismatch)]}
-        return Comparison(kind=Tensors.kind, name=name, dtype=dtype, faults=faults), []
+        return OutputComparison(kind=Tensors.kind, name=name, dtype=dtype, faults=faults), []
     distances, faults = list(map(measure, reference, candidate)), {}
     series = {
         "error": Series(values=[found.error for found in distances]),
@@ -144,7 +144,7 @@ def compare_tensors(
     if not all(math.isfinite(found.error) for found in distances):
         faults["integrity"] = [Fault(kind="nan", detail="has a NaN or infinity of its own")]
     tolerances = {"tensor_error": TOLERANCES.get(dtype, 0.0)}
-    comparison = Comparison(
+    comparison = OutputComparison(
         kind=Tensors.kind, name=name, dtype=dtype, series=series, faults=faults, tolerances=tolerances
     )
     return comparison, distances

@@ -7,7 +7,7 @@ from typing import Any
 from harness.quality.comparator import Comparator, Stretch
 from harness.quality.produced import Produced
 from harness.records.outputs import Text
-from harness.records.quality import Comparison, Fault, Passage, Replay, Series
+from harness.records.quality import Fault, OutputComparison, Passage, Replay, Series
 
 PASSAGES, STRETCHES, STRETCH_WORDS, TRUTH_WORDS = 12, 60, 24, 200
 OTHER_TRUTHS = "Its truths for {} are not the baseline's, which both were scored against. Check that the inputs match."
@@ -57,11 +57,11 @@ def _distinct(reference: Sequence[Text], candidate: Sequence[Text]) -> list[int]
     return list(first.values())
 
 
-def compare_texts(name: str, reference: Sequence[Text], candidate: Sequence[Text], *, truths: bool) -> Comparison:
+def compare_texts(name: str, reference: Sequence[Text], candidate: Sequence[Text], *, truths: bool) -> OutputComparison:
     """The truths are the reference's: a candidate cannot bring its own."""
     if len(reference) != len(candidate):
         fault = Fault(kind="size", detail=f"was given {len(candidate)} times, and the reference's {len(reference)}")
-        return Comparison(kind=Texts.kind, name=name, faults={"wer": [fault]})
+        return OutputComparison(kind=Texts.kind, name=name, faults={"wer": [fault]})
     indexes = _distinct(reference, candidate)
     pairs = [(reference[index], candidate[index]) for index in indexes]
     errors = [word_errors(expected.text, got.text) for expected, got in pairs]
@@ -72,7 +72,7 @@ def compare_texts(name: str, reference: Sequence[Text], candidate: Sequence[Text
     worst = sorted(zip(errors, indexes, strict=True), key=lambda pair: -pair[0])[:PASSAGES]
     shown = sorted(index for count, index in worst if count) or indexes[:1]
     repeats = len(reference) - len(indexes)
-    return Comparison(
+    return OutputComparison(
         kind=Texts.kind,
         name=name,
         series=series,
@@ -104,10 +104,12 @@ class Texts(Comparator):
     def names(self, produced: Produced) -> list[str]:
         return [name for name, texts in produced.outputs.texts.items() if texts]
 
-    def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
+    def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
         texts = reference.outputs.texts[name]
         if not any(text.text.split() or text.truth is not None for text in (*texts, *candidate.outputs.texts[name])):
-            return Comparison(kind=self.kind, name=name, unmeasured={"wer": "it has no words"}, tolerances={"wer": 0})
+            return OutputComparison(
+                kind=self.kind, name=name, unmeasured={"wer": "it has no words"}, tolerances={"wer": 0}
+            )
         return compare_texts(name, texts, candidate.outputs.texts[name], truths=True)
 
     def replay(self, produced: Produced, fresh: Stretch, again: Stretch) -> Replay:

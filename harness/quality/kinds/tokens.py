@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from harness.analysis.stats import percentile
 from harness.quality.comparator import Comparator, Stretch
 from harness.quality.produced import Produced
 from harness.records.outputs import Outputs, Token
-from harness.records.quality import Comparison, Divergence, Excerpt, Fault, Miss, Replay, Series
+from harness.records.quality import Divergence, Excerpt, Fault, Miss, OutputComparison, Replay, Series
+from harness.stats.intervals import percentile
 
 Place = tuple[int, int, int]
 """Step, sequence and position."""
@@ -136,7 +136,7 @@ class Tokens(Comparator):
     def names(self, produced: Produced) -> list[str]:
         return [""] if produced.outputs.tokens else []
 
-    def compare(self, name: str, reference: Produced, candidate: Produced) -> Comparison:
+    def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
         expected = _placed(reference.outputs.tokens)
         free = expected if candidate.outputs.tokens == reference.outputs.tokens else _placed(candidate.outputs.tokens)
         wrong = sorted(place for place in expected if free.get(place) != expected[place])
@@ -151,7 +151,9 @@ class Tokens(Comparator):
             remarks = dict.fromkeys(("token_agreement", "free_agreement", "kl"), remark)
         if not forced:
             unmeasured = dict.fromkeys(("token_agreement", "kl"), candidate.why_not_forced)
-            return Comparison(kind=self.kind, series=series, unmeasured=unmeasured, remarks=remarks, excerpt=excerpt)
+            return OutputComparison(
+                kind=self.kind, series=series, unmeasured=unmeasured, remarks=remarks, excerpt=excerpt
+            )
         series["forced_agreeing"] = _agreeing(distinct, fed)
         # Forcing shows only where a token follows the forced one.
         following = {(step, sequence, position + 1) for step, sequence, position in wrong}
@@ -166,7 +168,7 @@ class Tokens(Comparator):
         if any(math.isnan(kl) for *_, kl, _ in forced.divergences):
             faults["integrity"] = [Fault(kind="nan", detail="its logits have a NaN")]
         unmeasured = {"kl": without_kl} if without_kl else {}
-        return Comparison(
+        return OutputComparison(
             kind=self.kind, series=series, faults=faults, unmeasured=unmeasured, remarks=remarks, excerpt=excerpt
         )
 

@@ -1,0 +1,1 @@
+"""Readings for people, which decide nothing."""

@@ -1,0 +1,1 @@
+"""Holds outputs to their limits."""

@@ -1,0 +1,73 @@
+"""The user's own scores, as the amounts that their limits apply to."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Literal
+
+from harness.records.quality import Series
+from harness.stats import sampling
+from harness.stats.sampling import Bounds, Groups
+
+Rule = Literal["min", "max", "max_drop", "max_rise"]
+RULES: tuple[Rule, ...] = ("min", "max", "max_drop", "max_rise")
+RELATIVE = ("max_drop", "max_rise")
+LONG_LIST = 8
+"""Two calls that give this many values, all equal, scored the same items."""
+
+
+def amounts(series: Series, rule: Rule) -> list[float]:
+    if rule not in RELATIVE:
+        return series.values
+    pairs = zip(series.reference, series.values, strict=True)
+    return [before - after if rule == "max_drop" else after - before for before, after in pairs]
+
+
+def _calls(series: Series) -> list[slice]:
+    ends = list(itertools.accumulate(series.sizes or [1] * len(series.values), initial=0))
+    return [slice(start, end) for start, end in itertools.pairwise(ends) if end > start]
+
+
+def without_repeats(series: Series) -> Series:
+    distinct: dict[object, slice] = {}
+    for call in _calls(series):
+        is_long = call.stop - call.start >= LONG_LIST
+        distinct.setdefault((*series.values[call], *series.reference[call]) if is_long else call.start, call)
+    calls = distinct.values()
+    return Series(
+        values=[value for call in calls for value in series.values[call]],
+        reference=[value for call in calls for value in series.reference[call]],
+        sizes=[call.stop - call.start for call in calls],
+    )
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The mean of a rule's amounts. The values of one call go together."""
+
+    series: Series
+    rule: Rule
+
+    @cached_property
+    def _amounts(self) -> list[float]:
+        return amounts(self.series, self.rule)
+
+    @property
+    def mean(self) -> float:
+        return sum(self._amounts) / len(self._amounts)
+
+    @cached_property
+    def _unseen(self) -> Bounds:
+        """An item that is right or wrong can always turn, though none in the sample did."""
+        seen = {*self.series.values, *self.series.reference}
+        low, high = (0, 1) if seen <= {0, 1} else (min(seen), max(seen))
+        if self.rule not in RELATIVE:
+            return (self.mean - low, high - self.mean) if len(seen) <= 2 else (0, 0)
+        seldom_changed = fmean(amount == 0 for amount in self._amounts) >= 0.5
+        return (high - low, high - low) if seldom_changed else (0, 0)
+
+    def bounds(self, times: float = 1) -> Bounds:
+        calls = [self._amounts[call] for call in _calls(self.series)]
+        groups = Groups([sum(call) for call in calls], [len(call) for call in calls], times)
+        return sampling.mean(groups, self._unseen, Groups(self._amounts, [1] * len(self._amounts), times))

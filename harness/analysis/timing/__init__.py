@@ -1,0 +1,1 @@
+"""From runs to samples, figures and the deltas between two arms."""

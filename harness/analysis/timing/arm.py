@@ -1,0 +1,237 @@
+"""All that a result holds about one variant."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from harness.analysis.timing.loads import Point, highest_met, sweep
+from harness.analysis.timing.measures import COLD
+from harness.analysis.timing.samples import (
+    Sample,
+    StageTimes,
+    by_case,
+    case_of,
+    figures,
+    one_of_each,
+    sample_of_benchmark,
+    samples_of_run,
+    stage_times,
+)
+from harness.analysis.verdict.stopping import has_looks
+from harness.records.base import Record, Settings
+from harness.records.manifest import BASELINE, Measured, Variant
+from harness.records.quality import Quality
+from harness.records.result import Result
+from harness.records.run import Outcome, Reported, Run
+from harness.records.settings import requested
+
+
+class Failure(Record):
+    """A run that did not get through."""
+
+    outcome: Outcome
+    case: str
+    round: int
+    error: str
+    in_check: bool = False
+    size: int | None = None
+    """In a capacity search."""
+    log: str = ""
+    """Its path in the result."""
+    file: str = ""
+    """Where another tool's result file is what reports the failure."""
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Failure":
+        file = run.benchmarks[0].file if run.benchmarks else ""
+        facts = run.model_dump(include={"outcome", "case", "round", "error", "size"})
+        return cls(**facts, in_check=run.purpose == "check", log=run.log, file=file)
+
+    @classmethod
+    def of_benchmark(cls, benchmark: Reported) -> "Failure":
+        return cls(outcome="crashed", **benchmark.model_dump(include={"case", "round", "error", "file"}))
+
+
+@dataclass(frozen=True)
+class Arm:
+    result: Result
+    variant: Variant
+    partner: str = ""
+    """For the baseline: the candidate whose group's runs to take."""
+    first_look: bool = False
+    """Its figures come from the check pass, as the candidate has had no rounds."""
+
+    @property
+    def name(self) -> str:
+        return self.variant.name
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The timed ones that its figures come from, failures included."""
+        if self.first_look:
+            return [run for run in self.check_runs if not run.round]
+        return self.result.runs_of(self.name, partner=self.partner)
+
+    @cached_property
+    def check_runs(self) -> list[Run]:
+        """Smoke cases have only these, and format 1 has none."""
+        return self.result.runs_of(self.name, partner=self.partner, purpose="check")
+
+    @cached_property
+    def all_runs(self) -> list[Run]:
+        """With the check pass and the stopwatch. What any of them shows of the variant's conduct counts."""
+        return self.check_runs + self.result.runs_beside(self.name, partner=self.partner)
+
+    @cached_property
+    def counted_runs(self) -> list[Run]:
+        cases = self.result.manifest.gating_cases
+        return [run for run in self.runs if run.ok and run.case in cases]
+
+    @cached_property
+    def rounds(self) -> int:
+        return 0 if self.first_look else len({run.round for run in self.runs})
+
+    @cached_property
+    def cold_run(self) -> Run | None:
+        """The one that paid for compiling, if the others did not have to."""
+        manifest = self.result.manifest
+        if isinstance(manifest, Measured) and manifest.compiler_cache == "once" and not self.first_look:
+            return next((run for run in self.check_runs if run.ok and run.compiled), None)
+        return None
+
+    @cached_property
+    def search(self) -> list[Run]:
+        return self.result.runs_of(self.name, partner=self.partner, purpose="capacity")
+
+    @cached_property
+    def imported(self) -> list[Reported]:
+        order = {case.name: index for index, case in enumerate(self.result.manifest.all_cases)}
+        benchmarks = [benchmark for benchmark in self.result.imported if benchmark.variant == self.name]
+        return sorted(benchmarks, key=lambda benchmark: (benchmark.round, order.get(benchmark.case, 0)))
+
+    @cached_property
+    def benchmarks(self) -> list[Reported]:
+        return self.imported + [benchmark for run in self.runs for benchmark in run.benchmarks]
+
+    @cached_property
+    def quality(self) -> list[Quality]:
+        return self.result.quality_of(self.name, partner=self.partner)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """Of the cases that gate."""
+        manifest = self.result.manifest
+        if manifest.is_listing and len(manifest.cases) > 1:  # different benchmarks, which must not be averaged
+            return []
+        cases = manifest.gating_cases
+        samples = [sample_of_benchmark(run) for run in self.imported if not run.error and run.case in cases]
+        for run in self.counted_runs:
+            samples += samples_of_run(run, manifest.policy.goal)
+        return samples
+
+    @cached_property
+    def cases(self) -> list[str]:
+        """Those that gate, by the names that samples have."""
+        parts: dict[str, dict[str, None]] = {case: {} for case in self.result.manifest.gating_cases}
+        for run in self.counted_runs:
+            parts[run.case] |= dict.fromkeys(map(case_of, run.benchmarks))
+        return [name for case, names in parts.items() for name in names or [case]]
+
+    @cached_property
+    def sweep(self) -> list[Point]:
+        return sweep(self.samples)
+
+    @cached_property
+    def main_cases(self) -> list[str]:
+        """Those that its overall figures are of. In a sweep, only the heaviest load's."""
+        return [point.case for point in self.sweep if point.weight == self.sweep[-1].weight] or self.cases
+
+    @cached_property
+    def load_met(self) -> Point | None:
+        return highest_met(self.sweep, self.result.manifest.policy.goal)
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """Running out of memory is none in a capacity search, which ends so, nor in turns that were then given up."""
+        counted = {run.stem for run in self.check_runs + self.runs}
+        runs = [run for run in self.all_runs + self.search if run.stem in counted or run.outcome != "out-of-memory"]
+        failures = [Failure.of_run(run) for run in runs if not run.ok]
+        return failures + [Failure.of_benchmark(run) for run in self.imported if run.error]
+
+    @cached_property
+    def breakdown(self) -> Failure | None:
+        """The failure that leaves this side useless as a baseline. One that is only too big is still a fact."""
+        cases = self.result.manifest.gating_cases
+        return next((f for f in self.failures if f.outcome != "out-of-memory" and f.case in cases), None)
+
+    @cached_property
+    def capacity(self) -> int | None:
+        """The largest size at which every case ran."""
+        failed = {run.size for run in self.search if not run.ok}
+        return max((run.size for run in self.search if run.size and run.size not in failed), default=None)
+
+    @property
+    def search_capped(self) -> bool:
+        return bool(self.capacity) and all(run.ok for run in self.search)
+
+    @cached_property
+    def measures(self) -> dict[str, float]:
+        measures = figures([sample for sample in self.samples if sample.case in self.main_cases])
+        if measures and self.cold_run:
+            cold = {name: getattr(self.cold_run, warm) for name, warm in COLD.items()}
+            measures |= {name: seconds for name, seconds in cold.items() if seconds}
+        if self.capacity is not None:
+            measures["capacity"] = self.capacity
+        return measures
+
+    @cached_property
+    def by_stage(self) -> dict[str, StageTimes]:
+        """For each case."""
+        return {case: stage_times(rounds) for case, rounds in by_case(self.samples).items()}
+
+    @cached_property
+    def stages_s(self) -> dict[str, float]:
+        """Each stage's share of the time over all cases, applied to the mean step, so that they add up to it."""
+        total = one_of_each(self.by_stage.values())
+        if len(self.by_stage) < 2 or not total.step_s:
+            return total.stages_s
+        step_s = self.measures.get("mean_step_s", total.step_s / len(self.by_stage))
+        return {name: seconds / total.step_s * step_s for name, seconds in total.stages_s.items()}
+
+    @cached_property
+    def settings(self) -> Settings:
+        """With the workload's own defaults."""
+        return requested(self.variant, self.all_runs[0] if self.all_runs else None)
+
+    @cached_property
+    def attention_kernels(self) -> list[str] | None:
+        """None if no run was made to find them."""
+        runs = self.result.runs_of(self.name, purpose="kernels")
+        return next((run.kernels for run in runs if run.ok), None)
+
+
+@dataclass
+class Arms:
+    """Makes each side once, however many candidates are set against it."""
+
+    result: Result
+    _made: dict[tuple[str, str, bool], Arm] = field(default_factory=dict)
+
+    def __call__(self, name: str, partner: str = "") -> Arm:
+        group = self.result.manifest.group_of(partner or name)
+        first_look = self._has_no_rounds(partner or name)
+        key = (name, group.name if group else "", first_look)
+        if key not in self._made:
+            self._made[key] = Arm(self.result, self.result.manifest.variant(name), partner, first_look)
+        return self._made[key]
+
+    def _has_no_rounds(self, name: str) -> bool:
+        if not has_looks(self.result.manifest) or self.result.runs_of(name):
+            return False
+        checks = self.result.runs_of(name, purpose="check")
+        return any(run.ok for run in checks) and (name == BASELINE or all(run.ok for run in checks))
+
+
+def failure_of(candidate: Arm, baseline: Arm) -> Failure | None:
+    """The run that costs a candidate its status. A smoke case counts only where the baseline gets through it."""
+    excused = {failure.case for failure in baseline.failures} - set(candidate.result.manifest.gating_cases)
+    return next((failure for failure in candidate.failures if failure.case not in excused), None)

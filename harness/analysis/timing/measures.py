@@ -1,0 +1,293 @@
+"""The one table of measures. Verdicts, tables and charts all go through it, so one quantity has one value.
+
+Units are seconds, bytes and rates per second. A measure that is not known is absent, and never zero.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, median
+from typing import Any, Literal
+
+from harness.records.policy import Target
+from harness.records.run import Run
+from harness.records.steps import Count, Steps
+from harness.stats.intervals import percentile
+
+Unit = Literal["s", "bytes", "/s", "share", ""]
+WHOLE_STEP = ("mean_step_s", "mean_request_s")
+"""What a stopwatch would give."""
+
+
+@dataclass(frozen=True)
+class Timed:
+    """A run, over the steps that count."""
+
+    run: Run
+    steps: Steps
+    goal_fps: float | None = None
+
+    @property
+    def seconds(self) -> list[float]:
+        return self.steps.seconds
+
+    @property
+    def gaps(self) -> list[tuple[float, int]]:
+        """Each gap between outputs, with the number of frames that the viewer had to watch meanwhile."""
+        if deliveries := self.run.presented or self.run.produced:
+            counted = set(self.steps.indexes)
+            return [(b.at_s - a.at_s, a.count) for a, b in itertools.pairwise(deliveries) if b.step in counted]
+        gaps = []
+        for times in self.steps.token_times():
+            gaps += [(later - earlier, 1) for earlier, later in itertools.pairwise(times)]
+        return gaps or [(seconds, 1) for seconds in self.seconds]
+
+    def rate(self, count: Count) -> float | None:
+        total, seconds = self.steps.total(count), sum(self.seconds)
+        return total / seconds if total and seconds else None
+
+
+def geometric_mean(values: Sequence[float]) -> float:
+    if len(values) == 1 or min(values) <= 0:
+        return fmean(values)
+    return math.exp(fmean(map(math.log, values)))
+
+
+@dataclass(frozen=True)
+class Measure:
+    label: str
+    unit: Unit
+    of_run: Callable[[Timed], float | None] | None = None
+    """How it is read from a run. A measure with neither this nor `of_steps` comes from elsewhere: from other tools,
+    a capacity search or the check pass."""
+    of_steps: Callable[[Steps], Sequence[float | None]] | None = None
+    """A value for each step. A run's is their median, and a round's ratio the median of the step-by-step ratios: steps
+    that are close in time share their noise."""
+    higher_is_better: bool = False
+    over_cases: Callable[[Sequence[float]], float] = geometric_mean
+    noise_floor: float = 0
+    """A difference up to this is jitter, whatever its ratio. For a time in a fast step, the floor is lower."""
+    trade: bool = True
+    """Whether getting worse is a price, and getting better a gain."""
+    resource: bool = False
+    """It is start-up or memory, and so says nothing of a step's speed."""
+    held_to: tuple[str, ...] = ()
+    """A median, a tail or a part of a step can improve by moving work elsewhere. It counts as a gain only if the first
+    of these means that the result has improves too."""
+    priority: Mapping[Target, int] = field(default_factory=dict)
+    """A target is judged on the measure with the lowest number that the result has."""
+    goal: bool = False
+    """Whether a study may set a goal for it."""
+    headline: bool = False
+    """Whether a model card shows it."""
+    thin_tail: bool = False
+    """It rests on a few requests, so no round is made only to settle it."""
+    restates: bool = False
+    """In our own runs it mostly repeats another measure. It is shown only where it decides, or tells another story."""
+
+    def read(self, timed: Timed) -> float | None:
+        if self.of_steps:
+            return _median(self.of_steps(timed.steps))
+        return self.of_run(timed) if self.of_run else None
+
+    def figure(self, values: Iterable[tuple[str, float | None]]) -> float | None:
+        """From each run's case and value: the median over rounds, combined over cases."""
+        by_case = defaultdict(list)
+        for case, value in values:
+            if value is not None:
+                by_case[case].append(value)
+        return self.over_cases([median(rounds) for rounds in by_case.values()]) if by_case else None
+
+    def gain(self, baseline: float, candidate: float) -> float:
+        """Above 1 when the candidate is better."""
+        return candidate / baseline if self.higher_is_better else baseline / candidate
+
+    def meets(self, value: float, goal: float) -> bool:
+        return value >= goal if self.higher_is_better else value <= goal
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None
+
+
+def _peak(values: Iterable[float | None]) -> float | None:
+    return max((value for value in values if value is not None), default=None)
+
+
+def _tail(values: Sequence[float], share: float) -> float | None:
+    return percentile(values, share) if values else None
+
+
+def ttfts_s(steps: Steps) -> list[float | None]:
+    return [times[0] if times else None for times in steps.token_times()]
+
+
+def tpots_s(steps: Steps) -> list[float | None]:
+    """The mean time between each step's tokens, after its first."""
+    return [(times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else None for times in steps.token_times()]
+
+
+def _mean_step_s(timed: Timed) -> float | None:
+    return fmean(timed.seconds) if timed.steps else None
+
+
+def _fill_step_s(timed: Timed) -> float | None:
+    return _median(timed.run.steps.in_phase("fill").seconds)
+
+
+def _gap_p95_s(timed: Timed) -> float | None:
+    return _tail([gap_s for gap_s, _ in timed.gaps], 0.95)
+
+
+def _longest_gap_s(timed: Timed) -> float | None:
+    return _peak(gap_s for gap_s, _ in timed.gaps)
+
+
+def _mean_ttft_s(timed: Timed) -> float | None:
+    times = [seconds for seconds in ttfts_s(timed.steps) if seconds is not None]
+    return fmean(times) if times else None
+
+
+def _stalls(timed: Timed) -> float | None:
+    """Late by more than half a frame is when a display repeats one."""
+    if not timed.goal_fps or not timed.steps:
+        return None
+    return sum(gap_s > (frames + 0.5) / timed.goal_fps for gap_s, frames in timed.gaps)
+
+
+def _queue_latency_s(timed: Timed) -> float | None:
+    counted = set(timed.steps.indexes)
+    shown = [frame for frame in timed.run.presented if frame.step in counted]
+    return _tail([frame.queue_s for frame in shown if frame.queue_s is not None], 0.95)
+
+
+def _time(label: str, of_run: Callable[[Timed], float | None] | None = None, **row: Any) -> Measure:
+    return Measure(label, "s", of_run, noise_floor=1e-3, **row)
+
+
+def _part(label: str, of_run: Callable[[Timed], float | None] | None = None, **row: Any) -> Measure:
+    return _time(label, of_run, held_to=WHOLE_STEP, **row)
+
+
+def _ttft(label: str, **row: Any) -> Measure:
+    return _time(label, held_to=("mean_ttft_s",), **row)
+
+
+P90: dict[str, Any] = {"goal": True, "restates": True}
+FAR_TAIL = {**P90, "thin_tail": True}
+
+
+def _start(label: str, of_run: Callable[[Timed], float | None] | None) -> Measure:
+    return Measure(label, "s", of_run, noise_floor=1, resource=True, headline=True)
+
+
+def _rate(label: str, priority: int, count: Count | None = None, **row: Any) -> Measure:
+    """For latency, a rate is the last resort."""
+    of_run = (lambda timed: timed.rate(count)) if count else None
+    priorities: dict[Target, int] = {"throughput": priority, "latency": 10 + priority}
+    return Measure(label, "/s", of_run, higher_is_better=True, priority=priorities, **row)
+
+
+def _memory(label: str, of_run: Callable[[Timed], float | None], **row: Any) -> Measure:
+    """Memory has to hold the largest case."""
+    return Measure(label, "bytes", of_run, over_cases=max, noise_floor=64 * 2**20, resource=True, **row)
+
+
+def _gpu_peak(name: str) -> Callable[[Timed], float | None]:
+    return lambda timed: _peak(getattr(gpu, name) for gpu in timed.run.gpus)
+
+
+MEASURES = {
+    "step_s": _part(
+        "Median step", of_steps=lambda s: s.seconds, priority={"latency": 3, "throughput": 7}, goal=True, headline=True
+    ),
+    "p90_step_s": _part("p90 step", lambda t: _tail(t.seconds, 0.9), goal=True, headline=True),
+    "mean_step_s": _time("Mean step", _mean_step_s, priority={"latency": 4, "throughput": 8}),
+    "fill_step_s": _time("Median step during cache fill", _fill_step_s),
+    "ttft_s": _ttft("TTFT", of_steps=ttfts_s, priority={"latency": 6}, goal=True, headline=True),
+    "tpot_s": _part("TPOT", of_steps=tpots_s, priority={"latency": 1}, goal=True, headline=True),
+    "fps": _rate("Frames per second", 1, "frames", goal=True, headline=True),
+    "tokens_per_s": _rate("Output tokens per second", 2, "tokens", goal=True, headline=True),
+    "requests_per_s": _rate("Requests per second", 6, "requests", goal=True, restates=True),
+    "gap_p95_s": _part("p95 gap between outputs", _gap_p95_s, priority={"cadence": 1}, goal=True, restates=True),
+    "longest_gap_s": _part("Longest gap between outputs", _longest_gap_s, restates=True),
+    "stalls": Measure("Stalls", "", _stalls, over_cases=sum, noise_floor=1, goal=True),
+    "queue_latency_s": _time("p95 queue latency", _queue_latency_s, goal=True),
+    "capacity": Measure(
+        "Largest size that fits", "", higher_is_better=True, priority={"capacity": 1}, goal=True, headline=True
+    ),
+    "startup_s": _start("Start-up", lambda t: t.run.startup_s),
+    "first_output_s": _start("First output", lambda t: t.run.first_output_s),
+    "cold_startup_s": _start("Cold start-up", None),
+    "cold_first_output_s": _start("Cold first output", None),
+    "rss_bytes": _memory("Peak memory", lambda t: t.run.rss_bytes, headline=True),
+    "load_rss_bytes": _memory("Peak memory while loading", lambda t: t.run.load_rss_bytes),
+    "gpu_allocated_bytes": _memory(
+        "Peak GPU memory allocated", _gpu_peak("allocated_bytes"), held_to=("gpu_reserved_bytes",), headline=True
+    ),
+    "gpu_reserved_bytes": _memory("Peak GPU memory reserved", _gpu_peak("reserved_bytes"), headline=True),
+    "gpu_load_bytes": _memory("Peak GPU memory while loading", _gpu_peak("load_allocated_bytes")),
+    "gpu_load_reserved_bytes": Measure(
+        "Peak GPU memory reserved while loading", "bytes", _gpu_peak("load_reserved_bytes"), over_cases=max
+    ),
+    "gpu_utilization": Measure(
+        "GPU utilization",
+        "share",
+        lambda t: _median(gpu.utilization for gpu in t.run.gpus),
+        higher_is_better=True,
+        trade=False,
+    ),
+    "goodput_per_s": Measure("Goodput", "/s", higher_is_better=True, trade=False),
+    "good_share": Measure("Requests within the goal", "share", higher_is_better=True, trade=False),
+    "input_tokens_per_s": _rate("Input tokens per second", 4),
+    "total_tokens_per_s": _rate("Input plus output tokens per second", 3),
+    "samples_per_s": _rate("Samples per second", 5),
+    "cpu_s": _time("CPU time"),
+    "duration_s": _time("Duration", trade=False),
+    "p95_step_s": _part("p95 step"),
+    "p99_step_s": _part("p99 step"),
+    "request_s": _part("Median request latency", priority={"latency": 5}, goal=True),
+    "mean_request_s": _time("Mean request latency"),
+    "p90_request_s": _part("p90 request latency", **P90),
+    "p95_request_s": _part("p95 request latency", **FAR_TAIL),
+    "p99_request_s": _part("p99 request latency", **FAR_TAIL),
+    "mean_ttft_s": _time("Mean TTFT", _mean_ttft_s, restates=True),
+    "p90_ttft_s": _ttft("p90 TTFT", **P90),
+    "p95_ttft_s": _ttft("p95 TTFT", **FAR_TAIL),
+    "p99_ttft_s": _ttft("p99 TTFT", **FAR_TAIL),
+    "mean_tpot_s": _part("Mean TPOT", priority={"latency": 2}, restates=True),
+    "p90_tpot_s": _part("p90 TPOT", **P90),
+    "p95_tpot_s": _part("p95 TPOT", **FAR_TAIL),
+    "p99_tpot_s": _part("p99 TPOT", **FAR_TAIL),
+    "itl_s": _part("Median inter-token latency", priority={"latency": 7}, goal=True, restates=True),
+    "mean_itl_s": _part("Mean inter-token latency", restates=True),
+    "p90_itl_s": _part("p90 inter-token latency", **P90),
+    "p95_itl_s": _part("p95 inter-token latency", **FAR_TAIL),
+    "p99_itl_s": _part("p99 inter-token latency", **FAR_TAIL),
+}
+
+COLD = {"cold_startup_s": "startup_s", "cold_first_output_s": "first_output_s"}
+"""With `compiler_cache: once`, what the check pass measures with an empty cache, and the rounds with a full one."""
+FAMILIES = {"step": "step", "request": "request latency", "ttft": "TTFT", "tpot": "TPOT", "itl": "inter-token latency"}
+"""Times that come as a distribution. TPOT is one mean for each request; inter-token latency pools single gaps."""
+STATISTICS = {"median": 0.5, "mean": None, "p90": 0.9, "p95": 0.95, "p99": 0.99}
+
+
+def statistic_of(family: str, statistic: str) -> str:
+    return f"{family}_s" if statistic == "median" else f"{statistic}_{family}_s"
+
+
+def read_all(timed: Timed) -> dict[str, float]:
+    values = {name: measure.read(timed) for name, measure in MEASURES.items()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def deciding_measure(target: Target, known: Collection[str]) -> str:
+    """The measure that a target is judged on, given what the result has."""
+    choices = [name for name, measure in MEASURES.items() if target in measure.priority]
+    choices.sort(key=lambda name: MEASURES[name].priority[target])
+    if_nothing_ran = {"latency": "step_s", "throughput": "requests_per_s"}.get(target, choices[0])
+    return next((name for name in choices if name in known), if_nothing_ran)

@@ -1,0 +1,1 @@
+"""From a comparison to findings, and from those to a status."""

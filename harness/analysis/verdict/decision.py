@@ -1,0 +1,120 @@
+"""What was decided, and from which figures: `verdict.json`. It is here, and not in `records`, as it holds findings."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from harness.analysis.finding import AnyFinding
+from harness.analysis.quality.checks import Check
+from harness.analysis.timing.pairing import Delta
+from harness.records.base import Number, Record, Stored
+from harness.records.manifest import Manifest
+from harness.records.policy import Status
+from harness.records.store import VERDICT, Store
+from harness.stats.intervals import Interval
+
+GateOutcome = Literal["failed", "quality", "slower", "no-evidence", "noisy", "passed"]
+"""From worst to best. `noisy` and `no-evidence` both mean that the result cannot tell."""
+Standing = Literal["ruled-out", "settled", "open", "hopeless", "at-last-look"]
+"""`ruled-out` by something that no round can mend; `hopeless` where the rounds that are left would hardly settle it."""
+
+
+class Summary(Record):
+    name: str
+    measures: dict[str, Number] = Field(default_factory=dict)
+    stages_s: dict[str, Number] = Field(default_factory=dict)
+    loads: dict[str, dict[str, Number]] = Field(default_factory=dict)
+    """In a sweep, the measures at each load, with how many requests `failed` and `completed` in all rounds."""
+    load_met: str = ""
+    """The heaviest of them at which it meets the goal."""
+    findings: list[AnyFinding] = Field(default_factory=list)
+
+
+class Gate(Record):
+    """Whether a change did harm."""
+
+    outcome: GateOutcome
+    finding: AnyFinding
+
+
+class Verdict(Summary):
+    """Its first finding gave its status."""
+
+    status: Status
+    gate: Gate
+    against: str = "baseline"
+    """What the speedup and status are against. In a chain, the last commit kept."""
+    against_measures: dict[str, Number] = Field(default_factory=dict)
+    """Its figures, from the runs that were made together with this candidate's."""
+    speedup: Interval | None = None
+    measure: str = ""
+    """What the speedup is a ratio of, where that is not the result's measure but the mean behind it."""
+    cases: dict[str, Interval] = Field(default_factory=dict)
+    """The speedup in each, if there are several."""
+    shifts: list[Delta] = Field(default_factory=list)
+    moved: list[Delta] = Field(default_factory=list)
+    """Those of the shifts that are worth a reader's time."""
+    cumulative: Interval | None = None
+    """In a chain, the speedup against the baseline."""
+    scaling: Interval | None = None
+    """With another number of ranks than the baseline: the speedup, over the ratio of those numbers."""
+    checks: list[Check] = Field(default_factory=list)
+    standing: Standing | None = None
+    """With `rounds: auto`, whether more rounds could change it."""
+
+    def speedup_at(self, load: str) -> Interval | None:
+        return self.cases.get(load) if len(self.loads) > 1 else self.speedup
+
+    @property
+    def kept(self) -> bool:
+        return self.status in ("recommended", "opt-in")
+
+
+class Interaction(Record):
+    name: str
+    parts: tuple[str, str]
+    measured: Interval
+    expected: Interval
+    """The product of the parts' gains."""
+    ratio: Interval
+    outcome: Literal["independent", "degrades", "worse-than-a-part"]
+
+
+class Decision(Stored):
+    sparse: ClassVar[bool] = False
+
+    id: str
+    rule_version: int
+    runs: int
+    """How many runs it was decided from, so that a lost one is noticed."""
+    terms_digest: str = ""
+    """Of the limits and goals that it applied, so that it is not shown beside others."""
+    measure: str
+    """The measure that speedups are ratios of."""
+    load: str = ""
+    """In a sweep, the load that speedups and overall figures are of: the heaviest."""
+    baseline: Summary
+    baseline_failed: bool = False
+    candidates: list[Verdict]
+    pick: str = ""
+    """The Recommended candidate to run."""
+    equals: list[str] = Field(default_factory=list)
+    """Other Recommended candidates, which cannot be told apart from the fastest either."""
+    interactions: list[Interaction] = Field(default_factory=list)
+    findings: list[AnyFinding] = Field(default_factory=list)
+
+    @property
+    def path(self) -> str:
+        return VERDICT
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [self.baseline, *self.candidates]
+
+
+def stored_decision(store: Store, manifest: Manifest | None = None) -> Decision | None:
+    """An unfinished result has none, and nor has one whose new limits were being saved when it was stopped."""
+    decision = store.read(Decision, VERDICT) if store.decided else None
+    if decision and decision.terms_digest and decision.terms_digest != (manifest or store.manifest()).terms_digest:
+        return None
+    return decision

@@ -1,0 +1,59 @@
+"""Whether two settings get in each other's way."""
+
+import itertools
+from collections.abc import Iterator
+
+from harness.analysis.timing.arm import Arms
+from harness.analysis.verdict.comparison import pair_up
+from harness.analysis.verdict.decision import Interaction
+from harness.records.manifest import BASELINE, Manifest, Variant
+from harness.stats import intervals
+
+DEGRADES = 0.95
+
+
+def interactions(arms: Arms, measure: str) -> Iterator[Interaction]:
+    """For each variant made of two others that were measured with it: its gain over the product of theirs, by round."""
+    manifest = arms.result.manifest
+
+    def gains(variant: Variant) -> dict[int, float]:
+        arm = arms(variant.name)
+        return {} if arm.first_look else pair_up(arms(BASELINE, variant.name), arm).gains(measure)
+
+    for combination in manifest.candidates:
+        if len(combination.changed) != 2 or combination.revision:
+            continue
+        parts = [part for part in manifest.candidates if _is_part(manifest, part, combination) and gains(part)]
+        pairs = [(a, b) for a, b in itertools.combinations(parts, 2) if a.changed != b.changed]
+        for first, second in pairs[:1]:
+            names = (first.name, second.name)
+            if interaction := _interaction(combination.name, names, gains(combination), gains(first), gains(second)):
+                yield interaction
+
+
+def _is_part(manifest: Manifest, part: Variant, combination: Variant) -> bool:
+    if len(part.changed) != 1 or part.revision or not part.changed.items() <= combination.changed.items():
+        return False
+    same_process = (part.env, part.python) == (combination.env, combination.python)
+    return same_process and manifest.group_of(part.name) is manifest.group_of(combination.name)
+
+
+def _interaction(
+    name: str, parts: tuple[str, str], both: dict[int, float], first: dict[int, float], second: dict[int, float]
+) -> Interaction | None:
+    rounds = sorted(both.keys() & first.keys() & second.keys())
+    measured = intervals.paired([both[number] for number in rounds])
+    expected = intervals.paired([first[number] * second[number] for number in rounds])
+    ratio = intervals.paired([both[number] / first[number] / second[number] for number in rounds])
+    if not measured or not expected or not ratio:
+        return None
+    interaction = Interaction(
+        name=name, parts=parts, measured=measured, expected=expected, ratio=ratio, outcome="independent"
+    )
+    if not ratio.below(1) or ratio.estimate >= DEGRADES:
+        return interaction
+    for part in (first, second):
+        over_part = intervals.paired([both[number] / part[number] for number in rounds])
+        if over_part and over_part.below(1):
+            return interaction.model_copy(update={"outcome": "worse-than-a-part"})
+    return interaction.model_copy(update={"outcome": "degrades"})

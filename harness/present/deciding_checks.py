@@ -1,0 +1,42 @@
+"""Which of a candidate's checks stand for its quality."""
+
+from harness.analysis.quality import findings as found
+from harness.analysis.quality.checks import Check
+from harness.analysis.quality.metrics import METRICS
+
+
+def worst_check(checks: list[Check]) -> Check:
+    """Of several checks of one metric."""
+    return min(checks, key=lambda check: check.slack)
+
+
+def deciding_check(checks: list[Check]) -> Check | None:
+    """The check that stands for a candidate's quality: one that failed, is unsettled, passed, or has no limit."""
+    close = [check for check in checks if METRICS[check.metric].closeness]
+    choices = (
+        [check for check in checks if check.state == "fail"]
+        or [check for check in checks if isinstance(check.finding, found.TooFewSamples) and check.state == "missing"]
+        or [check for check in close if check.state == "pass"]
+    )
+    if not choices and any(isinstance(check.finding, found.NoLimit) for check in checks):
+        choices = [check for check in close if check.value is not None and check.limit is None]
+    if not choices:
+        return None
+    # A figure against a limit tells more than a bare failure.
+    with_figure = [check for check in choices if METRICS[check.metric].series]
+    if any(check.metric == "integrity" and check.output for check in choices):  # the error of a NaN tells nothing
+        with_figure = []
+    if any(check.metric == "score" and check.state == "pass" for check in choices):  # the user's own measure of good
+        with_figure = [check for check in choices if check.metric == "score"]
+    first = min(with_figure or choices, key=lambda check: list(METRICS).index(check.metric))
+    return worst_check([check for check in choices if check.metric == first.metric])
+
+
+def frame_checks(checks: list[Check]) -> list[Check]:
+    """Those that point at a frame: the one that decides, and then each other metric's worst failure."""
+    placed = [check for check in checks if check.frame is not None and check.metric != "score"]
+    failed = [check for check in placed if check.state == "fail"]
+    metrics = dict.fromkeys(check.metric for check in failed)
+    worst = [worst_check([check for check in failed if check.metric == metric]) for metric in metrics]
+    first = deciding_check(placed) or next((check for check in placed if check.metric == "psnr_db"), None)
+    return [first, *(check for check in worst if check is not first)] if first else worst

@@ -1,0 +1,1 @@
+"""Reads, scores and draws pictures and clips."""

@@ -1,0 +1,1 @@
+"""One result, measured in Slurm jobs."""

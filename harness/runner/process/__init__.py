@@ -1,0 +1,1 @@
+"""One run: its launch, its processes and how it ended."""

@@ -1,0 +1,159 @@
+"""Turns a plan's variant and case into the job, environment and folders of one run."""
+
+import dataclasses
+import json
+import math
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from harness.errors import JobError
+from harness.records.base import slug
+from harness.records.manifest import BASELINE
+from harness.records.run import RunKey
+from harness.runner.host import machine
+from harness.runner.process import serving
+from harness.runner.process.worktrees import Worktree
+from harness.study.plan import Plan
+from harness.study.serving import Endpoint
+from harness.worker.job import Job
+
+CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "NUMBA_CACHE_DIR")
+THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
+"""So that a workload written for several ranks runs unchanged as one."""
+WORKER = Path(__file__).parents[2] / "worker" / "main.py"
+
+
+@dataclasses.dataclass(frozen=True)
+class Launch:
+    """All that it takes to start one run."""
+
+    key: RunKey
+    job: Job
+    python: str
+    folder: Path
+    env: dict[str, str]
+    timeout_s: float
+    watch_tree: bool = True
+    """Whether to sample the memory of its process tree. A run that will start no process is left undisturbed."""
+    memory_limit_bytes: float = math.inf
+
+    def command(self, **changes: Any) -> list[str]:
+        """Writes the job, and returns the command that runs it."""
+        path = Path(self.job.scratch, "job.json")
+        path.write_text(json.dumps(vars(self.job) | changes), "utf-8")
+        torchrun = [
+            "-m",
+            "torch.distributed.run",
+            "--standalone",
+            "--local-addr=127.0.0.1",
+            f"--nproc-per-node={self.job.ranks}",
+        ]
+        return [self.python, *(torchrun if self.job.ranks > 1 else []), str(WORKER), str(path)]
+
+
+def longer_check(steps: int, check_steps: int) -> dict[str, Any]:
+    """What the job of a run in the check pass is told."""
+    return {"steps": check_steps, "timed_steps": steps} if check_steps else {}
+
+
+class Launcher:
+    def __init__(self, plan: Plan, folder: Path, result_id: str = "") -> None:
+        if os.name != "posix":
+            raise JobError("measuring needs Linux or macOS; on Windows, run this command in WSL")
+        self.plan, self._result_id = plan, result_id or os.urandom(8).hex()
+        self.work = folder.resolve() / ".work"
+        """Pins, compiler caches and each run's scratch files. It goes when no more runs can follow."""
+        self.blobs = folder.resolve() / "outputs" / "blobs"
+
+    def cache_of(self, variant: str) -> Path:
+        """The compiler cache that all its runs share, unless each is to start cold."""
+        return self.work / "caches" / slug(variant)
+
+    def _pins(self, key: RunKey) -> dict[str, str]:
+        if key.purpose not in ("check", "forced"):
+            return {}
+        if key.variant != BASELINE:
+            return dict.fromkeys(self.plan.variant(key.variant).pins, "load")
+        first = key.purpose == "check" and not key.round
+        return {pin: "save" for variant in self.plan.variants for pin in variant.pins if first}
+
+    def launch(self, key: RunKey, *, watch_tree: bool = True, keep_files: bool = False, **job: Any) -> Launch:
+        plan, study, workload = self.plan, self.plan.study, self.plan.workload
+        variant = plan.variant(key.variant)
+        case = next(case for case in plan.cases if case.name == key.case)
+        self.work.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix="run-", dir=self.work))
+        keywords: dict[str, Any] = plan.keywords(variant, case)
+        if study.capacity and key.purpose == "capacity":
+            keywords[study.capacity.setting] = key.size
+        if plan.endpoints:
+            keywords = serving.keywords_of(plan, key, keywords, scratch, self._result_id)
+        elif command := plan.command_of(key.variant):
+            keys = command.model_dump(exclude=set(Endpoint.model_fields))
+            keywords = {**keys, "scratch": str(scratch), "settings": keywords}
+        folder, file, tree = plan.folder, workload.file, None
+        if variant.revision:
+            tree = Worktree.of(plan.folder, variant.revision, self.work / "revisions")
+            folder, file = tree.place(folder), tree.place(file) if file and not workload.built_in else file
+        own_folder = [file.parent] if file and not workload.built_in and not workload.module else []
+        cache = scratch / "cache" if plan.compiler_cache == "cold" else self.cache_of(key.variant)
+        python = variant.python or sys.executable
+        # torchrun would give each rank one thread, and leave a single process all the cores.
+        threads = study.threads or (max(machine.physical_cores() // variant.ranks, 1) if study.distributed else None)
+        env = {
+            **os.environ,
+            "PATH": os.pathsep.join([str(Path(python).parent), os.environ.get("PATH", os.defpath)]),
+            "PYTHONUNBUFFERED": "1",
+            **{name: str(cache / name.lower()) for name in CACHES},
+            **dict.fromkeys(THREADS if threads else (), str(threads)),
+            **(ONE_RANK if study.distributed and variant.ranks == 1 else {}),
+            **variant.env,
+        }
+        limit_gb = study.capacity.memory_gb if study.capacity else None
+        return Launch(
+            key=key,
+            job=Job(
+                file=str(file or ""),
+                module=workload.module,
+                function=workload.function,
+                import_path=[str(entry) for entry in dict.fromkeys([*own_folder, folder])],
+                keywords=keywords,
+                ranks=variant.ranks,
+                scratch=str(scratch),
+                progress_s=min(study.timeout_s / 20, 1),
+                check=key.purpose in ("check", "forced"),
+                blobs=str(self.blobs if key.purpose == "check" or keep_files else scratch / "blobs"),
+                compiler_cache=str(cache),
+                pin_folder=str(self.work / "pins" / slug(key.case)),
+                pins=self._pins(key),
+                child_memory=workload.command is not None or bool(plan.endpoints),
+                serves=bool(plan.endpoints),
+                worktree=[str(tree.top), str(tree.checkout)] if tree else [],
+                **{"warmup": study.warmup, "steps": study.steps, **job},
+            ),
+            python=sys.executable if plan.endpoints else python,  # our client needs our packages
+            folder=folder,
+            env=env,
+            timeout_s=study.timeout_s * max(job.get("steps", 0) / study.steps, 1),
+            watch_tree=watch_tree or bool(limit_gb),
+            memory_limit_bytes=limit_gb * 2**30 if limit_gb else math.inf,
+        )
+
+    def clean(self, *, finished: bool = False, keep_caches_of: Collection[str] = ()) -> None:
+        folders = list(self.work.glob("run-*"))
+        if finished:
+            kept = set(map(self.cache_of, keep_caches_of))
+            everything = [*self.work.glob("*"), *self.work.glob("caches/*")]
+            folders = (
+                [path for path in everything if path not in kept and path.name != "caches"] if kept else [self.work]
+            )
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)

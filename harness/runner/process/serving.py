@@ -1,0 +1,113 @@
+"""What a server's launch is told, and the records that are made of what it hands in."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from harness.analysis.timing.loads import load_name
+from harness.present import wording
+from harness.records.base import Settings
+from harness.records.manifest import Variant
+from harness.records.outputs import Outputs
+from harness.records.run import Reported, Request, Run, RunKey
+from harness.study.plan import Plan
+from harness.study.serving import CHECKED_PROMPTS
+from harness.workloads.placeholders import fill
+
+STRAINED_SHARE, STRAINED_LAG_S = 0.8, 0.01
+AT_A_URL = (
+    "The server was already running, so its start-up, memory, GPUs, settings and other traffic are not known. "
+    "Each round had new prompts, so its replies could not be held to the check pass."
+)
+UNCOUNTED = "The server did not count its tokens, so each chunk was taken for one. TPOT and token rates may be wrong."
+
+
+def _url(plan: Plan, variant: Variant) -> str:
+    return fill(plan.endpoints[variant.name].url, plan.keywords(variant, plan.cases[0]))
+
+
+def keywords_of(plan: Plan, key: RunKey, settings: Settings, scratch: Path, result: str) -> dict[str, Any]:
+    study, endpoint, command = plan.study, plan.endpoints[key.variant], plan.workload.command
+    purpose = "floor" if key.purpose == "check" and key.round else key.purpose
+    salt = ""
+    if urls := [_url(plan, variant) for variant in plan.variants if plan.endpoints[variant.name].url]:
+        # Such a server outlives our runs. Variants that share one cannot have the same prompts in a round.
+        salt = f"{result} {key.case}"
+        if key.purpose == "timed":
+            salt += f" {os.getpid()} {key.round} {key.variant if len(set(urls)) < len(urls) else ''}"
+    load = {
+        **study.load.model_dump(),
+        "points": [] if command else study.load.points,
+        "checked": study.check_steps or CHECKED_PROMPTS,
+        "model": study.model,
+        "round": key.round,
+        "salt": salt,
+    }
+    return {
+        "server": {**endpoint.model_dump(), "server": endpoint.words, "model": endpoint.served_model},
+        "load": load,
+        "own_load": command and command.model_dump(include={"command", "outputs", "result"}),
+        "settings": settings,
+        "purpose": purpose,
+        "timeout_s": study.timeout_s,
+        "scratch": str(scratch),
+    }
+
+
+def _benchmark(run: Run, point: dict[str, Any], output_tokens: int, served: dict[str, Any]) -> Reported:
+    requests = [Request(**request) for request in served["requests"]]
+    load = {name: value for name, value in point.items() if name != "requests"}
+    failed = [request for request in requests if request.error]
+    lengths = [request.input_tokens for request in requests if request.input_tokens]
+    settings = {**load, "output_tokens": output_tokens}
+    if lengths:
+        settings["input_tokens"] = round(sum(lengths) / len(lengths))
+    return Reported(
+        variant=run.variant,
+        case=run.case,
+        round=run.round,
+        part=load_name(load),
+        producer="perfledger",
+        settings=settings,
+        counts={"completed": len(requests) - len(failed), "failed": len(failed)},
+        requests=requests,
+    )
+
+
+def _warnings(benchmark: Reported, served: dict[str, Any], purpose: str) -> list[str]:
+    warnings = [UNCOUNTED] if served["uncounted"] else []
+    if served["cpu_share"] > STRAINED_SHARE or served["lag_s"] > STRAINED_LAG_S:
+        warnings.append(
+            f"Our client was a bottleneck at {benchmark.part}: it lacked processor time, so latencies may be too high. "
+            "Leave it a core."
+        )
+    errors = dict.fromkeys(request.error for request in benchmark.requests if request.error)
+    if errors:
+        when = ", in the check pass" if purpose == "check" else ""
+        warnings.append(f"Requests failed at {benchmark.part}{when}: {wording.listing(list(errors), 2)}.")
+    return warnings
+
+
+def with_served(
+    run: Run, outputs: Outputs, keywords: dict[str, Any], rss_bytes: tuple[int, int]
+) -> tuple[Run, Outputs]:
+    """Start-up and memory become the server's, and not its client's."""
+    served, load = json.loads(Path(keywords["scratch"], "served").read_bytes()), keywords["load"]
+    benchmarks, warnings = [], list(run.warnings)
+    for point, measured in zip(load["points"], served["points"], strict=False):
+        benchmarks.append(_benchmark(run, point, load["output_tokens"], measured))
+        warnings += _warnings(benchmarks[-1], measured, run.purpose)
+    facts = {
+        "startup_s": served["startup_s"],
+        "first_output_s": served.get("first_output_s"),
+        "load_rss_bytes": rss_bytes[0] or None,
+        "rss_bytes": rss_bytes[1] or None,
+    }
+    if keywords["server"]["url"]:
+        facts, warnings = dict.fromkeys(facts), [*warnings, AT_A_URL]
+    update = {**facts, "served": True, "benchmarks": benchmarks, "warnings": list(dict.fromkeys(warnings))}
+    if benchmarks and not any(benchmark.counts["completed"] for benchmark in benchmarks):
+        update |= {"outcome": "crashed", "error": f"every request failed ({benchmarks[0].requests[0].error})"}
+    replies = {} if load["salt"] and run.purpose == "timed" else served["replies"]
+    return run.model_copy(update=update), outputs.model_copy(update={"replies": Outputs(replies=replies).replies})

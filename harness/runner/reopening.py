@@ -1,0 +1,63 @@
+"""Takes up a stored result again: under the study's present limits, and with more rounds where they could tell."""
+
+import dataclasses
+
+from harness.analysis.verdict.decide import decide
+from harness.analysis.verdict.decision import Verdict
+from harness.analysis.verdict.findings.evidence import NoStopwatch
+from harness.analysis.verdict.findings.shortcuts import NoLongRun
+from harness.analysis.verdict.stopping import LOOKS, next_look
+from harness.errors import InputError
+from harness.records.manifest import Measured
+from harness.records.store import VERDICT, Store
+from harness.runner.session import exclusive
+from harness.study.plan import Plan
+from harness.study.rejudge import Revision
+
+
+def _wants_rounds(verdict: Verdict) -> bool:
+    return verdict.standing == "open" or any(
+        isinstance(finding, NoStopwatch | NoLongRun) for finding in verdict.findings
+    )
+
+
+def _going_on(store: Store, manifest: Measured) -> Measured:
+    """Unfinished again, if any candidate can use more rounds."""
+    verdicts = decide(dataclasses.replace(store.load(), manifest=manifest)).candidates
+    standings = {verdict.standing for verdict in verdicts}
+    changes: dict[str, object] = {}
+    if "hopeless" in standings:
+        changes["gives_up"] = False
+    if "at-last-look" in standings and manifest.rounds < max(LOOKS):
+        changes |= {"rounds": next_look(manifest.rounds), "gives_up": False}
+    if changes or any(map(_wants_rounds, verdicts)):
+        return manifest.model_copy(update={**changes, "complete": False})
+    return manifest
+
+
+def resumed(store: Store, plan: Plan) -> Measured:
+    """The manifest that resuming would store."""
+    manifest = Revision(plan.document).applied_to(store.manifest())
+    assert isinstance(manifest, Measured)
+    if manifest.stopping == "fixed":
+        return manifest
+    manifest = manifest.model_copy(update={"budget_s": plan.study.budget_s})
+    return _going_on(store, manifest) if manifest.complete else manifest
+
+
+def store_resumed(store: Store, manifest: Measured) -> None:
+    """The verdict goes first, so that it never stands beside other limits or more runs than it was given for."""
+    if manifest == store.manifest():
+        return
+    with exclusive(store):
+        for name in (VERDICT, "summary.md"):
+            store.file(name).unlink(missing_ok=True)
+        store.save(manifest)
+
+
+def require_outputs(store: Store) -> None:
+    if not store.file("outputs").is_dir():
+        raise InputError(
+            f"{store.folder}: lacks the outputs that more rounds would be held to, as a kept copy does; "
+            "resume the result under artifacts/, or run without --resume"
+        )

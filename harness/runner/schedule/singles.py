@@ -1,0 +1,80 @@
+"""The runs that are no part of a round."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.analysis.verdict.findings.shortcuts import NoLongRun
+from harness.records.manifest import BASELINE
+from harness.records.run import Run, RunKey
+from harness.runner.schedule.actions import Single
+from harness.runner.schedule.state import State
+
+
+def checks(state: State) -> Iterator[Single]:
+    """The baseline goes first, so that its pins exist when they are asked for."""
+    for case in state.manifest.cases:
+        runs = {}
+        for name in (BASELINE, *state.candidates):
+            runs[name] = [run for run in state.result.every_run(name, "check") if run.case == case.name]
+            if runs[name] or (name != BASELINE and state.is_out(name, state.check_name, case.name, 0)):
+                continue
+            if not case.smoke or all(run.ok for run in runs[BASELINE]):
+                yield Single(RunKey(variant=name, case=case.name, group=state.check_name, purpose="check"))
+        if not case.smoke and _needs_noise_floor(state, runs):
+            yield Single(RunKey(variant=BASELINE, case=case.name, group=state.check_name, purpose="check", round=1))
+
+
+def _needs_noise_floor(state: State, runs: dict[str, list[Run]]) -> bool:
+    """A candidate that gave the baseline's very outputs has shown that the baseline repeats."""
+    digests = {run.outputs_digest for name in state.candidates for run in runs[name] if run.ok}
+    if state.manifest.rounds < 2 or len(runs[BASELINE]) != 1 or not runs[BASELINE][0].ok:
+        return False
+    if state.manifest.servers:  # its floor is of batching, and takes a second process
+        return bool(digests) and state.manifest.servers == "started"
+    return bool(digests) and runs[BASELINE][0].outputs_digest not in digests
+
+
+def next_size(search: Sequence[Run], cases: int, start: int, most: int) -> int | None:
+    """Doubles until something does not fit, then bisects. None when the search is over."""
+    if any(run.outcome not in ("ok", "out-of-memory") for run in search):
+        return None
+    sizes = [run.size or 0 for run in search if run.ok]
+    too_big = min((run.size or 0 for run in search if not run.ok), default=None)
+    fits = max((size for size in sizes if sizes.count(size) == cases), default=0)
+    if too_big is None:
+        return None if fits >= most else min(fits * 2 or max(start, 1), most)
+    return (fits + too_big) // 2 if too_big - fits > 1 else None
+
+
+def searches(state: State) -> Iterator[Single]:
+    if not state.limits.search or not state.cases:
+        return
+    setting, most = state.limits.search
+    for group in state.manifest.groups:
+        for name in (BASELINE, *group.candidates):
+            start = state.manifest.variant(name).settings[setting]
+            search = [run for run in state.result.every_run(name, "capacity") if run.group == group.name]
+            size = next_size(search, len(state.cases), start if isinstance(start, int) else 1, most)
+            if size and not state.ruled_out(name):
+                tried = {run.case for run in search if run.size == size}
+                case = next(case for case in state.cases if case not in tried)
+                yield Single(RunKey(variant=name, case=case, group=group.name, purpose="capacity", size=size))
+
+
+def kernel_runs(state: State) -> Iterator[Single]:
+    """Where it matters: on a GPU, and for a change of attention. It takes a profiler, and so a run of its own."""
+    names = [name for name in state.candidates if not state.ruled_out(name)]
+    attention = [name for name in names if state.manifest.variant(name).changes == "attention"]
+    for name in (BASELINE, *names):
+        run = next((run for run in state.checks_of(name) if run.ok), None)
+        if not run or not run.environment or not run.environment.runtime:  # that is torch's
+            continue
+        wanted = run.gpus or name in attention or (name == BASELINE and attention)
+        if wanted and not state.result.every_run(name, "kernels"):
+            yield Single(RunKey(variant=name, case=run.case, group=state.check_name, purpose="kernels"))
+
+
+def long_runs(state: State) -> Iterator[Single]:
+    for name in () if state.limits.out_of_time else state.candidates:
+        for lack in state.findings(name, NoLongRun):
+            key = RunKey(variant=lack.variant, case=lack.case, group=state.check_name, purpose="long", size=lack.steps)
+            yield Single(key)

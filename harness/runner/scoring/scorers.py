@@ -1,0 +1,39 @@
+"""Runs the user's scorers as it would a workload: they may crash, hang, print or need another interpreter."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from harness.privacy import Scrubber
+from harness.quality.scorers import Answer, Pairs, Scorer
+from harness.records.manifest import BASELINE
+from harness.records.run import RunKey
+from harness.runner.process.launches import Launch, Launcher
+from harness.runner.process.reports import Ending
+from harness.study.workload import WORKLOADS, Workload
+from harness.worker.job import Job
+
+
+def scorers_of(launcher: Launcher, run: Callable[[Launch], Ending], scrub: Scrubber) -> list[Scorer]:
+    def call(function: Workload, sides: Sequence[Pairs]) -> list[Answer]:
+        plan = launcher.plan
+        launch = launcher.launch(RunKey(variant=BASELINE, case=plan.cases[0].name, group="scorer"))
+        answers = Path(launch.job.scratch, "answers.json")
+        where = {"file": str(function.file or ""), "module": function.module, "function": function.function}
+        job = Job(
+            file=str(WORKLOADS / "scorer.py"),
+            function="run",
+            import_path=[str(plan.folder)],
+            keywords={**where, "sides": sides, "answers_file": str(answers)},
+            steps=len(sides),
+            scratch=launch.job.scratch,
+        )
+        ending = run(dataclasses.replace(launch, job=job, folder=plan.folder, timeout_s=launch.timeout_s * len(sides)))
+        if not ending.run.ok:
+            return [scrub(f"its scorer failed ({ending.run.error})") for _ in sides]
+        return [scrub(answer) if isinstance(answer, str) else answer for answer in json.loads(answers.read_bytes())]
+
+    entries = launcher.plan.scorers.items()
+    return [Scorer(name, output, functools.partial(call, function)) for name, (function, output) in entries]

@@ -1,0 +1,218 @@
+"""Compares each variant's checked outputs with the reference that isolates its change, and timed ones with those."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.analysis.quality.checks import Checker
+from harness.present import wording
+from harness.quality.comparator import Comparators, Options
+from harness.quality.drift import broken, drift
+from harness.quality.extra import require_measure
+from harness.quality.frames.order import order_faults
+from harness.quality.golden import read_golden
+from harness.quality.kinds.frames import frames_of, has_frames
+from harness.quality.kinds.tokens import script
+from harness.quality.produced import Produced
+from harness.quality.scorers import Scorer
+from harness.records.manifest import BASELINE, Case, Variant
+from harness.records.outputs import Outputs
+from harness.records.quality import Fault, OutputComparison, Preview, Quality, Reference
+from harness.records.run import Purpose, Run, RunKey
+from harness.records.settings import effective
+from harness.runner.journal import Journal
+from harness.runner.process.reports import Ending
+from harness.runner.progress import Progress
+from harness.runner.scoring.prompts import with_prompt
+from harness.study.plan import Plan
+
+RunForced = Callable[[RunKey, list[list[list[int]]]], Run]
+
+
+@dataclass
+class Version:
+    """A variant's checked outputs, and what to compare them with."""
+
+    run: Run
+    produced: Produced
+    against: Reference
+    reference: Produced | None
+    refused: str = ""
+    comparisons: list[OutputComparison] = dataclasses.field(default_factory=list)
+
+
+def _lpips(plan: Plan) -> bool | Path:
+    if isinstance(plan.study.lpips, str):
+        return plan.folder / plan.study.lpips
+    return plan.study.lpips or any(variant.terms.limits.get("lpips") is not None for variant in plan.variants)
+
+
+class Scoring:
+    def __init__(self, plan: Plan, journal: Journal, blobs: Path, run_forced: RunForced, scorers: list[Scorer]) -> None:
+        self.plan, self.journal, self._blobs, self._run_forced = plan, journal, blobs, run_forced
+        self._golden = read_golden(plan.folder / plan.study.golden) if plan.study.golden else None
+        self._comparators = Comparators(Options(_lpips(plan), scorers))
+
+    def check_ready(self) -> None:
+        """Says that the `measure` extra is missing after the first run, and not after the whole check pass."""
+        if any(run.produced for run in self.journal.runs.values()):
+            require_measure(lpips=bool(_lpips(self.plan)), then="add --resume")
+
+    def score(self, progress: Progress) -> None:
+        for case in self.journal.manifest.cases:
+            versions = list(self._versions(case))
+            self._compare(versions, progress)
+            for version in versions:
+                quality = self._quality(version)
+                self.journal.add_quality(
+                    quality.model_copy(update={"previews": self._previews(version, quality, progress)})
+                )
+
+    def _runs(self, variant: str, case: str, purpose: Purpose) -> list[Run]:
+        return [run for run in self.journal.result.every_run(variant, purpose) if run.ok and run.case == case]
+
+    def becomes_reference(self, key: RunKey) -> bool:
+        """A pin changes the outputs of the check pass, so timed runs are then held to the first of them."""
+        pinned = any(run.pinned for run in self._runs(key.variant, key.case, "check"))
+        return pinned and not self._runs(key.variant, key.case, "timed")
+
+    def drift_of(self, ending: Ending) -> list[OutputComparison]:
+        run = ending.run
+        if run.purpose != "timed" or not run.ok:
+            return []
+        timed = Produced(ending.report.outputs, Path(ending.launch.job.blobs))
+        check = self._runs(run.variant, run.case, "check")[0]
+        from_check = drift(self._produced(check), timed, self._comparators)
+        if not check.pinned:
+            return from_check
+        first = next(filter(self.journal.store.has_outputs, self._runs(run.variant, run.case, "timed")), None)
+        return broken(from_check) or (drift(self._produced(first), timed, self._comparators) if first else [])
+
+    def add_rounds(self) -> None:
+        """What only timed runs can show. Dropping frames depends on timing, so every round is looked at."""
+        for quality in self.journal.result.quality:
+            checks = self._runs(quality.variant, quality.case, "check")
+            timed = self._runs(quality.variant, quality.case, "timed")
+            repeatable = len({run.outputs_digest for run in checks}) == 1 and not any(run.drift for run in timed)
+            faults = {}
+            if presenting := [run for run in timed or checks if run.presented]:
+                faults["presentation"] = max(map(_presentation_faults, presenting), key=len)
+            if compared := [run.disagreements for run in checks + timed if run.disagreements is not None]:
+                faults["ranks"] = [Fault(kind="differs", detail=detail) for detail in max(compared, key=len)]
+            if (faults, repeatable) != (quality.faults, quality.repeatable):
+                self.journal.add_quality(quality.model_copy(update={"faults": faults, "repeatable": repeatable}))
+
+    def _produced(self, run: RunKey) -> Produced:
+        return Produced(self.journal.store.outputs(run), self._blobs)
+
+    def _versions(self, case: Case) -> Iterator[Version]:
+        runs = {variant.name: self._runs(variant.name, case.name, "check") for variant in self.plan.variants}
+        baseline = self._produced(runs[BASELINE][0]) if runs[BASELINE] else None
+        golden = self._golden_outputs(case, baseline)
+        if baseline:
+            last = runs[BASELINE][-1]
+            alike = [run for checks in runs.values() for run in checks if run.outputs_digest == last.outputs_digest]
+            repeated = bool(last.round) or len(alike) > 1
+            yield Version(last, self._produced(last), "repeat", baseline if repeated else None)
+        for variant in self.journal.manifest.variants:
+            for run in runs[variant.name][:1]:
+                if self._golden and not variant.pins and (golden or variant.changes == "port"):
+                    refused = self._refusal(variant, case, run)
+                    yield Version(run, self._produced(run), "golden", None if refused else golden, refused)
+                elif variant.name != BASELINE and baseline:
+                    yield Version(run, self._produced(run), "baseline", baseline)
+
+    def _golden_outputs(self, case: Case, baseline: Produced | None) -> Produced | None:
+        if not self._golden or case.name not in self._golden.cases:
+            return None
+        study = self.plan.study
+        return self._golden.cases[case.name].reference(
+            (self.plan.folder / study.golden).parent,
+            self.journal.manifest.checked_steps,
+            baseline or Produced(Outputs(), self._blobs),
+        )
+
+    def _refusal(self, variant: Variant, case: Case, run: Run) -> str:
+        if not self._golden or case.name not in self._golden.cases:
+            return f"The golden file has no case '{case.name}'; add it, or record it with `harness golden`"
+        facts, steps = effective(variant, run, case), self.journal.manifest.checked_steps
+        return self._golden.cases[case.name].mismatch(case.inputs, facts, port=variant.changes == "port", steps=steps)
+
+    def _compare(self, versions: list[Version], progress: Progress) -> None:
+        """Versions that share a reference are compared together, so that it is read once."""
+        references = {id(version.reference): version.reference for version in versions if version.reference}
+        for reference in references.values():
+            reference_problem = self._comparators.unreadable(reference)
+            readable = []
+            for version in [version for version in versions if version.reference is reference]:
+                if problem := self._comparators.unreadable(version.produced):
+                    version.reference, version.refused = None, f"Its output file {problem}"
+                elif reference_problem:
+                    version.reference, version.refused = None, f"The reference's output file {reference_problem}"
+                else:
+                    version.produced = self._with_forced_run(version, reference, progress)
+                    readable.append(version)
+            progress(doing=f"scoring {wording.listing([version.run.variant for version in readable], 3)}")
+            comparisons = self._comparators.compare(reference, [version.produced for version in readable])
+            for version, found in zip(readable, comparisons, strict=True):
+                version.comparisons = found
+
+    def _with_forced_run(self, version: Version, reference: Produced, progress: Progress) -> Produced:
+        run, produced = version.run, version.produced
+        same = produced.outputs.tokens == reference.outputs.tokens
+        wanted = [] if same else script(reference.outputs.tokens)
+        if not wanted or not produced.outputs.tokens or script(produced.outputs.tokens) == wanted:
+            return dataclasses.replace(produced, forced=produced.outputs)  # it would be fed the tokens that it chose
+        progress(doing=f"{run.variant} runs again, with the reference's tokens forced")
+        key = RunKey(variant=run.variant, case=run.case, group=run.group, purpose="forced")
+        forced = self._run_forced(key, wanted)
+        if not forced.ok:
+            return dataclasses.replace(produced, why_not_forced=f"its forced run failed ({forced.error})")
+        outputs = self.journal.store.outputs(forced)
+        if run.variant != BASELINE and script(outputs.tokens) == wanted:
+            # The forced run happened to be a good one. The run that went wrong is still evidence.
+            why = "its tokens differ from run to run, so one forced run cannot vouch for it; make it repeatable"
+            return dataclasses.replace(produced, why_not_forced=why)
+        return dataclasses.replace(produced, forced=outputs)
+
+    def _quality(self, version: Version) -> Quality:
+        run = version.run
+        return Quality(
+            variant=run.variant,
+            case=run.case,
+            group=run.group,
+            reference=version.against,
+            refused=version.refused,
+            outputs=[with_prompt(comparison, self.plan, run) for comparison in version.comparisons],
+            lacks=self._comparators.lacking(version.reference, version.produced) if version.reference else [],
+            replay=None if version.refused else self._comparators.replay(version.produced),
+        )
+
+    def _previews(self, version: Version, quality: Quality, progress: Progress) -> list[Preview]:
+        produced, kinds = version.produced, self.plan.study.previews
+        if not has_frames(produced) or not kinds or quality.refused:
+            return []
+        require_measure(then="add --resume")
+        from harness.quality.frames.previews import PreviewWriter
+
+        progress(doing=f"drawing the previews of {quality.variant}")
+        writer = PreviewWriter(self.journal.store.folder, kinds, self.journal.manifest.fps)
+        if version.against == "repeat":
+            if self._comparators.unreadable(produced):
+                return []
+            return writer.alone(quality.stem, BASELINE, frames_of(produced))
+        if version.reference and (frames := quality.output("frames")):
+            labels = (version.against, quality.variant)
+            manifest = self.journal.manifest
+            checks = Checker(quality.case, manifest.variant(quality.variant).terms, manifest.policy).checks(quality)
+            return writer.compared(
+                quality.stem, labels, frames_of(version.reference), frames_of(produced), frames, checks
+            )
+        return []
+
+
+def _presentation_faults(run: Run) -> list[Fault]:
+    shown = [delivery.frame for delivery in run.presented if delivery.frame is not None]
+    made = sum(delivery.count for delivery in run.produced) or max(shown) + 1
+    return order_faults(shown, made)

@@ -1,0 +1,1 @@
+"""Intervals, sequential tests and multiplicity. Nothing here knows what was measured."""

@@ -1,0 +1,164 @@
+"""Takes the outputs of the check pass: it stores them whole, off the clock, and applies pins and forced tokens."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import pickle
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from ..job import Job
+from ..report import Outputs, Run
+from ..timing.clock import Clock
+from . import arrays
+from .recorder import Recorder, flat_ids
+from .storage import Storage
+
+
+def _like(original: Any, ids: list[int]) -> Any:
+    """The ids in the type, shape and device of the original."""
+    if hasattr(original, "new_tensor"):
+        return original.new_tensor(ids).reshape(original.shape)
+    if hasattr(original, "dtype"):
+        return sys.modules["numpy"].asarray(ids, dtype=original.dtype).reshape(original.shape)[()]
+    remaining = iter(ids)
+
+    def fill(item: Any) -> Any:
+        return type(item)(map(fill, item)) if isinstance(item, (list, tuple)) else next(remaining)
+
+    return fill(original)
+
+
+def _host(value: Any) -> Any:
+    return arrays.on_host(arrays.made_real(value))
+
+
+def _same(given: Any, pinned: Any) -> bool:
+    """False only where arrays are seen to differ."""
+    if isinstance(given, dict) and isinstance(pinned, dict):
+        given, pinned = list(given.values()), list(pinned.values())
+    if isinstance(given, (list, tuple)) and isinstance(pinned, (list, tuple)):
+        return len(given) == len(pinned) and all(map(_same, given, pinned))
+    if hasattr(given, "dtype") and hasattr(pinned, "dtype"):
+        return bool(_host(given).tobytes() == _host(pinned).tobytes())
+    return True
+
+
+class CheckRecorder(Recorder):
+    def __init__(self, job: Job, storage: Storage, clock: Clock) -> None:
+        super().__init__(job, storage)
+        self._clock = clock
+        self._scanned_values = math.inf
+        self._logits: Any = None
+        self._pin_calls: dict[str, int] = {}
+        self._pinned: dict[str, bool] = {}
+        self._warnings: dict[str, None] = {}
+        self._blobs_by_step: dict[int, list[object]] = defaultdict(list)
+
+    def frames(self, clips: list[Any], scale: arrays.Range | None) -> int:
+        """Stores `[T, H, W, C]`, as uint8 or as float32 on a 0-255 scale."""
+        with self._clock.stopped():
+            for clip in clips:
+                batch, frames, *picture = clip.shape
+                array = arrays.scaled(arrays.on_host(clip).reshape(batch * frames, *picture), scale)
+                if len(array):
+                    self.outputs.frames.append(stored := self._storage.array(array, arrays.dtype_of(clip)))
+                    self._blobs_by_step[self.step].append(stored.blob)
+            return super().frames(clips, scale)
+
+    def tensor(self, name: str, array: Any) -> None:
+        with self._clock.stopped():
+            real = arrays.made_real(array) if arrays.is_long_list(array) else array
+            stored = self._storage.array(arrays.on_host(real), arrays.dtype_of(real))
+            self.outputs.tensors.setdefault(name, []).append(stored)
+            self._blobs_by_step[self.step].append(stored.blob)
+            super().tensor(name, array)
+
+    def file(self, name: str, path: Path) -> None:
+        with self._clock.stopped():
+            self.outputs.files.setdefault(name, []).append(blob := self._storage.file(path))
+            self._blobs_by_step[self.step].append(blob)
+
+    def text(self, name: str, text: Any, truth: Any) -> None:
+        super().text(name, text, truth)
+        self._blobs_by_step[self.step].append(str(text))
+
+    def fed_back(self, token: Any, logits: Any, position: int) -> Any:
+        script, wanted = self._job.forced or [], None
+        if 0 <= self.step < len(script) and position < len(script[self.step]):
+            wanted = script[self.step][position]
+        if logits is not None and self.step >= 0:
+            with self._clock.stopped():
+                self._take_logits(_host(logits), flat_ids(token), wanted, position)
+        return _like(token, wanted) if wanted and len(wanted) == len(flat_ids(token)) else token
+
+    def _take_logits(self, logits: Any, ids: list[int], wanted: list[int] | None, position: int) -> None:
+        from .logits import Logits
+
+        if not ids or not logits.ndim or not logits.size or logits.size % (len(ids) * logits.shape[-1]):
+            self._warnings["The logits given to probe.token do not have a row for each token, and were left out."] = (
+                None
+            )
+            return
+        rows = logits.reshape(len(ids), -1, logits.shape[-1])[:, -1]
+        if wanted and len(wanted) == len(ids) and wanted != ids and max(*ids, *wanted) < rows.shape[1]:
+            margins = [float(row[a] - row[b]) for row, a, b in zip(rows, ids, wanted, strict=True)]
+            self.outputs.tokens[-1].margins = margins
+        if self._job.logits is not None:
+            self._logits = self._logits or Logits(self._job.logits)
+            for sequence, (row, token) in enumerate(zip(rows, ids, strict=True)):
+                if found := self._logits.take((self.step, position, sequence), row, token):
+                    self.outputs.divergences.append((self.step, position, sequence, found[0], found[1]))
+
+    def pin(self, name: str, value: Any) -> Any:
+        if name not in self._job.pins:
+            return value
+        call = self._pin_calls[name] = self._pin_calls.get(name, -1) + 1
+        path = Path(self._job.pin_folder, f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.{call}.pickle")
+        with self._clock.stopped():
+            if self._job.pins[name] == "save":
+                self._storage.write(
+                    path, lambda file: pickle.dump(value.detach() if arrays.is_torch(value) else value, file)
+                )
+                return value
+            self._pinned[name] = self._pinned.get(name, True) and path.exists()
+            return self._loaded(name, path, value) if path.exists() else value
+
+    def _loaded(self, name: str, path: Path, value: Any) -> Any:
+        pinned = pickle.loads(path.read_bytes())
+        if not _same(value, pinned):
+            warning = (
+                f"Its own value at the pin '{name}' differs from the baseline's, and quality covers only what "
+                "follows the pin. If it changes anything earlier, measure it without the pin too."
+            )
+            self._warnings[warning] = None
+        return pinned.to(value.device) if arrays.is_torch(pinned) and arrays.is_torch(value) else pinned
+
+    def _repeats(self) -> list[int]:
+        """The steps whose outputs all equal those of an earlier step."""
+        for token in self.outputs.tokens:
+            self._blobs_by_step[token.step].append(tuple(token.ids))
+        seen, repeats = set(), []
+        for step, outputs in sorted(self._blobs_by_step.items()):
+            if tuple(outputs) in seen and step < self._job.timed_end:
+                repeats.append(step)
+            if step >= 0:
+                seen.add(tuple(outputs))
+        return repeats
+
+    def finish(self, run: Run) -> Outputs:
+        outputs = super().finish(run)
+        if self._logits and self._logits.sketches:
+            outputs.logits = self._storage.array(sys.modules["numpy"].stack(self._logits.sketches), "sketch")
+        self._storage.finish()
+        outputs.fingerprints.files = {name: list(blobs) for name, blobs in outputs.files.items()}
+        if self.tokenizer:
+            ids = sorted({token for entry in outputs.tokens for token in entry.ids})
+            outputs.pieces = {token: self.tokenizer.decode([token]) for token in ids}
+        run.repeats = self._repeats()
+        run.pinned = [name for name, always in self._pinned.items() if always]
+        run.warnings += self._warnings
+        return outputs

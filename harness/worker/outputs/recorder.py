@@ -1,0 +1,118 @@
+"""Takes the outputs of a timed run. All of its work is small, and on the clock."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ..job import Job
+from ..report import Fingerprints, Mark, Outputs, Run, Text, Token
+from . import arrays
+from .files import FileKeeper, KeptFile
+from .fingerprint import Sampled, sample_frames, sample_tensor
+from .storage import Storage
+
+
+def flat_ids(value: Any) -> list[int]:
+    if type(value) is int:
+        return [value]
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    elif hasattr(value, "__array__"):
+        value = arrays.made_real(value).tolist()
+    if isinstance(value, (list, tuple)):
+        return [token for item in value for token in flat_ids(item)]
+    return [int(value)]
+
+
+def _flat_scores(value: Any) -> list[float]:
+    values = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(values, (list, tuple)):
+        return [score for item in values for score in _flat_scores(item)]
+    return [float(values)]
+
+
+def _texts(value: Any, what: str) -> list[str]:
+    texts = list(value) if isinstance(value, (list, tuple)) else [value]
+    for text in texts:
+        if not isinstance(text, str):
+            raise TypeError(f"probe.text got {type(text).__name__} as {what}; pass a string, or a list of them")
+    return [text.encode(errors="replace").decode() for text in texts]
+
+
+def _counts(named: dict[str, Any]) -> dict[str, int]:
+    return {name: len(calls) for name, calls in named.items()}
+
+
+class Recorder:
+    def __init__(self, job: Job, storage: Storage) -> None:
+        self._job, self._storage = job, storage
+        self._keeper = FileKeeper(job.scratch, storage)
+        self._scanned_values: float = job.scanned_values
+        self._frames: list[Sampled] = []
+        self._tensors: dict[str, list[Sampled]] = {}
+        self._files: dict[str, list[KeptFile]] = {}
+        self._queued_tokens: list[tuple[Token, Any]] = []
+        self._queued_scores: list[tuple[str, Any]] = []
+        self.outputs = Outputs()
+        self.frame_count = 0
+        self.step = -1
+        self.tokenizer: Any = None
+
+    def frames(self, clips: list[Any], scale: arrays.Range | None) -> int:
+        """Returns how many they were."""
+        before = self.frame_count
+        for clip in clips:
+            if count := clip.shape[0] * clip.shape[1]:
+                self._frames.append(sample_frames(clip, scale, self._scanned_values / len(clips)))
+                self.frame_count += count
+        return self.frame_count - before
+
+    def tensor(self, name: str, array: Any) -> None:
+        self._tensors.setdefault(name, []).append(sample_tensor(array, self._scanned_values))
+
+    def file(self, name: str, path: Path) -> None:
+        self._files.setdefault(name, []).append(self._keeper.keep(path))
+
+    def text(self, name: str, text: Any, truth: Any) -> None:
+        texts = _texts(text, "text")
+        truths = [None] * len(texts) if truth is None else _texts(truth, "truth")
+        if len(truths) != len(texts):
+            raise ValueError(f"probe.text got {len(texts)} texts and {len(truths)} truths; pass one for each")
+        self.outputs.texts.setdefault(name, []).extend(map(Text, texts, truths))
+
+    def token(self, token: Any, *, queued: bool) -> int:
+        """Returns how many tokens this was. One that a GPU still owes is copied there, since graphs reuse memory."""
+        entry = Token(self.step, [] if queued else flat_ids(token))
+        self.outputs.tokens.append(entry)
+        if not queued:
+            return len(entry.ids)
+        self._queued_tokens.append((entry, token.detach().clone()))
+        return int(token.numel())
+
+    def fed_back(self, token: Any, logits: Any, position: int) -> Any:
+        return token
+
+    def score(self, name: str, value: Any, *, queued: bool) -> None:
+        self._queued_scores.append((name, value.detach().clone() if queued else _flat_scores(value)))
+
+    def pin(self, name: str, value: Any) -> Any:
+        return value
+
+    def position(self) -> Mark:
+        counts = _counts(self._tensors), _counts(self.outputs.texts), _counts(self.outputs.files)
+        return Mark(self.frame_count, len(self.outputs.tokens), *counts)
+
+    def finish(self, run: Run) -> Outputs:
+        """After the workload has ended, and so off the clock."""
+        for entry, token in self._queued_tokens:
+            entry.ids = flat_ids(token)
+        for name, value in self._queued_scores:
+            self.outputs.scores.setdefault(name, []).extend(scores := _flat_scores(value))
+            self.outputs.score_sizes.setdefault(name, []).append(len(scores))
+        fingerprints = self.outputs.fingerprints = Fingerprints([sample.fingerprint() for sample in self._frames])
+        for name, samples in self._tensors.items():
+            fingerprints.tensors[name] = [sample.fingerprint() for sample in samples]
+        for name, files in self._files.items():
+            fingerprints.files[name] = [file.stored(self._storage) for file in files]
+        return self.outputs

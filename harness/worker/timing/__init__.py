@@ -1,0 +1,1 @@
+"""Times steps and stages, and reads memory."""
