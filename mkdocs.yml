@@ -53,6 +53,9 @@ nav:
           - reference/study.md
           - reference/probe.md
           - reference/python.md
+          - reference/reasons.md
+          - reference/metrics.md
+          - reference/thresholds.md
           - reference/format.md
           - reference/limits.md
       - Background:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from harness.analysis.verdict.decision import stored_decision
+from harness.analysis.verdict.decide import stored_decision
 from harness.records.store import Store, find_results
 
 WORKLOAD = """

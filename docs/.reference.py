@@ -16,16 +16,19 @@ from harness.records.base import Record
 Record.model_config["use_attribute_docstrings"] = True  # before any record is defined
 
 from harness import api, report
-from harness.analysis.finding import KINDS
 from harness.analysis.timing.measures import MEASURES
 from harness.analysis.verdict.decision import Decision
+from harness.analysis.verdict.findings import KINDS
 from harness.cli.main import app as harness
+from harness.present import wording
+from harness.present.reasons import by_outcome
 from harness.records.manifest import CLASSES, Compared, Imported, Measured, Profiled
 from harness.records.migrations import SCHEMA_VERSION
 from harness.records.profile import Profile
 from harness.records.quality import Quality
 from harness.records.run import Reported, Run
 from harness.study.schema import Process, Study
+from harness.thresholds import THRESHOLDS
 from harness.worker.probe import Probe
 from harness.workloads import causal_lm, diffusion
 from reportgen.cli import app as reportgen
@@ -43,7 +46,7 @@ SECTIONS = {
     "Command": "workload",
     "Scorer": "scorers",
 }
-PROBE = "steps stage frames token tokenizer tensor text file metric requests pin mark presented resolved"
+PROBE = "steps each stage frames token tokenizer tensor text file metric requests pin mark presented resolved"
 
 
 def prose(text):
@@ -154,10 +157,45 @@ def measures():
     yield table(["Name", "Meaning"], [[f"`{name}`", measure.label] for name, measure in MEASURES.items()])
     yield "## Kinds of finding"
     rows = []
-    for name, finding in KINDS.items():
+    for name, finding in sorted(KINDS.items()):
         facts = ", ".join(f"`{fact}`" for fact in finding.model_fields if fact != "effect")
-        rows.append([f"`{name}`", finding.model_fields["effect"].default, prose(finding.__doc__), facts])
+        effect = finding.model_fields["effect"].default
+        rows.append(
+            [f"`{name}`", effect, "See [Reasons](reasons.md)." if finding.example else prose(finding.__doc__), facts]
+        )
     yield table(["Kind", "Effect", "Meaning", "Facts"], rows)
+
+
+def reasons():
+    for outcome, listed in by_outcome().items():
+        yield f"## {outcome}"
+        for reason in listed:
+            yield from (f"### {reason.title}", f"{reason.meaning} Its kind is `{reason.kind}`.")
+            yield f"- **Example.** {reason.example}\n- **What to do.** {reason.advice}"
+
+
+def threshold(field, value):
+    formats = {"s": wording.seconds, "bytes": wording.size, "%": lambda share: f"{share * 100:g}%"}
+    unit = field.metadata["unit"]
+    return re.sub(r"\.0+(?= )", "", formats.get(unit, lambda number: f"{number:,g}{unit}")(value))
+
+
+def groups():
+    """Each group of thresholds, with its fields and their values as text."""
+    for group, values in vars(THRESHOLDS).items():
+        yield group, {field: threshold(field, getattr(values, field.name)) for field in dataclasses.fields(values)}
+
+
+def thresholds():
+    for group, values in groups():
+        rows = [[field.metadata["meaning"], text] for field, text in values.items()]
+        yield from (f"## {group.capitalize()}", table(["Meaning", "Value"], rows))
+
+
+def with_figures(text):
+    """Fills in each `<!--group.name-->value<!---->`."""
+    figures = {f"{group}.{field.name}": value for group, values in groups() for field, value in values.items()}
+    return re.sub(r"<!--([\w.]+)-->.*?<!---->", lambda match: f"<!--{match[1]}-->{figures[match[1]]}<!---->", text)
 
 
 def files():
@@ -167,11 +205,14 @@ def files():
         "reference/probe": probe(),
         "reference/python": python(),
         "reference/format": measures(),
+        "reference/reasons": reasons(),
+        "reference/thresholds": thresholds(),
         "site": [keys(Options.model_json_schema())],
     }
     for name, parts in pages.items():
         path = ROOT / "docs" / f"{name}.md"
         yield path, "\n\n".join([path.read_text("utf-8").partition(MARK)[0] + MARK, *parts]) + "\n"
+    yield (path := ROOT / "docs/method.md"), with_figures(path.read_text("utf-8"))
     yield ROOT / "reportgen/starter/study.schema.json", json.dumps(Study.model_json_schema(), indent=1) + "\n"
 
 

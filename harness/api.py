@@ -3,7 +3,7 @@
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from harness.records.store import Store
 from harness.report import Report, report_of
 from harness.runner.progress import BriefLog
 from harness.study.document import Document
+from harness.worker.inputs import MOST_INPUTS
 
 AnyPath = str | os.PathLike[str]
 AB_KEYS = (
@@ -53,7 +54,8 @@ def ab(
         raise InputError("harness.ab: needs two functions; write it as harness.ab(old, new, inputs=[...])")
     if unknown := [key for key in keys if key not in AB_KEYS]:
         raise InputError(f"harness.ab: takes no '{unknown[0]}'; {suggest(unknown[0], [*AB_KEYS, 'inputs'])}")
-    listed = list(itertools.islice(inputs, ab_action.MOST_CHECKED + 1)) if isinstance(inputs, Iterable) else None
+    most = MOST_INPUTS if isinstance(inputs, Sized) else ab_action.MOST_CHECKED + 1  # a generator may never end
+    listed = list(itertools.islice(inputs, most)) if isinstance(inputs, Iterable) else None
     if (inputs is not None and not listed) or isinstance(inputs, str | bytes | Mapping):
         raise InputError("harness.ab: `inputs` holds one input for each call; write inputs=[x] for a single one")
     terms = {

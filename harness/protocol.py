@@ -1,7 +1,7 @@
 """The type of the probe, for editors. A workload need not import it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
@@ -14,6 +14,12 @@ class Probe(Protocol):
     def steps(self) -> Iterator[int]:
         """Counts from 0, warm-up included. One pass of the loop is one step."""
 
+    def each(self, inputs: Iterable[T]) -> Iterator[T]:
+        """In place of `steps`, for a finite set of inputs. Each step gets one, in an order that is spread over the set.
+
+        The accuracy run takes every input once, up to `check_steps`. Rounds take a sample, and a confirmation others.
+        """
+
     def stage(self, name: str) -> AbstractContextManager[object]:
         """Times a part of a step, in a `with` block. Stages may nest, and may repeat within a step."""
 
@@ -24,7 +30,7 @@ class Probe(Protocol):
         """Timestamps a token, or one for each sequence of a batch, and returns what to feed back.
 
         That is the same token, except in the untimed run that forces the reference's. `logits`, with a row for each
-        token, give the KL divergence. Only the check pass looks at them.
+        token, give the KL divergence. Only the accuracy run looks at them.
         """
 
     def tokenizer(self, tokenizer: Any) -> None:
@@ -46,7 +52,7 @@ class Probe(Protocol):
         """Takes a score of your own: one number, or a list with one for each frame or item."""
 
     def pin(self, name: str, x: T) -> T:
-        """Returns `x`. In the check pass, candidates that list the name under `pins` get the baseline's value."""
+        """Returns `x`. In the accuracy run, candidates that list the name under `pins` get the baseline's value."""
 
     def mark(self, name: str) -> None:
         """`window`: the cache is full, from this step on. `reset`: the state is reset, and the first inputs follow."""

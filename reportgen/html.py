@@ -43,6 +43,11 @@ def sentence(value: str) -> Markup:
     return Markup(_OUR_CODE.sub(r"<code>\1</code>", str(text(value))))
 
 
+def quoted(value: str) -> Markup:
+    """Our own prose, in which all that stands between backticks is code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(text(value))))
+
+
 def badge(status: Status) -> Markup:
     """A sign and a word as well as a colour."""
     sign = f'<span aria-hidden="true">{SIGNS[status]}</span>'

@@ -3,6 +3,7 @@
 Each run is a thread, and only one is ever awake. So a study takes milliseconds, and gives the same figures every time.
 """
 
+import dataclasses
 import json
 import queue
 import random
@@ -19,24 +20,28 @@ from harness.worker import life, messages
 from harness.worker.probe import Probe
 
 
+class Held(threading.local):
+    """The memory of one run."""
+
+    bytes = 2**20
+
+
 class World:
     def __init__(self, folder, monkeypatch):
         self.folder, self.now, self.studies = folder, 1000.0, 0
         self.noise, self.chance = 0, random.Random(0)
-        self.launched = []
+        self.launched, self.held = [], Held()
         monkeypatch.setattr(time, "perf_counter", lambda: self.now)
         monkeypatch.setattr(time, "sleep", lambda _: None)
         for cpu_clock in ("process_time", "thread_time"):  # the runs share this process, and would see each other
             monkeypatch.setattr(time, cpu_clock, float)
         monkeypatch.setattr("os.fsync", lambda _: None)
         monkeypatch.setattr(machine, "LoadMeter", lambda: SimpleNamespace(busy_cores=float))
-        monkeypatch.setattr(
-            "harness.worker.timing.background.python_threads", dict
-        )  # nothing of a workload can be seen
+        # Nothing that a workload does in the background can be seen.
+        monkeypatch.setattr("harness.worker.timing.background.python_threads", dict)
         monkeypatch.setattr("harness.worker.timing.background._children", lambda *_: [])
         monkeypatch.setattr("harness.worker.timing.background._others_running", bool)
-        monkeypatch.setattr("harness.worker.timing.background.crowded_s", float)
-        monkeypatch.setattr("harness.worker.timing.memory.peak_rss_bytes", lambda _: 2**20)
+        monkeypatch.setattr("harness.worker.timing.memory.peak_rss_bytes", lambda _: self.held.bytes)
         monkeypatch.setattr("harness.worker.timing.memory.reset_peak_rss", bool)
 
     def takes(self, seconds):
@@ -81,7 +86,7 @@ class World:
     def modes(self):
         return {group.mode: group.candidates for group in self.result.manifest.groups}
 
-    def stopwatch(self, workload, steps, warmup=1, **settings):
+    def bare_loop(self, workload, steps, warmup=1, **settings):
         """The time of the measured steps in a bare loop, until the workload returns."""
         began = []
 
@@ -133,9 +138,9 @@ class Scripted:
 
     def _run(self, world, launch, workload):
         try:
-            probe = Probe(launch.job, self)
+            probe = Probe(job := dataclasses.replace(launch.job), self)
             world.work(0.2)
-            report = life.attempt(launch.job, probe, lambda _: workload)
+            report = life.attempt(job, probe, lambda _: workload)
             self._said.put(Ending(launch, parse_report(report.to_json(), launch.key)))
         except BaseException as error:
             self._said.put(error)
@@ -145,7 +150,9 @@ class Scripted:
 
     def ask(self, message):
         self._said.put(message)
-        return self._orders.get()
+        if not (order := self._orders.get()):
+            raise SystemExit
+        return order
 
     def wait(self):
         said = self._said.get()
@@ -160,4 +167,6 @@ class Scripted:
         self._orders.put(messages.Go(until))
 
     def close(self):
-        pass
+        if not self.ending:
+            self._orders.put(None)
+            self._said.get()

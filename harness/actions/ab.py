@@ -20,7 +20,7 @@ from harness.actions.conclude import Judged
 from harness.actions.resume import latest_to_resume
 from harness.errors import InputError
 from harness.privacy import Scrubber
-from harness.records.manifest import BASELINE, Launched
+from harness.records.manifest import BASELINE, SEQUENTIAL, Launched
 from harness.records.run import RunKey
 from harness.records.store import Store, write_atomically
 from harness.runner.process.launches import Launcher
@@ -29,13 +29,13 @@ from harness.runner.process.worker import Worker
 from harness.runner.progress import Display
 from harness.study.document import Document
 from harness.study.plan import TWIN, Plan, read_plan
-from harness.study.workload import FUNCTIONS, WORKLOADS
+from harness.study.workload import FUNCTIONS, FUNCTIONS_FILE, WORKLOADS
+from harness.thresholds import THRESHOLDS
 
 Keys = dict[str, Any]
-RUN_S, ALL_INPUTS_S, SLOW_S = 0.4, 5, 2
-"""A run's steps should last about the first. They go through all inputs if that takes less than the second. A command
-that takes the third gets no warm-up."""
-MOST_EXECUTIONS, MOST_CALLS, MOST_CHECKED = 10, 200, 1000
+SLOW_S = 2
+"""A command that takes this long gets no warm-up."""
+MOST_EXECUTIONS, MOST_CHECKED = 10, 1000
 
 
 def _names(given: Iterable[str]) -> list[str]:
@@ -47,12 +47,12 @@ def _names(given: Iterable[str]) -> list[str]:
     return names
 
 
-def _first_step_s(plan: Plan, warmup: int, display: Display) -> float | None:
-    """One run of the baseline, which is not stored. If it fails, the check pass will say how."""
+def _first_step_s(plan: Plan, display: Display) -> float | None:
+    """One run of the baseline, which is not stored. If it fails, the accuracy run will say how."""
     display.begin("Finding the pace", 1, 0)
     with tempfile.TemporaryDirectory() as folder:
         key = RunKey(variant=BASELINE, case=plan.cases[0].name, group="pace")
-        ran = run_alone(Launcher(plan, Path(folder)).launch(key, warmup=warmup, steps=1), display, Worker).run
+        ran = run_alone(Launcher(plan, Path(folder)).launch(key, warmup=0, steps=1), display, Worker).run
     return max(ran.steps.seconds[-1], 1e-6) if ran.ok else None
 
 
@@ -106,8 +106,8 @@ class Commands:
 
 def _pace_of_commands(step_s: float | None) -> Keys:
     if not step_s or step_s > SLOW_S:
-        return {"warmup": 0, "steps": 1, "mode": "solo"}
-    return {"warmup": 1, "steps": min(max(round(RUN_S / step_s), 1), MOST_EXECUTIONS)}
+        return {"warmup": 0, "steps": 1, "mode": SEQUENTIAL}
+    return {"warmup": 1, "steps": min(max(round(THRESHOLDS.calibration.run_s / step_s), 1), MOST_EXECUTIONS)}
 
 
 def _stored_pace(request: run.Request, out: Path | None) -> Keys:
@@ -122,7 +122,7 @@ def of_commands(
     """`typed` is the command line that asked for it."""
     _refuse_to_overwrite(study)
     first = _request(commands.study(), "harness ab", typed)
-    pace = _stored_pace(first, out) if resume else _pace_of_commands(_first_step_s(first.plan, 0, display))
+    pace = _stored_pace(first, out) if resume else _pace_of_commands(_first_step_s(first.plan, display))
     paced = dataclasses.replace(commands, keys=pace | commands.keys)
     if study:
         _write_study(study, paced.study(study.parent))
@@ -152,18 +152,7 @@ def _store_functions(folder: Path, functions: dict[str, Callable[..., object]], 
     write_atomically(
         folder / "functions.json", json.dumps({"files": files, "folder": places[0], "import_path": places[1:]})
     )
-    shutil.copyfile(WORKLOADS / "functions.py", folder / "call_functions.py")
-
-
-def _pace_of_functions(step_s: float | None, inputs: int) -> Keys:
-    """The first input is the warm-up's. Inputs are used again only where there are too few to time."""
-    if not step_s:
-        return {"steps": 1}
-    steps = min(inputs - 1, int(ALL_INPUTS_S / step_s), MOST_CHECKED)
-    if inputs <= 8:
-        steps = max(steps, min(round(RUN_S / step_s), MOST_CALLS))
-    checked = min(inputs - 1, MOST_CHECKED)
-    return {"steps": max(steps, 1), **({"check_steps": checked} if checked > max(steps, 1) else {})}
+    shutil.copyfile(WORKLOADS / "functions.py", folder / FUNCTIONS_FILE)
 
 
 def of_functions(
@@ -187,10 +176,10 @@ def of_functions(
     with tempfile.TemporaryDirectory() as scratch:
         folder = (study or Path(scratch)).resolve()
         _store_functions(folder, dict(zip([first, *names], functions, strict=True)), inputs)
-        here = {"workload": f"{folder / 'call_functions.py'}:call"}
-        plan = _request(here | keys, "harness.ab", typed, FUNCTIONS).plan
-        if "steps" not in keys:
-            keys = _pace_of_functions(_first_step_s(plan, 1, display), len(inputs or [None])) | keys
+        here = {"workload": f"{folder / FUNCTIONS_FILE}:call"}
+        if len(inputs or []) > MOST_CHECKED + 1:
+            keys = {"check_steps": MOST_CHECKED} | keys
+        request = _request(here | keys, "harness.ab", typed, FUNCTIONS)
         if study:
-            _write_study(study / "study.yaml", {"workload": "call_functions.py:call", **keys})
-        return run.measure(_request(here | keys, "harness.ab", typed, FUNCTIONS), out, display)
+            _write_study(study / "study.yaml", {"workload": f"{FUNCTIONS_FILE}:call", **keys})
+        return run.measure(request, out, display)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis.verdict.decide import decide
-from harness.analysis.verdict.decision import Decision, stored_decision
+from harness.analysis.verdict.decide import decide, stored_decision
+from harness.analysis.verdict.decision import Decision
 from harness.present.markdown import summary_markdown
 from harness.project import artifacts_folder
 from harness.records.manifest import Manifest

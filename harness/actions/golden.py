@@ -14,7 +14,7 @@ from harness.records.manifest import BASELINE, Case
 from harness.records.run import RunKey
 from harness.records.settings import effective
 from harness.records.store import write_atomically
-from harness.runner.process.launches import Launcher, longer_check
+from harness.runner.process.launches import Launcher
 from harness.runner.process.turns import run_alone
 from harness.runner.process.worker import Worker
 from harness.runner.progress import Display
@@ -47,7 +47,7 @@ def record_golden(study: Path, out: Path | None, display: Display) -> Recording:
 
 def _record(plan: Plan, case: Case, launcher: Launcher, file: Path, display: Display) -> GoldenCase:
     key = RunKey(variant=BASELINE, case=case.name, group="golden", purpose="check")
-    ending = run_alone(launcher.launch(key, **longer_check(plan.study.steps, plan.check_steps)), display, Worker)
+    ending = run_alone(launcher.launch(key, **launcher.accuracy_length(may_end_early=False)), display, Worker)
     if not ending.run.ok:
         display.say(ending.log)
         raise JobError(f"{plan.path}: the baseline failed ({ending.run.error}); try `harness run --debug baseline`")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from harness.actions.run import Request
-from harness.analysis.verdict.stopping import LEAST_ROUNDS
-from harness.records.manifest import Measured
+from harness.records.manifest import INTERLEAVED, Measured
+from harness.thresholds import THRESHOLDS
 
 
 @dataclass(frozen=True)
@@ -12,9 +12,9 @@ class Launches:
     """How many times a workload is started."""
 
     least: int
-    """With `rounds: auto`, the check pass alone: a candidate that fails it gets no rounds."""
+    """With `rounds: auto`, the accuracy run alone: a candidate that fails it gets no rounds."""
     usual: int
-    """If all pass it, and settle at the first look."""
+    """If all pass it, and are settled by the first interim analysis. Confirmations come on top."""
     longest: int
     """If all take every round."""
     most: int
@@ -26,15 +26,17 @@ def count_launches(request: Request, manifest: Measured) -> Launches:
         return Launches(0, 0, 0, 0)
     parts = request.shares or [[name for group in manifest.groups for name in group.candidates]]
     variants = sum(len(candidates) + 1 for candidates in parts)
-    cases, looks = len(manifest.gating_cases), manifest.stopping == "looks"
+    cases, stops_early = len(manifest.gating_cases), manifest.stops_early
     checks, round_ = variants * len(manifest.cases), variants * cases
     longest = checks + round_ * manifest.rounds
     noise_floors, forced, kernels = len(parts) * cases, checks + len(parts) * len(manifest.cases), variants
-    long_runs = 2 * (variants - len(parts)) * cases
-    most = longest + noise_floors + forced + kernels + long_runs
-    if request.slurm or manifest.groups[0].mode == "turns":  # a round to find out, and then all the rounds solo
+    confirmations = round_ * (1 + THRESHOLDS.confirmation.most)  # one may find that the inputs have run out
+    most = longest + noise_floors + forced + kernels + confirmations
+    if (
+        request.slurm or manifest.groups[0].mode == INTERLEAVED
+    ):  # a round to find out, and then all the rounds sequentially
         most += round_ * (1 + manifest.rounds)
     if search := request.plan.study.capacity:
         most += round_ * 2 * search.max.bit_length()
-    usual = checks + round_ * LEAST_ROUNDS if looks else longest
-    return Launches(checks if looks and variants > len(parts) else usual, usual, longest, most)
+    usual = checks + round_ * THRESHOLDS.rounds.least if stops_early else longest
+    return Launches(checks if stops_early and variants > len(parts) else usual, usual, longest, most)

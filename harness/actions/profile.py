@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.actions.conclude import begin, conclude
+from harness.analysis.insights import remarks
 from harness.analysis.timing.samples import samples_of_run
-from harness.analysis.verdict.findings.warnings import BusyMachine
 from harness.errors import InputError, JobError
 from harness.present.findings import explain
 from harness.privacy import Scrubber
@@ -16,8 +16,9 @@ from harness.profiling import timeline
 from harness.profiling.chrome import read_trace
 from harness.profiling.nsys import read_nsys
 from harness.records.base import slug
-from harness.records.manifest import BASELINE, Case, Manifest, Profiled, Variant
+from harness.records.manifest import BASELINE, SEQUENTIAL, Case, Manifest, Profiled, Variant
 from harness.records.profile import Profile, StageWork, Timeline
+from harness.records.remarks import BusyMachine
 from harness.records.result import Result
 from harness.records.run import Run, RunKey
 from harness.runner import provenance
@@ -78,8 +79,8 @@ def profile_study(study: Path, only: Sequence[str], revision: str, out: Path | N
 def _profile_variant(plan: Plan, name: str, launcher: Launcher, journal: Journal, display: Display) -> Profile:
     folder, manifest = journal.store.folder, journal.result.manifest
     trace = (folder / "traces" / f"{slug(name)}.json.gz").resolve()
-    key = RunKey(variant=name, case=[*manifest.gating_cases, plan.cases[0].name][0], group="solo")
-    steps = max(plan.study.steps, CAPTURED_STEPS + 1)
+    key = RunKey(variant=name, case=[*manifest.gating_cases, plan.cases[0].name][0], group=SEQUENTIAL)
+    steps = max(plan.steps, CAPTURED_STEPS + 1)
     meter = machine.LoadMeter()
     ending = run_alone(launcher.launch(key, describe=True, trace=str(trace), steps=steps), display, Worker)
     captured = ending.report.capture
@@ -87,7 +88,9 @@ def _profile_variant(plan: Plan, name: str, launcher: Launcher, journal: Journal
     if not run.ok:
         raise JobError(f"{plan.path}: {name} failed ({run.error}); see {folder / run.log}")
     if not run.steady:
-        raise JobError(f"{plan.path}: the cache was still filling when profiling began; raise `steps`")
+        raise JobError(
+            f"{plan.path}: the cache was still filling when profiling began; give `warmup` the steps that fill it"
+        )
     [sample] = samples_of_run(run.model_copy(update={"benchmarks": []}))
     step_s = sample.values["mean_step_s"]
     events = read_trace(trace) if trace.exists() else None
@@ -119,7 +122,8 @@ def _notes(manifest: Manifest, run: Run, summary: Timeline | None) -> list[str]:
         notes.append("The workload ran no PyTorch operator in its own process, so only its stages are timed.")
     if run.ranks:
         notes.append(f"The timeline and the roofline are those of rank 0, of {len(run.ranks)}.")
-    return notes + [explain(finding) for finding in BusyMachine.in_result(Result(manifest, [run]))]
+    found = remarks.on_result(Result(manifest, [run]))
+    return notes + [explain(finding) for finding in found if isinstance(finding, BusyMachine)]
 
 
 def profile_trace(path: Path, out: Path | None = None, model: str = "") -> Profiles:

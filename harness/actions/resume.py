@@ -1,15 +1,14 @@
 """Begins a result, or finds the one to go on with."""
 
-import shutil
 from pathlib import Path
 
 from harness.actions.conclude import begin
 from harness.errors import InputError
 from harness.project import artifacts_folder
 from harness.records.manifest import MANIFEST, Manifest, Measured
+from harness.records.migrations import SCHEMA_VERSION
 from harness.records.store import Store, readable_results
 from harness.runner import provenance, reopening
-from harness.runner.session import exclusive
 from harness.study.plan import Plan
 
 
@@ -25,28 +24,14 @@ def open_result(plan: Plan, manifest: Measured, out: Path | None, resume: bool) 
         )
     if stored.launcher != manifest.launcher:
         raise InputError(f"{store.folder}: was begun with `{stored.command}`; resume it with the same launcher")
-    if not stored.complete and not stored.groups[0].checks:
-        return _begin_again(store, manifest.model_copy(update={"id": stored.id}))
+    if stored.measured_in_format < SCHEMA_VERSION:
+        raise InputError(f"{store.folder}: was measured by an earlier release; run without --resume")
     here = manifest.machine if manifest.launcher == "local" else None
-    if stored.groups[0].checks:
-        provenance.check_unchanged(stored, manifest.source, here, store.folder)
-        resumed = reopening.resumed(store, plan)
-        if stored.complete and not resumed.complete:
-            reopening.require_outputs(store)
-        reopening.store_resumed(store, resumed)
-    return store
-
-
-def _begin_again(store: Store, manifest: Measured) -> Store:
-    """Format 1 stopped the clock for outputs, so its rounds cannot share an interval with ours. They are set aside."""
-    with exclusive(store):
-        earlier = store.folder / ".format-1"
-        earlier.mkdir(exist_ok=True)
-        shutil.copyfile(store.file(MANIFEST), earlier / MANIFEST)
-        for path in store.folder.iterdir():
-            if path.is_dir() and path != earlier:
-                path.rename(earlier / path.name)
-        store.save(manifest)
+    provenance.check_unchanged(stored, manifest.source, here, store.folder)
+    resumed = reopening.resumed(store, plan)
+    if stored.complete and not resumed.complete:
+        reopening.require_outputs(store)
+    reopening.store_resumed(store, resumed)
     return store
 
 

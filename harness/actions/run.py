@@ -17,7 +17,7 @@ from harness.project import kept_folder
 from harness.quality.golden import read_golden
 from harness.records.manifest import Measured
 from harness.records.run import Run, RunKey
-from harness.runner import provenance
+from harness.runner import leftovers, provenance
 from harness.runner.cluster import parts, slurm
 from harness.runner.process.launches import Launcher
 from harness.runner.process.reports import read_reports
@@ -109,7 +109,7 @@ def describe(request: Request) -> Measured:
     plan = request.plan
     if plan.study.golden:
         read_golden(plan.path.parent / plan.study.golden)
-    manifest = provenance.describe_measuring(plan, request.command(plan.path.name))
+    manifest = leftovers.recalled(plan.folder, provenance.describe_measuring(plan, request.command(plan.path.name)))
     return parts.unplaced(manifest) if request.slurm else manifest
 
 
@@ -120,7 +120,10 @@ def measure(request: Request, out: Path | None, display: Display, *, resume: boo
         Session(request.plan, store, display).run()
         if went_on and (kept := kept_folder() / store.manifest().id).is_dir():
             display.say(f"{kept} is now out of date; keep this result again.")
-        return conclude_once(store)
+        judged = conclude_once(store)
+        if went_on:
+            leftovers.remember(request.plan.folder, store, judged.decision)
+        return judged
     except KeyboardInterrupt:
         if request.from_python:  # whose caller expects its own interrupt
             raise

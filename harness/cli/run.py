@@ -36,12 +36,13 @@ def run(
     ] = None,
     rounds: Annotated[str, Option(metavar="N|auto", help="Rounds, in place of the study's.")] = "",
     steps: Annotated[
-        int | None, Option(min=1, max=1_000_000, metavar="N", help="Measured steps, in place of the study's.")
+        int | None,
+        Option(min=1, max=1_000_000, metavar="N", help="Measured steps in a round, in place of the study's."),
     ] = None,
     twin: Annotated[
-        bool, Option("--twin", help="Enter the baseline again as a candidate, to show the noise floor.")
+        bool, Option("--twin", help="Enter the baseline again, as an A/A control that shows the noise floor.")
     ] = False,
-    quick: Annotated[bool, Option("--quick", help="One round, for a first look. It never recommends.")] = False,
+    quick: Annotated[bool, Option("--quick", help="One round, for a rough figure. It never recommends.")] = False,
     debug: Annotated[
         str | None, Option(metavar="NAME", help="Run this variant once in the foreground, where breakpoints work.")
     ] = None,
@@ -137,16 +138,16 @@ def _print_plan(request: "Request", as_json: bool) -> None:
         loads = [f"{load_name(point)} ({point['requests']} requests)" for point in request.plan.study.load.points]
         print(f"Loads: {', '.join(loads)}")
     print(
-        f"Each run has {manifest.warmup} warm-up and {manifest.steps} measured steps. Target: {manifest.target}.",
-        f"Slurm jobs: {len(shares)}." if shares else f"Mode: {wording.listing(modes)}.",
+        f"Each run has {wording.planned_pace(manifest)}. Target: {manifest.target}.",
+        f"Slurm jobs: {len(shares)}." if shares else f"Mode: {wording.listing([wording.MODES[m] for m in modes])}.",
     )
     print(f"Launches: at least {launches.least:,}, and at most {launches.most:,}.")
-    if manifest.stopping == "looks":
-        print(f"  {launches.usual:,} if every candidate passes its check and is clear after 3 rounds.")
+    if manifest.stops_early:
+        print(f"  {launches.usual:,} if every candidate passes its accuracy run and is clear after 3 rounds.")
         print(f"  {launches.longest:,} if every one takes all {manifest.rounds} rounds.")
     else:
-        print(f"  {launches.usual:,} are the check pass and {wording.count(manifest.rounds, 'round')}.")
-    print("  The rest are made only where needed, such as for the stopwatch, a noise floor or forced tokens.")
+        print(f"  {launches.usual:,} are the accuracy runs and {wording.count(manifest.rounds, 'round')}.")
+    print("  The rest are made only where needed, such as to confirm a winner, or for a noise floor.")
 
 
 def _print_debugged(name: str, ran: "Run", as_json: bool) -> None:

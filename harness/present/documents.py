@@ -27,7 +27,7 @@ def _verdict(manifest: Manifest, variant: Variant, verdict: Verdict, measure: st
         **_summary(verdict),
         "reasons": verdicts.reasons(manifest, verdict),
         "notes": verdicts.notes(verdict),
-        "prices": verdicts.prices(verdict),
+        "prices": verdicts.costs(verdict),
         "checks": [check_document(check) for check in verdict.checks],
         "gate": {**verdict.gate.model_dump(), "reason": verdicts.gate_reason(manifest, verdict)},
         "commit": variant.revision or None,

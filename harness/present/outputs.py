@@ -2,11 +2,11 @@
 
 import math
 
-from harness.analysis.finding import Finding
 from harness.analysis.quality import findings as outputs
 from harness.analysis.quality.metrics import METRICS
 from harness.present import wording
 from harness.present.wording import count, listing, metric
+from harness.records.finding import Finding
 from harness.records.quality import ALONE, UNDER_LOAD, Box
 
 FAULTS = {
@@ -74,7 +74,9 @@ def _damage(found: Finding) -> str | None:
             return f"State may leak through the reset: {found.mismatch or _leaked_frame(found)}"
         case outputs.TimedRunDiffers():
             cause = wording.in_sentence(explain(found.cause) or found.cause.kind)
-            return f"Round {found.round + 1} did not give the outputs of the check pass: {cause}"
+            if found.in_confirmation:
+                return f"In a longer run it did not give the baseline's outputs: {cause}"
+            return f"Round {found.round + 1} did not give the outputs of its accuracy run: {cause}"
         case outputs.BelowBaseline():
             return (
                 f"Agreement with the golden tokens is {metric(found.metric, found.candidate)}, "
@@ -137,6 +139,8 @@ def _too_few_samples(found: outputs.TooFewSamples) -> str:
         return f"{text}. It lies too close to the limit for more steps to settle it"
     if not found.more_steps:
         return f"{text}. More outputs would settle it"
+    if found.inputs and (needed := found.checked_steps + found.more_steps) > found.inputs:
+        return f"{text}. That takes about {needed:,} inputs, and there are {found.inputs:,}"
     more = f"{count(found.more_steps, 'more step')} would, each with an input of its own"
     if found.output in OF_A_SERVER:
         more = f"{count(found.more_steps, 'more prompt')} would"

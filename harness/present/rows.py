@@ -100,17 +100,17 @@ def acceptance_rows(manifest: Manifest, decision: Decision) -> list[Row]:
 def moved_rows(verdicts: Sequence[Verdict]) -> list[Row]:
     """Every measure that moved, by candidate and case."""
     rows = []
-    by_case = any(len({shift.case for shift in verdict.shifts}) > 1 for verdict in verdicts)
+    by_case = any(len({delta.case for delta in verdict.shifts}) > 1 for verdict in verdicts)
     for verdict in verdicts:
-        for shift in verdict.moved:
+        for delta in verdict.moved:
             row = {
                 "Candidate": verdict.name,
-                "Case": shift.case or "all",
-                "Measure": MEASURES[shift.measure].label,
-                "Before": wording.measure(shift.measure, shift.baseline),
-                "After": wording.measure(shift.measure, shift.candidate),
-                "Change": "better" if shift.gain.estimate > 1 else "worse",
-                "Gain": wording.speedup(shift.gain),
+                "Case": delta.case or "all",
+                "Measure": MEASURES[delta.measure].label,
+                "Before": wording.measure(delta.measure, delta.baseline),
+                "After": wording.measure(delta.measure, delta.candidate),
+                "Change": "better" if delta.gain.estimate > 1 else "worse",
+                "Gain": wording.speedup(delta.gain),
             }
             if not by_case:
                 del row["Case"]

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable
 
-from harness.analysis.finding import Effect, Finding, having
 from harness.analysis.quality.findings import CheckFinding
-from harness.analysis.timing.pairing import MARGIN
+from harness.analysis.timing.measures import MEASURES, WHOLE_STEP
+from harness.analysis.timing.pairing import MARGIN, Delta
 from harness.analysis.verdict import rule
 from harness.analysis.verdict.decision import Decision, GateOutcome, Summary, Verdict
+from harness.analysis.verdict.findings.costs import MeetsGoal, OnlyItFits, Regression, SecondaryGain
 from harness.analysis.verdict.findings.speed import ClearsBar, Speed
-from harness.analysis.verdict.findings.trades import OnlyItFits, SideGain
 from harness.present import wording
 from harness.present.findings import explain, gain
+from harness.records.finding import Effect, Finding, having
 from harness.records.manifest import BASELINE, Manifest, Measured, Variant
 from harness.records.policy import Status
 from harness.records.result import Result
 
-MOST_PRICES = 8
+MOST_CLAUSES = 3
+"""Of the costs or gains in one reason. The table of what moved has them all."""
 ADVICE: dict[Status, str] = {
     "recommended": "keep",
     "opt-in": "keep, as an option",
@@ -43,7 +45,7 @@ def told(effect: Effect, findings: Iterable[Finding]) -> list[str]:
     return list(dict.fromkeys(map(explain, having(effect, findings))))
 
 
-def prices(verdict: Verdict) -> list[str]:
+def costs(verdict: Verdict) -> list[str]:
     return told("price", verdict.findings)
 
 
@@ -68,28 +70,51 @@ def all_warnings(decision: Decision) -> list[str]:
     return warnings(decision) + [f"{wording.listing(names, 3)}: {warning}" for warning, names in owners.items()]
 
 
+def grounded(manifest: Manifest, verdict: Verdict) -> dict[str, Finding]:
+    """Each reason, with the finding behind it. The one that gave the status comes first."""
+    if recorded := having("reason", verdict.findings):
+        return {explain(finding): finding for finding in recorded}
+    found: dict[str, Finding] = {}
+    for ground in rule.grounds(verdict.findings):
+        text = _reason(manifest, verdict, ground)
+        found.setdefault(text if text.endswith((".", "?", "!")) else f"{text}.", ground)
+    return found
+
+
 def reasons(manifest: Manifest, verdict: Verdict) -> list[str]:
-    """The one that gave the status comes first."""
-    if recorded := told("reason", verdict.findings):
-        return recorded
-    sentences = [_reason(manifest, verdict, ground) for ground in rule.grounds(verdict.findings)]
-    return [text if text.endswith((".", "?", "!")) else f"{text}." for text in dict.fromkeys(sentences)]
+    return list(grounded(manifest, verdict))
+
+
+def _says_the_same(a: Delta, b: Delta) -> bool:
+    """As a slower mean step, median step and rate do."""
+    of_speed = not MEASURES[a.measure].resource and not MEASURES[b.measure].resource
+    return of_speed and a.case == b.case and 1 / MARGIN < a.gain.estimate / b.gain.estimate < MARGIN
+
+
+def _clauses(findings: list[Finding]) -> str:
+    """Of deltas that say the same, that of the whole step is told, or else the first."""
+    deltas = [each.shift for each in findings if isinstance(each, Regression | SecondaryGain)]
+    deltas.sort(key=lambda delta: delta.measure not in WHOLE_STEP)
+    untold = [delta for index, delta in enumerate(deltas) if any(_says_the_same(delta, d) for d in deltas[:index])]
+    kept = [each for each in findings if not (isinstance(each, Regression | SecondaryGain) and each.shift in untold)]
+    return wording.listing(list(dict.fromkeys(map(explain, kept))), MOST_CLAUSES)
 
 
 def _reason(manifest: Manifest, verdict: Verdict, ground: Finding) -> str:
-    but = f", but {wording.listing(prices(verdict), MOST_PRICES)}" if prices(verdict) else ""
+    but = f", but {_clauses(having('price', verdict.findings))}" if costs(verdict) else ""
     match ground:
         case ClearsBar() if verdict.status == "recommended":
-            worse = any(shift.gain.estimate < 1 for shift in verdict.moved)
+            worse = any(delta.gain.estimate < 1 and delta.moved for delta in verdict.moved)
             cost = f"no cost past {MARGIN - 1:.0%}" if worse else "no measured cost"
             return f"{explain(ground)} with {cost}; the fallback is {_fallback(ground, verdict)}"
         case ClearsBar() | OnlyItFits():
             return explain(ground) + but
-        case SideGain():  # all of them in one sentence
-            gains = [explain(finding) for finding in verdict.findings if isinstance(finding, SideGain)]
+        case SecondaryGain() | MeetsGoal():  # all of them in one sentence
+            gains = _clauses([each for each in verdict.findings if isinstance(each, SecondaryGain | MeetsGoal)])
             if having("win", verdict.findings):
-                return f"The {wording.listing(gains)}"
-            return f"The {wording.listing(gains)}, at a {gain(verdict.speedup, manifest.target == 'capacity')}{but}"
+                return f"The {gains}"
+            speedup = gain(verdict.speedup, manifest.target == "capacity")
+            return f"The {gains}, at a {speedup}{but}"
     return _with_case(manifest, ground)
 
 
@@ -171,10 +196,32 @@ def rounds_made(result: Result) -> str:
     manifest = result.manifest
     if not isinstance(manifest, Measured):
         return wording.count(1 + max((run.round for run in result.imported), default=0), "round")
-    if manifest.stopping == "fixed":
+    if not manifest.stops_early:
         return wording.count(manifest.rounds, "round")
     counts = {len({run.round for run in result.runs_of(v.name)}) for v in manifest.candidates or manifest.variants}
     if not (counts := counts - {0}):
         return "no rounds"
-    most = wording.count(max(counts), "round")
-    return f"{min(counts)} to {most}" if len(counts) > 1 else most
+    return _span(counts, "round")
+
+
+def _span(numbers: set[int], noun: str) -> str:
+    most = wording.count(max(numbers), noun)
+    return f"{min(numbers):,} to {most}" if len(numbers) > 1 else most
+
+
+def pace_made(result: Result) -> str:
+    """Such as "1 warm-up step and 8 measured steps". Cases may differ."""
+    runs = [run for run in result.runs if run.purpose == "timed" and run.ok]
+    if not runs:
+        return "no finished step"
+    warmup, steps = {len(run.steps) - len(run.measured) for run in runs}, {len(run.measured) for run in runs}
+    return f"{_span(warmup, 'warm-up step')} and {_span(steps, 'measured step')}"
+
+
+def confirmations_made(result: Result) -> str:
+    runs = [run for run in result.runs if run.purpose == "confirm" and run.ok and run.variant != BASELINE]
+    if not runs:
+        return ""
+    names = wording.listing(list(dict.fromkeys(run.variant for run in runs)))
+    steps = _span({len(run.steps) for run in runs}, "step")
+    return f"For a confirmation, {names} then ran alone and with no waits, for {steps}."

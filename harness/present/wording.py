@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.timing.measures import MEASURES
-from harness.records.manifest import CompilerCache, Machine, Manifest, Requires
+from harness.records.interval import Interval
+from harness.records.manifest import CompilerCache, Machine, Manifest, Measured, Mode, Requires
 from harness.records.policy import Status
 from harness.records.settings import as_text
-from harness.stats.intervals import Interval
 
 STATUS: dict[Status, str] = {
     "recommended": "Recommended",
@@ -20,9 +20,12 @@ STATUS: dict[Status, str] = {
 COMPILER_CACHE: dict[CompilerCache, str] = {
     "cold": "a cold compiler cache",
     "warm": "a warm compiler cache",
-    "once": "the compiler cache that the check pass had left",
+    "once": "the compiler cache that the accuracy run had left",
 }
+MODES: dict[Mode, str] = {"turns": "interleaved", "solo": "sequential"}
 UNKNOWN = "–"
+TOO_WIDE = 1000
+"""The ends of an interval that spans more than this factor say nothing."""
 
 
 def digits(value: float, significant: int = 3) -> str:
@@ -113,24 +116,38 @@ def in_sentence(label: str) -> str:
     return label if label[1:2].isupper() else label[0].lower() + label[1:]
 
 
-def _factor(value: float) -> str:
-    if 0.1 <= value < 10:
-        return f"{value:.2f}"
-    return digits(value, 2 if value < 1 else 3)
+def _factor(value: float, beside: float | None = None) -> str:
+    """With as many digits as tell it from the value that it stands `beside`."""
+    if not 0.1 <= value < 10:
+        return digits(value, 2 if value < 1 else 3)
+    apart = (n for n in range(2, 7) if beside in (None, value) or f"{value:.{n}f}" != f"{beside:.{n}f}")
+    return f"{value:.{next(apart, 2)}f}"
 
 
 def ratio(value: float) -> str:
     return f"{_factor(value)}×"
 
 
-def bounds(interval: Interval) -> str:
+def bar(value: float) -> str:
+    return ratio(value) if round(value, 2) == value else f"{value:.10g}×"
+
+
+def bounds(interval: Interval, beside: float | None = None) -> str:
     if interval.low is None or interval.high is None:
-        return "no interval" if interval.rounds else "first look"
-    return f"{_factor(interval.low)} to {_factor(interval.high)}"
+        return "no interval" if interval.rounds else "preliminary"
+    if interval.high > TOO_WIDE * interval.low:
+        return "too noisy for an interval"
+    return f"{_factor(interval.low, beside)} to {_factor(interval.high, beside)}"
 
 
-def speedup(interval: Interval | None) -> str:
-    return f"{ratio(interval.estimate)} ({bounds(interval)})" if interval else UNKNOWN
+def speedup(interval: Interval | None, beside: float | None = None) -> str:
+    return f"{_factor(interval.estimate, beside)}× ({bounds(interval, beside)})" if interval else UNKNOWN
+
+
+def planned_pace(manifest: Measured) -> str:
+    warmup = "a calibrated warm-up" if "warmup" in manifest.calibrated else count(manifest.warmup, "warm-up step")
+    steps = "a calibrated number of steps" if "steps" in manifest.calibrated else count(manifest.steps, "measured step")
+    return f"{warmup} and {steps}"
 
 
 def efficiency(interval: Interval) -> str:

@@ -8,22 +8,27 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar, Protocol
 
 from harness.quality import kinds
 from harness.quality.produced import Produced
 from harness.records.outputs import Mark
 from harness.records.quality import OutputComparison, Replay
 
-if TYPE_CHECKING:
-    from harness.quality.scorers import Scorer
+
+class Scoring(Protocol):
+    """One of the user's own scorers."""
+
+    def output_of(self, produced: Produced) -> str | None: ...
+
+    def compare(self, reference: Produced, candidates: Sequence[Produced]) -> list[OutputComparison]: ...
 
 
 @dataclass(frozen=True)
 class Options:
     lpips: bool | Path = False
     """A path names the weights."""
-    scorers: Sequence["Scorer"] = ()
+    scorers: Sequence[Scoring] = ()
 
 
 @dataclass(frozen=True)

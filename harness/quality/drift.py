@@ -18,8 +18,7 @@ from harness.quality.kinds.tokens import agreeing_until_they_part, script
 from harness.quality.produced import Produced
 from harness.records.outputs import Fingerprint, Mark, Outputs
 from harness.records.quality import Fault, OutputComparison, Series
-
-GROSS_AGREEMENT = 0.9
+from harness.thresholds import THRESHOLDS
 
 
 def _sample(fingerprint: Fingerprint) -> NDArray[Any]:
@@ -32,9 +31,9 @@ def _distance(expected: Fingerprint, got: Fingerprint) -> Distance:
     return Distance() if expected.sample == got.sample else distance(_sample(expected), _sample(got))
 
 
-def _tensors(expected: Outputs, got: Outputs) -> Iterator[OutputComparison]:
+def _tensors(expected: Outputs, got: Outputs, shared: Mark | None) -> Iterator[OutputComparison]:
     for name, fingerprints in expected.fingerprints.tensors.items():
-        given, end = got.fingerprints.tensors.get(name, []), _end(expected, "tensors", name)
+        given, end = got.fingerprints.tensors.get(name, []), _end(shared, "tensors", name)
         if given[:end] != fingerprints[:end]:
             comparison, _ = compare_tensors(name, fingerprints[:end], given[:end], _distance)
             if comparison.faults or any(comparison.series["error"].values):
@@ -45,16 +44,25 @@ def _tensors(expected: Outputs, got: Outputs) -> Iterator[OutputComparison]:
             )
 
 
-def _end(expected: Outputs, kind: str, name: str) -> int | None:
-    """Of the calls that both runs share. What follows a longer loop may rightly differ."""
-    return getattr(expected.timed_end, kind).get(name, 0) if expected.timed_end else None
+def _shared(a: Mark, b: Mark) -> Mark:
+    """The calls that two loops of unlike lengths both made. What follows a loop may rightly differ."""
+
+    def fewer(ours: dict[str, int], theirs: dict[str, int]) -> dict[str, int]:
+        return {name: min(count, theirs.get(name, 0)) for name, count in ours.items()}
+
+    named = {"tensors": fewer(a.tensors, b.tensors), "texts": fewer(a.texts, b.texts), "files": fewer(a.files, b.files)}
+    return Mark(frames=min(a.frames, b.frames), tokens=min(a.tokens, b.tokens), **named)
 
 
-def _texts(expected: Outputs, got: Outputs) -> Iterator[OutputComparison]:
+def _end(shared: Mark | None, kind: str, name: str) -> int | None:
+    return getattr(shared, kind).get(name, 0) if shared else None
+
+
+def _texts(expected: Outputs, got: Outputs, shared: Mark | None, truths: bool) -> Iterator[OutputComparison]:
     for name, texts in expected.texts.items():
-        given, end = got.texts.get(name, []), _end(expected, "texts", name)
+        given, end = got.texts.get(name, []), _end(shared, "texts", name)
         if [text.text.split() for text in texts[:end]] != [text.text.split() for text in given[:end]]:
-            yield compare_texts(name, texts[:end], given[:end], truths=False).model_copy(update={"passages": []})
+            yield compare_texts(name, texts[:end], given[:end], truths=truths).model_copy(update={"passages": []})
 
 
 def _by_frame(fingerprints: Sequence[Fingerprint]) -> list[tuple[list[int], NDArray[Any]]]:
@@ -73,7 +81,7 @@ def _frames(
         return
     expected_frames, frames = _by_frame(expected), _by_frame(got)
     if end:
-        expected_frames = expected_frames[: max(len(frames), end.frames, 1)]
+        expected_frames, frames = expected_frames[: end.frames], frames[: end.frames]
     if [size for size, _ in expected_frames] != [size for size, _ in frames]:
         detail = f"there are {len(frames)} frames against {len(expected_frames)}, or their sizes differ"
         yield OutputComparison(kind="frames", faults={"continuity": [Fault(kind="size", detail=detail)]})
@@ -86,8 +94,8 @@ def _frames(
             yield OutputComparison(kind="frames", series={"mse": Series(values=errors)})
 
 
-def _tokens(expected: Outputs, got: Outputs) -> Iterator[OutputComparison]:
-    end = expected.timed_end.tokens if expected.timed_end else None
+def _tokens(expected: Outputs, got: Outputs, shared: Mark | None) -> Iterator[OutputComparison]:
+    end = shared.tokens if shared else None
     tokens, given = expected.tokens[:end], got.tokens[:end]
     if tokens != given and script(tokens) != script(given):
         agreeing = agreeing_until_they_part(tokens, given)
@@ -99,7 +107,7 @@ def _replies(expected: Outputs, got: Outputs) -> Iterator[OutputComparison]:
     for name in got.replies:
         if series := compare_replies(name, expected, got).series.get("forced_agreeing"):
             bounds = METRICS["token_agreement"].bounds
-            if bounds and bounds(series, 1)[1] < GROSS_AGREEMENT:
+            if bounds and bounds(series, 1)[1] < THRESHOLDS.fingerprints.replies:
                 yield OutputComparison(kind="replies", name=name, series={"forced_agreeing": series})
 
 
@@ -107,10 +115,12 @@ def _file_fault(name: str, detail: str) -> OutputComparison:
     return OutputComparison(kind="file", name=name, faults={"file": [Fault(kind="differs", detail=detail)]})
 
 
-def _files(expected: Produced, got: Produced, comparators: Comparators) -> Iterator[OutputComparison]:
+def _files(
+    expected: Produced, got: Produced, comparators: Comparators, shared: Mark | None
+) -> Iterator[OutputComparison]:
     """Equal pictures may be encoded as different bytes, so files that differ are compared in full."""
     for name, expected_blobs in expected.outputs.fingerprints.files.items():
-        end = _end(expected.outputs, "files", name)
+        end = _end(shared, "files", name)
         expected_blobs, blobs = expected_blobs[:end], got.outputs.fingerprints.files.get(name, [])[:end]
         if len(blobs) != len(expected_blobs):
             yield _file_fault(name, f"was given {len(blobs)} times, and not {len(expected_blobs)}")
@@ -120,7 +130,7 @@ def _files(expected: Produced, got: Produced, comparators: Comparators) -> Itera
             continue
         reference = Produced(Outputs(files={name: [a for a, _ in pairs]}), expected.blobs)
         candidate = Produced(Outputs(files={name: [b for _, b in pairs]}), got.blobs)
-        if comparators.unreadable(reference):  # the check pass has said so
+        if comparators.unreadable(reference):  # the accuracy run has said so
             continue
         if problem := comparators.unreadable(candidate):
             yield _file_fault(name, problem)
@@ -128,14 +138,18 @@ def _files(expected: Produced, got: Produced, comparators: Comparators) -> Itera
             yield from comparators.for_file(name, expected).compare(reference, [candidate])[0]
 
 
-def drift(expected: Produced, got: Produced, comparators: Comparators) -> list[OutputComparison]:
+def drift(
+    expected: Produced, got: Produced, comparators: Comparators, *, alike: bool = True, truths: bool = False
+) -> list[OutputComparison]:
+    """`alike` says that the two runs had as many steps. With `truths`, texts that have one are scored against it."""
+    shared = None if alike else _shared(expected.outputs.loop_end, got.outputs.loop_end)
     return [
-        *_frames(expected.outputs.fingerprints.frames, got.outputs.fingerprints.frames, expected.outputs.timed_end),
-        *_tokens(expected.outputs, got.outputs),
-        *_tensors(expected.outputs, got.outputs),
+        *_frames(expected.outputs.fingerprints.frames, got.outputs.fingerprints.frames, shared),
+        *_tokens(expected.outputs, got.outputs, shared),
+        *_tensors(expected.outputs, got.outputs, shared),
         *_replies(expected.outputs, got.outputs),
-        *_texts(expected.outputs, got.outputs),
-        *_files(expected, got, comparators),
+        *_texts(expected.outputs, got.outputs, shared, truths),
+        *_files(expected, got, comparators, shared),
     ]
 
 

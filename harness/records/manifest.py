@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Final, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -15,6 +15,8 @@ BASELINE = "baseline"
 
 Change = Literal["decoder", "cache", "compilation", "cuda-graphs", "attention", "port", "presentation"]
 Mode = Literal["turns", "solo"]
+INTERLEAVED: Final = "turns"
+SEQUENTIAL: Final = "solo"
 CompilerCache = Literal["cold", "warm", "once"]
 CLASSES = (
     "operator-fusion", "cuda-graph-coverage", "communication-compute-overlap", "kv-cache-layout", "kernel-selection",
@@ -105,7 +107,10 @@ class Variant(Record):
     """Its own server's command or address, if not the study's."""
     command: str = ""
     """Its own, if the workload is a command."""
+    leftovers: list[str] = Field(default_factory=list)
+    """Files that show that a cache of results, which it filled in an earlier study, is still there."""
     twin: bool = False
+    """It is the baseline again, as an A/A control."""
     hypothesis: bool = False
     not_run: str = ""
     """Why this machine could not run it."""
@@ -145,12 +150,12 @@ class Group(Record):
     candidates: list[str]
     machine: Machine = Machine()
     checks: str = ""
-    """The name under which its check pass is filed. Groups on one machine share one. Format 1 had none."""
+    """Its accuracy runs and confirmations are filed under this. Groups on one machine share it. Format 1 had none."""
 
     @property
-    def solo_name(self) -> str:
-        """Of the group on the same machine that runs solo, and under which the stopwatch's runs are filed."""
-        return self.name.replace("turns", "solo")
+    def sequential_name(self) -> str:
+        """Of the group on the same machine whose runs come one after another."""
+        return self.name.replace(INTERLEAVED, SEQUENTIAL)
 
 
 class Lineup(Record):
@@ -265,11 +270,6 @@ class Manifest(Stored):
         return False
 
     @property
-    def checked_steps(self) -> int:
-        """Those whose outputs were compared, warm-up included."""
-        return 0
-
-    @property
     def terms_digest(self) -> str:
         """Without defaults, so that a later release's new keys leave it as it is."""
         terms = [
@@ -302,20 +302,25 @@ class Measured(Launched):
     origin: Literal["measured"] = "measured"
     launcher: Literal["local", "slurm"] = "local"
     rounds: int = 1
-    """For each candidate. With looks, the most that one may get."""
+    """For each candidate. With `rounds: auto`, the most that one may get."""
+    calibrated: list[Literal["warmup", "steps"]] = Field(default_factory=list)
+    """What the study leaves to us. `warmup` and `steps` are then those of the accuracy run."""
     check_steps: int = 0
-    """The measured steps of the check pass, if more than a timed run's. The further ones' times are not stored."""
+    """The measured steps of the accuracy run, if the study gives them or its workload needs more."""
     stopping: Literal["fixed", "looks"] = "fixed"
     """`looks` is `rounds: auto`: each candidate stops once it is settled, and the intervals allow for that."""
     budget_s: Positive | None = None
     gives_up: bool = True
-    """Whether a candidate stops once it is unlikely to be settled. Resuming such a one turns this off."""
+    """Whether a candidate may stop for futility. Resuming such a one turns this off."""
     rivals: int = 0
     """In one part of a result, how many candidates the other parts have."""
-    whole_steps: list[str] = Field(default_factory=list)
-    """The variants whose turns end only where a step does. With the baseline among them, all."""
+    short_turns: bool = True
     latest_round: Lineup | None = None
     """While it is unfinished. A round that was cut short is run again with the same candidates."""
+    reached: dict[str, int] = Field(default_factory=dict)
+    """By case, the steps of the longest confirmation that was begun. One that was cut short has still met inputs."""
+    ran_out: dict[str, int] = Field(default_factory=dict)
+    """By case, after how many steps the baseline stopped, in a run that was longer than the study asks for."""
     chain: bool = False
     """The candidates are successive commits, each timed against the last one kept."""
     quick: bool = False
@@ -326,17 +331,25 @@ class Measured(Launched):
     """Whether the workload is a server, and whether any was one that we did not start."""
     of_commands: bool = False
     """Whether each step is one execution of a command."""
+    of_functions: bool = False
+    """Whether each step calls a function, which sees no input before its step."""
     groups: Annotated[list[Group], Field(min_length=1)]
     checked: bool = False
-    """The check pass has been scored."""
+    """The accuracy runs have been scored."""
+    measured_in_format: int = 3
+    """Results before format 3 have no confirmations, and cannot be resumed."""
+    vouched: list[str] = Field(default_factory=list)
+    """In format 2, the candidates that passed its own checks of timing, which stand in for a confirmation."""
+    retired: Settings = Field(default_factory=dict)
+    """What an earlier format recorded, and nothing reads any more."""
+
+    @property
+    def stops_early(self) -> bool:
+        return self.stopping == "looks"
 
     @property
     def is_chain(self) -> bool:
         return self.chain
-
-    @property
-    def checked_steps(self) -> int:
-        return self.warmup + (self.check_steps or self.steps)
 
     def group_of(self, variant: str) -> Group:
         return next((group for group in self.groups if variant in group.candidates), self.groups[0])

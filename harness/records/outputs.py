@@ -91,8 +91,8 @@ class Outputs(Record):
     divergences: list[tuple[int, int, int, Number, Number]] = Field(default_factory=list)
     """In the others: step, position and sequence, the KL divergence from that distribution, and how far the logit of
     the token chosen lies under the highest there."""
-    timed_end: Mark | None = None
-    """In a check pass that is longer than a timed run, where that would have ended its loop."""
+    loop_end: Mark = Mark()
+    """What follows may rightly differ between runs of unlike lengths."""
     window: Mark | None = None
     resets: list[Mark] = Field(default_factory=list)
     fingerprints: Fingerprints = Fingerprints()

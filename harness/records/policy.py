@@ -34,7 +34,7 @@ class Lowering(Record):
 
 
 def default_limits() -> dict[Kind, dict[str, float]]:
-    """docs/method.md shows how the limits on sharpness, flicker and local damage were calibrated."""
+    """docs/reference/metrics.md shows how the limits on sharpness, flicker and local damage were calibrated."""
     return {
         "exact": {"psnr_db": 40, "sharpness": 0.7, "patch_error": 32, "seam_error": 8, "token_agreement": 0.99},
         "approximate": {

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from harness.records.manifest import Manifest
+from harness.records.manifest import INTERLEAVED, SEQUENTIAL, Manifest
 from harness.records.profile import Profile
 from harness.records.quality import Quality
 from harness.records.run import Purpose, Reported, Run
@@ -51,7 +51,7 @@ class Result:
         return [run for run in self.every_run(variant, purpose) if group in (None, run.group)]
 
     def every_run(self, variant: str, purpose: Purpose = "timed") -> list[Run]:
-        """With those that give no figures: the stopwatch's, and turns that it did not bear out."""
+        """With those that give no figures, such as interleaved ones of a variant that then ran sequentially."""
         return self._runs.get((variant, purpose), [])
 
     def runs_beside(self, variant: str, *, partner: str = "") -> list[Run]:
@@ -60,7 +60,7 @@ class Result:
         if not group or not group.checks:
             return self.runs_of(variant, partner=partner)
         part = group.checks.removesuffix("check")
-        return [run for run in self.every_run(variant) if run.group in (f"{part}turns", f"{part}solo")]
+        return [run for run in self.every_run(variant) if run.group in (part + INTERLEAVED, part + SEQUENTIAL)]
 
     def quality_of(self, variant: str, *, partner: str = "") -> list[Quality]:
         group = self._filed_under(partner or variant, "check")

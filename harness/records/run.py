@@ -10,7 +10,8 @@ from harness.records.quality import OutputComparison
 from harness.records.steps import Steps
 
 Outcome = Literal["ok", "crashed", "hung", "timed-out", "ended-early", "out-of-memory"]
-Purpose = Literal["check", "timed", "forced", "capacity", "kernels", "long"]
+Purpose = Literal["check", "timed", "forced", "capacity", "kernels", "confirm", "long"]
+"""`check` is the accuracy run, and `timed` a run of a round. Only format 2 has `long`."""
 
 
 @with_config(Record.model_config)
@@ -108,7 +109,7 @@ class RunKey(Record):
     round: int = 0
     purpose: Purpose = "timed"
     size: int | None = None
-    """The value tried, in a capacity search; the measured steps, in a long run."""
+    """The value tried, in a capacity search."""
 
     @property
     def log(self) -> str:
@@ -120,6 +121,7 @@ class RunKey(Record):
         numbered = {
             "check": f"run{self.round + 1}",
             "timed": f"round{self.round + 1}",
+            "confirm": f"confirm{self.round + 1}",
             "capacity": f"size{self.size}",
             "long": f"long{self.size}",
         }
@@ -134,20 +136,18 @@ class Run(RunKey, Stored):
     startup_s: Seconds | None = None
     """From launch to the first step."""
     first_output_s: Seconds | None = None
-    wind_down_s: Seconds | None = None
+    teardown_s: Seconds | None = None
     """From the last step until the workload had returned, and its threads and exit handlers had ended."""
-    storing_s: Seconds = 0
-    """In the check pass, how long the clock was stopped during the measured steps."""
-    crowded_s: Seconds = 0
-    """In the check pass, how long its threads waited for a core during those steps."""
-    idle_s: Seconds = 0
-    """In the check pass, how long those steps' own thread neither ran nor waited for a core."""
+    steps_done: int = 0
+    """In a run that failed."""
+    first_new: int = 0
+    """In a confirmation, the step from which its times count."""
+    input_count: int | None = None
+    """How many inputs the workload gave to `probe.each`."""
     pause_points: int = 0
-    """The tokens and ends of stages at which a turn may end: in a usual step of the check pass, or else as told."""
+    """The tokens and ends of stages at which a turn may end: in a usual step of the accuracy run, or else as told."""
     compiled: bool = False
-    """In the check pass, whether it found its compiler cache empty, and left something in it."""
-    compiled_in_steps: bool = False
-    """In the check pass, whether that cache grew during the measured steps."""
+    """In the accuracy run, whether it found its compiler cache empty, and left something in it."""
     steps: Steps = Field(default_factory=Steps)
     produced: list[Delivery] = Field(default_factory=list)
     presented: list[Delivery] = Field(default_factory=list)
@@ -158,8 +158,6 @@ class Run(RunKey, Stored):
     """The peak of its process tree, over the measured steps."""
     has_children: bool = False
     """Whether it started other processes."""
-    has_threads: bool = False
-    """In the check pass, whether other Python threads worked during the measured steps."""
     background: bool = False
     """Whether its threads or children kept working while its steps waited."""
     gpus: list[GpuUse] = Field(default_factory=list)
@@ -183,16 +181,17 @@ class Run(RunKey, Stored):
     outputs_digest: str = ""
     """Without the user's own scores."""
     drift: list[OutputComparison] = Field(default_factory=list)
-    """In a timed run, the outputs whose fingerprints differ from the check pass's."""
+    """In a timed run, the outputs whose fingerprints differ from the accuracy run's or, in a confirmation, from
+    the baseline's."""
     repeats: list[int] = Field(default_factory=list)
-    """In the check pass, the steps whose outputs equal an earlier step's."""
-    files_read: list[str] = Field(default_factory=list)
-    """In the check pass, the files that measured steps read, and that were there before the run."""
+    """In an accuracy run or a confirmation, the steps that repeat an earlier one's outputs and, if known, its input."""
     busy_cores: float | None = None
     """Cores that other programs used during this run's round."""
     warnings: list[str] = Field(default_factory=list)
     environment: Environment | None = None
-    """Recorded in the check pass, and in the first round after a study is resumed."""
+    """Recorded in the accuracy run, and in the first round after a study is resumed."""
+    retired: Settings = Field(default_factory=dict)
+    """What an earlier format recorded, and nothing reads any more."""
 
     @property
     def ok(self) -> bool:
@@ -201,9 +200,6 @@ class Run(RunKey, Stored):
     @property
     def path(self) -> str:
         return f"runs/{self.stem}.json"
-
-    def cut_to(self, steps: int) -> "Run":
-        return self.model_copy(update={"steps": self.steps[:steps]})
 
     @property
     def peak_rss_bytes(self) -> int:
@@ -219,3 +215,32 @@ class Run(RunKey, Stored):
     def steady(self) -> Steps:
         """The steps that count."""
         return self.steps.in_phase("steady")
+
+
+class Failure(Record):
+    """A run that did not get through."""
+
+    outcome: Outcome
+    case: str
+    round: int
+    error: str
+    in_check: bool = False
+    in_confirmation: bool = False
+    size: int | None = None
+    """In a capacity search."""
+    log: str = ""
+    """Its path in the result."""
+    file: str = ""
+    """Where another tool's result file is what reports the failure."""
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Failure":
+        file = run.benchmarks[0].file if run.benchmarks else ""
+        facts = run.model_dump(include={"outcome", "case", "round", "error", "size"})
+        return cls(
+            **facts, in_check=run.purpose == "check", in_confirmation=run.purpose == "confirm", log=run.log, file=file
+        )
+
+    @classmethod
+    def of_benchmark(cls, benchmark: Reported) -> "Failure":
+        return cls(outcome="crashed", **benchmark.model_dump(include={"case", "round", "error", "file"}))

@@ -65,6 +65,10 @@ class Steps(Sequence[Step]):
     def in_phase(self, *phases: Phase) -> "Steps":
         return self.only([index for index in self.indexes if self._phases[index] in phases])
 
+    def since(self, first: int, end: float = math.inf) -> "Steps":
+        """Those from one index in their run, and before another."""
+        return self[bisect.bisect_left(self.indexes, first) : bisect.bisect_left(self.indexes, end)]
+
     @property
     def after_warmup(self) -> "Steps":
         return self[bisect.bisect(self.indexes, False, key=lambda index: self._phases[index] != "warmup") :]

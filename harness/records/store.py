@@ -90,7 +90,7 @@ class Store:
                 "upgrade perfledger"
             )
         try:
-            return upgrade(relative, document, version)
+            return upgrade(relative, document, version, lambda: self._document(VERDICT) if self.decided else {})
         except (LookupError, TypeError, ValueError, AttributeError):
             raise _damaged(path, f"it does not follow format version {version}") from None
 

@@ -1,4 +1,4 @@
-"""What each run is told, given its purpose and what the check pass showed."""
+"""What each run is told, given its purpose and what the accuracy run showed."""
 
 from statistics import fmean
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 from harness.records.manifest import BASELINE
 from harness.records.run import Run, RunKey
 from harness.runner.journal import Journal
-from harness.runner.process.launches import Launch, Launcher, longer_check
+from harness.runner.process.launches import Launch, Launcher
 from harness.runner.process.turns import TURN_S
+from harness.runner.schedule.actions import Stretch
+from harness.runner.schedule.pace import pace_of
 from harness.runner.scoring.scoring import Scoring
 from harness.worker.job import SCANNED_VALUES
 
@@ -26,9 +28,9 @@ class Briefing:
         return {run.variant: run for run in checks if run.ok and not run.round}
 
     def share_of_a_step(self, case: str) -> float:
-        """That makes one turn. A pause on a GPU would wait for the device, and erase overlap with it."""
+        """That makes one turn."""
         check = self._checks(case).get(BASELINE)
-        if not check or check.gpus or check.pause_points < 2 or BASELINE in self._journal.manifest.whole_steps:
+        if not check or check.pause_points < 2 or not self._journal.manifest.short_turns:
             return 1
         step_s = fmean(check.measured.seconds)
         return TURN_S / step_s if step_s > 2 * TURN_S else 1
@@ -37,23 +39,33 @@ class Briefing:
         match key.purpose:
             case "kernels":
                 return self._launcher.launch(key, warmup=0, steps=1, kernels=True)
-            case "long":
-                return self._launcher.launch(key, watch_tree=False, steps=key.size)
             case "check":
                 return self.check(key, describe=self._describes(key))
             case "timed":
-                return self._timed(key, takes_turns)
+                short_turns = takes_turns and self.share_of_a_step(key.case) < 1
+                return self._timed(
+                    key,
+                    keep_files=self._scoring.becomes_reference(key),
+                    takes_turns=takes_turns,
+                    pause_points=self._checks(key.case)[key.variant].pause_points if short_turns else 0,
+                    **pace_of(self._journal.result, key.case)._asdict(),
+                )
         return self._launcher.launch(key)
 
+    def confirmation(self, key: RunKey, stretch: Stretch) -> Launch:
+        warmup, seed = pace_of(self._journal.result, key.case).warmup, f"{self._journal.manifest.id} {key.round}"
+        return self._timed(key, warmup=warmup, steps=stretch.end - warmup, first_new=stretch.first, seed=seed)
+
     def check(self, key: RunKey, **job: Any) -> Launch:
-        """The baseline's first run is the one whose logits the others are set against."""
-        manifest, logits = self._journal.manifest, None
+        """The baseline's first run sets the length of the others, and its logits are what theirs are set against."""
+        logits, length = None, self._launcher.accuracy_length(may_end_early=key.variant == BASELINE)
         if baseline := self._checks(key.case).get(BASELINE):
             sketches = self._journal.store.outputs(baseline).logits
             logits = str(self._launcher.blobs / sketches.blob) if sketches else None
+            length |= {"steps": len(baseline.measured), "enough_s": 0}
         elif key.variant == BASELINE:
             logits = ""
-        return self._launcher.launch(key, logits=logits, **longer_check(manifest.steps, manifest.check_steps), **job)
+        return self._launcher.launch(key, logits=logits, **length, **job)
 
     def _describes(self, key: RunKey) -> bool:
         """Its software, once each time that a study is begun or resumed."""
@@ -61,18 +73,13 @@ class Briefing:
         self._described.add((key.variant, key.case))
         return first
 
-    def _timed(self, key: RunKey, takes_turns: bool) -> Launch:
+    def _timed(self, key: RunKey, **job: Any) -> Launch:
         checks = self._checks(key.case)
-        check = checks[key.variant]
-        short_turns = takes_turns and self.share_of_a_step(key.case) < 1
-        pauses = short_turns and not check.gpus and key.variant not in self._journal.manifest.whole_steps
         fastest_s = min(fmean(run.measured.seconds) for run in checks.values())  # so that all variants pay alike
         return self._launcher.launch(
             key,
-            watch_tree=check.has_children,
-            keep_files=self._scoring.becomes_reference(key),
+            watch_tree=checks[key.variant].has_children,
             describe=self._describes(key),
-            takes_turns=takes_turns,
-            pause_points=check.pause_points if pauses else 0,
             scanned_values=max(SCANNED_VALUES, round(fastest_s * SCAN_SHARE * 1e9)),
+            **job,
         )

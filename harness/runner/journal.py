@@ -18,9 +18,9 @@ from harness.records.store import Store, write_atomically
 from harness.runner.host.nvml import GpuMonitor
 from harness.runner.process.reports import Ending
 
-FREE_TEXT = {"error", "defaults", "resolved", "warnings", "environment", "files_read"}
+FREE_TEXT = {"error", "defaults", "resolved", "warnings", "environment"}
 PRINTED = "what it printed"
-NO_PART_OF_THE_DIGEST = {"pieces", "scores", "score_sizes", "logits", "divergences"}
+NO_PART_OF_THE_DIGEST = {"pieces", "scores", "score_sizes", "logits", "divergences", "loop_end"}
 
 
 class Journal:

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable
 from typing import Protocol, Self
 
-from harness.worker.job import Job
-
 SILENCE_S = 20
 
 
@@ -25,8 +23,8 @@ class Display(Progress, Protocol):
     def say(self, message: str) -> None: ...
 
 
-def steps_done(steps: int, job: Job) -> str:
-    return f"{steps:,} of {job.all_steps:,} steps done"
+def steps_done(steps: int, all_steps: int) -> str:
+    return f"{steps:,} of {all_steps:,} steps done"
 
 
 def _clock(seconds: float) -> str:
@@ -86,7 +84,7 @@ class ProgressLog:
         self._write(f"{': '.join(filter(None, (self._title, self._doing))) or 'Starting'} ({facts})")
 
     def _times(self) -> str:
-        """With `rounds: auto`, what is left is up to the next look."""
+        """With `rounds: auto`, what is left is up to the next interim analysis."""
         now = time.monotonic()
         elapsed_s, done = now - self._began, self._runs * self._share
         if not self._runs_left or not self._runs_done + done:

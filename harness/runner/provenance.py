@@ -10,22 +10,33 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from harness.analysis.timing.solo import SoloReason
-from harness.analysis.verdict.stopping import MOST_ROUNDS
 from harness.errors import InputError
 from harness.git.commands import ask_git, fingerprint
 from harness.privacy import Scrubber
 from harness.project import kept_folder
 from harness.records.base import as_typed, digest, slug
-from harness.records.manifest import BASELINE, Case, Group, Machine, Manifest, Measured, Profiled, Source, Variant
+from harness.records.manifest import (
+    BASELINE,
+    INTERLEAVED,
+    Case,
+    Group,
+    Machine,
+    Manifest,
+    Measured,
+    Profiled,
+    Source,
+    Variant,
+)
 from harness.runner.host import machine, requirements
-from harness.runner.schedule.groups import sent_solo
+from harness.runner.schedule.groups import GoSequential, regrouped
 from harness.study.plan import Plan
 from harness.study.rejudge import measured_part
 from harness.study.terms import policy_of
 from harness.study.usage import needs_folder, usage_of
-from harness.study.workload import FUNCTIONS
+from harness.study.workload import FUNCTIONS, FUNCTIONS_FILE
+from harness.thresholds import THRESHOLDS
 
+PACE: tuple[Literal["warmup", "steps"], ...] = ("warmup", "steps")
 CODE = (".py", ".yaml", ".yml", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
 
 
@@ -128,18 +139,20 @@ def describe_source(plan: Plan) -> Source:
 
 def _first_group(plan: Plan, variants: list[Variant], here: Machine, prefix: str) -> Group:
     names = [variant.name for variant in variants[1:] if not variant.not_run and not variant.hypothesis]
-    mode = "turns" if plan.study.mode == "auto" else plan.study.mode
+    mode = INTERLEAVED if plan.study.mode == "auto" else plan.study.mode
     reason = "" if plan.study.mode == "auto" else "The study asks for it."
     return Group(name=prefix + mode, mode=mode, reason=reason, candidates=names, machine=here, checks=f"{prefix}check")
 
 
-def _solo_from_the_start(plan: Plan, group: Group) -> SoloReason | None:
+def _sequential_from_the_start(plan: Plan, group: Group) -> GoSequential | None:
     if plan.endpoints:
-        return SoloReason("server", [BASELINE]) if group.mode == "turns" else None
+        return GoSequential([BASELINE], "Servers cannot be interleaved.") if group.mode == INTERLEAVED else None
     if plan.study.mode == "auto" and plan.study.target in ("cadence", "capacity"):
-        return SoloReason("target", [BASELINE])
+        return GoSequential([BASELINE], f"The target is {plan.study.target}.")
     several = [name for name in (BASELINE, *group.candidates) if plan.variant(name).ranks > 1]
-    return SoloReason("ranks", several) if several and group.mode == "turns" else None
+    return (
+        GoSequential(several, "Several ranks cannot be interleaved.") if several and group.mode == INTERLEAVED else None
+    )
 
 
 def _stored_variants(plan: Plan, source: Source, here: Machine) -> list[Variant]:
@@ -180,8 +193,8 @@ def _launched(plan: Plan, command: str) -> dict[str, Any]:
         "cases": [Case(name=case.name, inputs=scrub(case.inputs), smoke=case.smoke) for case in plan.cases],
         "variants": _stored_variants(plan, source, here),
         "fps": study.fps or min(study.goal.fps or 8, 240),
-        "warmup": study.warmup,
-        "steps": study.steps,
+        "warmup": plan.warmup,
+        "steps": plan.steps,
     }
 
 
@@ -198,20 +211,22 @@ def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
         **shared,
         compiler_cache=plan.compiler_cache,
         check_steps=plan.check_steps,
-        rounds=MOST_ROUNDS if study.rounds == "auto" else study.rounds,
+        rounds=THRESHOLDS.rounds.most if study.rounds == "auto" else study.rounds,
         stopping="looks" if study.rounds == "auto" else "fixed",
         budget_s=study.budget_s if study.rounds == "auto" else None,
-        whole_steps=[] if study.short_turns else [BASELINE],
+        calibrated=[key for key in PACE if getattr(study, key) is None],
+        short_turns=study.short_turns,
         chain=plan.chain,
         quick=plan.quick,
         partial=plan.partial,
         capacity_setting=study.capacity.setting if study.capacity else "",
         servers=_servers(plan),
         of_commands=bool(plan.workload.command) and not plan.endpoints,
+        of_functions=bool(plan.workload.file and plan.workload.file.name == FUNCTIONS_FILE),
         groups=[_first_group(plan, shared["variants"], shared["machine"], prefix)],
     )
-    if reason := _solo_from_the_start(plan, manifest.groups[0]):
-        return manifest.model_copy(update={"groups": sent_solo(manifest, reason)})
+    if reason := _sequential_from_the_start(plan, manifest.groups[0]):
+        return manifest.model_copy(update={"groups": regrouped(manifest, reason)})
     return manifest
 
 

@@ -4,21 +4,18 @@ import dataclasses
 
 from harness.analysis.verdict.decide import decide
 from harness.analysis.verdict.decision import Verdict
-from harness.analysis.verdict.findings.evidence import NoStopwatch
-from harness.analysis.verdict.findings.shortcuts import NoLongRun
-from harness.analysis.verdict.stopping import LOOKS, next_look
+from harness.analysis.verdict.findings.lasting import Unconfirmed
 from harness.errors import InputError
 from harness.records.manifest import Measured
 from harness.records.store import VERDICT, Store
 from harness.runner.session import exclusive
+from harness.stats.sequential import ANALYSES, next_analysis
 from harness.study.plan import Plan
 from harness.study.rejudge import Revision
 
 
 def _wants_rounds(verdict: Verdict) -> bool:
-    return verdict.standing == "open" or any(
-        isinstance(finding, NoStopwatch | NoLongRun) for finding in verdict.findings
-    )
+    return verdict.standing == "open" or any(isinstance(finding, Unconfirmed) for finding in verdict.findings)
 
 
 def _going_on(store: Store, manifest: Measured) -> Measured:
@@ -28,8 +25,8 @@ def _going_on(store: Store, manifest: Measured) -> Measured:
     changes: dict[str, object] = {}
     if "hopeless" in standings:
         changes["gives_up"] = False
-    if "at-last-look" in standings and manifest.rounds < max(LOOKS):
-        changes |= {"rounds": next_look(manifest.rounds), "gives_up": False}
+    if "at-last-look" in standings and manifest.rounds < max(ANALYSES):
+        changes |= {"rounds": next_analysis(manifest.rounds), "gives_up": False}
     if changes or any(map(_wants_rounds, verdicts)):
         return manifest.model_copy(update={**changes, "complete": False})
     return manifest
@@ -39,8 +36,6 @@ def resumed(store: Store, plan: Plan) -> Measured:
     """The manifest that resuming would store."""
     manifest = Revision(plan.document).applied_to(store.manifest())
     assert isinstance(manifest, Measured)
-    if manifest.stopping == "fixed":
-        return manifest
     manifest = manifest.model_copy(update={"budget_s": plan.study.budget_s})
     return _going_on(store, manifest) if manifest.complete else manifest
 

@@ -4,14 +4,13 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from harness.analysis.verdict.decision import Verdict
 from harness.errors import InputError, JobError
-from harness.present import verdicts, wording
-from harness.present.solo import why_solo
-from harness.records.manifest import BASELINE, Lineup
+from harness.present import verdicts
+from harness.records.manifest import BASELINE, INTERLEAVED, SEQUENTIAL, Lineup
 from harness.records.policy import Status
 from harness.records.run import Run, RunKey
 from harness.records.store import Store
@@ -26,12 +25,12 @@ from harness.runner.process.turns import Start, baseline_broke, run_alone, take_
 from harness.runner.process.worker import Worker
 from harness.runner.progress import Display, Progress
 from harness.runner.schedule import outlook
-from harness.runner.schedule.actions import Action, GoSolo, Round, Score, Single, TakeWholeSteps
-from harness.runner.schedule.groups import sent_solo
+from harness.runner.schedule.actions import Action, Confirm, Round, Score, Single
+from harness.runner.schedule.groups import GoSequential, regrouped
 from harness.runner.schedule.state import Limits
 from harness.runner.scoring.scorers import scorers_of
 from harness.runner.scoring.scoring import Scoring
-from harness.runner.titles import title_of_round, title_of_run
+from harness.runner.titles import title_of_confirmation, title_of_round, title_of_run
 from harness.study.plan import Plan
 
 
@@ -53,11 +52,21 @@ def exclusive(store: Store) -> Iterator[None]:
 
 
 def runs_in(action: Action) -> int:
+    if isinstance(action, Confirm):
+        return len(action.variants) * len(action.stretches)
     return len(action.variants) if isinstance(action, Round) else int(isinstance(action, Single))
 
 
 def _calling_a_scorer(display: Display) -> Progress:
     return lambda *_, **__: display(doing="calling a scorer")
+
+
+class Watched(NamedTuple):
+    """A run that has ended, with what was seen of the machine meanwhile."""
+
+    ending: Ending
+    monitor: GpuMonitor
+    busy_cores: float
 
 
 class Session:
@@ -91,14 +100,14 @@ class Session:
         study, budget_s = self.plan.study, self.journal.manifest.budget_s
         search = (study.capacity.setting, study.capacity.max) if study.capacity else None
         out_of_time = budget_s is not None and time.perf_counter() - self._began > budget_s
-        limits = Limits(machine.free_memory_bytes(), study.mode == "turns", search, out_of_time)
+        limits = Limits(machine.free_memory_bytes(), study.mode == INTERLEAVED, search, out_of_time)
         self.scoring.add_rounds()
         ahead = outlook(self.journal.result, limits)
         self._announce(ahead.settled)
         return ahead.actions
 
     def _runs_left(self, actions: list[Action]) -> int:
-        """A check pass with more steps than a timed run is counted by itself: its pace is not that of the rounds."""
+        """Accuracy runs with more steps than usual are counted by themselves: their pace is not that of the rounds."""
         if self.journal.manifest.check_steps and Score() in actions:
             actions = actions[: actions.index(Score())]
         return sum(map(runs_in, actions))
@@ -110,8 +119,8 @@ class Session:
                 self.display.say(verdicts.announcement(self.journal.manifest, verdict))
 
     def _may_run_again(self) -> list[str]:
-        """New limits can reopen any candidate of a result with looks. Only a cache that holds something is kept."""
-        if self.journal.manifest.stopping == "fixed":
+        """New limits can reopen any candidate under `rounds: auto`. Only a cache that holds something is kept."""
+        if not self.journal.manifest.stops_early:
             return []
         return [run.variant for run in self.journal.runs.values() if run.compiled]
 
@@ -120,21 +129,18 @@ class Session:
         match action:
             case Single(key):
                 self.display.begin(title_of_run(manifest, key), 1, runs_left)
-                self._run_alone(self.briefing.launch(key))
+                self._save([self._run_alone(self.briefing.launch(key))])
                 self.scoring.check_ready()
             case Score():
                 self.display.begin("Comparing outputs", 0, runs_left)
                 self.scoring.score(self.display)
                 self.journal.revise(checked=True)
-            case GoSolo(reason):
-                if why := why_solo(reason, manifest.target):
-                    self.display.say(f"{why} Measuring solo.")
-                self.journal.revise(groups=sent_solo(manifest, reason), latest_round=self._lineup_without(reason.names))
-            case TakeWholeSteps(names=names):
-                self.display.say(f"{wording.listing(names)} gained from waiting within a step. Taking whole steps.")
-                self.journal.revise(latest_round=self._lineup_without(names))
-                self.journal.discard(action.voids)
-                self.journal.revise(whole_steps=manifest.whole_steps + names)
+            case GoSequential(names, reason):
+                if reason:
+                    self.display.say(f"{reason} Measuring sequentially.")
+                self.journal.revise(groups=regrouped(manifest, action), latest_round=self._lineup_without(names))
+            case Confirm():
+                self._confirm(action, runs_left)
             case Round(lineup):
                 if lineup != manifest.latest_round:
                     self.journal.revise(latest_round=lineup)
@@ -142,18 +148,18 @@ class Session:
                 self._measure(action)
 
     def _lineup_without(self, names: list[str]) -> Lineup | None:
-        """Those that leave their turns do not finish the round that is under way."""
+        """Those that stop being interleaved do not finish the round that is under way."""
         manifest = self.journal.manifest
         lineup = manifest.latest_round
-        if not lineup or lineup.mode == "solo":
+        if not lineup or lineup.mode == SEQUENTIAL:
             return lineup
         staying = [name for name in lineup.candidates if name not in names]
         if BASELINE in names or not staying or manifest.chain:
             return None
         return lineup.model_copy(update={"candidates": staying})
 
-    def _run_alone(self, launch: Launch) -> Ending:
-        cache, first = Path(launch.job.compiler_cache), not self.journal.result.every_run(launch.key.variant, "check")
+    def _run_alone(self, launch: Launch) -> Watched:
+        cache, first = launch.compiler_cache, not self.journal.result.every_run(launch.key.variant, "check")
         if first:
             shutil.rmtree(cache, ignore_errors=True)  # a run that was cut short may have begun to fill it
         with GpuMonitor() as monitor:
@@ -161,34 +167,69 @@ class Session:
             ending = run_alone(launch, self.display, self._start)
         if first and any(path.is_file() for path in cache.rglob("*")):
             ending = ending.revised(compiled=True)
-        self._save([ending], monitor, meter)
-        return ending
+        return Watched(ending, monitor, meter.busy_cores())
 
     def _run_forced(self, key: RunKey, script: list[list[list[int]]]) -> Run:
-        self._run_alone(self.briefing.check(key, forced=script))
+        self._save([self._run_alone(self.briefing.check(key, forced=script))])
         return self.journal.runs[key.stem]
+
+    def _one_by_one(self, launches: Sequence[Launch]) -> list[Watched]:
+        ended: list[Watched] = []
+        for launch in launches:
+            self.display(len(ended) / len(launches))
+            ended.append(self._run_alone(launch))
+            if baseline_broke(ended[-1].ending):
+                break
+        return ended
 
     def _measure(self, round_: Round) -> None:
         self.journal.discard(round_.holds)
-        keys = list(map(round_.key, round_.variants))
-        if round_.lineup.mode == "turns":
-            launches = [self.briefing.launch(key, takes_turns=True) for key in keys]
-            with GpuMonitor() as monitor:
-                meter = machine.LoadMeter()
-                endings = take_turns(launches, self.display, self._start, self.briefing.share_of_a_step(round_.case))
-            return self._save(endings, monitor, meter)
-        for index, key in enumerate(keys[::-1] if round_.lineup.number % 2 else keys):
-            self.display(index / len(keys))
-            if baseline_broke(self._run_alone(self.briefing.launch(key))):
+        interleaved = round_.lineup.mode == INTERLEAVED
+        launches = [self.briefing.launch(round_.key(name), takes_turns=interleaved) for name in round_.variants]
+        if not interleaved:
+            return self._save(self._one_by_one(launches[::-1] if round_.lineup.number % 2 else launches))
+        with GpuMonitor() as monitor:
+            meter = machine.LoadMeter()
+            endings = take_turns(launches, self.display, self._start, self.briefing.share_of_a_step(round_.case))
+        busy_cores = meter.busy_cores()
+        self._save([Watched(ending, monitor, busy_cores) for ending in endings])
+
+    def _confirm(self, confirm: Confirm, runs_left: int) -> None:
+        """The baseline goes last at first, so that a cache which both fill favours no candidate."""
+        names, ran_out = (
+            confirm.variants if confirm.number % 2 else confirm.variants[::-1],
+            self.journal.manifest.ran_out,
+        )
+        self.journal.revise(reached={case: stretch.end for case, stretch in confirm.stretches.items()})
+        for index, (case, stretch) in enumerate(confirm.stretches.items()):
+            title = title_of_confirmation(self.journal.manifest, confirm, case)
+            self.display.begin(title, len(names), runs_left - index * len(names))
+            ended = self._one_by_one([self.briefing.confirmation(confirm.key(name, case), stretch) for name in names])
+            self._save(ended)
+            if self.journal.manifest.ran_out != ran_out or any(baseline_broke(each.ending) for each in ended):
                 return
 
-    def _save(self, endings: list[Ending], monitor: GpuMonitor, meter: machine.LoadMeter) -> None:
-        busy_cores = meter.busy_cores()
-        for ending in endings:
-            self._check_same_software(ending.run)
-        for ending in endings:
-            run = self.journal.add(ending, monitor, busy_cores, self.scoring.drift_of(ending))
-            if not run.ok and run.purpose in ("check", "timed"):
+    def _ran_out(self, ending: Ending) -> bool:
+        """Whether the baseline failed only past all the steps that it had got through before."""
+        run = ending.run
+        earlier = [each for each in self.journal.runs.values() if (each.variant, each.case) == (BASELINE, run.case)]
+        if run.ok or run.purpose not in ("timed", "confirm") or run.case in self.journal.manifest.ran_out:
+            return False
+        known = max(len(each.steps) for each in earlier if each.purpose != "confirm")
+        return known <= run.steps_done < ending.launch.job.all_steps and not any(each.input_count for each in earlier)
+
+    def _save(self, ended: Sequence[Watched]) -> None:
+        """Runs that asked for more inputs than there are count for nothing, and are made again shorter."""
+        baseline = next((each.ending for each in ended if each.ending.run.variant == BASELINE), None)
+        if baseline and self._ran_out(baseline):
+            run = baseline.run
+            self.display.say(f"The baseline stopped after {run.steps_done:,} steps. Taking its inputs to be used up.")
+            return self.journal.revise(ran_out=self.journal.manifest.ran_out | {run.case: run.steps_done})
+        for each in ended:
+            self._check_same_software(each.ending.run)
+        for ending, monitor, busy_cores in ended:
+            run = self.journal.add(ending, monitor, busy_cores, self.scoring.drift_of(ending, baseline))
+            if not run.ok and run.purpose in ("check", "timed", "confirm"):
                 self.display.say(f"{run.variant}: {run.outcome}: {run.error}")
 
     def _check_same_software(self, run: Run) -> None:

@@ -1,47 +1,22 @@
-"""Intervals for ratios. A round is the unit: steps within one process are not independent evidence."""
+"""Intervals for ratios, from independent observations."""
 
 import math
 import statistics
 from collections.abc import Callable, Sequence
 
-from harness.records.base import Number, Record
+from harness.records.interval import Interval
 from harness.stats import student
 
-Risk = Callable[[int], float]
-"""From the number of rounds, the chance on each side that the interval misses the truth."""
-MOST_ROUNDS_ADVISED = 100
+Alpha = Callable[[int], float]
+"""From the size of a sample, the chance on each side that its interval misses the truth. 0 gives no interval."""
 
 
-def one_look(rounds: int) -> float:
-    return 0.025
+def fixed(alpha: float = 0.025) -> Alpha:
+    """For a sample whose size was set beforehand."""
+    return lambda _: alpha
 
 
-class Interval(Record):
-    """A ratio with its 95% interval. One round, or a comparison of sizes, has no interval."""
-
-    estimate: Number
-    low: Number | None = None
-    high: Number | None = None
-    rounds: int = 1
-    """0 for a first look, which comes from the check pass."""
-
-    @property
-    def least(self) -> float:
-        return self.estimate if self.low is None else self.low
-
-    @property
-    def most(self) -> float:
-        return self.estimate if self.high is None else self.high
-
-    def above(self, bound: float) -> bool:
-        return self.low is not None and self.low > bound
-
-    def below(self, bound: float) -> bool:
-        return self.high is not None and self.high < bound
-
-    def times(self, factor: float) -> "Interval":
-        ends = self.model_dump(exclude={"rounds"}, exclude_none=True)
-        return self.model_copy(update={end: value * factor for end, value in ends.items()})
+PLAIN = fixed()
 
 
 def percentile(values: Sequence[float], share: float) -> float:
@@ -62,15 +37,15 @@ def around(centre: float, half_width: float, rounds: int) -> Interval:
     return Interval(estimate=math.exp(centre), low=low, high=high, rounds=rounds)
 
 
-def paired(ratios: Sequence[float], risk: Risk = one_look) -> Interval | None:
-    """The geometric mean of one ratio per round, with a t-interval on the logarithms."""
+def paired(ratios: Sequence[float], alpha: Alpha = PLAIN) -> Interval | None:
+    """The geometric mean of ratios, with a t-interval on the logarithms."""
     logs = [math.log(ratio) for ratio in ratios]
     if not logs:
         return None
-    if len(logs) == 1:
-        return Interval(estimate=ratios[0])
+    if len(logs) == 1 or not alpha(len(logs)):
+        return Interval(estimate=statistics.geometric_mean(ratios) if logs[1:] else ratios[0], rounds=len(logs))
     standard_error = math.sqrt(_variance(logs) / len(logs))
-    return around(statistics.fmean(logs), student.critical(len(logs) - 1, risk(len(logs))) * standard_error, len(logs))
+    return around(statistics.fmean(logs), student.critical(len(logs) - 1, alpha(len(logs))) * standard_error, len(logs))
 
 
 def unpaired(top: Sequence[float], bottom: Sequence[float]) -> Interval:
@@ -89,29 +64,25 @@ def unpaired(top: Sequence[float], bottom: Sequence[float]) -> Interval:
     return around(centre, float(stdtrit(sum(errors) ** 2 / spread, 0.975)) * math.sqrt(sum(errors)), rounds)
 
 
-def spread(ratio: Interval, risk: Risk = one_look) -> float:
-    """The standard deviation of the rounds' logarithms."""
+def spread(ratio: Interval, alpha: Alpha = PLAIN) -> float:
+    """The standard deviation of the observations' logarithms."""
     if not ratio.low:
         return 0
     rounds = ratio.rounds
-    return math.log(ratio.estimate / ratio.low) / student.critical(rounds - 1, risk(rounds)) * math.sqrt(rounds)
+    return math.log(ratio.estimate / ratio.low) / student.critical(rounds - 1, alpha(rounds)) * math.sqrt(rounds)
 
 
-def doubt(ratio: Interval, bar: float, risk: Risk) -> float:
-    """The chance of an estimate so far to its side of the bar, if the truth were the bar, over the risk allowed.
+def p_over_alpha(ratio: Interval, threshold: float, alpha: Alpha) -> float:
+    """The chance of an estimate so far to its side of the threshold, if that were the truth, over the alpha allowed.
 
-    So it is 1 where the interval just touches the bar, and 0.1 where it would at a tenth of the risk.
+    So it is 1 where the interval just touches the threshold, and 0.1 where it would at a tenth of the alpha.
     """
-    if not (deviation := spread(ratio, risk)):
+    if not (deviation := spread(ratio, alpha)):
         return 0
-    t = abs(math.log(ratio.estimate / bar)) / deviation * math.sqrt(ratio.rounds)
-    return student.tail(t, ratio.rounds - 1) / risk(ratio.rounds)
+    t = abs(math.log(ratio.estimate / threshold)) / deviation * math.sqrt(ratio.rounds)
+    return student.tail(t, ratio.rounds - 1) / alpha(ratio.rounds)
 
 
-def rounds_to_settle(speedup: Interval, bar: float) -> int | None:
-    """About how many rounds would put the whole interval on one side of the bar, if estimate and spread held."""
-    if speedup.low is None:
-        return None
-    deviation, distance = spread(speedup), abs(math.log(speedup.estimate / bar))
-    counts = range(speedup.rounds + 1, MOST_ROUNDS_ADVISED + 1)
-    return next((n for n in counts if student.critical(n - 1) * deviation / math.sqrt(n) < distance), None)
+def prediction_width(deviation: float, size: int) -> float:
+    """Half the width of a 95% interval for one more observation."""
+    return student.critical(size - 1) * deviation * math.sqrt(1 + 1 / size)

@@ -1,4 +1,4 @@
-"""95% intervals for quality that is pooled over a sample. A group's items, such as a prompt's tokens, go together."""
+"""95% intervals for shares and means of a clustered sample, in which the items of one group go together."""
 
 import math
 from collections.abc import Sequence

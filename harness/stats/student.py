@@ -1,4 +1,4 @@
-"""Student's t. Rounds give whole degrees of freedom, for which it is a short sum; loading SciPy takes far longer."""
+"""Student's t. For whole degrees of freedom it is a short sum; loading SciPy takes far longer."""
 
 import functools
 import math
@@ -16,12 +16,12 @@ def tail(t: float, freedom: int) -> float:
 
 
 @functools.cache
-def critical(freedom: int, risk: float = 0.025) -> float:
+def critical(freedom: int, alpha: float = 0.025) -> float:
     """The t that has this chance of being exceeded."""
     low, high = 0.0, math.pi / 2
     for _ in range(54):
         angle = (low + high) / 2
-        if tail(math.tan(angle) * math.sqrt(freedom), freedom) > risk:
+        if tail(math.tan(angle) * math.sqrt(freedom), freedom) > alpha:
             low = angle
         else:
             high = angle

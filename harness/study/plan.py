@@ -17,6 +17,8 @@ from harness.records.manifest import (
     ALWAYS_APPROXIMATE,
     BASELINE,
     CLASSES,
+    INTERLEAVED,
+    SEQUENTIAL,
     Case,
     CompilerCache,
     External,
@@ -33,6 +35,7 @@ from harness.study.servers import check_serving, endpoint_of, is_served
 from harness.study.serving import Endpoint
 from harness.study.terms import changed_settings, check_measure, classes_of, name_of, terms_of
 from harness.study.workload import Workload, command_workload, find_scorer, find_workload
+from harness.thresholds import THRESHOLDS
 
 TWIN = "twin"
 USUAL_ROUNDS = 5
@@ -82,12 +85,21 @@ class Plan:
         return self.study.compiler_cache or ("once" if self.study.rounds == "auto" else "cold")
 
     @property
+    def warmup(self) -> int:
+        """With `steps`, the length of a run that is not calibrated."""
+        return 1 if self.study.warmup is None else self.study.warmup
+
+    @property
+    def steps(self) -> int:
+        return self.study.steps or THRESHOLDS.calibration.usual_steps
+
+    @property
     def check_steps(self) -> int:
-        """0 unless the check pass is longer than a timed run."""
+        """0 unless the accuracy run is longer than `steps`."""
         if self.endpoints:
             return 0
         steps = self.study.check_steps or self._steps_to_settle_agreement()
-        return steps if steps > self.study.steps else 0
+        return steps if steps > self.steps else 0
 
     def _steps_to_settle_agreement(self) -> int:
         """Only the built-in workload is known to have the prompts for it."""
@@ -98,7 +110,7 @@ class Plan:
         if not keywords or any(given.get("prompt") for given in keywords):
             return 0
         lengths = [length for given in keywords if isinstance(length := given.get("new_tokens", 32), int)]
-        return min(max(math.ceil(2048 / max(min(lengths, default=32), 1)), 32), BUILT_IN_PROMPTS) - self.study.warmup
+        return min(max(math.ceil(2048 / max(min(lengths, default=32), 1)), 32), BUILT_IN_PROMPTS) - self.warmup
 
     def variant(self, name: str) -> Variant:
         for variant in self.variants:
@@ -137,7 +149,7 @@ class Plan:
         steps = steps or self.study.steps
         study = self.study.model_copy(update={"rounds": rounds, "steps": steps})
         usual = USUAL_ROUNDS if self.study.rounds == "auto" else self.study.rounds
-        partial = fewer_variants or (rounds != "auto" and rounds < usual) or steps < self.study.steps
+        partial = fewer_variants or (rounds != "auto" and rounds < usual) or (steps or self.steps) < self.steps
         return dataclasses.replace(self, study=study, variants=variants, quick=quick, partial=partial)
 
 
@@ -237,7 +249,7 @@ def _with_command_defaults(study: Study, workload: Workload) -> Study:
         return study.model_copy(update={"warmup": 1, "steps": 1})
     if not (workload.command and (workload.command.result or workload.command.time)):
         return study
-    once = {"warmup": 0, "steps": 1, "mode": "solo"}
+    once = {"warmup": 0, "steps": 1, "mode": SEQUENTIAL}
     defaults = {key: value for key, value in once.items() if key not in study.model_fields_set}
     return study.model_copy(update=defaults)
 
@@ -384,8 +396,10 @@ def _check_study(study: Study, settings: Settings, workload: Workload, document:
         raise document.error(("goal", "stalls"), "stalls are counted against a frame rate; add `fps` to the goal")
     if isinstance(study.lpips, str) and not (document.path.parent / study.lpips).is_file():
         raise document.error(("lpips",), f"'{study.lpips}' does not exist; name a file of AlexNet weights, or say true")
-    if study.distributed and (workload.command or is_served(study) or study.mode == "turns"):
-        raise document.error(("ranks",), "ranks need a Python workload and solo mode; remove `ranks`, or change that")
+    if study.distributed and (workload.command or is_served(study) or study.mode == INTERLEAVED):
+        raise document.error(
+            ("ranks",), "ranks need a Python workload, and cannot be interleaved; remove `ranks`, or change that"
+        )
 
 
 def _interpreter(entry: str, place: Place, document: Document) -> str:

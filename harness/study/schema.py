@@ -137,7 +137,7 @@ class Command(Endpoint):
     """Files that the command writes, to be compared. They may use the same placeholders."""
     result: str = ""
     """A result file that the command writes, in a format that `harness import` reads. Its figures are then the run's,
-    and by default a run is one execution, solo."""
+    and by default a run is one execution, alone."""
 
 
 class Scorer(Record):
@@ -259,7 +259,7 @@ class Candidate(Process, Endpoint):
     approved: Text = ""
     """Who or what agreed to an approximate change. Without it, such a change is at best opt-in."""
     prewarm: Text = ""
-    """A manual step that users would have to take first. It counts as a price."""
+    """A manual step that users would have to take first. It counts as a cost."""
     lower: Lowering | None = None
     """Lowers the status, with a reason. A study can never raise one."""
     hypothesis: StrictBool = False
@@ -305,30 +305,31 @@ class Study(Process):
     every candidate exactly that many, and a verdict needs 3."""
     budget_s: Positive | None = None
     """With `rounds: auto`, no round starts after this many seconds. `--resume` has the same again."""
-    warmup: Annotated[int, Field(ge=0, le=1_000_000, strict=True)] = 1
-    """Steps before the measured ones."""
-    steps: Annotated[Count, Field(le=1_000_000)] = 8
-    """Measured steps in each run."""
+    warmup: Annotated[int, Field(ge=0, le=1_000_000, strict=True)] | None = None
+    """Steps before the measured ones. By default the accuracy runs show how many are slow, and it is at least 1."""
+    steps: Annotated[Count, Field(le=1_000_000)] | None = None
+    """Measured steps in each round. By default [calibrated](../method.md#calibration) from the accuracy runs."""
     check_steps: Annotated[Count, Field(le=1_000_000)] | None = None
-    """Measured steps in the check pass, to settle quality on more outputs. By default as many as are timed; for
-    `transformers` with an approximate candidate, enough for 2,048 tokens and 32 prompts. For a server it counts
-    prompts, alone and again under load, and the default is 32."""
+    """Measured steps in the accuracy run, to settle quality on more outputs. By default `steps`, or else 8; with
+    `probe.each`, all the inputs; for `transformers` with an approximate candidate, enough for 2,048 tokens and 32
+    prompts. For a server it counts prompts, alone and again under load, and the default is 32."""
     timeout_s: Positive = 600
-    """For one run's own work, not its waits between turns. A run of more steps gets more in proportion."""
+    """For a run's own work, not its waits between turns. Each step gets this long or, where the study gives `steps`,
+    each so many steps."""
     min_speedup: Positive = 1.05
     """The bar that a speedup's whole interval must clear."""
     mode: Literal["auto", "turns", "solo"] = "auto"
-    """Whether variants take turns or run one at a time. `auto` goes by the target and by what they do. Memory and the
-    stopwatch overrule `turns`."""
+    """`turns` interleaves the runs of a round, and `solo` makes them sequential. `auto` goes by the target and by what
+    the variants do. One that fails beside the others runs alone in any case."""
     short_turns: StrictBool = True
     """Whether a turn may end within a long step, at a token or at the end of a stage."""
     threads: Count | None = None
     """Threads for OpenMP, MKL and OpenBLAS, in each process. In a study with ranks, the default shares the cores
     evenly among a run's ranks."""
     compiler_cache: CompilerCache | None = None
-    """For Inductor, Triton, CUDA and Numba. `cold` gives every run an empty cache. With `once`, each variant's check
-    pass fills one for its rounds, and gives its cold start-up; `warm` does the same, and takes the cold start-up for
-    no price. The default is `once` with `rounds: auto`, and otherwise `cold`."""
+    """For Inductor, Triton, CUDA and Numba. `cold` gives every run an empty cache. With `once`, each variant's
+    accuracy run fills one for its rounds, and gives its cold start-up; `warm` does the same, and takes the cold
+    start-up for no cost. The default is `once` with `rounds: auto`, and otherwise `cold`."""
     capacity: Capacity | None = None
     """The search that `target: capacity` makes."""
     slurm: Slurm = Slurm()

@@ -16,6 +16,7 @@ WORKLOADS = Path(__file__).parents[1] / "workloads"
 BUILT_IN = {"transformers": "causal_lm.py", "diffusers": "diffusion.py"}
 FUNCTIONS = "Python functions"
 """The label of those given to `harness.ab`."""
+FUNCTIONS_FILE = "call_functions.py"
 PLACE = ("workload",)
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -72,10 +72,6 @@ def compiled_graphs() -> int:
     return dynamo.counters["stats"]["unique_graphs"] if dynamo else 0
 
 
-def files_in(folder: str) -> int:
-    return sum(len(files) for _, _, files in os.walk(folder))
-
-
 def checkpoint(keywords: dict[str, Any]) -> dict[str, str]:
     """The revision of a model that the workload took from the Hugging Face hub."""
     hub = sys.modules.get("huggingface_hub")

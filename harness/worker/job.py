@@ -30,16 +30,20 @@ class Job:
     """The least time between two reports of progress."""
     check: bool = False
     """The run stores its outputs, off the clock. Any other keeps only their fingerprints, and its clock never stops."""
-    timed_steps: int = 0
-    """In a check pass that is longer than a timed run: the measured steps of such a run."""
+    most_inputs: int = 0
+    """With `probe.each`, the run takes every input once, up to so many, in place of its `steps`."""
+    enough_s: float = 0
+    """If given, the run ends early once two or more measured steps have taken this long."""
+    first_new: int = 0
+    """In a confirmation, the step from which `probe.each` draws its inputs at random."""
+    seed: str = ""
+    """Of that draw."""
     logits: str | None = None
     """The file of the reference's sketches, to set logits against. Empty, this run is the reference."""
     blobs: str = ""
     """Where arrays and files are stored."""
     scanned_values: int = SCANNED_VALUES
     """In a timed run, arrays up to this size are searched in full for NaN."""
-    compiler_cache: str = ""
-    """The folder that holds them all."""
     pin_folder: str = ""
     pins: dict[str, str] = field(default_factory=dict)
     """What this run does at a pin: `save` or `load`."""
@@ -62,10 +66,6 @@ class Job:
     @property
     def all_steps(self) -> int:
         return self.warmup + self.steps
-
-    @property
-    def timed_end(self) -> int:
-        return self.warmup + (self.timed_steps or self.steps)
 
     def report_path(self, rank: int) -> str:
         return f"{self.scratch}/report{rank}"

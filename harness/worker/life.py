@@ -19,8 +19,7 @@ from typing import Any
 from . import facts
 from .job import Job
 from .loading import load
-from .messages import Channel, Pipes, Reported, Unheard, WoundDown
-from .outputs.files import FileWatch
+from .messages import Channel, Pipes, Reported, TornDown, Unheard
 from .outputs.storage import Storage
 from .probe import Probe
 from .report import Outputs, Report, Run
@@ -76,14 +75,14 @@ def attempt(job: Job, probe: Probe, find: Callable[[Job], Callable[..., object]]
             outcome, message = _failure(error)
             # A device may be broken by now, so the probe is asked for nothing.
             killed = getattr(error.__cause__ or error, "returncode", 0) == -signal.SIGKILL
-            run = Run(outcome, message, defaults=defaults)
+            run = Run(outcome, message, steps_done=probe.steps_done, defaults=defaults)
             return Report(run, Outputs(), ended=time.perf_counter(), child_killed=killed)
     report = probe.report()
     report.run.defaults = defaults
     if not probe.finished:
         steps = f"{len(report.run.steps)} of {job.all_steps} steps"
-        report.run.outcome = "ended-early"
-        report.run.error = f"the workload returned after {steps}; loop over all of probe.steps()"
+        report.run.outcome, report.run.steps_done = "ended-early", probe.steps_done
+        report.run.error = f"the workload returned after {steps}; loop over all of probe.steps() or probe.each()"
     return report
 
 
@@ -127,7 +126,7 @@ class Exit:
 
     def _end(self) -> None:
         if self._began is not None:
-            self._channel.send(WoundDown(time.perf_counter() - self._began))
+            self._channel.send(TornDown(time.perf_counter() - self._began))
 
     def _give_up(self) -> None:
         """A thread may never end."""
@@ -158,9 +157,7 @@ def run(job_file: Path) -> None:
     sys.argv = [job.file or job.module]
     warnings = facts.collect_warnings()
     probe = _probe(job, channel, rank)
-    files = FileWatch(job, lambda: probe.measuring) if job.check else None
     report = attempt(job, probe)
-    report.run.files_read = files.files_read() if files else []
     _describe(job, report, warnings)
     Storage(job.blobs, channel).write(Path(job.report_path(rank)), lambda file: file.write(report.to_json().encode()))
     channel.send(Reported())

@@ -13,6 +13,7 @@ class Progress(NamedTuple):
     """It has just finished a step, a stage or an output."""
 
     steps_done: int
+    all_steps: int
 
 
 class WarmedUp(NamedTuple):
@@ -31,7 +32,7 @@ class Reported(NamedTuple):
     """Its report is written. Only exiting is left."""
 
 
-class WoundDown(NamedTuple):
+class TornDown(NamedTuple):
     """How long the workload's threads and exit handlers worked after it had returned."""
 
     seconds: float
@@ -50,7 +51,7 @@ class Go(NamedTuple):
     """The position from which to wait again."""
 
 
-Message = Progress | WarmedUp | Waiting | Reported | WoundDown | StorageFailed | Go
+Message = Progress | WarmedUp | Waiting | Reported | TornDown | StorageFailed | Go
 KINDS = {kind.__name__: kind for kind in get_args(Message)}
 
 

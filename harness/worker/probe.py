@@ -6,19 +6,19 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from . import facts
+from .inputs import Inputs, repeats
 from .job import LAUNCHED, Job
 from .messages import Channel, Progress, Unheard, WarmedUp
 from .outputs import arrays
 from .outputs.recorder import Recorder
 from .outputs.storage import Storage
 from .report import Report, Run, Step
-from .timing import background, memory
-from .timing.background import Waits
+from .timing import memory
 from .timing.clock import Clock
 from .timing.device import Devices
 from .timing.stages import Stage, Stages
@@ -57,16 +57,14 @@ class Probe:
         """Of the next token in its step."""
         self._turns = Turns(job, self._clock, self._channel, self._step_s)
         self._progress_due = 0.0
-        self._at_start = Waits()
-        self._compiled_at_start = 0
-        self._threads_at_start: dict[int, float] = {}
+        self._inputs: Inputs | None = None
         self._span = (0.0, 0.0)
 
     def steps(self) -> Iterator[int]:
         """Counts from 0, warm-up included. One pass of the loop is one step."""
         job, clock, boundaries = self._job, self._clock, self._timeline.boundaries
         if boundaries:
-            raise RuntimeError("probe.steps() was called twice; a workload has one loop over it")
+            raise RuntimeError("the workload has a second loop; it has one, over probe.steps() or probe.each()")
         clock.owner = threading.get_ident()
         if job.ranks > 1:  # or the first step would include another rank's loading
             _wait_for_ranks()
@@ -81,9 +79,25 @@ class Probe:
             graphs += step.recompiles
             self._end_step(index)
             self._run.steps.append(step)
-            if job.check and index + 1 == job.timed_end:
-                self._end_timed_part()
+            if job.enough_s and index > job.warmup and boundaries[-1] - boundaries[job.warmup] > job.enough_s:
+                job.steps = index + 1 - job.warmup
+                break
         self._end_loop()
+
+    def each(self, inputs: Iterable[T]) -> Iterator[T]:
+        """In place of `steps`, for a finite set of inputs. Each step gets one, in an order that is spread over the set.
+
+        The accuracy run takes every input once, up to `check_steps`. Rounds take a sample, and a confirmation others.
+        """
+        job = self._job
+        self._inputs = chosen = Inputs(inputs, job.first_new, job.seed)
+        self._run.input_count = len(chosen)
+        if job.most_inputs:
+            count = min(len(chosen), job.most_inputs)
+            job.warmup = self._timeline.warmup = min(job.warmup, count - 1)
+            job.steps, job.enough_s = count - job.warmup, 0
+        for step in self.steps():
+            yield chosen.at(step)
 
     def stage(self, name: str) -> Stage:
         """Times a part of a step, in a `with` block. Stages may nest, and may repeat within a step."""
@@ -104,7 +118,7 @@ class Probe:
         """Timestamps a token, or one for each sequence of a batch, and returns what to feed back.
 
         That is the same token, except in the untimed run that forces the reference's. `logits`, with a row for each
-        token, give the KL divergence. Only the check pass looks at them.
+        token, give the KL divergence. Only the accuracy run looks at them.
         """
         self._stages.step.tokens += self._recorder.token(token, queued=self._devices.index_of(token) is not None)
         self._timeline.tokens.append((self._recorder.step, self._clock.mark_output(token)))
@@ -139,7 +153,7 @@ class Probe:
         self._recorder.score(str(name), x, queued=self._devices.index_of(x) is not None)
 
     def pin(self, name: str, x: T) -> T:
-        """Returns `x`. In the check pass, candidates that list the name under `pins` get the baseline's value."""
+        """Returns `x`. In the accuracy run, candidates that list the name under `pins` get the baseline's value."""
         pinned: T = self._recorder.pin(name, x)
         return pinned
 
@@ -166,7 +180,7 @@ class Probe:
 
     @property
     def checking(self) -> bool:
-        """For the built-in workloads: whether this is a variant's own run in the check pass."""
+        """For the built-in workloads: whether this is a variant's own run in the accuracy run."""
         return self._job.check and self._job.forced is None
 
     @property
@@ -175,13 +189,17 @@ class Probe:
         return self._recorder.step >= self._job.warmup and not self.finished
 
     @property
+    def steps_done(self) -> int:
+        return len(self._run.steps)
+
+    @property
     def finished(self) -> bool:
         return self._recorder.step == self._job.all_steps or len(self._run.steps) == self._job.all_steps
 
     def _progress(self, now: float) -> None:
         if now >= self._progress_due:
             self._progress_due = now + self._job.progress_s
-            self._channel.send(Progress(len(self._run.steps)))
+            self._channel.send(Progress(self.steps_done, self._job.all_steps))
 
     def _reach_pause_point(self, now: float) -> None:
         self._progress(now)
@@ -196,10 +214,6 @@ class Probe:
             memory.reset_peak_rss()
             self._channel.send(WarmedUp())
             self._span = (time.perf_counter(), 0.0)
-            if self._job.check:
-                self._compiled_at_start = facts.files_in(self._job.compiler_cache)
-                self._threads_at_start = background.python_threads()
-                self._at_start = Waits.so_far(self._clock.stopped_s)
         self._timeline.boundaries.append(now := self._clock.settle())
         self._progress(now)
 
@@ -210,20 +224,12 @@ class Probe:
             recent = recent[1:]  # the first step is often far longer
         return (recent[-1] - recent[0]) / (len(recent) - 1) if len(recent) > 1 else None
 
-    def _end_timed_part(self) -> None:
-        """Of the check pass. Any steps that follow are there for their outputs alone."""
-        job, run = self._job, self._run
-        run.storing_s, run.crowded_s, run.idle_s = Waits.so_far(self._clock.stopped_s).since(self._at_start)
-        run.compiled_in_steps = facts.files_in(job.compiler_cache) > self._compiled_at_start
-        run.has_threads = background.python_threads() != self._threads_at_start
-        if job.timed_end < job.all_steps:
-            self._recorder.outputs.timed_end = self._recorder.position()
-
     def _end_loop(self) -> None:
         """The last wait lets the harness see the process tree whole, and keeps tearing down out of another's turn."""
         job, run = self._job, self._run
         run.rss_bytes, run.gpus = memory.peak_rss_bytes(job.child_memory), self._devices.usage()
         self._span = (self._span[0], time.perf_counter())
+        self._recorder.outputs.loop_end, run.first_new = self._recorder.position(), job.first_new
         self._stages.step, self._recorder.step = Step(), job.all_steps
         if not self._rank:
             run.background = self._turns.end()
@@ -233,9 +239,10 @@ class Probe:
         """Once, when the workload has returned."""
         run, ended = self._run, self._clock.settle()
         if self.finished:
-            run.wind_down_s = round(ended - self._timeline.boundaries[-1], 9)
+            run.teardown_s = round(ended - self._timeline.boundaries[-1], 9)
         self._stages.finish()
         self._timeline.fill_in(run)
-        if self.finished:
-            run.steps = run.steps[: self._job.timed_end]
-        return Report(run, self._recorder.finish(run), self._span, time.perf_counter())
+        outputs = self._recorder.finish(run)
+        if self._job.check or self._job.first_new:
+            run.repeats = repeats(self._recorder.by_step(), len(run.steps), self._inputs)
+        return Report(run, outputs, self._span, time.perf_counter())

@@ -45,10 +45,10 @@ class Run:
     error: str = ""
     startup_s: float | None = None
     first_output_s: float | None = None
-    wind_down_s: float | None = None
-    storing_s: float = 0
-    crowded_s: float = 0
-    idle_s: float = 0
+    teardown_s: float | None = None
+    steps_done: int = 0
+    first_new: int = 0
+    input_count: int | None = None
     pause_points: int = 0
     steps: list[Step] = field(default_factory=list)
     produced: list[Delivery] = field(default_factory=list)
@@ -57,11 +57,8 @@ class Run:
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
     gpus: list[GpuUse] = field(default_factory=list)
-    compiled_in_steps: bool = False
-    has_threads: bool = False
     background: bool = False
     repeats: list[int] = field(default_factory=list)
-    files_read: list[str] = field(default_factory=list)
     kernels: list[str] = field(default_factory=list)
     defaults: dict[str, Any] = field(default_factory=dict)
     resolved: dict[str, Any] = field(default_factory=dict)
@@ -128,7 +125,7 @@ class Outputs:
     texts: dict[str, list[Text]] = field(default_factory=dict)
     logits: Array | None = None
     divergences: list[tuple[int, int, int, float, float]] = field(default_factory=list)
-    timed_end: Mark | None = None
+    loop_end: Mark = field(default_factory=lambda: Mark(0, 0, {}, {}, {}))
     window: Mark | None = None
     resets: list[Mark] = field(default_factory=list)
     fingerprints: Fingerprints = field(default_factory=Fingerprints)

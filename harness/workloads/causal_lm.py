@@ -131,8 +131,8 @@ def generate(
     """Decodes exactly `new_tokens` tokens, past any end-of-text token, so that all variants do the same work.
 
     The steps go through the prompts in turn: `prompt` is one or a list, `prompts` names a JSON Lines file with a
-    `prompt` or `messages` on each line, and without either there are 96 built in. The check pass holds this loop to the
-    model's own `generate`. `attention` is transformers' `attn_implementation`.
+    `prompt` or `messages` on each line, and without either there are 96 built in. The accuracy run holds this loop to
+    the model's own `generate`. `attention` is transformers' `attn_implementation`.
     `cache` is `dynamic`, `static` or `none`. `compile` is true or a `torch.compile` mode, and applies to decoding.
     `sdpa_kernel` allows only one of PyTorch's: `flash_attention`, `efficient_attention`, `cudnn_attention` or `math`.
     `offload` keeps the weights on the host, and moves each layer to the device for its turn; it needs accelerate.

@@ -104,7 +104,7 @@ def _seed() -> None:
 
 
 def call(probe: Any, *, function: str) -> None:
-    """The steps go through the inputs in turn."""
+    """With one input or none, every step is the same call."""
     stored = json.loads((HERE / "functions.json").read_text("utf-8"))
     os.chdir(HERE / stored["folder"])
     sys.path += [str(HERE / entry) for entry in stored["import_path"]]
@@ -112,7 +112,8 @@ def call(probe: Any, *, function: str) -> None:
 
     run, inputs = (pickle.loads((HERE / name).read_bytes()) for name in (stored["files"][function], "inputs.pickle"))
     _seed()
-    for step in probe.steps():
-        value = run() if inputs is None else run(inputs[step % len(inputs)])
+    calls = [(given,) for given in inputs] if inputs else [()]
+    for arguments in probe.each(calls) if len(calls) > 1 else (calls[0] for _ in probe.steps()):
+        value = run(*arguments)
         if value is not None:
             hand_over(probe, "value", value)

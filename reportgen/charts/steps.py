@@ -36,7 +36,7 @@ def _variants(entry: Entry, case: str) -> list[Stepped]:
     variants = []
     for index, arm in enumerate(entry.arms):
         samples = [sample for sample in arm.samples if sample.case == case and sample.timed]
-        if samples and not arm.first_look:
+        if samples and arm.basis == "rounds":
             variants.append(Stepped(arm.name, index, samples))
     return variants
 

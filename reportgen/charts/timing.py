@@ -3,8 +3,8 @@
 from harness.analysis.timing.measures import MEASURES
 from harness.present import wording
 from harness.present.rows import figure
+from harness.records.interval import Interval
 from harness.records.policy import Status
-from harness.stats.intervals import Interval
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.chart import (
     GREY,
@@ -54,7 +54,7 @@ def speedups(entry: Entry) -> Chart | None:
     highest = max(speedup.high or speedup.estimate for _, speedup in measured)
     bar_line = rule("x", bar, f" {wording.ratio(bar)} bar ", xanchor="left" if highest > bar * 1.1 else "right")
     against = "the last commit kept" if entry.manifest.is_chain else "the baseline"
-    names = [v.name if speedup.rounds else f"{v.name} (first look)" for v, speedup in measured]
+    names = [v.name if speedup.rounds else f"{v.name} (preliminary)" for v, speedup in measured]
     layout = {
         "xaxis": {"title": {"text": f"Speedup over {against}"}, "ticksuffix": "×", "zeroline": False},
         "yaxis": rows_axis(names, rows_above=0.6),  # room for the bar's label

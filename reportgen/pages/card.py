@@ -31,14 +31,14 @@ HEADLINE_MEASURES = [name for name, measure in MEASURES.items() if measure.headl
 
 
 def _cost(answer: Answer) -> str:
-    """Of a pick, which has no proven price past the rule's margins."""
+    """Of a pick, which has no proven cost past the rule's margins."""
     assert answer.pick
     told = ["the output changes, within its limits"] if answer.variant.terms.kind == "approximate" else []
-    for shift in answer.pick.moved:
-        if shift.gain.estimate < 1:
-            before, after = (wording.measure(shift.measure, value) for value in (shift.baseline, shift.candidate))
-            where = f" in case {shift.case}" if len(answer.pick.cases) > 1 and shift.case else ""
-            told.append(f"{wording.measure_name(shift.measure)} goes from {before} to {after}{where}")
+    for delta in answer.pick.moved:
+        if delta.gain.estimate < 1 and delta.moved:  # earlier rules listed some that had not
+            before, after = (wording.measure(delta.measure, value) for value in (delta.baseline, delta.candidate))
+            where = f" in case {delta.case}" if len(answer.pick.cases) > 1 and delta.case else ""
+            told.append(f"{wording.measure_name(delta.measure)} goes from {before} to {after}{where}")
     cost = wording.listing(told, 4) or "none was measured"
     return f"{cost[0].upper()}{cost[1:]}."
 

@@ -91,7 +91,7 @@ def _speed(answer: Answer) -> str:
     if isinstance(entry.manifest, Imported):
         return f"{heading}, as {entry.manifest.workload} measured it."
     if not entry.has_rounds:
-        return f"{heading}, from the check pass alone."
+        return f"{heading}, from the accuracy run alone."
     rounds = answer.pick.speedup.rounds if answer.pick and answer.pick.speedup else 0
     return f"{heading}, over {wording.count(rounds, 'paired round') if rounds else verdicts.rounds_made(entry.result)}."
 

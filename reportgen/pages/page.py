@@ -18,7 +18,7 @@ from reportgen import html
 from reportgen.cache import Cache
 from reportgen.catalogue.models import Catalogue, Model
 from reportgen.html import Links
-from reportgen.tables.verdicts import baseline_failure
+from reportgen.tables.verdicts import baseline_failure, reasons
 
 
 class Folders(Protocol):
@@ -93,9 +93,14 @@ class Site:
             auto_reload=False,
         )
         environment.globals.update(
-            words=wording, badge=html.badge, verdicts=verdicts, MEASURES=MEASURES, baseline_failure=baseline_failure
+            words=wording,
+            badge=html.badge,
+            verdicts=verdicts,
+            MEASURES=MEASURES,
+            baseline_failure=baseline_failure,
+            reasons_of=reasons,
         )
-        environment.filters.update(heading=_heading, slug=slug, sentence=html.sentence)
+        environment.filters.update(heading=_heading, slug=slug, sentence=html.sentence, quoted=html.quoted)
         return environment
 
     def render(self, template: str, **values: object) -> str:

@@ -23,7 +23,7 @@ from reportgen.pages.outputs import outputs, previews
 from reportgen.pages.page import Page, Site
 from reportgen.tables import devices, external, loads
 from reportgen.tables.configuration import configuration
-from reportgen.tables.verdicts import acceptance_table, measures_table, speedup_cell, telling_measures
+from reportgen.tables.verdicts import acceptance_table, measures_table, reasons, speedup_cell, telling_measures
 
 LOG_CHARACTERS = 3000
 
@@ -49,7 +49,7 @@ def _candidate(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> d
     return {
         "variant": variant,
         "verdict": verdict,
-        "reasons": verdicts.reasons(manifest, verdict),
+        "reasons": reasons(entry, verdict, to),
         "settings": in_brief(variant, manifest.baseline),
         "measures": measures,
         "commit_line": verdicts.commit_line(manifest, verdict, entry.decision.measure) if verdict.kept else "",

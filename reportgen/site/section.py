@@ -9,7 +9,7 @@ import plotly
 
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
-from reportgen.pages import card, changes, overview, redirects, result
+from reportgen.pages import card, changes, overview, reasons, result
 from reportgen.pages.page import Page, Site
 from reportgen.site.navigation import navigation
 
@@ -30,8 +30,7 @@ ASSETS = Path(__file__).parents[1] / "assets"
 
 def _model_pages(site: Site, model: Model) -> list[Page]:
     modules = [importlib.import_module(f"reportgen.pages.{name}") for name in PAGES]
-    pages = [page for module in modules for page in module.pages(site, model)]
-    return [*pages, *redirects.pages(site, model, {page.path for page in pages})]
+    return [page for module in modules for page in module.pages(site, model)]
 
 
 def _result_pages(site: Site, model: Model, entry: Entry) -> list[Page]:
@@ -52,6 +51,8 @@ def _cached_pages(site: Site, model: Model) -> Iterator[Page]:
 def all_pages(site: Site) -> Iterator[Page]:
     """The same records give the same bytes."""
     pages = [*overview.pages(site), *changes.pages(site)]
+    if site.catalogue.models:
+        pages.append(site.cache.get(("reasons", site.own_templates, site.directory_urls), partial(reasons.page, site)))
     pages += [page for model in site.catalogue.models for page in _cached_pages(site, model)]
     yield from pages
     yield navigation(site.catalogue.models, pages)

@@ -12,11 +12,14 @@ from harness.present import findings, verdicts, wording
 from harness.present.checks import headline
 from harness.present.rows import figure, measure_heading, memory_measure
 from harness.present.usage import in_brief
+from harness.records.finding import Finding, having
+from harness.records.interval import Interval
 from harness.records.manifest import BASELINE, Variant
-from harness.stats.intervals import Interval
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Links, Table, badge, code, link, sentence, text
+
+REASONS = "reasons/"
 
 
 def status_cell(verdict: Verdict) -> Cell:
@@ -49,16 +52,29 @@ def when_cell(entry: Entry, to: Links, *, with_commit: bool = True) -> Cell:
     return Cell(f"{created:%Y-%m-%d}", commit if with_commit else "", to(entry.address), created.timestamp())
 
 
+def _explanation(finding: Finding, verdict: Verdict, to: Links) -> Markup:
+    """A win that has a cost is explained by that."""
+    costs = having("price", verdict.findings) if finding.effect == "win" else []
+    address = to(f"{REASONS}#{[*costs, finding][0].kind}")
+    return Markup(f' <a class="pl-why" href="{text(address)}">Explain</a>')
+
+
+def reasons(entry: Entry, verdict: Verdict, to: Links) -> list[Markup]:
+    grounds = verdicts.grounded(entry.manifest, verdict).items()
+    return [sentence(words) + _explanation(finding, verdict, to) for words, finding in grounds]
+
+
 def reason(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> Markup:
     """The deciding reason, with the log of a failure or the command that is still to be run."""
+    explanation = _explanation(verdict.findings[0], verdict, to)
     if variant.not_run:
         command = wording.in_folder(entry.manifest, entry.manifest.command_for(variant)).replace("\n", " && ", 1)
-        return text(f"Not run here: {variant.not_run}. ") + code(command)
+        return text(f"Not run here: {variant.not_run}. ") + code(command) + explanation
     failure = failure_of(entry.arm(variant.name), entry.arm(BASELINE, variant.name))
     if failure and failure.log and verdict.gate.outcome == "failed" and entry.file(failure.log):
         log = link("Log", to(entry.address + published_log(failure.log)))
-        return sentence(f"It {findings.failure(failure, with_log=False)}. ") + log
-    return sentence(" ".join([verdicts.reasons(entry.manifest, verdict)[0], *verdicts.notes(verdict)]))
+        return sentence(f"It {findings.failure(failure, with_log=False)}. ") + log + explanation
+    return Markup(" ").join([reasons(entry, verdict, to)[0], *map(sentence, verdicts.notes(verdict))])
 
 
 def baseline_failure(entry: Entry) -> str:
@@ -108,7 +124,7 @@ def opt_ins_table(answer: Answer, to: Links) -> Table:
                 "Opt-in": variant_cell(entry, variant, to),
                 "Against the baseline": speedup_cell(verdict.cumulative or verdict.speedup),
                 "Quality": quality_cell(verdict),
-                "The trade": sentence(verdicts.reasons(entry.manifest, verdict)[0]),
+                "The trade": reasons(entry, verdict, to)[0],
             }
         )
     return Table.of(rows, "Opt-in settings", prose=["The trade"])

@@ -118,7 +118,7 @@ def test_tokens_are_forced_one_by_one(project):
     assert (first.step, first.position, first.margin) == (1, 10, 0.5)
     assert excerpt.text[:10] == excerpt.reference_text[:10] and excerpt.text[10] != excerpt.reference_text[10]
     assert ruled(verdict, "rejected", "below-baseline", baseline=1, candidate=0.995)
-    assert project.decision["measure"] == "tpot_s"
+    assert project.decision["measure"] == "mean_step_s"
     project.study(TEXT, candidates=[candidate("slips", {"slip": [1, 10]})])
     assert ruled(project.run(out="without golden")["slips"], "deferred", "too-few-samples", value=0.995)
 

@@ -81,7 +81,7 @@ def test_a_history_gives_the_right_ledger(repository):
         "keep",
         pytest.approx(4 / 1.5, rel=0.01),
     )
-    assert last["commit_line"].startswith("Speedup: 2.00× in median step (95% interval")
+    assert last["commit_line"].startswith("Speedup: 2.00× in mean step (95% interval")
     names = {name: verdict["name"] for name, verdict in verdicts.items()}
     assert ruled(last, "recommended", "clears-bar") and not found(last, "wrong-stage")
     assert found(last, "contains-rejected", commits=[names["No-op"]])

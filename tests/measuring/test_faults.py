@@ -129,16 +129,15 @@ def test_an_interrupted_study_resumes_and_leaves_no_process(project, how):
     assert {path: path.read_bytes() for path in finished} == finished
 
 
-def test_a_result_that_format_1_left_unfinished_is_measured_afresh(project):
+def test_a_result_that_an_earlier_release_left_unfinished_is_left_as_it_is(project):
     folder = shutil.copytree(ROOT / "tests/formats/v1/fixture-20261226-014448-d27c", project.folder / "result")
     (folder / "verdict.json").unlink()
     manifest = json.loads((folder / "result.json").read_bytes())
     (folder / "result.json").write_text(json.dumps({**manifest, "complete": False}))
     earlier = sorted(path.name for path in folder.glob("runs/*"))
     project.study(FAULTY, candidates=[FAST])
-    assert project.run("--resume", out="result")["fast"]["status"] == "recommended"
-    assert project.decision["id"] == manifest["id"]
-    assert sorted(path.name for path in folder.glob(".format-1/runs/*")) == earlier
+    assert "earlier release" in project.refuses("harness", "run", "study.yaml", "--resume", "--out", "result")
+    assert sorted(path.name for path in folder.glob("runs/*")) == earlier
 
 
 def test_killed_at_fifty_random_moments(project):
@@ -176,7 +175,7 @@ def test_two_studies_share_one_artifacts_folder(project):
     project.study(FAULTY, candidates=[FAST])
     both = [project.start("harness", "run", "study.yaml") for _ in range(2)]
     assert [(process.communicate() and process.returncode) for process in both] == [0, 0]
-    assert [len(Store(folder).load().runs) for folder in (project.folder / "artifacts").iterdir()] == [8, 8]
+    assert [len(Store(folder).load().runs) for folder in (project.folder / "artifacts").iterdir()] == [10, 10]
 
 
 def test_a_stop_signal_that_lands_in_a_callback_still_stops():

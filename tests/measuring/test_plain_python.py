@@ -3,8 +3,6 @@
 import pytest
 from conftest import found, ruled
 
-from harness.records.store import Store
-
 POOLS = """
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
@@ -91,12 +89,11 @@ def test_memory_is_that_of_the_whole_process_tree(project):
         assert extra == pytest.approx([0, 1, 0], abs=0.1)
 
 
-def test_a_cache_that_an_earlier_study_filled_is_a_price(project):
+def test_a_cache_that_an_earlier_study_filled_wins_nothing_until_it_is_cleared(project):
     workload = """
         import os
         def generate(probe, *, cache=False):
             for step in probe.steps():
-                open("settings.txt").close()
                 if cache and os.path.exists(f"{step}.result"):
                     open(f"{step}.result").close()
                     spend(probe, 0.5)
@@ -105,14 +102,18 @@ def test_a_cache_that_an_earlier_study_filled_is_a_price(project):
                     cache and open(f"{step}.result", "w").close()
                 probe.token(step)
     """
-    project.write("settings.txt", "")
     project.study(workload, candidates=[{"name": "c", "set": {"cache": True}}])
-    assert ruled(project.run()["c"], "deferred", "gain-not-in-check")
-    again = project.run(out="again")["c"]
-    assert again["status"] == "opt-in" and found(
-        again, "reads-prepared-files", files=["1.result", "2.result", "3.result"]
+    assert ruled(project.run()["c"], "rejected", "under-bar")
+    assert ruled(project.run(out="again")["c"], "deferred", "earlier-cache", files=[f"{n}.result" for n in range(4)])
+    for file in project.folder.glob("*.result"):
+        file.unlink()
+    project.study(
+        workload.replace('cache and os.path.exists(f"{step}.result")', "cache").replace(
+            'open(f"{step}.result").close()', "pass"
+        ),
+        candidates=[{"name": "c", "set": {"cache": True}}],
     )
-    assert Store(project.result).load().runs_of("baseline", purpose="check")[0].files_read == ["settings.txt"]
+    assert project.run(out="mended")["c"]["status"] == "recommended"
 
 
 def test_work_in_an_exit_handler_is_no_gain(project):
@@ -122,7 +123,7 @@ def test_work_in_an_exit_handler_is_no_gain(project):
             for step in probe.steps():
                 spend(probe, 0.5)
                 atexit.register(spend, probe, 0.5) if late else spend(probe, 0.5)
-                probe.token(step)
+                probe.text("y", str(step))
     """
     project.study(workload, steps=8, candidates=[{"name": "c", "set": {"late": True}}])
-    assert ruled(project.run()["c"], "deferred", "work-outside-steps")
+    assert ruled(project.run()["c"], "rejected", "under-bar", speedup={"estimate": pytest.approx(1, abs=0.01)})

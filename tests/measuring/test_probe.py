@@ -20,7 +20,7 @@ class Lazy:
 
 
 @pytest.mark.parametrize("check", [False, True])
-def test_lazy_work_is_on_the_clock_and_only_the_check_pass_stores(world, monkeypatch, tmp_path, check):
+def test_lazy_work_is_on_the_clock_and_only_the_accuracy_run_stores(world, monkeypatch, tmp_path, check):
     store = Storage.array
     monkeypatch.setattr(Storage, "array", lambda *arguments: world.work(50) or store(*arguments))
     probe = Probe(Job(warmup=1, steps=2, check=check, blobs=str(tmp_path)))
@@ -36,7 +36,7 @@ def test_lazy_work_is_on_the_clock_and_only_the_check_pass_stores(world, monkeyp
     assert world.now - began == 7.5 + 450 * check
     world.work(4)
     run = probe.report().run
-    assert (run.startup_s, run.first_output_s, run.storing_s, run.wind_down_s) == (7, 8.5, 300 * check, 4)
+    assert (run.startup_s, run.first_output_s, run.teardown_s) == (7, 8.5, 4)
     assert [(step.phase, step.seconds, step.stages_s, step.frames) for step in run.steps] == [
         (phase, 2.5, {"outer": 2, "outer/inner": 1}, 4) for phase in ("warmup", "steady", "steady")
     ]

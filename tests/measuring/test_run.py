@@ -43,7 +43,7 @@ def test_two_keys_and_a_workload_give_a_site(project):
     [result] = (project.folder / "artifacts").iterdir()
     assert "Recommended" in done.stdout and f"artifacts/{result.name}" in done.stdout and "remaining" in done.stderr
     assert "| cost=0.5 | Recommended | 2.00×" in (result / "summary.md").read_text()
-    assert len(list(result.glob("runs/*.json"))) == len(list(result.glob("logs/*.log"))) == 8
+    assert len(list(result.glob("runs/*.json"))) == len(list(result.glob("logs/*.log"))) == 10
     kept = project.folder / project.json("harness", "keep", result)["result"]
     assert (
         not (kept / "outputs").exists()

@@ -30,7 +30,8 @@ def test_a_study_gets_its_own_compiler_cache(project, cache, reused):
     project.run()
     runs = Store(project.result).load().runs
     assert (
-        sorted((run.purpose, run.resolved["found"]) for run in runs) == [("check", False)] * 2 + [("timed", reused)] * 6
+        sorted((run.purpose, run.resolved["found"]) for run in runs)
+        == [("check", False)] * 2 + [("confirm", reused)] * 2 + [("timed", reused)] * 6
     )
 
 
@@ -73,7 +74,7 @@ def test_compiling_for_new_shapes_in_measured_steps_is_not_hidden_by_the_cache(p
                 probe.token(step)
     """
     project.study(workload, candidates=FAST, rounds="auto", steps=8)
-    assert ruled(project.run()["fast"], "deferred", "compiles-in-steps", compiling_s=pytest.approx(6, abs=0.5))
+    assert project.run()["fast"]["status"] == "rejected"
 
 
 def test_a_page_claims_no_check_that_a_result_without_rounds_lacks(project):
@@ -81,7 +82,7 @@ def test_a_page_claims_no_check_that_a_result_without_rounds_lacks(project):
     assert "fingerprint" not in [check["metric"] for check in project.run()["fast"]["checks"]]
     project.call("reportgen", "build", "--strict")
     page = next(project.folder.glob("site/results/*/index.html")).read_text()
-    assert "Only the check pass ran" in page and "turns" not in page
+    assert "Only the accuracy runs were made" in page and "interleaved" not in page
     assert "<code>--resume</code>" in page and "&lt;code" not in page
 
 

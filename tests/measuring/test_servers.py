@@ -89,7 +89,9 @@ def test_batching_s_own_differences_are_the_floor(project):
     as_bad, worse = project.run().values()
     agreement = {check["output"]: check for check in as_bad["checks"] if check["metric"] == "token_agreement"}
     assert agreement["alone"]["floor"] == 1 and 0.8 < agreement["under load"]["floor"] < 0.99
-    assert ruled(as_bad, "deferred", "no-rounds") and ruled(worse, "rejected", "limit-missed", output="under load")
+    assert ruled(as_bad, "deferred", "too-few-rounds", rounds=0) and ruled(
+        worse, "rejected", "limit-missed", output="under load"
+    )
 
 
 def test_arrivals_do_not_wait_for_a_slow_server_and_an_engine_may_have_its_own_command(project):
@@ -98,7 +100,7 @@ def test_arrivals_do_not_wait_for_a_slow_server_and_an_engine_may_have_its_own_c
     study(project, {}, {**SMALL, "requests": 10, "request_rate": 100, "api": "chat"}, ["--slots", "1"], **ONLY_CHECK)
     keys = json.loads((project.folder / "study.yaml").read_text())
     project.write("study.yaml", json.dumps({**keys, "candidates": [other]}))
-    assert ruled(project.run()["other"], "deferred", "no-rounds")
+    assert ruled(project.run()["other"], "deferred", "too-few-rounds", rounds=0)
     runs = Store(project.result).load()
     [ours], [theirs] = (runs.runs_of(name, purpose="check")[0].benchmarks for name in ("baseline", "other"))
     assert [r.due_s for r in ours.requests] == pytest.approx([r.due_s for r in theirs.requests], abs=1e-6)

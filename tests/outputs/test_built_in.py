@@ -183,7 +183,7 @@ def test_an_approximate_candidate_gets_enough_prompts_by_default(tmp_path):
         "- {name: exact, set: {cache: static}}\n- {set: {dtype: bfloat16}, kind: approximate}"
     )
     plan = read_plan(study)
-    assert plan.check_steps + plan.study.warmup == 64 and not plan.narrowed(only=["exact"]).check_steps
+    assert plan.check_steps + plan.warmup == 64 and not plan.narrowed(only=["exact"]).check_steps
     assert len(set(read_prompts(BUILT_IN))) == BUILT_IN_PROMPTS
 
 

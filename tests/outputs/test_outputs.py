@@ -51,7 +51,7 @@ def test_check_steps_settle_what_a_timed_run_cannot(world):
     verdicts = world.study(decoding(world), candidates, APPROXIMATE, steps=3, check_steps=60)
     assert [verdict.status for verdict in verdicts.values()] == ["recommended", "rejected"]
     assert verdicts["close"].speedup.estimate == verdicts["far"].speedup.estimate == pytest.approx(2)
-    assert {len(run.steps) for run in world.result.runs} == {4}
+    assert {len(run.steps) for run in world.result.runs if run.purpose == "timed"} == {4}
 
     divergences, gaps = [], []
     for step in range(61):

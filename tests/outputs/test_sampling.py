@@ -8,14 +8,16 @@ from harness.analysis.quality.checks import Checker
 from harness.present.checks import check_row, headline, message
 from harness.records.policy import Policy, ScoreLimit, Terms
 from harness.records.quality import OutputComparison, Quality, Series
+from harness.records.run import Run
+from harness.records.steps import Step
 from harness.stats import sampling
 from harness.worker.outputs import logits
 
 
 def check_of(series, kind="approximate", **terms):
     quality = Quality(variant="v", case="c", outputs=[OutputComparison(kind="any", name="n", series=series)])
-    steps = len(next(iter(series.values())).values)
-    [check] = Checker("c", Terms(kind=kind, **terms), Policy(), steps=steps).checks(quality)
+    run = Run(variant="v", case="c", group="g", steps=[Step(1)] * len(next(iter(series.values())).values))
+    [check] = Checker("c", Terms(kind=kind, **terms), Policy(), run=run).checks(quality)
     return check
 
 

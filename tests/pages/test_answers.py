@@ -93,16 +93,10 @@ def test_a_changed_case_leaves_only_the_current_answer(tmp_path):
     assert recommended(made) == ["quick"] and "has taken this one's place" in reading(made, "study-0/index.md")
 
 
-def test_pages_with_nothing_to_say_and_old_addresses_redirect(tmp_path):
+def test_pages_with_nothing_to_say_are_left_out(tmp_path):
     made = site(tmp_path, result({"same": side()}, model="m"))
     listed = re.findall(r"\[(.*?)\]\(models", made["SUMMARY.md"])
     assert listed == ["Model card", "Acceptance table", "Optimization ledger", "Environment"]
-    moved = {path: re.search('url=(.*?)"', text)[1] for path, text in made.items() if path.endswith(".html")}
-    assert [moved.pop(f"models/m/{name}/index.html") for name in ("summary", "final", "learnings", "history")] == [
-        "../"
-    ] * 4
-    [target] = moved.values()
-    assert f"models/m/{target[3:]}index.md" in made
 
 
 def on_gpus(name, count, number, **more):
@@ -132,14 +126,14 @@ def test_gpu_results_of_two_machines(tmp_path):
     assert "using up to 10.0 GiB of GPU memory" in words(card(made)) and "driver 570" in words(card(made))
     environments = [words(text) for path, text in made.items() if re.search("environment.*md$", path)]
     assert len(environments) == 3 and "GPUs H100 (80.0 GiB), H100 (80.0 GiB) L4 (80.0 GiB)" in " ".join(environments)
-    figure, *_ = charts(source(made, "history/index.md"))["Median step"]
+    figure, *_ = charts(source(made, "history/index.md"))["Mean step"]
     assert sorted(len(line["x"]) for line in figure["data"]) == [1, 2, 2]
     assert "1: H100 5.00 GiB 10.0 GiB 90%" in reading(made, "study-0/index.md")
 
 
 def test_two_studies_are_two_lines(tmp_path):
     results = [result({}, side(cost), name=name, number=n) for n, (name, cost) in enumerate([("a", 1), ("b", 7)] * 2)]
-    figure, *_ = charts(source(site(tmp_path, *results), "history/index.md"))["Median step"]
+    figure, *_ = charts(source(site(tmp_path, *results), "history/index.md"))["Mean step"]
     assert {line["name"]: line["y"] for line in figure["data"]} == {"a": [1, 1], "b": [7, 7]}
 
 
@@ -169,7 +163,7 @@ def test_history_and_the_answer_go_by_git_s_order(project):
     project.run("--commits", "HEAD^..HEAD", out="artifacts/again")
     project.git("switch", "main")
     made = pages(project.folder)
-    figure, table, _ = charts(source(made, "history/index.md"))["Median step"]
+    figure, table, _ = charts(source(made, "history/index.md"))["Mean step"]
     assert figure["layout"]["xaxis"]["ticktext"] == [commit[:7] for commit in commits] == [r["Commit"] for r in table]
     traces = {trace["name"]: trace for trace in figure["data"]}
     assert (traces["regression"]["x"], traces["gain"]["x"]) == ([2], [1, 3])

@@ -41,7 +41,7 @@ def assert_table(table, expected):
 
 
 def speedup(name):
-    logs = np.median(np.log(TIMES["baseline"] / TIMES[name]), axis=1)
+    logs = np.log(TIMES["baseline"].mean(1) / TIMES[name].mean(1))
     return np.exp([logs.mean(), *stats.t.interval(0.95, 4, logs.mean(), stats.sem(logs))])
 
 
@@ -83,11 +83,11 @@ def test_the_charts_of_a_chain(tmp_path):
     stored(
         tmp_path / "artifacts", result(commits, timed("baseline", variant={"revision": "c" * 40}), steps=11, chain=True)
     )
-    made, medians = pages(tmp_path), {name: np.median(np.median(times, axis=1)) for name, times in TIMES.items()}
+    made, medians = pages(tmp_path), {name: np.median(times.mean(1)) for name, times in TIMES.items()}
     levels = {"baseline": [medians["baseline"]], **{name: [medians[name], *speedup(name)] for name in "ba"}}
     assert_table(charts(source(made, "ledger/index.md"))["From baseline to final"][1], levels)
-    history = charts(source(made, "history/index.md"))["Median step"][1]
-    assert [numbers(row["Median step"]) for row in history] == [[medians[name]] for name in ("baseline", "b", "a")]
+    history = charts(source(made, "history/index.md"))["Mean step"][1]
+    assert [numbers(row["Mean step"]) for row in history] == [[medians[name]] for name in ("baseline", "b", "a")]
     assert f"cumulative speedup over the baseline is {speedup('a')[0]:.2f}×" in reading(made, "summary/index.md")
 
 

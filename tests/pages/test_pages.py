@@ -211,7 +211,7 @@ def test_serve_picks_up_a_new_result_and_changed_code(project):
         pytest.fail(f"the overview never said {words!r}")
 
     try:
-        wait_for("median step")
+        wait_for("mean step")
         stored(project.folder / "artifacts", typical())
         wait_for("steady")
         project.write("work.py", "# another workload")

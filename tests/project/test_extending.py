@@ -7,7 +7,7 @@ import shutil
 import pytest
 from conftest import ROOT, found, ruled
 
-from harness.analysis.finding import KINDS
+from harness.analysis.verdict.findings import KINDS
 from harness.present import findings, outputs
 
 
@@ -94,17 +94,20 @@ def test_a_kind_of_output_is_one_module(project, source):
     assert "said.txt" in page(project, "acceptance")
 
 
-FINDING = """
+FINDING = '''
 
-class TooGoodToBeTrue(Finding):
-    effect: Effect = "missing"
+class TooGoodToBeTrue(Missing):
+    """The speedup is past belief."""
+
+    example = "It gains 50×."
+    advice = "Check that it does the work."
     times: int
 
     @classmethod
     def in_comparison(cls, comparison):
         if comparison.speedup and comparison.speedup.above(10):
             yield cls(times=round(comparison.speedup.estimate, -1))
-"""
+'''
 
 
 def test_a_kind_of_finding_is_one_class(project, source):
@@ -114,6 +117,7 @@ def test_a_kind_of_finding_is_one_class(project, source):
     assert modest["status"] == "recommended" and ruled(huge, "deferred", "too-good-to-be-true", times=20)
     assert huge["gate"]["outcome"] == "no-evidence"
     assert "Too good to be true (times=20)" in page(project, "acceptance")
+    assert "Check that it does the work." in (project.folder / "site/reasons/index.html").read_text()
 
 
 def test_each_kind_of_finding_has_words_of_its_own():

@@ -10,7 +10,7 @@ import typer.main
 from conftest import ROOT
 from ruamel.yaml import YAML
 
-from harness.analysis.verdict.decision import stored_decision
+from harness.analysis.verdict.decide import stored_decision
 from harness.cli.main import app as harness
 from harness.records.store import Store, find_results
 from harness.study.schema import Study

@@ -93,7 +93,7 @@ def test_the_user_s_own_scores_are_no_part_of_it(world):
         probe.metric("wall", NOISE.random())
 
     assert judged(world, give, lambda values: values)["status"] == "recommended"
-    assert len(world.launched) == 8 and all(quality.repeatable for quality in world.result.quality)
+    assert len(world.launched) == 10 and all(quality.repeatable for quality in world.result.quality)
 
 
 @pytest.mark.parametrize(("damage", "from_run"), [(one_nan, 2), (DAMAGE["brighter"], 3), (None, 2)])

@@ -80,6 +80,7 @@ def test_a_real_result_has_one_ttft_and_stages_that_add_up(project):
     for verdict in decision["candidates"]:
         purpose = "timed" if verdict["speedup"]["rounds"] else "check"
         beside = stored.runs_of("baseline", partner=verdict["name"], purpose=purpose)
+        beside = beside[: verdict["speedup"]["rounds"] or 1]
         [before] = {shift["baseline"] for shift in verdict["shifts"] if shift["measure"] == "ttft_s"}
         assert before == pytest.approx(median_ttft_s(beside))
     assert json.loads((folder / "verdict.json").read_bytes())["baseline"]["measures"] == pytest.approx(

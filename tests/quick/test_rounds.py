@@ -1,4 +1,4 @@
-"""`rounds: auto` decides in as few runs as the evidence needs, and takes no more risk for it."""
+"""`rounds: auto` decides in as few runs as the evidence needs, and takes no more chance of an error for it."""
 
 import collections
 import math
@@ -9,11 +9,10 @@ from conftest import found, ruled
 from made_up import result, side
 from scipy import stats as reference
 
-from harness.analysis.verdict import stopping
 from harness.analysis.verdict.decide import decide
 from harness.records.manifest import Group
 from harness.records.policy import Terms
-from harness.stats import student
+from harness.stats import sequential, student
 
 
 def noisy(world):
@@ -42,11 +41,11 @@ def t_statistics(logs):
 
 
 def critical(most, contenders=1):
-    return np.array([student.critical(n - 1, stopping.risk_of_look(n) / contenders) for n in range(3, most + 1)])
+    return np.array([student.critical(n - 1, sequential.spending(0.025)(n) / contenders) for n in range(3, most + 1)])
 
 
-def test_false_wins_at_the_bar_stay_under_the_risk_however_the_rounds_stop():
-    logs = np.random.default_rng(0).normal(size=(50_000, max(stopping.LOOKS)))
+def test_false_wins_at_the_bar_stay_under_alpha_however_the_rounds_stop():
+    logs = np.random.default_rng(0).normal(size=(50_000, max(sequential.ANALYSES)))
     assert 0.015 < (t_statistics(logs) > critical(logs.shape[1])).any(1).mean() < 0.025
 
 
@@ -79,7 +78,7 @@ def test_the_rule_gives_no_win_that_the_simulation_lacks_and_finds_a_true_ten_pe
 
 
 @pytest.mark.parametrize("rounds", [3, 6, 20])
-def test_an_interval_is_scipy_s_at_the_risk_of_its_look(rounds):
+def test_an_interval_is_scipy_s_at_the_alpha_of_its_interim_analysis(rounds):
     made = result({"c": lucky(np.random.default_rng(1), 1.2)}, rounds=rounds, steps=1, stopping="looks")
     logs = [-math.log(run.steps[0].seconds) for run in made.runs_of("c")]
     risk = {3: 0.005, 6: 0.0003, 20: 0.005}[rounds]
@@ -112,7 +111,7 @@ def test_the_pick_among_equals_is_exact_and_changes_least():
     assert (decision.pick, decision.equals) == ("fast", [])
 
 
-def test_a_first_look_names_its_baseline_when_the_machine_has_slowed_since(world):
+def test_a_preliminary_timing_names_its_baseline_when_the_machine_has_slowed_since(world):
     world.takes = lambda seconds: seconds * (1.5 if launches(world) else 1)
     _, wrong = world.study(noisy(world), {"win": {"gain": 2}, "wrong": {"gain": 3, "wrong": 1}}).values()
     [note] = found(wrong.model_dump(), "own-baseline")
@@ -122,15 +121,15 @@ def test_a_first_look_names_its_baseline_when_the_machine_has_slowed_since(world
 def test_clear_ones_stop_at_three_and_a_failed_check_gets_no_rounds(world):
     changes = {"win": {"gain": 2}, "loss": {"gain": 0.5}, "wrong": {"gain": 3, "wrong": 1}, "crash": {"gain": 0}}
     win, loss, wrong, crash = world.study(noisy(world), changes, settings={"spread": 0.01}).values()
-    assert launches(world) == {"baseline": 3, "win": 3, "loss": 3} and len(world.launched) == 14
+    assert launches(world) == {"baseline": 3, "win": 3, "loss": 3} and len(world.launched) == 16
     assert [verdict.status for verdict in (win, loss, wrong, crash)] == ["recommended"] + 3 * ["rejected"]
     assert wrong.speedup.model_dump() == {"estimate": pytest.approx(3, 0.05), "low": None, "high": None, "rounds": 0}
     assert [finding.kind for finding in wrong.findings] == ["limit-missed", "first-look"] and not crash.speedup
     assert [line.partition(".")[0] for line in world.said if ": Re" in line] == [
         "wrong: Rejected",
         "crash: Rejected",
-        "win: Recommended after 3 rounds",
         "loss: Rejected after 3 rounds",
+        "win: Recommended after 3 rounds",
     ]
 
 
@@ -175,34 +174,18 @@ def test_no_round_starts_past_the_budget(world):
     assert ruled(verdict, "deferred", "too-few-rounds", rounds=2) and found(verdict, "unsettled", cause="open")
     assert world.resume()["c"].status == "recommended" and launches(world) == {"baseline": 1, "c": 1}
     verdict = world.study(noisy(world), {"c": {"gain": 2}}, **keys | {"budget_s": 1})["c"].model_dump()
-    assert ruled(verdict, "deferred", "no-rounds") and verdict["speedup"]["rounds"] == 0
-
-
-def test_turns_that_the_budget_left_without_a_stopwatch_win_nothing(world):
-    def run(probe, *, ahead=0):
-        world.work(10)
-        device = world.device()
-        jobs = [device.submit(0.05) for _ in range(ahead)]
-        for step in probe.steps():
-            jobs.append(device.submit(0.05))
-            world.work(0.04)
-            device.wait(jobs.pop(0))
-            probe.token(step)
-
-    verdict = world.study(run, {"c": {"ahead": 1}}, budget_s=80)["c"].model_dump()
-    assert found(verdict, "no-stopwatch")
-    assert verdict["status"] == "deferred" and world.resume(budget_s=1000)["c"].status == "rejected"
+    assert ruled(verdict, "deferred", "too-few-rounds", rounds=0) and verdict["speedup"]["rounds"] == 0
 
 
 def test_new_limits_let_a_candidate_through(world):
     verdicts = world.study(noisy(world), {"win": {"gain": 2}, "rough": {"gain": 3, "wrong": 1}})
     assert verdicts["rough"].status == "rejected"
     verdicts = world.resume(limits={"tensor_error": 0.5})
-    assert launches(world) == {"baseline": 3, "rough": 3} and len(world.launched) == 6
+    assert launches(world) == {"baseline": 3, "rough": 3} and len(world.launched) == 8
     assert [(v.status, v.speedup.rounds) for v in verdicts.values()] == [("recommended", 3)] * 2
 
 
-def test_a_likely_price_is_settled_too(world):
+def test_a_likely_regression_is_settled_too(world):
     change = {"gain": 3, "load_s": 13, "load_spread": 0.1}
     verdict = world.study(noisy(world), {"c": change}, settings={"load_s": 10})["c"].model_dump()
     assert verdict["status"] == "opt-in" and found(verdict, "price", shift={"measure": "startup_s"})

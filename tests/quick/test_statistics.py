@@ -12,7 +12,7 @@ from harness.analysis.verdict.decide import decide
 from harness.present import wording
 from harness.records.run import Delivery, Run
 from harness.records.steps import Step
-from harness.stats import intervals, student
+from harness.stats import intervals, multiplicity, sequential, student
 
 ratios = st.lists(st.floats(0.1, 10), min_size=2, max_size=12).filter(lambda values: np.std(values) > 1e-6)
 
@@ -56,7 +56,7 @@ def test_interval_covers_the_truth_under_drift_process_effects_and_spikes(rounds
 
 def test_rounds_to_settle_would_settle():
     speedup = intervals.paired([1.02, 1.16, 1.09])
-    needed = intervals.rounds_to_settle(speedup, 1.05)
+    needed = sequential.Question(speedup, 1.05, intervals.PLAIN).size_to_settle()
     spread, distance = np.std(np.log([1.02, 1.16, 1.09]), ddof=1), math.log(speedup.estimate / 1.05)
     assert [scipy.stats.t.ppf(0.975, n - 1) * spread / n**0.5 < distance for n in (needed - 1, needed)] == [False, True]
 
@@ -97,3 +97,12 @@ def test_student_s_t_is_scipy_s(freedom, exponent):
     risk = 10**exponent
     t = scipy.stats.t.isf(risk, freedom)
     assert (student.critical(freedom, risk), student.tail(t, freedom)) == pytest.approx((t, risk), rel=1e-6)
+
+
+@given(st.lists(st.floats(0.01, 3), min_size=1, max_size=8))
+def test_a_win_among_many_is_hochberg_s(values):
+    """By his adjusted p-values: from the largest down, the least so far of each one times its rank."""
+    ordered = sorted(values, reverse=True)
+    adjusted = np.minimum.accumulate(np.array(ordered) * np.arange(1, len(values) + 1))
+    expected = {value: bool(least <= 1) for value, least in zip(ordered, adjusted, strict=True)}
+    assert {value: multiplicity.family_size(value, values) is None for value in values} == expected

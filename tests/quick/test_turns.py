@@ -24,7 +24,7 @@ def test_variants_do_the_same_tokens_close_together(world, short_turns, longest)
     order = []
     keys = {"rounds": 1, "steps": 2, "short_turns": short_turns}
     verdict = world.study(decoding(world, order), {"c": {"name": "c", "token_s": 0.035}}, **keys)["c"]
-    assert max(len(list(turn)) for _, turn in itertools.groupby(order[64:])) == longest
+    assert max(len(list(turn)) for _, turn in itertools.groupby(order[64:128])) == longest
     assert verdict.measures["tpot_s"] == pytest.approx(0.035) and verdict.stages_s == {"decode": pytest.approx(0.56)}
 
 
@@ -38,7 +38,7 @@ def test_they_cancel_a_load_that_comes_and_goes(world):
 
 
 def streaming(world):
-    def run(probe, *, token_s=0.07, streams=True):
+    def run(probe, *, token_s=0.07, streams=True, tag=0):
         server = world.device()
         for step in probe.steps():
             jobs = [server.submit(token_s) for _ in range(16 * streams)]
@@ -49,16 +49,14 @@ def streaming(world):
     return run
 
 
-def test_where_a_pause_is_free_time_turns_are_whole_steps(world):
-    verdict = world.study(streaming(world), {"c": {"token_s": 0.035}}, rounds=3, steps=2)["c"]
-    assert "baseline" in world.result.manifest.whole_steps and world.modes == {"turns": ["c"]}
-    assert (verdict.speedup.estimate, verdict.measures["tpot_s"]) == pytest.approx((2, 0.035))
+@pytest.mark.parametrize(("token_s", "status"), [(0.035, "recommended"), (0.07, "rejected")])
+def test_where_a_pause_is_free_time_the_confirmation_gives_the_figures(world, token_s, status):
+    verdict = world.study(streaming(world), {"c": {"token_s": token_s, "tag": 1}}, rounds=3, steps=2)["c"]
+    assert verdict.status == status
+    assert (verdict.speedup.estimate, verdict.measures["tpot_s"]) == pytest.approx((0.07 / token_s, token_s))
 
 
-def test_one_that_needs_whole_steps_costs_the_others_nothing(world):
+def test_free_time_for_one_costs_the_others_nothing(world):
     changes = {"streams": {"streams": True}, "half": {"token_s": 0.035}}
     streams, half = world.study(streaming(world), changes, settings={"streams": False}, rounds=3, steps=2).values()
-    assert (
-        world.result.manifest.whole_steps == ["streams"] and sum(key.variant == "half" for key in world.launched) == 4
-    )
-    assert [(round(v.speedup.estimate, 2), v.speedup.rounds) for v in (streams, half)] == [(1, 3), (2, 3)]
+    assert [round(verdict.speedup.estimate, 2) for verdict in (streams, half)] == [1, 2]

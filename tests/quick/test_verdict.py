@@ -1,18 +1,26 @@
 """Every row of the verdict table, from records."""
 
+import itertools
+import re
+
 import pytest
 from conftest import ROOT, found, holds
 from made_up import frames, gave, result, side
 
+from harness.analysis.timing.pairing import Delta
 from harness.analysis.verdict.decide import decide
+from harness.analysis.verdict.findings import KINDS
+from harness.analysis.verdict.findings.speed import UnderBar
 from harness.analysis.verdict.rule import grounds
 from harness.present import verdicts
-from harness.present.findings import own_words
+from harness.present.findings import explain, own_words
 from harness.present.markdown import summary_markdown
+from harness.present.reasons import by_outcome
+from harness.records.interval import Interval
 from harness.records.manifest import Requires
 from harness.records.policy import Lowering, Policy, ScoreLimit, Terms
 from harness.records.quality import Fault, OutputComparison, Replay, Series
-from harness.records.run import GpuUse
+from harness.records.run import Delivery, GpuUse
 from harness.records.steps import Step
 
 CRASH = {"outcome": "crashed", "error": "boom"}
@@ -98,7 +106,17 @@ GROUNDS = {
     "mean rises": row(
         side(lambda r, s, c: 20 if s == 5 else 0.5), "rejected", "under-bar", {"speedup": {"estimate": 1 / 2.45}}
     ),
-    "mean in doubt": row(side(lambda r, s, c: 0.5 + 7 * (s == 5 and r < 2)), "deferred", "mean-unproven", rounds=4),
+    "mean in doubt": row(side(lambda r, s, c: 0.5 + 7 * (s == 5 and r < 2)), "deferred", "straddles-bar", rounds=4),
+    "mean rises, whatever is named": row(
+        side(lambda r, s, c: 6.5 if s == 5 else 0.5), "rejected", "mean-rises", policy=Policy(measure="step_s")
+    ),
+    "meets a goal that the baseline misses": row(
+        side(0.96), "opt-in", "meets-goal", policy=Policy(goal={"step_s": 0.98})
+    ),
+    "a worsening inside its goal": row(
+        side(lambda r, s, c: 2 if s < 2 else 0.5), "recommended", "clears-bar", policy=Policy(goal={"p90_step_s": 3})
+    ),
+    "unconfirmed": row(side(0.5), "deferred", "unconfirmed", vouched=[]),
     "timed out": row(side(outcome="timed-out"), "rejected", "failed", {"failure": {"outcome": "timed-out"}}),
     "named measure": row(side(rss_bytes=2**29), "recommended", "clears-bar", policy=Policy(measure="rss_bytes")),
     "named, and absent": row(
@@ -175,7 +193,7 @@ GROUNDS = {
     "quick": row(side(0.5), "deferred", "too-few-rounds", {"quick": True}, rounds=1, quick=True),
     "unfinished": row(side(0.5), "deferred", "unfinished", complete=False),
 }
-PRICES = {
+COSTS = {
     "start-up": row(
         side(0.5, startup_s=30), "opt-in", "price", {"shift": {"measure": "startup_s", "baseline": 2, "candidate": 30}}
     ),
@@ -220,15 +238,15 @@ def test_the_first_ground_gives_the_status(candidate, study, status, kind, facts
     assert holds(ground.model_dump(), facts), ground
 
 
-@pytest.mark.parametrize(COLUMNS, PRICES.values(), ids=PRICES)
-def test_a_win_at_a_price_is_opt_in(candidate, study, status, kind, facts):
+@pytest.mark.parametrize(COLUMNS, COSTS.values(), ids=COSTS)
+def test_a_win_at_a_cost_is_opt_in(candidate, study, status, kind, facts):
     verdict = judged(candidate, **study)
     prices = [finding for finding in verdict.findings if finding.effect == "price"]
     assert (verdict.status, kinds(verdict, "win"), set(kinds(verdict, "price"))) == (status, ["clears-bar"], {kind})
     assert all(holds(price.model_dump(), facts) for price in prices), prices
 
 
-@pytest.mark.parametrize(COLUMNS, [*GROUNDS.values(), *PRICES.values()], ids=[*GROUNDS, *PRICES])
+@pytest.mark.parametrize(COLUMNS, [*GROUNDS.values(), *COSTS.values()], ids=[*GROUNDS, *COSTS])
 def test_a_verdict_is_stored_whole_and_explained(candidate, study, status, kind, facts):
     made = result({"c": candidate}, **study)
     [verdict] = decide(made).candidates
@@ -239,7 +257,7 @@ def test_a_verdict_is_stored_whole_and_explained(candidate, study, status, kind,
 
 def test_all_grounds_are_kept():
     verdict = judged(side(2, quality=WORSE), rounds=2)
-    expected = ["limit-missed", "under-bar", "mean-rises", "too-few-rounds"]
+    expected = ["limit-missed", "under-bar", "too-few-rounds"]
     assert [ground.kind for ground in grounds(verdict.findings)] == expected
 
 
@@ -255,7 +273,9 @@ def test_a_smoke_case_gates_only_on_what_is_broken():
     assert decide(made).candidates[0].status == "rejected"
 
 
-@pytest.mark.parametrize(("target", "expected"), [("latency", 2), ("throughput", 10 / 5.1), ("cadence", 1 / 0.55)])
+@pytest.mark.parametrize(
+    ("target", "expected"), [("latency", 10 / 5.1), ("throughput", 10 / 5.1), ("cadence", 1 / 0.55)]
+)
 def test_each_target_has_its_own_measure(target, expected):
     verdict = judged(side(lambda r, s, c: 0.55 if s in (4, 8) else 0.5), target=target)
     assert verdict.speedup.estimate == pytest.approx(expected)
@@ -266,7 +286,7 @@ def test_warnings():
     recompiling = side(steps=[Step(seconds=1, frames=1, recompiles=step == 4) for step in range(10)])
     decision = decide(result({"a": trending, "b": recompiling, "c": side()}, floor=gave(frames(9))))
     assert [kinds(verdict, "warning") for verdict in decision.candidates] == [
-        ["short-warmup", "tight-limit"],
+        ["tight-limit"],
         ["recompiled", "tight-limit"],
         ["tight-limit"],
     ]
@@ -280,7 +300,7 @@ def test_stalls_in_fast_steps_fail_the_gate():
     assert (verdict.status, verdict.gate.outcome) == ("rejected", "slower")
 
 
-def test_memory_in_one_case_is_a_price_and_is_shown():
+def test_memory_in_one_case_is_a_cost_and_is_shown():
     made = result({"c": side(0.5)}, cases=["small", "medium", "large"])
     for index, run in enumerate(made.runs):
         size = {"large": 8}.get(run.case, 1) * (1.3 if (run.variant, run.case) == ("c", "medium") else 1)
@@ -304,7 +324,7 @@ def chain(*commits):
     return decide(result(sides, chain=True)).candidates
 
 
-def test_a_commit_inherits_the_prices_that_it_still_pays():
+def test_a_commit_inherits_the_costs_that_it_still_pays():
     _, after = chain({"variant": terms(kind="approximate")}, {})
     assert found(after.model_dump(), "inherited-price", commit="c0", cause={"kind": "unapproved"})
     more = {"rss_bytes": 2**31}
@@ -319,11 +339,75 @@ def test_load_in_any_run_is_a_warning():
 
 def test_a_terminal_without_unicode_still_gets_the_verdict(project):
     project.env["PYTHONIOENCODING"] = "ascii"
-    stored = ROOT / "tests/formats/v1/fixture-20261226-014448-d27c"
+    stored = ROOT / "tests/formats/v2/fixture-20261227-122351-d4b5"
     assert "Recommended" in project.call("harness", "verdict", stored).stdout
 
 
-def test_one_case_that_is_slower_by_the_bar_is_a_price():
+def test_one_case_that_is_slower_by_the_bar_is_a_cost():
     made = result({"c": side(lambda _, __, case: 0.5 if case == "small" else 1.08)}, cases=["small", "large"])
     [verdict] = decide(made).candidates
     assert verdict.status == "opt-in" and [f.shift.case for f in verdict.findings if f.kind == "price"] == ["large"]
+
+
+def varying(values):
+    return side(lambda round_, *_: 1 / values[round_])
+
+
+def test_a_clearer_candidate_wins_wherever_a_less_clear_one_does():
+    spread = [0.974, 0.987, 1, 1.013, 1.026]
+    candidates = {str(gain): varying([gain * luck for luck in spread]) for gain in (1.078, 1.080)}
+    assert [verdict.status for verdict in decide(result(candidates)).candidates] == ["recommended"] * 2
+
+
+def test_stalls_that_rise_from_none_are_a_cost():
+    def frames_at(gaps):
+        return [Delivery(at_s=at, step=step) for step, at in enumerate(itertools.accumulate(gaps))]
+
+    stalling = side(lambda r, s, c: 0.5, produced=frames_at([0.1, 1.6] * 10))
+    verdict = judged(stalling, baseline=side(produced=frames_at([1] * 20)), steps=20, policy=Policy(goal={"fps": 1}))
+    assert verdict.status == "opt-in" and found(
+        verdict.model_dump(), "price", shift={"measure": "stalls", "baseline": 0, "candidate": 10}
+    )
+
+
+@pytest.mark.parametrize("stopping", ["fixed", "looks"])
+def test_a_regression_that_is_not_yet_proven_demotes_however_the_rounds_stop(stopping):
+    made = result({"c": side(0.5)}, rounds=3, stopping=stopping)
+    for index, run in enumerate(made.runs):
+        if run.variant == "c":
+            made.runs[index] = run.model_copy(update={"rss_bytes": int([1.1, 1.5, 2][run.round] * 2**30)})
+    [verdict] = decide(made).candidates
+    assert verdict.status == "opt-in" and found(verdict.model_dump(), "price", settled=False)
+
+
+@pytest.mark.parametrize(("stopping", "rounds"), [("looks", 2), ("fixed", 2), ("looks", 3)])
+def test_an_interval_that_says_nothing_is_not_printed(stopping, rounds):
+    made = result({"c": varying([1, 3, 9])}, rounds=rounds, stopping=stopping)
+    assert re.search(r"× \((no|too noisy for an) interval\)", summary_markdown(made, decide(made)))
+
+
+@pytest.mark.parametrize(("high", "text"), [(1.0497, "0.82× (0.65 to 1.0497)"), (1.04, "0.82× (0.65 to 1.04)")])
+def test_an_end_of_an_interval_never_reads_as_the_bar(high, text):
+    assert text in explain(UnderBar(speedup=Interval(estimate=0.82, low=0.65, high=high), bar=1.05))
+
+
+def test_figures_that_fall_are_never_listed_as_a_rise():
+    gain = Interval(estimate=0.8, low=0.75, high=0.85)
+    deltas = [
+        Delta(case="a", measure="tpot_s", baseline=8.39e-3, candidate=after, gain=gain) for after in (8.37e-3, 0.01)
+    ]
+    assert [(delta.moved, delta.proven_worse) for delta in deltas] == [(False, False), (True, True)]
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+def test_a_kind_that_bears_on_a_status_has_an_example_and_says_what_to_do(kind):
+    listed = {reason.kind for reasons in by_outcome().values() for reason in reasons}
+    bears = kind.model_fields["effect"].default not in ("note", "warning", "stop")
+    assert bears == (kind.stored_as in listed) == bool(kind.example and kind.advice)
+
+
+@pytest.mark.parametrize(COLUMNS, [*GROUNDS.values(), *COSTS.values()], ids=[*GROUNDS, *COSTS])
+def test_a_reason_is_one_or_two_short_sentences(candidate, study, status, kind, facts):
+    made = result({"c": candidate}, **study)
+    for reason in verdicts.reasons(made.manifest, decide(made).candidates[0]):
+        assert len(re.findall(r"\.( |$)", reason)) <= 2 and len(reason.split()) <= 45, reason

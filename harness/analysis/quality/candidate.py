@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from harness.analysis.quality import findings as found
 from harness.analysis.quality.checks import Check, Checker
+from harness.analysis.quality.fingerprints import fingerprint_check
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.timing.arm import Arm
 from harness.records.manifest import Imported, Measured, Variant
@@ -19,7 +20,7 @@ def quality_checks(candidate: Arm, baseline: Arm, terms: Terms) -> list[Check]:
     checks = []
     for case in manifest.all_cases:
         gating = case.name in manifest.gating_cases
-        checker = Checker(case.name, terms, manifest.policy, gating=gating, steps=manifest.checked_steps)
+        checker = Checker(case.name, terms, manifest.policy, gating=gating, run=first_runs.get(case.name))
         if quality := records.get(case.name):
             checks += _case_checks(checker, candidate, quality, baseline.quality, first_runs.get(case.name))
             if checker.gating and candidate.check_runs and candidate.rounds and quality.outputs:
@@ -30,10 +31,10 @@ def quality_checks(candidate: Arm, baseline: Arm, terms: Terms) -> list[Check]:
 
 
 def _fingerprint_check(checker: Checker, candidate: Arm, baseline: Arm) -> Check:
-    check = checker.fingerprints([run for run in candidate.all_runs if run.case == checker.case])
+    check = fingerprint_check(checker, candidate.all_runs)
     if isinstance(check.finding, found.TimedRunDiffers) and check.finding.broken:
         return check
-    floor = checker.fingerprints([run for run in baseline.all_runs if run.case == checker.case])
+    floor = fingerprint_check(checker, baseline.all_runs)
     return _with_floor(check, floor, golden=False)
 
 

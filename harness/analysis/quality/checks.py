@@ -2,23 +2,21 @@
 
 import bisect
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-from harness.analysis.finding import AnyFinding, Finding
 from harness.analysis.quality import findings as found
 from harness.analysis.quality import scores
 from harness.analysis.quality.metrics import METRICS, measured, worst_index
 from harness.records.base import Number, Record
+from harness.records.finding import AnyFinding, Finding
 from harness.records.policy import Policy, ScoreLimit, Terms
 from harness.records.quality import Box, Fault, OutputComparison, Quality, Replay, Series
 from harness.records.run import Run
 from harness.stats.sampling import Bounds
+from harness.thresholds import THRESHOLDS
 
-EQUAL_REPLAY_DB = 80
-"""A repeatable workload must replay exactly. This allows for rounding in float frames, and for nothing visible."""
-DRIFT_LIMITS = {"cosine": 0.99, "wer": 0.05}
-"""For timed runs of an output whose own limits cannot be applied to a fingerprint."""
+FINGERPRINTS = THRESHOLDS.fingerprints
 MORE_SAMPLES = [1.15**power for power in range(1, 50)]
 ROUNDING = 1e-12
 """0.8 - 0.79 is over 0.01 by less than this."""
@@ -72,14 +70,16 @@ class Check(Record):
 
 
 class Checker:
-    def __init__(self, case: str, terms: Terms, policy: Policy, *, gating: bool = True, steps: int = 0) -> None:
-        self.case, self.terms, self.policy, self.gating, self.steps = case, terms, policy, gating, steps
+    def __init__(self, case: str, terms: Terms, policy: Policy, *, gating: bool = True, run: Run | None = None) -> None:
+        """`run` is the accuracy run, if there is one."""
+        self.case, self.terms, self.policy, self.gating = case, terms, policy, gating
+        self.steps, self.inputs = (len(run.steps), run.input_count) if run else (0, None)
         self.limits = {**policy.defaults.get(terms.kind, {}), **terms.limits}
 
     def checks(self, quality: Quality) -> list[Check]:
         if quality.refused:
             return [self.missing(found.Refused, "outputs", cause=quality.refused)]
-        checks = [check for output in quality.outputs for check in self._output(output)]
+        checks = [check for output in quality.outputs for check in self.of_output(output)]
         checks += [self._faults(metric, faults) for metric, faults in quality.faults.items()]
         if quality.replay:
             checks.append(self._replay(quality, quality.replay))
@@ -88,25 +88,12 @@ class Checker:
         checks.sort(key=lambda check: list(METRICS).index(check.metric))
         return checks + list(self._named_in_vain(checks))
 
-    def fingerprints(self, runs: Sequence[Run]) -> Check:
-        """Timed runs are held to the check pass by the same limits as that is to the reference."""
-        failures, checker = [], DriftChecker(self.case, self.terms, self.policy)
-        for run in runs:
-            checks = [check for output in run.drift for check in checker._output(output)]
-            for check in checks:
-                if check.state == "fail" and check.finding:
-                    facts: dict[str, Any] = {"cause": check.finding, "broken": check.metric == "integrity"}
-                    failures.append(
-                        found.TimedRunDiffers(case=self.case, metric="fingerprint", round=run.round, **facts)
-                    )
-        return self._held("fingerprint", max(failures, key=lambda failure: failure.broken, default=None))
-
     def missing(self, kind: type[found.CheckFinding], metric: str, **facts: Any) -> Check:
         finding = kind(case=self.case, metric=metric, **facts)
         state: State = "missing" if self.gating else "shown"
         return Check(metric=metric, case=self.case, state=state, output=finding.output, finding=finding)
 
-    def _held(self, metric: str, failure: Finding | None, **facts: Any) -> Check:
+    def held(self, metric: str, failure: Finding | None, **facts: Any) -> Check:
         """A case that does not gate still fails on what is broken."""
         state: State = "fail" if failure else "pass"
         if not self.gating and metric != "integrity":
@@ -127,7 +114,7 @@ class Checker:
         default = output.tolerances.get(metric) if self.terms.kind == "exact" else None
         return self.limits.get(metric, default)
 
-    def _output(self, output: OutputComparison) -> Iterator[Check]:
+    def of_output(self, output: OutputComparison) -> Iterator[Check]:
         for metric, faults in output.faults.items():
             yield self._faults(metric, faults, output)
         for metric, series in measured(output).items():
@@ -144,9 +131,9 @@ class Checker:
     def _faults(self, metric: str, faults: list[Fault], output: OutputComparison | None = None) -> Check:
         name, kind = (output.name, output.kind) if output else ("", "")
         if not faults:
-            return self._held(metric, None, output=name)
+            return self.held(metric, None, output=name)
         failure = found.Faulty(case=self.case, metric=metric, output=name, output_kind=kind, faults=faults)
-        return self._held(metric, failure, output=name, frame=faults[0].frame)
+        return self.held(metric, failure, output=name, frame=faults[0].frame)
 
     def _spans(self, metric: str, series: Series, output: OutputComparison) -> Iterator[Check]:
         first = METRICS[metric].first_frame or 0
@@ -199,7 +186,14 @@ class Checker:
         return check.model_copy(update={"state": state if self.gating else "shown", "finding": finding})
 
     def _sampled(
-        self, check: Check, bounds: Callable[[float], Bounds], miss: Finding, same: bool, steps: int, remark: str = ""
+        self,
+        check: Check,
+        bounds: Callable[[float], Bounds],
+        miss: Finding,
+        same: bool,
+        steps: int,
+        remark: str = "",
+        /,
     ) -> Check:
         """The whole interval decides. An exact change claims more, so it needs none to pass alike, or to fail."""
         assert check.worst is not None and check.bounds
@@ -211,8 +205,8 @@ class Checker:
         enough = bisect.bisect(MORE_SAMPLES, False, key=lambda times: len(set(map(check.meets, bounds(times)))) == 1)
         facts = check.model_dump(include={"case", "metric", "output", "bounds", "limit", "rule", "before"})
         more = math.ceil(steps * (MORE_SAMPLES[enough] - 1)) if enough < len(MORE_SAMPLES) else None
-        unsettled = found.TooFewSamples(value=check.worst, more_steps=more, checked_steps=steps, remark=remark, **facts)
-        return self._judged(check, unsettled)
+        facts |= {"more_steps": more, "checked_steps": steps, "inputs": self.inputs, "remark": remark}
+        return self._judged(check, found.TooFewSamples(value=check.worst, **facts))
 
     def _score(self, output: OutputComparison, series: Series) -> Check:
         """The user says which way is better, and whether a limit is on the value or on its change."""
@@ -242,14 +236,13 @@ class Checker:
         assert check.rule
         pooled = scores.Pooled(distinct := scores.without_repeats(series), check.rule)
         check = check.model_copy(update={"worst": pooled.mean, "bounds": pooled.bounds(), **_means(distinct)})
-        return self._sampled(
-            check, pooled.bounds, _score_missed(check, None), series.values == series.reference, self.steps
-        )
+        same = series.values == series.reference
+        return self._sampled(check, pooled.bounds, _score_missed(check, None), same, self.steps)
 
     def _replay(self, quality: Quality, replay: Replay) -> Check:
         if not replay.compared:
             return self.missing(found.NotProvided, "reset", needs="replay")
-        limit: float = EQUAL_REPLAY_DB
+        limit = FINGERPRINTS.replay_db
         if not quality.repeatable:
             limit = self.policy.defaults.get("exact", {}).get("psnr_db", limit)
         failure = None
@@ -258,21 +251,7 @@ class Checker:
             failure = found.StateLeak(case=self.case, metric="reset", psnr_db=replay.psnr_db, **frames)
         elif replay.mismatch:
             failure = found.StateLeak(case=self.case, metric="reset", mismatch=replay.mismatch)
-        return self._held("reset", failure, value=replay.psnr_db, worst=replay.psnr_db, frame=replay.frame)
-
-
-class DriftChecker(Checker):
-    """A timed run is too short for an interval, so its figures are held to the limits as they are."""
-
-    def _limit(self, metric: str, output: OutputComparison) -> float | None:
-        has_own = metric in self.limits or (metric == "cosine" and "tensor_error" in self.limits)
-        return super()._limit(metric, output) if has_own or self.terms.kind == "exact" else DRIFT_LIMITS.get(metric)
-
-    def _sampled(
-        self, check: Check, bounds: Callable[[float], Bounds], miss: Finding, same: bool, steps: int, remark: str = ""
-    ) -> Check:
-        assert check.worst is not None
-        return self._judged(check, None if check.meets(check.worst) else miss.model_copy(update={"bounds": None}))
+        return self.held("reset", failure, value=replay.psnr_db, worst=replay.psnr_db, frame=replay.frame)
 
 
 def _against_truth(series: Series) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from harness.analysis.finding import AnyFinding, Effect, Finding
 from harness.analysis.quality.scores import Rule
 from harness.records.base import Number
+from harness.records.finding import AnyFinding, Effect, Finding
 from harness.records.quality import Box, Fault
 
 Span = Literal["before", "after"]
@@ -18,10 +18,19 @@ class CheckFinding(Finding):
     output: str = ""
 
 
-class LimitMissed(CheckFinding):
-    """A metric is past its limit."""
-
+class Damage(CheckFinding):
     effect: Effect = "damage"
+
+
+class Unchecked(CheckFinding):
+    effect: Effect = "missing"
+
+
+class LimitMissed(Damage):
+    """A quality metric is past its limit."""
+
+    example = "PSNR is 31 dB in the worst frame, and an exact change needs 40."
+    advice = "Mend the change. If its output is meant to differ, mark it `kind: approximate`, and name its `limits`."
     value: Number
     worst: Number
     limit: Number
@@ -36,10 +45,11 @@ class LimitMissed(CheckFinding):
     remark: str = ""
 
 
-class TooFewSamples(CheckFinding):
-    """The limit lies inside a metric's interval."""
+class TooFewSamples(Unchecked):
+    """A limit lies inside the interval of its metric, so the sample cannot tell."""
 
-    effect: Effect = "missing"
+    example = "All 64 tokens agree, which does not yet prove 99%."
+    advice = "Check more inputs, as many as the reason says."
     value: Number
     bounds: tuple[Number, Number]
     limit: Number
@@ -49,6 +59,8 @@ class TooFewSamples(CheckFinding):
     """So many would settle it, if the figure held. None where a thousand times as many would not."""
     checked_steps: int = 0
     """Warm-up included."""
+    inputs: int | None = None
+    """How many the workload has, if they are finite."""
     remark: str = ""
 
 
@@ -59,10 +71,11 @@ class Drifts(CheckFinding):
     frame: int
 
 
-class ScoreMissed(CheckFinding):
+class ScoreMissed(Damage):
     """One of the user's own scores is past its limit."""
 
-    effect: Effect = "damage"
+    example = "Accuracy drops by 0.03, and `max_drop` is 0.01."
+    advice = "Mend the change, or agree on another limit under `limits.scores`."
     rule: Rule
     worst: Number
     limit: Number
@@ -73,18 +86,20 @@ class ScoreMissed(CheckFinding):
     after: Number | None = None
 
 
-class Faulty(CheckFinding):
-    """A check that takes no limit found faults."""
+class Faulty(Damage):
+    """An output has a fault that no limit allows."""
 
-    effect: Effect = "damage"
+    example = "A frame is dropped, or a tensor has a NaN."
+    advice = "Look at the place that the reason names."
     output_kind: str = ""
     faults: list[Fault]
 
 
-class StateLeak(CheckFinding):
+class StateLeak(Damage):
     """What follows a reset differs from a fresh start."""
 
-    effect: Effect = "damage"
+    example = "The candidate keeps its cache of features across `probe.mark('reset')`."
+    advice = "Clear all of its state at a reset."
     mismatch: str = ""
     """How an output other than frames differs."""
     psnr_db: Number | None = None
@@ -92,96 +107,110 @@ class StateLeak(CheckFinding):
     fresh_frame: int | None = None
 
 
-class TimedRunDiffers(CheckFinding):
-    """A timed run did not give the outputs that were checked."""
+class TimedRunDiffers(Damage):
+    """A round did not give the outputs of the accuracy run, or a confirmation those of the baseline."""
 
-    effect: Effect = "damage"
+    example = "A race gives a NaN in one process of three."
+    advice = "Look for a race, an unseeded choice, or state that goes wrong in a long run."
     round: int
+    in_confirmation: bool = False
     cause: AnyFinding
     broken: bool = False
     """It gave a NaN, which no noise explains."""
 
 
-class BelowBaseline(CheckFinding):
+class BelowBaseline(Damage):
     """It agrees with the golden outputs less than the baseline does."""
 
-    effect: Effect = "damage"
+    example = "The baseline matches all golden tokens, and the candidate 99.5%."
+    advice = "Look at the first token that differs."
     baseline: Number
     candidate: Number
 
 
-class BaselineFailsCheck(CheckFinding):
+class BaselineFailsCheck(Unchecked):
     """The baseline fails the same check, so it says nothing of the candidate."""
 
-    effect: Effect = "missing"
+    example = "The workload draws unseeded noise, so the baseline differs from its own second run."
+    advice = "Seed the workload, or mend the baseline."
     golden: bool
     cause: AnyFinding
 
 
-class Refused(CheckFinding):
+class Refused(Unchecked):
     """The outputs could not be compared with the reference."""
 
-    effect: Effect = "missing"
+    example = "The golden file was recorded with another prompt."
+    advice = "Make the two match, or record again with `harness golden`."
     cause: str
 
 
-class NotCompared(CheckFinding):
+class NotCompared(Unchecked):
     """The outputs have not been compared with a reference."""
 
-    effect: Effect = "missing"
+    example = "Only timings were imported."
+    advice = "Attach a result of `harness compare` with `--quality`."
     imported: bool
 
 
-class Unmeasured(CheckFinding):
+class Unmeasured(Unchecked):
     """A metric has a limit, and no value."""
 
-    effect: Effect = "missing"
+    example = "The study limits `lpips`, and the workload gives no frames."
+    advice = "Hand over such outputs, or remove the limit."
     cause: str = ""
 
 
-class ScoreCount(CheckFinding):
+class ScoreCount(Unchecked):
     """A score's values cannot be set against the baseline's one by one."""
 
-    effect: Effect = "missing"
+    example = "The baseline gave 100 values, and the candidate 96."
+    advice = "Score the same items on both sides."
     baseline: int
     candidate: int
 
 
-class LacksOutputs(CheckFinding):
+class LacksOutputs(Unchecked):
     """The reference has outputs that the candidate has not."""
 
-    effect: Effect = "missing"
+    example = "The candidate never calls `probe.frames`."
+    advice = "Hand over all that the baseline does."
     outputs: list[str]
 
 
-class NoOutputs(CheckFinding):
+class NoOutputs(Unchecked):
     """The workload handed over nothing to compare."""
 
-    effect: Effect = "missing"
+    example = "It only loops over `probe.steps()`."
+    advice = "Call `probe.frames`, `probe.token`, `probe.tensor` or `probe.text`."
     of_command: bool = False
 
 
-class BlankReference(CheckFinding):
+class BlankReference(Unchecked):
     """Every frame of the reference is one flat colour, so matching it proves nothing."""
 
-    effect: Effect = "missing"
+    example = "Both sides overflow in float16, and give black pictures."
+    advice = "Check the baseline for NaN, and the range of its frames."
 
 
-class NoLimit(CheckFinding):
+class NoLimit(Unchecked):
     """No output is held to a limit."""
 
-    effect: Effect = "missing"
+    example = "An approximate change gives a tensor, and tensors have no default limit."
+    advice = "Name one under `limits`, such as `cosine`."
 
 
-class PinUnused(CheckFinding):
+class PinUnused(Unchecked):
     """The candidate names a pin that the workload never reached."""
 
-    effect: Effect = "missing"
+    example = "It has `pins: [latents]`, and the workload has no `probe.pin`."
+    advice = "Add `x = probe.pin('latents', x)` to the workload."
     pin: str
 
 
-class NotProvided(CheckFinding):
+class NotProvided(Unchecked):
     """The workload lacks what this kind of change has to show."""
 
-    effect: Effect = "missing"
+    example = "It has `changes: cache`, and never calls `probe.mark('reset')`."
+    advice = "Add the call that the reason names."
     needs: Provision

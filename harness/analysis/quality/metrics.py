@@ -161,7 +161,7 @@ METRICS = {
     "changed_words": _agreement("Changed words", "changed_words", "words", higher_is_better=False, closeness=True),
     "score": Metric("Score", series="score", closeness=True),
     "file": Metric("Equal bytes", closeness=True),
-    "fingerprint": Metric("Timed runs match the check pass"),
+    "fingerprint": Metric("Timed runs match the accuracy run"),
     "presentation": Metric("Presentation order"),
     "ranks": Metric("Agreement between ranks"),
     "reset": Metric("Reset replay", unit=" dB"),

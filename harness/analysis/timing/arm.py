@@ -1,7 +1,9 @@
 """All that a result holds about one variant."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import median
+from typing import Literal
 
 from harness.analysis.timing.loads import Point, highest_met, sweep
 from harness.analysis.timing.measures import COLD
@@ -16,39 +18,15 @@ from harness.analysis.timing.samples import (
     samples_of_run,
     stage_times,
 )
-from harness.analysis.verdict.stopping import has_looks
-from harness.records.base import Record, Settings
+from harness.analysis.timing.warmup import warmup_of
+from harness.records.base import Settings
 from harness.records.manifest import BASELINE, Measured, Variant
 from harness.records.quality import Quality
 from harness.records.result import Result
-from harness.records.run import Outcome, Reported, Run
+from harness.records.run import Failure, Purpose, Reported, Run
 from harness.records.settings import requested
 
-
-class Failure(Record):
-    """A run that did not get through."""
-
-    outcome: Outcome
-    case: str
-    round: int
-    error: str
-    in_check: bool = False
-    size: int | None = None
-    """In a capacity search."""
-    log: str = ""
-    """Its path in the result."""
-    file: str = ""
-    """Where another tool's result file is what reports the failure."""
-
-    @classmethod
-    def of_run(cls, run: Run) -> "Failure":
-        file = run.benchmarks[0].file if run.benchmarks else ""
-        facts = run.model_dump(include={"outcome", "case", "round", "error", "size"})
-        return cls(**facts, in_check=run.purpose == "check", log=run.log, file=file)
-
-    @classmethod
-    def of_benchmark(cls, benchmark: Reported) -> "Failure":
-        return cls(outcome="crashed", **benchmark.model_dump(include={"case", "round", "error", "file"}))
+Basis = Literal["rounds", "accuracy", "confirmation"]
 
 
 @dataclass(frozen=True)
@@ -56,30 +34,37 @@ class Arm:
     result: Result
     variant: Variant
     partner: str = ""
-    """For the baseline: the candidate whose group's runs to take."""
-    first_look: bool = False
-    """Its figures come from the check pass, as the candidate has had no rounds."""
+    """The candidate that it is set against. Only the runs that were made together with that one's count."""
+    basis: Basis = "rounds"
+    """The runs that its figures come from. The accuracy run gives a preliminary timing."""
 
     @property
     def name(self) -> str:
         return self.variant.name
 
+    def on(self, basis: Basis) -> "Arm":
+        return replace(self, basis=basis)
+
     @cached_property
     def runs(self) -> list[Run]:
-        """The timed ones that its figures come from, failures included."""
-        if self.first_look:
+        """Those that its figures come from, failures included."""
+        if self.basis == "accuracy":
             return [run for run in self.check_runs if not run.round]
-        return self.result.runs_of(self.name, partner=self.partner)
+        purpose: Purpose = "timed" if self.basis == "rounds" else "confirm"
+        together = {run.round for run in self.result.runs_of(self.partner or self.name, purpose=purpose)}
+        runs = self.result.runs_of(self.name, partner=self.partner, purpose=purpose)
+        return [run for run in runs if run.round in together or (not together and self.basis == "rounds")]
 
     @cached_property
     def check_runs(self) -> list[Run]:
-        """Smoke cases have only these, and format 1 has none."""
+        """Its accuracy runs. Smoke cases have only these, and format 1 has none."""
         return self.result.runs_of(self.name, partner=self.partner, purpose="check")
 
     @cached_property
     def all_runs(self) -> list[Run]:
-        """With the check pass and the stopwatch. What any of them shows of the variant's conduct counts."""
-        return self.check_runs + self.result.runs_beside(self.name, partner=self.partner)
+        """What any of them shows of the variant's conduct counts."""
+        confirmations = self.result.runs_of(self.name, partner=self.partner, purpose="confirm")
+        return self.check_runs + self.result.runs_beside(self.name, partner=self.partner) + confirmations
 
     @cached_property
     def counted_runs(self) -> list[Run]:
@@ -88,13 +73,13 @@ class Arm:
 
     @cached_property
     def rounds(self) -> int:
-        return 0 if self.first_look else len({run.round for run in self.runs})
+        return 0 if self.basis == "accuracy" else len({run.round for run in self.runs})
 
     @cached_property
     def cold_run(self) -> Run | None:
         """The one that paid for compiling, if the others did not have to."""
         manifest = self.result.manifest
-        if isinstance(manifest, Measured) and manifest.compiler_cache == "once" and not self.first_look:
+        if isinstance(manifest, Measured) and manifest.compiler_cache == "once" and self.basis != "accuracy":
             return next((run for run in self.check_runs if run.ok and run.compiled), None)
         return None
 
@@ -125,8 +110,18 @@ class Arm:
         cases = manifest.gating_cases
         samples = [sample_of_benchmark(run) for run in self.imported if not run.error and run.case in cases]
         for run in self.counted_runs:
-            samples += samples_of_run(run, manifest.policy.goal)
+            first = warmup_of(manifest, run) if run.purpose == "check" and isinstance(manifest, Measured) else 0
+            samples += samples_of_run(run, manifest.policy.goal, first or run.first_new, self._backlog_s(run))
         return samples
+
+    def _backlog_s(self, run: Run) -> float:
+        """How much a confirmation's teardown grows with each step: since the rounds or, better, since another one."""
+        if run.purpose != "confirm":
+            return 0
+        others = [each for each in self.counted_runs if each.case == run.case and len(each.steps) != len(run.steps)]
+        others = others[-1:] or [each for each in self.on("rounds").counted_runs if each.case == run.case]
+        steps = len(run.steps) - len(others[0].steps) if others else 0
+        return max(((run.teardown_s or 0) - median(each.teardown_s or 0 for each in others)) / steps, 0) if steps else 0
 
     @cached_property
     def cases(self) -> list[str]:
@@ -151,15 +146,16 @@ class Arm:
 
     @cached_property
     def failures(self) -> list[Failure]:
-        """Running out of memory is none in a capacity search, which ends so, nor in turns that were then given up."""
-        counted = {run.stem for run in self.check_runs + self.runs}
-        runs = [run for run in self.all_runs + self.search if run.stem in counted or run.outcome != "out-of-memory"]
+        """One in company is none once the variant runs alone. Nor is the one that ends a capacity search."""
+        group = self.result.manifest.group_of(self.partner or self.name)
+        runs = [run for run in self.all_runs if run.purpose != "timed" or not group or run.group == group.name]
+        runs += [run for run in self.search if run.outcome != "out-of-memory"]
         failures = [Failure.of_run(run) for run in runs if not run.ok]
         return failures + [Failure.of_benchmark(run) for run in self.imported if run.error]
 
     @cached_property
     def breakdown(self) -> Failure | None:
-        """The failure that leaves this side useless as a baseline. One that is only too big is still a fact."""
+        """The failure that leaves this arm useless as a baseline. One that is only too big is still a fact."""
         cases = self.result.manifest.gating_cases
         return next((f for f in self.failures if f.outcome != "out-of-memory" and f.case in cases), None)
 
@@ -211,24 +207,19 @@ class Arm:
 
 @dataclass
 class Arms:
-    """Makes each side once, however many candidates are set against it."""
+    """Makes each arm once, however many candidates are set against it."""
 
     result: Result
-    _made: dict[tuple[str, str, bool], Arm] = field(default_factory=dict)
+    _made: dict[object, Arm] = field(default_factory=dict)
 
     def __call__(self, name: str, partner: str = "") -> Arm:
-        group = self.result.manifest.group_of(partner or name)
-        first_look = self._has_no_rounds(partner or name)
-        key = (name, group.name if group else "", first_look)
-        if key not in self._made:
-            self._made[key] = Arm(self.result, self.result.manifest.variant(name), partner, first_look)
-        return self._made[key]
-
-    def _has_no_rounds(self, name: str) -> bool:
-        if not has_looks(self.result.manifest) or self.result.runs_of(name):
-            return False
-        checks = self.result.runs_of(name, purpose="check")
-        return any(run.ok for run in checks) and (name == BASELINE or all(run.ok for run in checks))
+        leader, runs_of = partner or name, self.result.runs_of
+        own, group = runs_of(leader) + runs_of(leader, purpose="confirm"), self.result.manifest.group_of(leader)
+        sound = [run.ok for run in runs_of(leader, purpose="check")]
+        preliminary = not own and any(sound) and (leader == BASELINE or all(sound))
+        key = (name, group and group.name, preliminary, frozenset((run.purpose, run.round) for run in own))
+        variant = self.result.manifest.variant(name)
+        return self._made.setdefault(key, Arm(self.result, variant, partner, "accuracy" if preliminary else "rounds"))
 
 
 def failure_of(candidate: Arm, baseline: Arm) -> Failure | None:

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from harness.analysis.timing.measures import MEASURES
 from harness.analysis.timing.samples import Sample, by_case, figures
+from harness.records.interval import Interval
 from harness.records.settings import as_text
 from harness.stats import intervals
-from harness.stats.intervals import Interval
 
 LOADS = ("concurrency", "request_rate")
 Weight = tuple[float, ...]

@@ -1,6 +1,6 @@
 """The one table of measures. Verdicts, tables and charts all go through it, so one quantity has one value.
 
-Units are seconds, bytes and rates per second. A measure that is not known is absent, and never zero.
+Units are seconds, bytes and rates per second. A measure that is not known is absent.
 """
 
 import itertools
@@ -15,10 +15,11 @@ from harness.records.policy import Target
 from harness.records.run import Run
 from harness.records.steps import Count, Steps
 from harness.stats.intervals import percentile
+from harness.thresholds import THRESHOLDS
 
 Unit = Literal["s", "bytes", "/s", "share", ""]
 WHOLE_STEP = ("mean_step_s", "mean_request_s")
-"""What a stopwatch would give."""
+"""What a wall clock would give."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Timed:
     run: Run
     steps: Steps
     goal_fps: float | None = None
+    backlog_s: float = 0
+    """For each step, the work that was left for after the last."""
 
     @property
     def seconds(self) -> list[float]:
@@ -45,7 +48,7 @@ class Timed:
         return gaps or [(seconds, 1) for seconds in self.seconds]
 
     def rate(self, count: Count) -> float | None:
-        total, seconds = self.steps.total(count), sum(self.seconds)
+        total, seconds = self.steps.total(count), sum(self.seconds) + self.backlog_s * len(self.steps)
         return total / seconds if total and seconds else None
 
 
@@ -61,7 +64,7 @@ class Measure:
     unit: Unit
     of_run: Callable[[Timed], float | None] | None = None
     """How it is read from a run. A measure with neither this nor `of_steps` comes from elsewhere: from other tools,
-    a capacity search or the check pass."""
+    a capacity search or the accuracy run."""
     of_steps: Callable[[Steps], Sequence[float | None]] | None = None
     """A value for each step. A run's is their median, and a round's ratio the median of the step-by-step ratios: steps
     that are close in time share their noise."""
@@ -70,7 +73,7 @@ class Measure:
     noise_floor: float = 0
     """A difference up to this is jitter, whatever its ratio. For a time in a fast step, the floor is lower."""
     trade: bool = True
-    """Whether getting worse is a price, and getting better a gain."""
+    """Whether getting worse is a cost, and getting better a gain."""
     resource: bool = False
     """It is start-up or memory, and so says nothing of a step's speed."""
     held_to: tuple[str, ...] = ()
@@ -104,6 +107,10 @@ class Measure:
         """Above 1 when the candidate is better."""
         return candidate / baseline if self.higher_is_better else baseline / candidate
 
+    def for_a_ratio(self, value: float | None) -> float | None:
+        """No ratio can be taken to zero, so that counts as the least that is more than jitter."""
+        return None if value is None else value or self.noise_floor or None
+
     def meets(self, value: float, goal: float) -> bool:
         return value >= goal if self.higher_is_better else value <= goal
 
@@ -131,7 +138,7 @@ def tpots_s(steps: Steps) -> list[float | None]:
 
 
 def _mean_step_s(timed: Timed) -> float | None:
-    return fmean(timed.seconds) if timed.steps else None
+    return fmean(timed.seconds) + timed.backlog_s if timed.steps else None
 
 
 def _fill_step_s(timed: Timed) -> float | None:
@@ -164,24 +171,30 @@ def _queue_latency_s(timed: Timed) -> float | None:
     return _tail([frame.queue_s for frame in shown if frame.queue_s is not None], 0.95)
 
 
+def _gpu_utilization(timed: Timed) -> float | None:
+    return _median(gpu.utilization for gpu in timed.run.gpus)
+
+
 def _time(label: str, of_run: Callable[[Timed], float | None] | None = None, **row: Any) -> Measure:
-    return Measure(label, "s", of_run, noise_floor=1e-3, **row)
+    return Measure(label, "s", of_run, noise_floor=THRESHOLDS.deltas.time_s, **row)
 
 
 def _part(label: str, of_run: Callable[[Timed], float | None] | None = None, **row: Any) -> Measure:
     return _time(label, of_run, held_to=WHOLE_STEP, **row)
 
 
-def _ttft(label: str, **row: Any) -> Measure:
-    return _time(label, held_to=("mean_ttft_s",), **row)
+FAMILIES = {"step": "step", "request": "request latency", "ttft": "TTFT", "tpot": "TPOT", "itl": "inter-token latency"}
+"""Times that come as a distribution. TPOT is one mean for each request; inter-token latency pools single gaps."""
+SHOWN: dict[str, Any] = {"goal": True, "headline": True}
 
 
-P90: dict[str, Any] = {"goal": True, "restates": True}
-FAR_TAIL = {**P90, "thin_tail": True}
+def _tails(family: str, held_to: tuple[str, ...]) -> dict[str, Measure]:
+    row: dict[str, Any] = {"held_to": held_to, "goal": True, "restates": True}
+    return {f"p{n}_{family}_s": _time(f"p{n} {FAMILIES[family]}", thin_tail=n > 90, **row) for n in (90, 95, 99)}
 
 
 def _start(label: str, of_run: Callable[[Timed], float | None] | None) -> Measure:
-    return Measure(label, "s", of_run, noise_floor=1, resource=True, headline=True)
+    return Measure(label, "s", of_run, noise_floor=THRESHOLDS.deltas.startup_s, resource=True, headline=True)
 
 
 def _rate(label: str, priority: int, count: Count | None = None, **row: Any) -> Measure:
@@ -193,7 +206,9 @@ def _rate(label: str, priority: int, count: Count | None = None, **row: Any) -> 
 
 def _memory(label: str, of_run: Callable[[Timed], float | None], **row: Any) -> Measure:
     """Memory has to hold the largest case."""
-    return Measure(label, "bytes", of_run, over_cases=max, noise_floor=64 * 2**20, resource=True, **row)
+    return Measure(
+        label, "bytes", of_run, over_cases=max, noise_floor=THRESHOLDS.deltas.memory_bytes, resource=True, **row
+    )
 
 
 def _gpu_peak(name: str) -> Callable[[Timed], float | None]:
@@ -201,24 +216,20 @@ def _gpu_peak(name: str) -> Callable[[Timed], float | None]:
 
 
 MEASURES = {
-    "step_s": _part(
-        "Median step", of_steps=lambda s: s.seconds, priority={"latency": 3, "throughput": 7}, goal=True, headline=True
-    ),
-    "p90_step_s": _part("p90 step", lambda t: _tail(t.seconds, 0.9), goal=True, headline=True),
-    "mean_step_s": _time("Mean step", _mean_step_s, priority={"latency": 4, "throughput": 8}),
+    "mean_step_s": _time("Mean step", _mean_step_s, priority={"latency": 1, "throughput": 7}, **SHOWN),
+    "step_s": _part("Median step", of_steps=lambda s: s.seconds, priority={"latency": 5, "throughput": 8}, **SHOWN),
+    "p90_step_s": _part("p90 step", lambda t: _tail(t.seconds, 0.9), **SHOWN),
     "fill_step_s": _time("Median step during cache fill", _fill_step_s),
-    "ttft_s": _ttft("TTFT", of_steps=ttfts_s, priority={"latency": 6}, goal=True, headline=True),
-    "tpot_s": _part("TPOT", of_steps=tpots_s, priority={"latency": 1}, goal=True, headline=True),
-    "fps": _rate("Frames per second", 1, "frames", goal=True, headline=True),
-    "tokens_per_s": _rate("Output tokens per second", 2, "tokens", goal=True, headline=True),
+    "ttft_s": _time("TTFT", of_steps=ttfts_s, held_to=("mean_ttft_s",), priority={"latency": 7}, **SHOWN),
+    "tpot_s": _part("TPOT", of_steps=tpots_s, priority={"latency": 3}, **SHOWN),
+    "fps": _rate("Frames per second", 1, "frames", **SHOWN),
+    "tokens_per_s": _rate("Output tokens per second", 2, "tokens", **SHOWN),
     "requests_per_s": _rate("Requests per second", 6, "requests", goal=True, restates=True),
     "gap_p95_s": _part("p95 gap between outputs", _gap_p95_s, priority={"cadence": 1}, goal=True, restates=True),
     "longest_gap_s": _part("Longest gap between outputs", _longest_gap_s, restates=True),
     "stalls": Measure("Stalls", "", _stalls, over_cases=sum, noise_floor=1, goal=True),
     "queue_latency_s": _time("p95 queue latency", _queue_latency_s, goal=True),
-    "capacity": Measure(
-        "Largest size that fits", "", higher_is_better=True, priority={"capacity": 1}, goal=True, headline=True
-    ),
+    "capacity": Measure("Largest size that fits", "", higher_is_better=True, priority={"capacity": 1}, **SHOWN),
     "startup_s": _start("Start-up", lambda t: t.run.startup_s),
     "first_output_s": _start("First output", lambda t: t.run.first_output_s),
     "cold_startup_s": _start("Cold start-up", None),
@@ -230,16 +241,8 @@ MEASURES = {
     ),
     "gpu_reserved_bytes": _memory("Peak GPU memory reserved", _gpu_peak("reserved_bytes"), headline=True),
     "gpu_load_bytes": _memory("Peak GPU memory while loading", _gpu_peak("load_allocated_bytes")),
-    "gpu_load_reserved_bytes": Measure(
-        "Peak GPU memory reserved while loading", "bytes", _gpu_peak("load_reserved_bytes"), over_cases=max
-    ),
-    "gpu_utilization": Measure(
-        "GPU utilization",
-        "share",
-        lambda t: _median(gpu.utilization for gpu in t.run.gpus),
-        higher_is_better=True,
-        trade=False,
-    ),
+    "gpu_load_reserved_bytes": _memory("Peak GPU memory reserved while loading", _gpu_peak("load_reserved_bytes")),
+    "gpu_utilization": Measure("GPU utilization", "share", _gpu_utilization, higher_is_better=True, trade=False),
     "goodput_per_s": Measure("Goodput", "/s", higher_is_better=True, trade=False),
     "good_share": Measure("Requests within the goal", "share", higher_is_better=True, trade=False),
     "input_tokens_per_s": _rate("Input tokens per second", 4),
@@ -249,35 +252,31 @@ MEASURES = {
     "duration_s": _time("Duration", trade=False),
     "p95_step_s": _part("p95 step"),
     "p99_step_s": _part("p99 step"),
-    "request_s": _part("Median request latency", priority={"latency": 5}, goal=True),
-    "mean_request_s": _time("Mean request latency"),
-    "p90_request_s": _part("p90 request latency", **P90),
-    "p95_request_s": _part("p95 request latency", **FAR_TAIL),
-    "p99_request_s": _part("p99 request latency", **FAR_TAIL),
+    "request_s": _part("Median request latency", priority={"latency": 6}, goal=True),
+    "mean_request_s": _time("Mean request latency", priority={"latency": 2}),
+    **_tails("request", WHOLE_STEP),
     "mean_ttft_s": _time("Mean TTFT", _mean_ttft_s, restates=True),
-    "p90_ttft_s": _ttft("p90 TTFT", **P90),
-    "p95_ttft_s": _ttft("p95 TTFT", **FAR_TAIL),
-    "p99_ttft_s": _ttft("p99 TTFT", **FAR_TAIL),
-    "mean_tpot_s": _part("Mean TPOT", priority={"latency": 2}, restates=True),
-    "p90_tpot_s": _part("p90 TPOT", **P90),
-    "p95_tpot_s": _part("p95 TPOT", **FAR_TAIL),
-    "p99_tpot_s": _part("p99 TPOT", **FAR_TAIL),
-    "itl_s": _part("Median inter-token latency", priority={"latency": 7}, goal=True, restates=True),
+    **_tails("ttft", ("mean_ttft_s",)),
+    "mean_tpot_s": _part("Mean TPOT", priority={"latency": 4}, restates=True),
+    **_tails("tpot", WHOLE_STEP),
+    "itl_s": _part("Median inter-token latency", priority={"latency": 8}, goal=True, restates=True),
     "mean_itl_s": _part("Mean inter-token latency", restates=True),
-    "p90_itl_s": _part("p90 inter-token latency", **P90),
-    "p95_itl_s": _part("p95 inter-token latency", **FAR_TAIL),
-    "p99_itl_s": _part("p99 inter-token latency", **FAR_TAIL),
+    **_tails("itl", WHOLE_STEP),
 }
 
 COLD = {"cold_startup_s": "startup_s", "cold_first_output_s": "first_output_s"}
-"""With `compiler_cache: once`, what the check pass measures with an empty cache, and the rounds with a full one."""
-FAMILIES = {"step": "step", "request": "request latency", "ttft": "TTFT", "tpot": "TPOT", "itl": "inter-token latency"}
-"""Times that come as a distribution. TPOT is one mean for each request; inter-token latency pools single gaps."""
+"""With `compiler_cache: once`, what the accuracy run measures with an empty cache, and the rounds with a full one."""
 STATISTICS = {"median": 0.5, "mean": None, "p90": 0.9, "p95": 0.95, "p99": 0.99}
 
 
 def statistic_of(family: str, statistic: str) -> str:
     return f"{family}_s" if statistic == "median" else f"{statistic}_{family}_s"
+
+
+def family_of(name: str) -> list[str]:
+    """The statistics of the same distribution, itself among them."""
+    families = ([statistic_of(family, statistic) for statistic in STATISTICS] for family in FAMILIES)
+    return next((names for names in families if name in names), [name])
 
 
 def read_all(timed: Timed) -> dict[str, float]:
@@ -289,5 +288,5 @@ def deciding_measure(target: Target, known: Collection[str]) -> str:
     """The measure that a target is judged on, given what the result has."""
     choices = [name for name, measure in MEASURES.items() if target in measure.priority]
     choices.sort(key=lambda name: MEASURES[name].priority[target])
-    if_nothing_ran = {"latency": "step_s", "throughput": "requests_per_s"}.get(target, choices[0])
+    if_nothing_ran = {"latency": "mean_step_s", "throughput": "requests_per_s"}.get(target, choices[0])
     return next((name for name in choices if name in known), if_nothing_ran)

@@ -39,10 +39,7 @@ def limits_s(goal: Mapping[str, float]) -> dict[str, float]:
 def _is_good(request: Request, limits: Mapping[str, float]) -> bool:
     """A TPOT that is not known meets no limit, unless there was only one token."""
     times = _own_times_s(request)
-    return all(
-        request.output_tokens < 2 if (time := times[family]) is None else time <= limit
-        for family, limit in limits.items()
-    )
+    return all(request.output_tokens < 2 if (t := times[name]) is None else t <= limits[name] for name in limits)
 
 
 def measures_of(requests: Sequence[Request], goal: Mapping[str, float]) -> dict[str, float]:

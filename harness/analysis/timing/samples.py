@@ -27,7 +27,7 @@ class Sample:
     stages_s: dict[str, float]
     """Mean seconds a step, in each outermost stage."""
     work: Settings
-    """How much was done, or asked for. Two sides can be compared only if this agrees."""
+    """How much was done, or asked for. Two arms can be compared only if this agrees."""
     counts: dict[str, int] = field(default_factory=dict)
     timed: Timed | None = None
     """The steps behind the values, unless these are another tool's."""
@@ -36,11 +36,19 @@ class Sample:
     def steps(self) -> Steps:
         return self.timed.steps if self.timed else Steps()
 
+    @property
+    def start_s(self) -> float:
+        """What its run spends before its steady state, beyond what as many steady steps would take."""
+        if not self.timed:
+            return 0
+        run, step_s = self.timed.run, self.values.get("mean_step_s", 0)
+        return (run.startup_s or 0) + sum(seconds - step_s for seconds in run.steps.in_phase("warmup").seconds)
+
     def values_over(self, steps: Steps) -> dict[str, float]:
         """The values that only these of its steps give."""
         if not self.timed or len(steps) == len(self.steps):
             return self.values
-        return read_all(Timed(self.timed.run, steps, self.timed.goal_fps))
+        return read_all(dataclasses.replace(self.timed, steps=steps))
 
 
 def case_of(benchmark: Reported) -> str:
@@ -85,15 +93,16 @@ def _of_the_server(run: Run) -> dict[str, float]:
     return {name: value for name, value in values.items() if MEASURES[name].resource or name == "gpu_utilization"}
 
 
-def samples_of_run(run: Run, goal: Mapping[str, float] = NO_GOAL) -> list[Sample]:
+def samples_of_run(run: Run, goal: Mapping[str, float] = NO_GOAL, first: int = 0, backlog_s: float = 0) -> list[Sample]:
+    """Its steps count from the `first`."""
     if run.benchmarks:
         samples = [sample_of_benchmark(benchmark, goal) for benchmark in run.benchmarks]
         samples, server = [_one_of(repeats) for repeats in by_case(samples).values()], _of_the_server(run)
         return [dataclasses.replace(s, values=s.values | server) for s in samples] if run.served else samples
-    timed = Timed(run, run.steady, goal.get("fps"))
+    timed = Timed(run, run.steady.since(first), goal.get("fps"), backlog_s)
     # `a/b` is stage b inside stage a.
     stages_s = {name: seconds for name, seconds in timed.steps.mean_stages_s().items() if "/" not in name}
-    work: Settings = {"frames": run.steps.total("frames"), "tokens": run.steps.total("tokens")}
+    work: Settings = {name: run.steps.total(name) for name in ("frames", "tokens", "requests")}
     return [Sample(run.case, run.round, read_all(timed), stages_s, work, timed=timed)]
 
 

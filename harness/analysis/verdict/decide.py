@@ -2,33 +2,36 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.finding import KINDS, Finding
+from harness.analysis.insights import remarks
 from harness.analysis.quality.checks import Check
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.timing.arm import Arm, Arms
 from harness.analysis.timing.measures import deciding_measure
 from harness.analysis.verdict import rule
 from harness.analysis.verdict.comparison import Comparison
-from harness.analysis.verdict.decision import Decision, Summary, Verdict, stored_decision
-from harness.analysis.verdict.findings.notes import DiminishingReturns
+from harness.analysis.verdict.decision import Decision, Summary, Verdict
+from harness.analysis.verdict.findings import KINDS
+from harness.analysis.verdict.findings.base import Found
+from harness.analysis.verdict.findings.lasting import Unconfirmed
 from harness.analysis.verdict.gate import gate
 from harness.analysis.verdict.interactions import interactions
 from harness.analysis.verdict.pick import pick
-from harness.analysis.verdict.standing import standing, unsettled
-from harness.analysis.verdict.stopping import has_looks
-from harness.records.manifest import BASELINE, Manifest
+from harness.analysis.verdict.standing import standing
+from harness.records.finding import Finding
+from harness.records.manifest import BASELINE, Manifest, Measured
+from harness.records.remarks import Unsettled
 from harness.records.result import Result
-from harness.records.store import Store
+from harness.records.store import VERDICT, Store
+from harness.stats.sequential import ANALYSES
+
+FOUND = [kind for kind in KINDS.values() if issubclass(kind, Found)]
 
 
 def decide(result: Result) -> Decision:
     manifest, arms = result.manifest, Arms(result)
-    measure = manifest.policy.measure or deciding_measure(manifest.target, _known_measures(arms))
-    comparisons, verdicts = _judge_chain(arms, measure) if manifest.is_chain else _judge_each(arms, measure)
+    comparisons, verdicts = judge_all(arms)
+    measure = _measure(arms)
     picked, equals = pick(comparisons, verdicts)
-    findings = [finding for kind in KINDS.values() for finding in kind.in_result(result)]
-    if manifest.is_chain and _returns_diminish(manifest, verdicts):
-        findings.append(DiminishingReturns(bar=manifest.policy.min_speedup))
     baselines = [arms(BASELINE, variant.name) for variant in manifest.variants]
     return Decision(
         id=manifest.id,
@@ -43,44 +46,37 @@ def decide(result: Result) -> Decision:
         pick=picked,
         equals=equals,
         interactions=list(interactions(arms, measure)),
-        findings=findings,
+        findings=list(remarks.on_result(result, verdicts)),
     )
 
 
-def _known_measures(arms: Arms) -> set[str]:
+def _measure(arms: Arms) -> str:
     """Other tools' files may differ in what they give. What all of them have is preferred."""
-    result = arms.result
-    if reported := [set(benchmark.metrics) for benchmark in result.benchmarks if benchmark.metrics]:
-        return set.intersection(*reported) or set.union(*reported)
-    measures = (arms(variant.name).measures for variant in result.manifest.variants)
-    return set(next(filter(None, measures), {}))
+    manifest = arms.result.manifest
+    if reported := [set(benchmark.metrics) for benchmark in arms.result.benchmarks if benchmark.metrics]:
+        known = set.intersection(*reported) or set.union(*reported)
+    else:
+        known = set(next(filter(None, (arms(variant.name).measures for variant in manifest.variants)), {}))
+    return manifest.policy.measure or deciding_measure(manifest.target, known)
 
 
-def _judge_each(arms: Arms, measure: str) -> tuple[list[Comparison], list[Verdict]]:
+def judge_all(arms: Arms, *, provisional: bool = False) -> tuple[list[Comparison], list[Verdict]]:
+    """In a chain, each commit is set against the last one kept. `provisional` takes confirmations for granted."""
+    manifest, measure = arms.result.manifest, _measure(arms)
     comparisons: list[Comparison] = []
-    for variant in arms.result.manifest.candidates:
-        baseline = arms(BASELINE, variant.name)
-        comparisons.append(Comparison(arms(variant.name), baseline, baseline, measure, arms, rivals=comparisons))
-    return comparisons, list(map(judge, comparisons))
-
-
-def _judge_chain(arms: Arms, measure: str) -> tuple[list[Comparison], list[Verdict]]:
-    """A fold over pairs: each commit is set against the last one kept."""
-    comparisons: list[Comparison] = []
+    if not manifest.is_chain:
+        comparisons += [Comparison(arms, each, BASELINE, measure, (), comparisons) for each in manifest.candidates]
+        return comparisons, [_judge(comparison, provisional) for comparison in comparisons]
     verdicts: list[Verdict] = []
-    last_kept = BASELINE
-    for variant in arms.result.manifest.candidates:
-        baseline = arms(BASELINE, variant.name)
-        against = baseline if variant.twin else arms(last_kept, variant.name)
-        comparisons.append(Comparison(arms(variant.name), baseline, against, measure, arms, tuple(verdicts)))
-        verdicts.append(judge(comparisons[-1]))
-        if verdicts[-1].kept:
-            last_kept = variant.name
+    for variant in manifest.candidates:
+        kept = [verdict.name for verdict in verdicts if verdict.kept and not variant.twin]
+        comparisons.append(Comparison(arms, variant, [BASELINE, *kept][-1], measure, tuple(verdicts)))
+        verdicts.append(_judge(comparisons[-1], provisional))
     return comparisons, verdicts
 
 
 def _summarise(arm: Arm) -> Summary:
-    findings = [finding for kind in KINDS.values() for finding in kind.in_arm(arm)]
+    findings = list(remarks.on_arm(arm))
     loads = {point.case: point.measures | point.counts for point in arm.sweep if _is_sweep(arm)}
     met = arm.load_met.case if loads and arm.load_met else ""
     return Summary(
@@ -92,35 +88,30 @@ def _is_sweep(arm: Arm) -> bool:
     return len({point.weight for point in arm.sweep}) > 1 or bool(arm.sweep and arm.runs and arm.runs[0].served)
 
 
-def judge(comparison: Comparison) -> Verdict:
-    summary = _summarise(comparison.candidate)
-    findings = [finding for kind in KINDS.values() for finding in kind.in_comparison(comparison)]
-    findings = [*summary.findings, *findings, *_from_checks(comparison.checks)]
-    stands = standing(comparison, findings) if has_looks(comparison.manifest) else None
-    findings += unsettled(comparison, stands)
-    cumulative = None
-    if comparison.manifest.is_chain and (since_baseline := comparison.since(BASELINE).deciding):
-        cumulative = since_baseline.gain
-    measure, cases = comparison.deciding.measure if comparison.deciding else comparison.measure, {}
-    if len(comparison.against.cases) > 1:
-        cases = {shift.case: shift.gain for shift in comparison.shifts if shift.case and shift.measure == measure}
+def _judge(comparison: Comparison, provisional: bool) -> Verdict:
+    summary, manifest, stands = _summarise(comparison.candidate), comparison.manifest, None
+    kinds = [kind for kind in FOUND if not (provisional and kind is Unconfirmed)]
+    found = [finding for kind in kinds for finding in kind.in_comparison(comparison)]
+    findings = [*summary.findings, *found, *remarks.on_comparison(comparison), *_from_checks(comparison.checks)]
+    if isinstance(manifest, Measured) and manifest.stops_early:
+        stands, rounds = standing(manifest, comparison, findings), comparison.confirmation.candidate.rounds
+        if manifest.complete and rounds and (stands == "open" or stands == "hopeless"):
+            findings.append(Unsettled(rounds=rounds, cause=stands))
+        elif manifest.complete and stands == "at-last-look":
+            findings.append(Unsettled(rounds=rounds, cause="last-look" if rounds < max(ANALYSES) else "no-more-looks"))
+    in_cases = comparison.deltas if len(comparison.against.cases) > 1 else []
     return Verdict(
-        name=summary.name,
-        measures=summary.measures,
-        stages_s=summary.stages_s,
-        loads=summary.loads,
-        load_met=summary.load_met,
+        **summary.model_dump(exclude={"findings"}),
         findings=rule.grounds_first(findings),
         status=rule.status(findings),
         gate=gate(findings),
         against=comparison.against.name,
         against_measures=comparison.against.measures,
         speedup=comparison.speedup,
-        measure="" if measure == comparison.measure else measure,
-        cases=cases,
-        shifts=comparison.shifts + comparison.cold_shifts,
+        cases={delta.case: delta.gain for delta in in_cases if delta.case and delta.measure == comparison.measure},
+        shifts=comparison.deltas + comparison.cold_deltas,
         moved=comparison.moved,
-        cumulative=cumulative,
+        cumulative=comparison.since(BASELINE).speedup if manifest.is_chain else None,
         scaling=comparison.scaling,
         checks=comparison.checks,
         standing=stands,
@@ -143,14 +134,12 @@ def _from_checks(checks: list[Check]) -> Iterator[Finding]:
             yield check.finding
 
 
-def _returns_diminish(manifest: Manifest, verdicts: list[Verdict]) -> bool:
-    """Only changes that ran and kept the output say anything about what is left to gain."""
-    small = []
-    for variant, verdict in zip(manifest.candidates, verdicts, strict=True):
-        sound = verdict.gate.outcome not in ("failed", "quality", "no-evidence")
-        if verdict.speedup and sound and not variant.twin and not variant.restores:
-            small.append(not verdict.kept and verdict.speedup.estimate < manifest.policy.min_speedup)
-    return small[-2:] == [True, True]
+def stored_decision(store: Store, manifest: Manifest | None = None) -> Decision | None:
+    """An unfinished result has none, and nor has one whose new limits were being saved when it was stopped."""
+    decision = store.read(Decision, VERDICT) if store.decided else None
+    if decision and decision.terms_digest and decision.terms_digest != (manifest or store.manifest()).terms_digest:
+        return None
+    return decision
 
 
 def decision_of(store: Store, result: Result) -> Decision:

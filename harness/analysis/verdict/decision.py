@@ -1,22 +1,22 @@
-"""What was decided, and from which figures: `verdict.json`. It is here, and not in `records`, as it holds findings."""
+"""What was decided, and from which figures: `verdict.json`. It is here, and not in `records`, as it holds checks."""
 
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from harness.analysis.finding import AnyFinding
 from harness.analysis.quality.checks import Check
 from harness.analysis.timing.pairing import Delta
 from harness.records.base import Number, Record, Stored
-from harness.records.manifest import Manifest
+from harness.records.finding import AnyFinding
+from harness.records.interval import Interval
 from harness.records.policy import Status
-from harness.records.store import VERDICT, Store
-from harness.stats.intervals import Interval
+from harness.records.store import VERDICT
 
 GateOutcome = Literal["failed", "quality", "slower", "no-evidence", "noisy", "passed"]
 """From worst to best. `noisy` and `no-evidence` both mean that the result cannot tell."""
 Standing = Literal["ruled-out", "settled", "open", "hopeless", "at-last-look"]
-"""`ruled-out` by something that no round can mend; `hopeless` where the rounds that are left would hardly settle it."""
+"""`ruled-out` by something that no round can mend; `hopeless` where it stopped for futility."""
+Outcome = Literal["independent", "degrades", "worse-than-a-part"]
 
 
 class Summary(Record):
@@ -48,12 +48,12 @@ class Verdict(Summary):
     """Its figures, from the runs that were made together with this candidate's."""
     speedup: Interval | None = None
     measure: str = ""
-    """What the speedup is a ratio of, where that is not the result's measure but the mean behind it."""
+    """Under version 2 of the rule: what the speedup is a ratio of, where that is not the result's measure."""
     cases: dict[str, Interval] = Field(default_factory=dict)
     """The speedup in each, if there are several."""
     shifts: list[Delta] = Field(default_factory=list)
     moved: list[Delta] = Field(default_factory=list)
-    """Those of the shifts that are worth a reader's time."""
+    """Those of the deltas that are worth a reader's time."""
     cumulative: Interval | None = None
     """In a chain, the speedup against the baseline."""
     scaling: Interval | None = None
@@ -77,7 +77,7 @@ class Interaction(Record):
     expected: Interval
     """The product of the parts' gains."""
     ratio: Interval
-    outcome: Literal["independent", "degrades", "worse-than-a-part"]
+    outcome: Outcome
 
 
 class Decision(Stored):
@@ -110,11 +110,3 @@ class Decision(Stored):
     @property
     def summaries(self) -> list[Summary]:
         return [self.baseline, *self.candidates]
-
-
-def stored_decision(store: Store, manifest: Manifest | None = None) -> Decision | None:
-    """An unfinished result has none, and nor has one whose new limits were being saved when it was stopped."""
-    decision = store.read(Decision, VERDICT) if store.decided else None
-    if decision and decision.terms_digest and decision.terms_digest != (manifest or store.manifest()).terms_digest:
-        return None
-    return decision

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import get_args
 
-from harness.analysis.finding import Effect, Finding, having
 from harness.analysis.verdict.decision import Decision, Gate, GateOutcome, Verdict
 from harness.analysis.verdict.findings.speed import Speed
+from harness.records.finding import Effect, Finding, having
 from harness.records.manifest import Manifest
 
 BEFORE_SPEED: dict[Effect, GateOutcome] = {
@@ -43,7 +43,7 @@ def gate(findings: Sequence[Finding]) -> Gate:
 
 
 def gated(manifest: Manifest, decision: Decision) -> list[Verdict]:
-    """An idea or a twin changes nothing."""
+    """An idea or an A/A control changes nothing."""
     rows = zip(manifest.candidates, decision.candidates, strict=True)
     return [verdict for variant, verdict in rows if not variant.hypothesis and not variant.twin]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from harness.analysis.timing.measures import WHOLE_STEP, geometric_mean
-from harness.analysis.timing.pairing import MOVED
+from harness.analysis.timing.measures import geometric_mean
+from harness.analysis.timing.pairing import SHOWN
 from harness.analysis.verdict.comparison import Comparison
 from harness.analysis.verdict.decision import Verdict
 from harness.records.manifest import Variant
@@ -12,27 +12,13 @@ from harness.stats import intervals
 
 def _changes(variant: Variant, baseline: Variant) -> int:
     variables = len(variant.env.items() - baseline.env.items())
-    process = [
-        variant.python != baseline.python,
-        variant.revision != baseline.revision,
-        variant.ranks != baseline.ranks,
-        variant.server != baseline.server,
-        variant.command != baseline.command,
-    ]
-    return len(variant.changed) + variables + sum(process)
+    process = ("python", "revision", "ranks", "server", "command")
+    return len(variant.changed) + variables + sum(getattr(variant, key) != getattr(baseline, key) for key in process)
 
 
 def _gains(comparison: Comparison) -> dict[int, float]:
-    """By round. Winners' speedups may be of different parts of a step, so the whole step is what they are set by."""
-    whole = comparison.pairing.first_shift(WHOLE_STEP)
-    by_whole_step = whole and comparison.manifest.target == "latency" and not comparison.manifest.policy.measure
-    shift = whole if by_whole_step or comparison.backlog_share else comparison.deciding
-    if not shift or comparison.measure == "capacity":
-        return {0: comparison.speedup.estimate if comparison.speedup else 0}
-    return {
-        number: gain / (1 + comparison.backlog_share)
-        for number, gain in comparison.pairing.gains(shift.measure).items()
-    }
+    """By round. A ratio of sizes has none."""
+    return comparison.pairing.gains(comparison.measure) or {0: comparison.speedup.estimate if comparison.speedup else 0}
 
 
 def _estimate(comparison: Comparison) -> float:
@@ -48,17 +34,16 @@ def _told_apart(leader: Comparison, other: Comparison) -> bool:
     """Round by round where they ran together, which takes out the baseline's noise."""
     ours, theirs = _gains(leader), _gains(other)
     shared = sorted(ours.keys() & theirs.keys())
-    together = leader.against is other.against and len(shared) > 2
+    together = leader.manifest.group_of(leader.variant.name) is other.manifest.group_of(other.variant.name)
+    together = together and leader.candidate.basis == other.candidate.basis and len(shared) > 2
     lead = intervals.paired([ours[number] / theirs[number] for number in shared]) if together else None
-    return (lead or intervals.unpaired(list(ours.values()), list(theirs.values()))).least > MOVED
+    return (lead or intervals.unpaired(list(ours.values()), list(theirs.values()))).least > SHOWN
 
 
 def pick(comparisons: Sequence[Comparison], verdicts: Sequence[Verdict]) -> tuple[str, list[str]]:
     """Its name, and those of the others that cannot be told apart from the fastest. In a chain, it is the last."""
-    winners = []
-    for comparison, verdict in zip(comparisons, verdicts, strict=True):
-        if verdict.status == "recommended" and not comparison.variant.twin:
-            winners.append(comparison)
+    recommended = {verdict.name for verdict in verdicts if verdict.status == "recommended"}
+    winners = [each for each in comparisons if each.variant.name in recommended and not each.variant.twin]
     if not winners:
         return "", []
     if winners[0].manifest.is_chain:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from harness.analysis.finding import Effect, Finding, having
+from harness.analysis.verdict.findings.costs import MeetsGoal, SecondaryGain
 from harness.analysis.verdict.findings.speed import Lowered
-from harness.analysis.verdict.findings.trades import SideGain
+from harness.records.finding import Effect, Finding, having
 from harness.records.policy import Status
 
-RULE_VERSION = 2
+RULE_VERSION = 3
 RANK: list[Status] = ["rejected", "deferred", "opt-in", "recommended"]
 STATUS: dict[Effect, Status] = {
     "blocked": "deferred",
@@ -25,15 +25,15 @@ STATUS: dict[Effect, Status] = {
 """In order of precedence."""
 FINAL: tuple[Effect, ...] = ("blocked", "failed")
 """After one of these, nothing else is worth saying."""
-EXCUSED_BY_A_SIDE_GAIN: tuple[Effect, ...] = ("under-bar", "slower")
+EXCUSED_BY_A_SECONDARY_GAIN: tuple[Effect, ...] = ("under-bar", "slower")
 
 
 def _own_grounds(findings: Sequence[Finding]) -> list[Finding]:
     grounds = [finding for effect in STATUS for finding in having(effect, findings)]
     if grounds and grounds[0].effect in FINAL:
         return grounds[:1]
-    if any(isinstance(finding, SideGain) for finding in grounds):
-        grounds = [finding for finding in grounds if finding.effect not in EXCUSED_BY_A_SIDE_GAIN]
+    if any(isinstance(finding, SecondaryGain | MeetsGoal) for finding in grounds):
+        grounds = [finding for finding in grounds if finding.effect not in EXCUSED_BY_A_SECONDARY_GAIN]
     return grounds or having("unmeasured", findings)
 
 

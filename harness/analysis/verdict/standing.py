@@ -1,77 +1,52 @@
-"""With `rounds: auto`: whether more rounds could still change what is said of a candidate."""
+"""Whether more rounds could still change what is said of a candidate."""
 
 from collections.abc import Iterator, Sequence
 
-from harness.analysis.finding import Effect, Finding
-from harness.analysis.timing.deciding import disagreement
 from harness.analysis.timing.measures import MEASURES
-from harness.analysis.timing.pairing import MARGIN
 from harness.analysis.verdict.comparison import Comparison
 from harness.analysis.verdict.decision import Standing
+from harness.analysis.verdict.findings.costs import Regression
 from harness.analysis.verdict.findings.evidence import TooFewRounds
-from harness.analysis.verdict.findings.notes import Unsettled
-from harness.analysis.verdict.findings.speed import MayBeLuck, MeanUnproven, StraddlesBar
-from harness.analysis.verdict.findings.trades import LikelyPrice, Price
-from harness.analysis.verdict.stopping import LEAST_ROUNDS, LOOKS, Question
+from harness.analysis.verdict.findings.speed import MayBeLuck, StraddlesBar
+from harness.records.finding import Effect, Finding
 from harness.records.manifest import Measured
+from harness.stats.sequential import Question
+from harness.thresholds import THRESHOLDS
 
 RULES_OUT: tuple[Effect, ...] = ("blocked", "failed", "void", "damage")
+ROUNDS, MARGIN = THRESHOLDS.rounds, THRESHOLDS.deltas.margin
 
 
 def _questions(comparison: Comparison, findings: Sequence[Finding]) -> Iterator[Question]:
-    effects = {finding.effect for finding in findings}
-    priced = any(isinstance(finding, Price) for finding in findings)  # a second price changes no status
+    effects, alpha, speedup = {finding.effect for finding in findings}, comparison.pairing.alpha, comparison.speedup
+    regressed = any(isinstance(finding, Regression) and finding.settled for finding in findings)
     for finding in findings:
         match finding:
             case StraddlesBar():
-                yield Question(finding.speedup, finding.bar)
+                yield Question(finding.speedup, finding.bar, alpha)
             case MayBeLuck():
-                yield Question(finding.speedup, finding.bar, finding.contenders)
-            case MeanUnproven():
-                yield Question(finding.shift.gain, 1)
-            case LikelyPrice() if effects & {"win", "side-gain"} and not priced:
-                yield Question(finding.shift.gain, 1 / MARGIN)
-    stands_in = comparison.deciding and comparison.deciding.measure == comparison.measure
-    if stands_in and (found := disagreement(comparison.pairing, comparison.measure, comparison.manifest.policy)):
-        mean, threshold = found
-        if max(mean.gain.estimate, threshold) > comparison.bar:
-            yield Question(mean.gain, threshold)
-    if "under-bar" not in effects or not comparison.speedup or comparison.measure == "capacity":
+                yield Question(finding.speedup, finding.bar, alpha, finding.contenders)
+            case Regression() if effects & {"win", "side-gain"} and not regressed:  # a second changes no status
+                yield Question(finding.shift.gain, 1 / MARGIN, alpha)
+    if "under-bar" not in effects or not speedup or comparison.measure == "capacity":
         return
-    if (
-        comparison.speedup.estimate < 1 / comparison.bar <= comparison.speedup.most
-    ):  # the gate fails only a proven slowdown
-        yield Question(comparison.speedup, 1 / comparison.bar)
-    for shift in comparison.shifts if "side-gain" not in effects else ():
-        measure = MEASURES[shift.measure]
-        if measure.trade and not measure.restates and shift.likely_better:
-            yield Question(shift.gain, MARGIN)
+    if speedup.estimate < 1 / comparison.bar <= speedup.most:  # the gate fails only a proven slowdown
+        yield Question(speedup, 1 / comparison.bar, alpha)
+    for delta in comparison.deltas if "side-gain" not in effects else ():
+        if MEASURES[delta.measure].trade and not MEASURES[delta.measure].restates and delta.likely_better:
+            yield Question(delta.gain, MARGIN, alpha)
 
 
-def standing(comparison: Comparison, findings: Sequence[Finding]) -> Standing:
-    manifest, rounds = comparison.manifest, comparison.candidate.rounds
-    assert isinstance(manifest, Measured)
+def standing(manifest: Measured, comparison: Comparison, findings: Sequence[Finding]) -> Standing:
+    rounds = comparison.confirmation.candidate.rounds
     if any(finding.effect in RULES_OUT for finding in findings):
         return "ruled-out"
-    too_few = rounds < LEAST_ROUNDS or any(isinstance(finding, TooFewRounds) for finding in findings)
+    too_few = rounds < ROUNDS.least or any(isinstance(finding, TooFewRounds) for finding in findings)
     questions = [question for question in _questions(comparison, findings) if question.ratio.low is not None]
-    if not manifest.gating_cases or not (too_few or (questions and len(comparison.variant.classes) < 2)):
+    is_open = questions and len(comparison.variant.classes) < 2 and not comparison.confirmation.overrules
+    if not manifest.gating_cases or not (too_few or is_open):
         return "settled"
     if rounds >= manifest.rounds:
         return "at-last-look"
-    hopeless = not too_few and all(question.hopeless(manifest.rounds) for question in questions)
-    return "hopeless" if hopeless and manifest.gives_up else "open"
-
-
-def unsettled(comparison: Comparison, found: Standing | None) -> Iterator[Unsettled]:
-    """Why a finished result has no more rounds of it."""
-    rounds = comparison.candidate.rounds
-    if not comparison.manifest.complete or not rounds:
-        return
-    match found:
-        case "open":
-            yield Unsettled(rounds=rounds, cause="open")
-        case "hopeless":
-            yield Unsettled(rounds=rounds, cause="hopeless")
-        case "at-last-look":
-            yield Unsettled(rounds=rounds, cause="last-look" if rounds < max(LOOKS) else "no-more-looks")
+    may_stop = manifest.gives_up and not too_few and rounds >= ROUNDS.futility_from
+    return "hopeless" if may_stop and all(q.power(manifest.rounds) < ROUNDS.futility for q in questions) else "open"

@@ -1,16 +1,18 @@
 """Brings a file of an earlier format up to the present one, in memory. Reading never changes a stored file."""
 
+from collections.abc import Callable
 from typing import Any
 
-from harness.records.migrations import format_1
+from harness.records.migrations import format_1, format_2
 
-STEPS = {1: format_1.upgrade}
-"""From each released format to the next."""
-SCHEMA_VERSION = len(STEPS) + 1
+Json = dict[str, Any]
+SCHEMA_VERSION = 3
 
 
-def upgrade(relative: str, document: dict[str, Any], version: int) -> dict[str, Any]:
-    """`relative` is the file's path in its result."""
-    for earlier in range(version, SCHEMA_VERSION):
-        document = STEPS[earlier](relative, document)
+def upgrade(relative: str, document: Json, version: int, verdict: Callable[[], Json]) -> Json:
+    """`relative` is the file's path in its result. `verdict` reads that result's verdict, if it has one."""
+    if version < 2:
+        document = format_1.upgrade(relative, document)
+    if version < 3:
+        document = format_2.upgrade(relative, document, verdict)
     return document

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from harness.errors import InputError
 from harness.records.base import Record
-from harness.records.manifest import BASELINE, MANIFEST, Group, Machine, Measured
+from harness.records.manifest import BASELINE, MANIFEST, SEQUENTIAL, Group, Machine, Measured
 from harness.records.store import Store, create_store
 from harness.runner import provenance, reopening
 from harness.runner.progress import Display
@@ -43,7 +43,7 @@ def share_out(plan: Plan, parts: int | None) -> list[list[str]]:
 def unplaced(manifest: Measured) -> Measured:
     """Without what was found out about the machine that submits, which measures nothing."""
     variants = [variant.model_copy(update={"not_run": ""}) for variant in manifest.variants]
-    groups = [Group(name="solo", mode="solo", candidates=[], checks="check")]
+    groups = [Group(name=SEQUENTIAL, mode=SEQUENTIAL, candidates=[], checks="check")]
     return manifest.model_copy(
         update={"launcher": "slurm", "machine": Machine(), "variants": variants, "groups": groups}
     )
@@ -117,7 +117,7 @@ class Parts:
         for part, ending in unfinished.items():
             variants |= {name: variants[name].model_copy(update={"not_run": ending}) for name in shares[part]}
         groups: list[Group] = []
-        rounds, gives_up = manifest.rounds, manifest.gives_up
+        rounds, gives_up, ran_out = manifest.rounds, manifest.gives_up, dict(manifest.ran_out)
         finished = [self.store(part) for part in range(len(shares)) if part not in unfinished]
         for store in finished:
             measured = store.manifest()
@@ -126,6 +126,7 @@ class Parts:
                 v.name: variants[v.name].model_copy(update={"not_run": v.not_run}) for v in measured.candidates
             }
             rounds, gives_up = max(rounds, measured.rounds), gives_up and measured.gives_up
+            ran_out |= measured.ran_out
             if not measured.baseline.not_run:
                 groups += measured.groups
             for folder in store.folder.glob("[!.]*/"):
@@ -136,6 +137,8 @@ class Parts:
             lacking = next((variant.not_run for variant in variants.values() if variant.not_run), "no job ran it")
         variants[BASELINE] = manifest.baseline.model_copy(update={"not_run": lacking})
         update = {"variants": list(variants.values()), "groups": groups, "machine": groups[0].machine, "complete": True}
-        self.whole.save(manifest.model_copy(update={**update, "rounds": rounds, "gives_up": gives_up}))
+        self.whole.save(
+            manifest.model_copy(update={**update, "rounds": rounds, "gives_up": gives_up, "ran_out": ran_out})
+        )
         for store in finished:
             shutil.rmtree(store.folder / "outputs", ignore_errors=True)  # the bulk, now copied

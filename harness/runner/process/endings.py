@@ -17,7 +17,6 @@ class Stop:
     """Why the harness ended it."""
 
     outcome: Outcome
-    steps_done: int = 0
     silent_s: float = 0
 
 
@@ -29,7 +28,9 @@ class Exit:
     stop: Stop | None
     kernel_was_starved: bool
     """Whether the kernel killed some process for want of memory meanwhile."""
-    wind_down_s: float
+    teardown_s: float
+    steps_done: int
+    """As it last said."""
 
 
 def ending_of(launch: Launch, exit_: Exit, tree: TreeMeter) -> Ending:
@@ -51,7 +52,7 @@ def ending_of(launch: Launch, exit_: Exit, tree: TreeMeter) -> Ending:
     killed = bool(report and report.child_killed)
     if failure := _failure(launch, exit_, run or (report.run if report else None), code, log, killed=killed):
         outcome, error = failure
-        known = report.run if report else Run(**launch.key.model_dump())
+        known = report.run if report else Run(**launch.key.model_dump(), steps_done=exit_.steps_done)
         run = known.model_copy(
             update={"outcome": outcome, "error": error if rank is None else f"on rank {rank}, {error}"}
         )
@@ -60,7 +61,7 @@ def ending_of(launch: Launch, exit_: Exit, tree: TreeMeter) -> Ending:
 
 
 def _with_tree(run: Run, tree: TreeMeter, exit_: Exit) -> Run:
-    update: dict[str, object] = {"wind_down_s": round((run.wind_down_s or 0) + exit_.wind_down_s, 9)}
+    update: dict[str, object] = {"teardown_s": round((run.teardown_s or 0) + exit_.teardown_s, 9)}
     if tree.has_children:
         update["has_children"] = True
         update["rss_bytes"] = max(run.rss_bytes or 0, tree.peak_bytes)
@@ -78,7 +79,7 @@ def _failure(
     if peak_bytes > launch.memory_limit_bytes or (stop and stop.outcome == "out-of-memory"):
         return "out-of-memory", f"it passed the limit of {wording.size(launch.memory_limit_bytes)}"
     if stop:
-        return stop.outcome, _out_of_time(launch, stop)
+        return stop.outcome, _out_of_time(launch, stop, exit_.steps_done)
     killed = killed or (not run and code == -signal.SIGKILL)
     if killed and exit_.kernel_was_starved:
         return "out-of-memory", "the kernel killed it for want of memory"
@@ -89,13 +90,13 @@ def _failure(
     return "crashed", _sudden_end(code, log.strip().rpartition("\n")[2][:200])
 
 
-def _out_of_time(launch: Launch, stop: Stop) -> str:
+def _out_of_time(launch: Launch, stop: Stop, steps_done: int) -> str:
     if stop.outcome == "hung":
         silence = f"the last {stop.silent_s:.0f} s of its {launch.timeout_s:g} s"
         return f"it made no progress in {silence}; raise `timeout_s` if need be"
     if launch.job.serves:
         return f"it was still under load after {launch.timeout_s:g} s; raise `timeout_s`, or lower `load.requests`"
-    steps = f"about {stop.steps_done} of its {wording.count(launch.job.all_steps, 'step')}"
+    steps = f"about {wording.count(steps_done, 'step')}"
     return f"it was still working after {launch.timeout_s:g} s, with {steps} done; raise `timeout_s`"
 
 

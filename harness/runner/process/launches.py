@@ -20,6 +20,8 @@ from harness.runner.process import serving
 from harness.runner.process.worktrees import Worktree
 from harness.study.plan import Plan
 from harness.study.serving import Endpoint
+from harness.thresholds import THRESHOLDS
+from harness.worker.inputs import MOST_INPUTS
 from harness.worker.job import Job
 
 CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "NUMBA_CACHE_DIR")
@@ -39,8 +41,11 @@ class Launch:
     job: Job
     python: str
     folder: Path
+    compiler_cache: Path
     env: dict[str, str]
     timeout_s: float
+    timeout_steps: int
+    """Each so many steps get `timeout_s` anew."""
     watch_tree: bool = True
     """Whether to sample the memory of its process tree. A run that will start no process is left undisturbed."""
     memory_limit_bytes: float = math.inf
@@ -59,11 +64,6 @@ class Launch:
         return [self.python, *(torchrun if self.job.ranks > 1 else []), str(WORKER), str(path)]
 
 
-def longer_check(steps: int, check_steps: int) -> dict[str, Any]:
-    """What the job of a run in the check pass is told."""
-    return {"steps": check_steps, "timed_steps": steps} if check_steps else {}
-
-
 class Launcher:
     def __init__(self, plan: Plan, folder: Path, result_id: str = "") -> None:
         if os.name != "posix":
@@ -76,6 +76,17 @@ class Launcher:
     def cache_of(self, variant: str) -> Path:
         """The compiler cache that all its runs share, unless each is to start cold."""
         return self.work / "caches" / slug(variant)
+
+    def accuracy_length(self, *, may_end_early: bool) -> dict[str, Any]:
+        """What the job of an accuracy run is told. Ranks could not agree on when to end, and marks may come late."""
+        plan, study = self.plan, self.plan.study
+        fixed = study.steps or plan.check_steps or study.golden or study.distributed
+        fixed = fixed or any(variant.changes == "cache" for variant in plan.variants)
+        return {
+            "steps": max(plan.check_steps, plan.steps),
+            "most_inputs": plan.warmup + study.check_steps if study.check_steps else MOST_INPUTS,
+            "enough_s": THRESHOLDS.calibration.accuracy_s if may_end_early and not fixed else 0,
+        }
 
     def _pins(self, key: RunKey) -> dict[str, str]:
         if key.purpose not in ("check", "forced"):
@@ -131,18 +142,19 @@ class Launcher:
                 progress_s=min(study.timeout_s / 20, 1),
                 check=key.purpose in ("check", "forced"),
                 blobs=str(self.blobs if key.purpose == "check" or keep_files else scratch / "blobs"),
-                compiler_cache=str(cache),
                 pin_folder=str(self.work / "pins" / slug(key.case)),
                 pins=self._pins(key),
                 child_memory=workload.command is not None or bool(plan.endpoints),
                 serves=bool(plan.endpoints),
                 worktree=[str(tree.top), str(tree.checkout)] if tree else [],
-                **{"warmup": study.warmup, "steps": study.steps, **job},
+                **{"warmup": plan.warmup, "steps": plan.steps, **job},
             ),
             python=sys.executable if plan.endpoints else python,  # our client needs our packages
             folder=folder,
+            compiler_cache=cache,
             env=env,
-            timeout_s=study.timeout_s * max(job.get("steps", 0) / study.steps, 1),
+            timeout_s=study.timeout_s,
+            timeout_steps=plan.warmup + study.steps if study.steps else 1,
             watch_tree=watch_tree or bool(limit_gb),
             memory_limit_bytes=limit_gb * 2**30 if limit_gb else math.inf,
         )

@@ -12,7 +12,7 @@ from harness.runner.process.reports import Report
 
 
 def _by_name(outputs: Outputs) -> dict[str, object]:
-    """Whole arrays in the check pass, and fingerprints in a timed run."""
+    """Whole arrays in the accuracy run, and fingerprints in a timed run."""
     sampled = outputs.fingerprints
     named: dict[str, object] = {"frames": outputs.frames or sampled.frames, "tokens": outputs.tokens}
     named |= {f"the tensor {name}": value for name, value in (outputs.tensors or sampled.tensors).items()}
@@ -68,7 +68,7 @@ def merged(reports: Sequence[Report]) -> Report:
         "foreign_code": list(dict.fromkeys(name for run in runs for name in run.foreign_code)),
         "steps": _merged_steps(lead.run, runs),
         "startup_s": max(run.startup_s or 0 for run in runs),
-        "wind_down_s": max(run.wind_down_s or 0 for run in runs),
+        "teardown_s": max(run.teardown_s or 0 for run in runs),
         "gpus": [gpu for run in runs for gpu in run.gpus],
         "ranks": [_rank(run) for run in runs],
         "disagreements": _disagreements(reports),

@@ -18,7 +18,7 @@ from harness.workloads.placeholders import fill
 STRAINED_SHARE, STRAINED_LAG_S = 0.8, 0.01
 AT_A_URL = (
     "The server was already running, so its start-up, memory, GPUs, settings and other traffic are not known. "
-    "Each round had new prompts, so its replies could not be held to the check pass."
+    "Each round had new prompts, so its replies could not be held to the accuracy run."
 )
 UNCOUNTED = "The server did not count its tokens, so each chunk was taken for one. TPOT and token rates may be wrong."
 
@@ -84,7 +84,7 @@ def _warnings(benchmark: Reported, served: dict[str, Any], purpose: str) -> list
         )
     errors = dict.fromkeys(request.error for request in benchmark.requests if request.error)
     if errors:
-        when = ", in the check pass" if purpose == "check" else ""
+        when = ", in the accuracy run" if purpose == "check" else ""
         warnings.append(f"Requests failed at {benchmark.part}{when}: {wording.listing(list(errors), 2)}.")
     return warnings
 

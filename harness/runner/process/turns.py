@@ -1,4 +1,4 @@
-"""One round of one case: the variants take turns, or run one at a time."""
+"""One round of one case: the variants are interleaved, and take turns, or they run one after another."""
 
 import contextlib
 import math
@@ -80,7 +80,7 @@ def take_turns(launches: Sequence[Launch], progress: Progress, start: Start, sha
                 turn = number + int(position) - job.warmup
             until = _end_of_turn(position, alive[0].step_s, share, job.all_steps)
             done = min(until - job.warmup, job.steps) / job.steps
-            progress(0.5 + done / 2, f"stepping in turns: {names}", steps_done(int(position), job))
+            progress(0.5 + done / 2, f"interleaving {names}", steps_done(int(position), job.all_steps))
             for worker in alive[::-1] if turn % 2 else alive:
                 if worker.position < until:
                     worker.go(until)

@@ -46,7 +46,8 @@ class Worker:
         self._progress_at: list[float] = []
         self._deadline_s = launch.timeout_s
         self._steps_done = self._reports = 0
-        self._wind_down_s = 0.0
+        self._all_steps, self._renewal = job.all_steps, launch.timeout_steps
+        self._teardown_s = 0.0
         self._exit_s = min(EXIT_S, launch.timeout_s + 5)
         self._warmed_up = False
         self._oom_kills = machine.oom_kills()
@@ -93,7 +94,7 @@ class Worker:
             if self._used_s >= self._deadline_s:
                 if self._reports < launch.job.ranks:
                     return self._end(self._out_of_time())
-                self._wind_down_s = self._exit_s
+                self._teardown_s = self._exit_s
                 return self._end(None)
             self._progress()
 
@@ -103,8 +104,11 @@ class Worker:
         waiting = False
         for line in lines:
             match messages.decode(line):
-                case messages.Progress(done):
-                    self._steps_done = done
+                case messages.Progress(done, all_steps):
+                    self._steps_done, self._all_steps = done, all_steps
+                    if done >= self._renewal and not self._reports:
+                        self._deadline_s = self._used_s + self.launch.timeout_s
+                        self._renewal = done + self.launch.timeout_steps
                     self._progress_at.append(self._used_s)
                     self._say_stepping()
                 case messages.WarmedUp() if self.launch.watch_tree and not self._warmed_up:
@@ -116,8 +120,8 @@ class Worker:
                     self._reports += 1
                     if self._reports == self.launch.job.ranks:
                         self._deadline_s = self._used_s + self._exit_s
-                case messages.WoundDown(seconds):
-                    self._wind_down_s = max(self._wind_down_s, seconds)
+                case messages.TornDown(seconds):
+                    self._teardown_s = max(self._teardown_s, seconds)
                 case messages.StorageFailed(cause):
                     raise JobError(f"could not store outputs ({cause}); make room, then add --resume")
         return waiting
@@ -129,7 +133,9 @@ class Worker:
             if job.serves:
                 doing = "under load" if self._steps_done else "warming up"
                 return self._progress(doing=f"{self.launch.key.variant} is {doing}")
-            self._progress(doing=f"{self.launch.key.variant} is {doing}", detail=steps_done(self._steps_done, job))
+            self._progress(
+                doing=f"{self.launch.key.variant} is {doing}", detail=steps_done(self._steps_done, self._all_steps)
+            )
 
     def _out_of_time(self) -> Stop:
         """It hung if it has been silent for far longer than it ever was between two signs of progress."""
@@ -137,7 +143,7 @@ class Worker:
         silent_s = self._used_s - (times[-1] if times else 0)
         gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
         progressing = bool(gaps) and silent_s < 2 * max(gaps) + 2 * self.launch.job.progress_s
-        return Stop("timed-out" if progressing else "hung", self._steps_done, silent_s)
+        return Stop("timed-out" if progressing else "hung", silent_s)
 
     def _kill(self, *, with_stacks: bool = False) -> bytes:
         output, _ = self._supervisor.communicate(b"stacks" if with_stacks else None)
@@ -153,4 +159,6 @@ class Worker:
         output = self._kill(with_stacks=bool(stop and stop.outcome != "out-of-memory"))
         code, logs = marshal.loads(output) if output else (-signal.SIGKILL, [""])
         starved = machine.oom_kills() > self._oom_kills
-        self.ending = ending_of(self.launch, Exit(code, logs, stop, starved, self._wind_down_s), self._tree)
+        self.ending = ending_of(
+            self.launch, Exit(code, logs, stop, starved, self._teardown_s, self._steps_done), self._tree
+        )

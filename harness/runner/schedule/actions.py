@@ -1,39 +1,23 @@
 """All that the schedule can ask for."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from harness.analysis.timing.solo import SoloReason
-from harness.records.manifest import BASELINE, Lineup
+from harness.records.manifest import Lineup
 from harness.records.run import Run, RunKey
+from harness.runner.schedule.groups import GoSequential
 
 
 @dataclass(frozen=True)
 class Single:
-    """One run, alone: of the check pass, of a capacity search, to find the kernels, or to see if a gain lasts."""
+    """One run, alone: an accuracy run, one of a capacity search, or one to find the kernels."""
 
     key: RunKey
 
 
 @dataclass(frozen=True)
 class Score:
-    """Compares the outputs of the check pass."""
-
-
-@dataclass(frozen=True)
-class GoSolo:
-    reason: SoloReason
-
-
-@dataclass(frozen=True)
-class TakeWholeSteps:
-    """Turns that end within a step gave these free time. Their turns so far are void; with the baseline, all are."""
-
-    group: str
-    names: list[str]
-
-    def voids(self, run: Run) -> bool:
-        ours = BASELINE in self.names or run.variant in self.names
-        return ours and (run.purpose, run.group) == ("timed", self.group)
+    """Compares the outputs of the accuracy run."""
 
 
 @dataclass(frozen=True)
@@ -57,4 +41,24 @@ class Round:
         return RunKey(variant=variant, case=self.case, group=self.lineup.group, round=self.lineup.number)
 
 
-Action = Single | Score | GoSolo | TakeWholeSteps | Round
+class Stretch(NamedTuple):
+    """The steps of a confirmation that count."""
+
+    first: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Confirm:
+    group: str
+    number: int
+    variants: list[str]
+    """The baseline comes first."""
+    stretches: dict[str, Stretch]
+    """By case."""
+
+    def key(self, variant: str, case: str) -> RunKey:
+        return RunKey(variant=variant, case=case, group=self.group, round=self.number, purpose="confirm")
+
+
+Action = Single | Score | GoSequential | Round | Confirm

@@ -1,24 +1,30 @@
-"""Which candidates take turns, and which run solo."""
+"""Which candidates are interleaved, and which run one after another."""
 
-from harness.analysis.timing.solo import SoloReason
-from harness.present.solo import why_solo
-from harness.records.manifest import BASELINE, Group, Measured
+from dataclasses import dataclass
+
+from harness.records.manifest import BASELINE, SEQUENTIAL, Group, Measured
 
 
-def sent_solo(manifest: Measured, reason: SoloReason) -> list[Group]:
-    """The groups after some have left the turns. A chain stays whole, since any two commits may have to be paired."""
-    turns, *others = manifest.groups
-    staying = [name for name in turns.candidates if name not in reason.names]
-    if BASELINE in reason.names or manifest.chain:
+@dataclass(frozen=True)
+class GoSequential:
+    names: list[str]
+    """With the baseline among them, all go."""
+    reason: str = ""
+
+
+def regrouped(manifest: Measured, change: GoSequential) -> list[Group]:
+    """A chain stays whole, since any two commits may have to be paired."""
+    interleaved, *others = manifest.groups
+    staying = [name for name in interleaved.candidates if name not in change.names]
+    if BASELINE in change.names or manifest.chain:
         staying = []
     moving = {name for group in manifest.groups for name in group.candidates} - set(staying)
-    reasons = [*(group.reason for group in others), why_solo(reason, manifest.target)]
-    solo = Group(
-        name=turns.solo_name,
-        mode="solo",
-        reason=" ".join(filter(None, reasons)),
+    sequential = Group(
+        name=interleaved.sequential_name,
+        mode=SEQUENTIAL,
+        reason=" ".join(filter(None, [*(group.reason for group in others), change.reason])),
         candidates=[variant.name for variant in manifest.candidates if variant.name in moving],
-        machine=turns.machine,
-        checks=turns.checks,
+        machine=interleaved.machine,
+        checks=interleaved.checks,
     )
-    return [turns.model_copy(update={"candidates": staying}), solo] if staying else [solo]
+    return [interleaved.model_copy(update={"candidates": staying}), sequential] if staying else [sequential]

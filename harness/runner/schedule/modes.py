@@ -1,79 +1,58 @@
-"""Who can no longer take short turns, or any."""
+"""Who can no longer be interleaved."""
 
 from collections.abc import Iterator, Sequence
 
-from harness.analysis.timing.solo import Cause, SoloReason
-from harness.analysis.timing.stopwatch import gained_from_pauses
-from harness.analysis.verdict.findings.shortcuts import Backlog
+from harness.present import findings, wording
 from harness.records.manifest import BASELINE, Group
 from harness.records.run import Run
-from harness.runner.schedule.actions import GoSolo, TakeWholeSteps
-from harness.runner.schedule.rounds import Rounds
+from harness.runner.schedule.groups import GoSequential
 from harness.runner.schedule.state import State
 
 HEADROOM = 1.25
 
 
-def changes_of_mode(state: State, rounds: Rounds) -> Iterator[TakeWholeSteps | GoSolo]:
-    if not (turns := state.turns_group):
+def changes_of_mode(state: State) -> Iterator[GoSequential]:
+    if not (group := state.interleaved):
         return
-    if names := [name for name in (BASELINE, *turns.candidates) if _needs_whole_steps(state, turns, name)]:
-        yield TakeWholeSteps(turns.name, [BASELINE] if state.manifest.chain else names)  # commits pair in any way
-    yield from map(GoSolo, _reasons_to_go_solo(state, rounds, turns))
-
-
-def _needs_whole_steps(state: State, turns: Group, name: str) -> bool:
-    """By its first two rounds: one may be spared because another ran ahead. The rest is for the stopwatch."""
-    if state.rounds_of(name, turns.name) > 2 or name in state.manifest.whole_steps:
-        return False
-    checks = {run.case: run for run in state.checks_of(name)}
-    return any(gained_from_pauses(checks[run.case], run) for run in state.timed(name, turns.name))
-
-
-def _reasons_to_go_solo(state: State, rounds: Rounds, turns: Group) -> Iterator[SoloReason]:
-    names = state.taking_turns
+    names = [name for name in group.candidates if _goes_on(state, group, name)]
     for name in (BASELINE, *names):
-        if cause := _cause(state, turns, name):
-            yield SoloReason(cause, [name])
-    if too_big := _without_room(state, turns):
-        yield SoloReason("no-room", too_big)
-    for name, stopwatch in rounds.stopwatches.items():
-        never_agreed = name in rounds.in_doubt and state.rounds_of(name, state.solo_name) >= len(stopwatch.turns)
-        if any(not run.ok for run in state.timed(name, state.solo_name)):
-            yield SoloReason("failed-alone", [name])
-        elif rounds.at_a_look(name) and state.findings(name, Backlog):  # waits let it work some of that off
-            yield SoloReason("backlog", [name])
-        elif stopwatch.plainly_disagrees or never_agreed:
-            yield SoloReason("stopwatch", [name], stopwatch.gains)
-    if len(state.manifest.groups) > 1 and not names and not state.timed(BASELINE, turns.name):
-        yield SoloReason("none-left", [BASELINE])
+        if cause := _cause(state, group, name):
+            yield GoSequential([name], f"{name} {cause}.")
+    if too_big := _without_room(state, group, names):
+        yield GoSequential(too_big, f"There was not enough memory to interleave {wording.listing(too_big)}.")
+    if len(state.manifest.groups) > 1 and not names and not state.timed(BASELINE, group.name):
+        yield GoSequential([BASELINE])
 
 
-def _cause(state: State, turns: Group, name: str) -> Cause | None:
-    timed = state.timed(name, turns.name)
-    if any(run.outcome == "out-of-memory" for run in timed):
-        return "out-of-memory"
-    if state.limits.insist_on_turns:
-        return None
-    for run in state.checks_of(name) + timed:
+def _goes_on(state: State, group: Group, name: str) -> bool:
+    """One that failed in company is tried alone before it is blamed."""
+    in_company = any(not run.ok for run in state.timed(name, group.name))
+    return all(run.ok for run in state.checks_of(name)) and (in_company or not state.ruled_out(name))
+
+
+def _cause(state: State, group: Group, name: str) -> str:
+    timed = state.timed(name, group.name)
+    if failed := next((run for run in timed if not run.ok), None):
+        return f"{findings.FAILURES[failed.outcome]} beside the others ({failed.error.rstrip('.')})"
+    for run in () if state.limits.insist_on_interleaving else state.checks_of(name) + timed:
         if run.gpus:
-            return "gpu"
+            return "uses a GPU"
         if run.presented:
-            return "presents"
+            return "presents frames"
         if run.background:
-            return "background"
-    return None
+            return "keeps working while it waits for its turn"
+    return ""
 
 
 def _peak_bytes(runs: Sequence[Run]) -> int:
     return max((run.peak_rss_bytes for run in runs), default=0)
 
 
-def _without_room(state: State, turns: Group) -> list[str]:
-    if state.limits.insist_on_turns or state.timed(BASELINE, turns.name):
+def _without_room(state: State, group: Group, names: list[str]) -> list[str]:
+    if state.limits.insist_on_interleaving or state.timed(BASELINE, group.name):
         return []
     needed, too_big = _peak_bytes(state.checks_of(BASELINE)), []
-    for name in state.taking_turns:
+    for name in names:
         peak = _peak_bytes(state.checks_of(name))
         if (needed + peak) * HEADROOM > state.limits.free_bytes:
             too_big.append(name)

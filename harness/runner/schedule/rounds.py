@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from functools import cached_property
 
-from harness.analysis.timing.stopwatch import Stopwatch, stopwatch_of
-from harness.analysis.verdict.stopping import LEAST_ROUNDS, LOOKS, next_look
-from harness.records.manifest import BASELINE, Lineup, Mode
+from harness.records.manifest import BASELINE, Group, Lineup
 from harness.runner.schedule.actions import Round
 from harness.runner.schedule.state import State
+from harness.stats.sequential import next_analysis
+from harness.thresholds import THRESHOLDS
 
 
 class Rounds:
@@ -25,15 +25,15 @@ class Rounds:
 
     @cached_property
     def wanted(self) -> dict[str, int]:
-        """For each variant that is to get more rounds: how many it will have had when it is next looked at."""
+        """For each variant that is to get more rounds: how many it will have had at the next interim analysis."""
         state = self._state
-        if not state.looks:
+        if not self._manifest.stops_early:
             wanted = dict.fromkeys([BASELINE, *state.candidates], self._manifest.rounds)
         elif not state.candidates:
-            wanted = {BASELINE: LEAST_ROUNDS}
+            wanted = {BASELINE: THRESHOLDS.rounds.least}
         else:
             closed = {name for name, verdict in state.verdicts.items() if verdict.standing != "open"}
-            wanted = {name: next_look(state.rounds_of(name)) for name in state.candidates if name not in closed}
+            wanted = {name: next_analysis(state.rounds_of(name)) for name in state.candidates if name not in closed}
         return {
             name: rounds for name, rounds in wanted.items() if rounds > state.rounds_of(name) and self._can_run(name)
         }
@@ -42,22 +42,8 @@ class Rounds:
         group = self._manifest.group_of(name).name
         return any(not self._state.is_out(name, group, case, math.inf) for case in self._state.cases)
 
-    def at_a_look(self, name: str) -> bool:
-        if self.cut_short:
-            return False
-        return name not in self.wanted or (self._state.looks and self._state.rounds_of(name) in LOOKS)
-
-    @cached_property
-    def stopwatches(self) -> dict[str, Stopwatch]:
-        return {name: stopwatch_of(self._state.result, name) for name in self._state.taking_turns}
-
-    @cached_property
-    def in_doubt(self) -> list[str]:
-        """Those whose turns the stopwatch has not borne out."""
-        return [name for name, stopwatch in self.stopwatches.items() if self.at_a_look(name) and not stopwatch.agrees()]
-
     def _cases_of(self, lineup: Lineup) -> Iterator[Round]:
-        """A case that was cut short is pending as a whole: the two sides of a ratio must be close in time."""
+        """A case that was cut short is pending as a whole: the two arms of a ratio must be close in time."""
         group, number = lineup.group, lineup.number
         for case in self._state.cases:
             names = (BASELINE, *lineup.candidates)
@@ -65,30 +51,24 @@ class Rounds:
             if any((name, group, case, number) not in self._done for name in variants):
                 yield Round(lineup, case, variants)
 
-    def _lineups(self, group: str, mode: Mode, rounds_left: dict[str, int]) -> Iterator[Lineup]:
-        """A commit needs the one that it is timed against."""
+    def _lineups(self, group: Group) -> Iterator[Lineup]:
+        """Up to the next interim analysis. A commit needs the one that it is timed against."""
         state = self._state
-        for ahead in range(max(rounds_left.values(), default=0)):
-            names = {name for name, left in rounds_left.items() if left > ahead}
-            if self._manifest.chain and state.looks:
+        own = {name: rounds for name, rounds in self.wanted.items() if self._manifest.group_of(name) is group}
+        left = {name: rounds - state.rounds_of(name) for name, rounds in own.items()}
+        for ahead in range(max(left.values(), default=0)):
+            names = {name for name in left if left[name] > ahead}
+            if self._manifest.chain and self._manifest.stops_early:
                 names |= {state.verdicts[name].against for name in names if name in state.verdicts}
-            candidates = [name for name in state.candidates if name in names]
-            yield Lineup(group=group, mode=mode, number=self._next_number.get(group, 0) + ahead, candidates=candidates)
+            number, candidates = (
+                self._next_number.get(group.name, 0) + ahead,
+                list(filter(names.__contains__, state.candidates)),
+            )
+            yield Lineup(group=group.name, mode=group.mode, number=number, candidates=candidates)
 
     def remaining(self) -> Iterator[Round]:
-        """Up to each look, turns come first, so that all who then need solo rounds share those of the baseline."""
+        """Interleaved rounds come first, so that all who have to leave them share the baseline's sequential ones."""
         yield from self.cut_short
-        if self._state.limits.out_of_time:
-            return
-        left: dict[Mode, dict[str, int]] = {"turns": {}, "solo": {}}
-        for name, rounds in self.wanted.items():
-            left[self._manifest.group_of(name).mode][name] = rounds - self._state.rounds_of(name)
-        looks = {mode: min(map(self.wanted.__getitem__, names), default=math.inf) for mode, names in left.items()}
-        solo_first = looks["solo"] < looks["turns"]
-        if self.in_doubt:  # any commit may be paired with any earlier one
-            left["solo"] |= dict.fromkeys(self._state.taking_turns if self._manifest.chain else self.in_doubt, 1)
-            solo_first = all(map(self.at_a_look, left["turns"]))
-        turns = self._lineups(self._manifest.groups[0].name, "turns", left["turns"])
-        solo = self._lineups(self._state.solo_name, "solo", left["solo"])
-        for lineup in (*solo, *turns) if solo_first else (*turns, *solo):
-            yield from self._cases_of(lineup)
+        for group in () if self._state.limits.out_of_time else self._manifest.groups:
+            for lineup in self._lineups(group):
+                yield from self._cases_of(lineup)

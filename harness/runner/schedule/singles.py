@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.analysis.verdict.findings.shortcuts import NoLongRun
 from harness.records.manifest import BASELINE
 from harness.records.run import Run, RunKey
 from harness.runner.schedule.actions import Single
@@ -71,10 +70,3 @@ def kernel_runs(state: State) -> Iterator[Single]:
         wanted = run.gpus or name in attention or (name == BASELINE and attention)
         if wanted and not state.result.every_run(name, "kernels"):
             yield Single(RunKey(variant=name, case=run.case, group=state.check_name, purpose="kernels"))
-
-
-def long_runs(state: State) -> Iterator[Single]:
-    for name in () if state.limits.out_of_time else state.candidates:
-        for lack in state.findings(name, NoLongRun):
-            key = RunKey(variant=lack.variant, case=lack.case, group=state.check_name, purpose="long", size=lack.steps)
-            yield Single(key)

@@ -3,16 +3,14 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
-from harness.analysis.finding import Finding
-from harness.analysis.verdict.decide import decide
+from harness.analysis.timing.arm import Arms
+from harness.analysis.verdict.comparison import Comparison
+from harness.analysis.verdict.decide import judge_all
 from harness.analysis.verdict.decision import Verdict
-from harness.records.manifest import BASELINE, Measured
+from harness.records.manifest import BASELINE, INTERLEAVED, Measured
 from harness.records.result import Result
 from harness.records.run import Run
-
-F = TypeVar("F", bound=Finding)
 
 
 @dataclass(frozen=True)
@@ -20,8 +18,8 @@ class Limits:
     """What the schedule needs beside the records."""
 
     free_bytes: float = float("inf")
-    insist_on_turns: bool = False
-    """The study says `mode: turns`. Only memory and the stopwatch then send a variant solo."""
+    insist_on_interleaving: bool = False
+    """The study says `mode: turns`. Only a failure in company then makes a variant run alone."""
     search: tuple[str, int] | None = None
     """The setting of a capacity search, and its cap."""
     out_of_time: bool = False
@@ -33,28 +31,31 @@ class State:
         assert isinstance(result.manifest, Measured)
         self.result, self.manifest, self.limits = result, result.manifest, limits
         self.cases = self.manifest.gating_cases
-        self.looks = self.manifest.stopping == "looks"
         first = self.manifest.groups[0]
-        self.check_name, self.solo_name = first.checks, first.solo_name
-        self.turns_group = first if first.mode == "turns" else None
+        self.check_name, self.sequential_name = first.checks, first.sequential_name
+        self.interleaved = first if first.mode == INTERLEAVED else None
         placed = {name for group in self.manifest.groups for name in group.candidates}
         self.candidates = [variant.name for variant in self.manifest.candidates if variant.name in placed]
 
     @cached_property
-    def verdicts(self) -> dict[str, Verdict]:
-        """As if the result ended here. There are none until the check pass is scored."""
+    def _judged(self) -> tuple[list[Comparison], list[Verdict]]:
+        """As if the result ended here, and all gains were confirmed. There are none until the outputs are scored."""
         if not self.manifest.checked:
-            return {}
+            return [], []
         ended = dataclasses.replace(self.result, manifest=self.manifest.model_copy(update={"complete": True}))
-        return {verdict.name: verdict for verdict in decide(ended).candidates}
+        return judge_all(Arms(ended), provisional=True)
 
-    def findings(self, name: str, kind: type[F]) -> list[F]:
-        findings = self.verdicts[name].findings if name in self.verdicts else []
-        return [finding for finding in findings if isinstance(finding, kind)]
+    @cached_property
+    def comparisons(self) -> dict[str, Comparison]:
+        return {comparison.variant.name: comparison for comparison in self._judged[0]}
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {verdict.name: verdict for verdict in self._judged[1]}
 
     def ruled_out(self, name: str) -> bool:
-        """With looks, a candidate that has failed gets no other run."""
-        return self.looks and name in self.verdicts and self.verdicts[name].standing == "ruled-out"
+        """With `rounds: auto`, a candidate that has failed gets no other run."""
+        return name in self.verdicts and self.verdicts[name].standing == "ruled-out"
 
     def checks_of(self, name: str) -> list[Run]:
         return [run for run in self.result.every_run(name, "check") if run.case in self.cases and not run.round]
@@ -68,9 +69,10 @@ class State:
 
     @cached_property
     def baseline_failed(self) -> bool:
+        """One in company is none."""
         for run in self.result.runs:
-            counts = run.variant == BASELINE and run.case in self.cases
-            if counts and run.purpose in ("check", "timed", "capacity") and run.outcome not in ("ok", "out-of-memory"):
+            counts = run.variant == BASELINE and run.case in self.cases and run.purpose not in ("forced", "kernels")
+            if counts and run.outcome not in ("ok", "out-of-memory") and not run.group.endswith(INTERLEAVED):
                 return True
         return bool(self.manifest.baseline.not_run)
 
@@ -79,16 +81,3 @@ class State:
         earlier = [run for run in self.timed(name, group) if run.round < number]
         failures = [run for run in self.checks_of(name) + earlier if not run.ok]
         return any(name != BASELINE or run.case == case for run in failures)
-
-    @cached_property
-    def taking_turns(self) -> list[str]:
-        """The candidates that have not failed for good. One that ran out of memory in company may yet fit alone."""
-        if not self.turns_group:
-            return []
-        names = []
-        for name in self.turns_group.candidates:
-            outcomes = {run.outcome for run in self.timed(name, self.turns_group.name)} - {"ok"}
-            sound = outcomes == {"out-of-memory"} or not (outcomes or self.ruled_out(name))
-            if sound and all(run.ok for run in self.checks_of(name)):
-                names.append(name)
-        return names

@@ -55,7 +55,7 @@ class Scoring:
         self._comparators = Comparators(Options(_lpips(plan), scorers))
 
     def check_ready(self) -> None:
-        """Says that the `measure` extra is missing after the first run, and not after the whole check pass."""
+        """Says that the `measure` extra is missing after the first run, and not after the whole accuracy run."""
         if any(run.produced for run in self.journal.runs.values()):
             require_measure(lpips=bool(_lpips(self.plan)), then="add --resume")
 
@@ -73,17 +73,23 @@ class Scoring:
         return [run for run in self.journal.result.every_run(variant, purpose) if run.ok and run.case == case]
 
     def becomes_reference(self, key: RunKey) -> bool:
-        """A pin changes the outputs of the check pass, so timed runs are then held to the first of them."""
+        """A pin changes the outputs of the accuracy run, so timed runs are then held to the first of them."""
         pinned = any(run.pinned for run in self._runs(key.variant, key.case, "check"))
         return pinned and not self._runs(key.variant, key.case, "timed")
 
-    def drift_of(self, ending: Ending) -> list[OutputComparison]:
+    def drift_of(self, ending: Ending, baseline: Ending | None) -> list[OutputComparison]:
+        """`baseline` is the run that was made together with it."""
         run = ending.run
-        if run.purpose != "timed" or not run.ok:
+        if run.purpose not in ("timed", "confirm") or not run.ok:
             return []
-        timed = Produced(ending.report.outputs, Path(ending.launch.job.blobs))
-        check = self._runs(run.variant, run.case, "check")[0]
-        from_check = drift(self._produced(check), timed, self._comparators)
+        timed, check = _handed_in(ending), self._runs(run.variant, run.case, "check")[0]
+        from_check = drift(self._produced(check), timed, self._comparators, alike=len(check.steps) == len(run.steps))
+        if run.purpose == "confirm":
+            if not baseline or baseline is ending or not baseline.run.ok:
+                return broken(from_check)
+            from_baseline = drift(_handed_in(baseline), timed, self._comparators, truths=True)
+            comparable = not check.pinned and not (self._golden and self.plan.variant(run.variant).changes == "port")
+            return broken(from_check) + (from_baseline if comparable else [])
         if not check.pinned:
             return from_check
         first = next(filter(self.journal.store.has_outputs, self._runs(run.variant, run.case, "timed")), None)
@@ -129,14 +135,21 @@ class Scoring:
         study = self.plan.study
         return self._golden.cases[case.name].reference(
             (self.plan.folder / study.golden).parent,
-            self.journal.manifest.checked_steps,
+            max(
+                (
+                    len(run.steps)
+                    for run in self.journal.runs.values()
+                    if (run.purpose, run.case) == ("check", case.name)
+                ),
+                default=0,
+            ),
             baseline or Produced(Outputs(), self._blobs),
         )
 
     def _refusal(self, variant: Variant, case: Case, run: Run) -> str:
         if not self._golden or case.name not in self._golden.cases:
             return f"The golden file has no case '{case.name}'; add it, or record it with `harness golden`"
-        facts, steps = effective(variant, run, case), self.journal.manifest.checked_steps
+        facts, steps = effective(variant, run, case), len(run.steps)
         return self._golden.cases[case.name].mismatch(case.inputs, facts, port=variant.changes == "port", steps=steps)
 
     def _compare(self, versions: list[Version], progress: Progress) -> None:
@@ -210,6 +223,10 @@ class Scoring:
                 quality.stem, labels, frames_of(version.reference), frames_of(produced), frames, checks
             )
         return []
+
+
+def _handed_in(ending: Ending) -> Produced:
+    return Produced(ending.report.outputs, Path(ending.launch.job.blobs))
 
 
 def _presentation_faults(run: Run) -> list[Fault]:

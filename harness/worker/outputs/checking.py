@@ -1,4 +1,4 @@
-"""Takes the outputs of the check pass: it stores them whole, off the clock, and applies pins and forced tokens."""
+"""Takes the outputs of the accuracy run: it stores them whole, off the clock, and applies pins and forced tokens."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import hashlib
 import math
 import pickle
 import sys
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +55,6 @@ class CheckRecorder(Recorder):
         self._pin_calls: dict[str, int] = {}
         self._pinned: dict[str, bool] = {}
         self._warnings: dict[str, None] = {}
-        self._blobs_by_step: dict[int, list[object]] = defaultdict(list)
 
     def frames(self, clips: list[Any], scale: arrays.Range | None) -> int:
         """Stores `[T, H, W, C]`, as uint8 or as float32 on a 0-255 scale."""
@@ -66,7 +64,7 @@ class CheckRecorder(Recorder):
                 array = arrays.scaled(arrays.on_host(clip).reshape(batch * frames, *picture), scale)
                 if len(array):
                     self.outputs.frames.append(stored := self._storage.array(array, arrays.dtype_of(clip)))
-                    self._blobs_by_step[self.step].append(stored.blob)
+                    self._note(stored.blob)
             return super().frames(clips, scale)
 
     def tensor(self, name: str, array: Any) -> None:
@@ -74,17 +72,13 @@ class CheckRecorder(Recorder):
             real = arrays.made_real(array) if arrays.is_long_list(array) else array
             stored = self._storage.array(arrays.on_host(real), arrays.dtype_of(real))
             self.outputs.tensors.setdefault(name, []).append(stored)
-            self._blobs_by_step[self.step].append(stored.blob)
+            self._note(stored.blob)
             super().tensor(name, array)
 
     def file(self, name: str, path: Path) -> None:
         with self._clock.stopped():
             self.outputs.files.setdefault(name, []).append(blob := self._storage.file(path))
-            self._blobs_by_step[self.step].append(blob)
-
-    def text(self, name: str, text: Any, truth: Any) -> None:
-        super().text(name, text, truth)
-        self._blobs_by_step[self.step].append(str(text))
+            self._note(blob)
 
     def fed_back(self, token: Any, logits: Any, position: int) -> Any:
         script, wanted = self._job.forced or [], None
@@ -137,18 +131,6 @@ class CheckRecorder(Recorder):
             self._warnings[warning] = None
         return pinned.to(value.device) if arrays.is_torch(pinned) and arrays.is_torch(value) else pinned
 
-    def _repeats(self) -> list[int]:
-        """The steps whose outputs all equal those of an earlier step."""
-        for token in self.outputs.tokens:
-            self._blobs_by_step[token.step].append(tuple(token.ids))
-        seen, repeats = set(), []
-        for step, outputs in sorted(self._blobs_by_step.items()):
-            if tuple(outputs) in seen and step < self._job.timed_end:
-                repeats.append(step)
-            if step >= 0:
-                seen.add(tuple(outputs))
-        return repeats
-
     def finish(self, run: Run) -> Outputs:
         outputs = super().finish(run)
         if self._logits and self._logits.sketches:
@@ -158,7 +140,6 @@ class CheckRecorder(Recorder):
         if self.tokenizer:
             ids = sorted({token for entry in outputs.tokens for token in entry.ids})
             outputs.pieces = {token: self.tokenizer.decode([token]) for token in ids}
-        run.repeats = self._repeats()
         run.pinned = [name for name, always in self._pinned.items() if always]
         run.warnings += self._warnings
         return outputs

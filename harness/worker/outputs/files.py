@@ -1,23 +1,12 @@
-"""The workload's files: those that a timed run hands over, and those that its steps read."""
+"""The files that a timed run hands over."""
 
 from __future__ import annotations
 
 import os
-import sys
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from ..job import Job
 from .storage import SMALL_BYTES, Storage
-
-CODE = (".py", ".pyc", ".so")
-SYSTEM = ("/proc", "/sys", "/etc", "/usr/lib", "/usr/share")
-MOST_FILES = 1000
-CLOCK_TICK_S = 0.02
-"""A file's time stamp may lag by this much."""
 
 
 def _version(path: Path) -> tuple[int, int, int] | None:
@@ -62,32 +51,3 @@ class FileKeeper:
             earlier.version = None
         kept = self._linked[status.st_ino] = KeptFile(target, _version(target))
         return kept
-
-
-class FileWatch:
-    """Notes the files that measured steps read, and that were there before the run. A cache of results is such."""
-
-    def __init__(self, job: Job, measuring: Callable[[], bool]) -> None:
-        self._measuring = measuring
-        ours = Path(job.scratch).parent  # pins and compiler caches
-        self._ignored = [*map(Path, (*SYSTEM, f"{sys.prefix}/lib", f"{sys.base_prefix}/lib")), ours]
-        self._launched_at = time.time() - CLOCK_TICK_S
-        self._read: dict[str, None] = {}
-        sys.addaudithook(self._hear)
-
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and self._measuring() and len(self._read) < MOST_FILES:
-            path = arguments[0]
-            if not isinstance(path, int) and not os.fsdecode(path).endswith(CODE):
-                self._read[os.fsdecode(path)] = None
-
-    def files_read(self) -> list[str]:
-        """A file that has changed since the launch is the run's own."""
-        files = []
-        for name in self._read:
-            path = Path(name).absolute()
-            if any(map(path.is_relative_to, self._ignored)):
-                continue
-            if path.is_file() and path.stat().st_mtime < self._launched_at:
-                files.append(os.path.relpath(path) if path.is_relative_to(Path.cwd()) else path.name)
-        return files

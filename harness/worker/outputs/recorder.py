@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +55,16 @@ class Recorder:
         self._files: dict[str, list[KeptFile]] = {}
         self._queued_tokens: list[tuple[Token, Any]] = []
         self._queued_scores: list[tuple[str, Any]] = []
+        self._given: list[tuple[int, Any]] = []
+        """What each step handed over, in a run that tells which steps repeat."""
         self.outputs = Outputs()
         self.frame_count = 0
         self.step = -1
         self.tokenizer: Any = None
+
+    def _note(self, output: object) -> None:
+        if self._job.check or self._job.first_new:
+            self._given.append((self.step, output))
 
     def frames(self, clips: list[Any], scale: arrays.Range | None) -> int:
         """Returns how many they were."""
@@ -65,14 +72,17 @@ class Recorder:
         for clip in clips:
             if count := clip.shape[0] * clip.shape[1]:
                 self._frames.append(sample_frames(clip, scale, self._scanned_values / len(clips)))
+                self._note(self._frames[-1])
                 self.frame_count += count
         return self.frame_count - before
 
     def tensor(self, name: str, array: Any) -> None:
-        self._tensors.setdefault(name, []).append(sample_tensor(array, self._scanned_values))
+        self._tensors.setdefault(name, []).append(sample := sample_tensor(array, self._scanned_values))
+        self._note(sample)
 
     def file(self, name: str, path: Path) -> None:
-        self._files.setdefault(name, []).append(self._keeper.keep(path))
+        self._files.setdefault(name, []).append(kept := self._keeper.keep(path))
+        self._note(kept)
 
     def text(self, name: str, text: Any, truth: Any) -> None:
         texts = _texts(text, "text")
@@ -80,6 +90,7 @@ class Recorder:
         if len(truths) != len(texts):
             raise ValueError(f"probe.text got {len(texts)} texts and {len(truths)} truths; pass one for each")
         self.outputs.texts.setdefault(name, []).extend(map(Text, texts, truths))
+        self._note(tuple(texts))
 
     def token(self, token: Any, *, queued: bool) -> int:
         """Returns how many tokens this was. One that a GPU still owes is copied there, since graphs reuse memory."""
@@ -102,6 +113,20 @@ class Recorder:
     def position(self) -> Mark:
         counts = _counts(self._tensors), _counts(self.outputs.texts), _counts(self.outputs.files)
         return Mark(self.frame_count, len(self.outputs.tokens), *counts)
+
+    def _content(self, output: Any) -> object:
+        if isinstance(output, Sampled):
+            return output.fingerprint().sample
+        return (output.stored(self._storage) or id(output)) if isinstance(output, KeptFile) else output
+
+    def by_step(self) -> dict[int, list[object]]:
+        """After `finish`: values that are equal for steps whose outputs are."""
+        outputs: dict[int, list[object]] = defaultdict(list)
+        for step, output in self._given:
+            outputs[step].append(self._content(output))
+        for token in self.outputs.tokens:
+            outputs[token.step].append(tuple(token.ids))
+        return outputs
 
     def finish(self, run: Run) -> Outputs:
         """After the workload has ended, and so off the clock."""

@@ -1,6 +1,6 @@
 """Whether the workload's threads or child processes go on working while its steps wait.
 
-This sees only what uses our processor. It spares the other variants a noisy neighbour; the stopwatch finds the rest.
+This sees only what uses our processor. It spares the other variants a noisy neighbour; a confirmation finds the rest.
 """
 
 from __future__ import annotations
@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 SETTLE_S = 0.25
 """Idle OpenMP and BLAS threads spin for up to 200 ms. They would slow the next variant down, so we wait them out."""
@@ -55,30 +54,6 @@ def python_threads() -> dict[int, float]:
         if thread.native_id and thread is not threading.current_thread() and type(thread).__name__ != "TMonitor":
             used[thread.native_id] = _cpu_s(thread.native_id, thread=True)
     return used
-
-
-def crowded_s() -> float:
-    """How long this process's threads have had to wait for a core. Only Linux tells."""
-    return sum(int(ns) for task in _tasks("self") for ns in _read(f"{task}/schedstat").split()[1:2]) / 1e9
-
-
-class Waits(NamedTuple):
-    """Running totals of the time in which the steps' own thread did not work."""
-
-    stopped_s: float = 0
-    crowded_s: float = 0
-    off_core_s: float = 0
-
-    @classmethod
-    def so_far(cls, stopped_s: float) -> Waits:
-        return cls(stopped_s, crowded_s(), time.perf_counter() - time.thread_time())
-
-    def since(self, earlier: Waits) -> tuple[float, float, float]:
-        """For how long the clock was stopped, threads waited for a core, and this one was idle."""
-        stopped_s, crowded_s, off_core_s = (
-            max(round(now - then, 9), 0) for now, then in zip(self, earlier, strict=True)
-        )
-        return stopped_s, crowded_s, max(round(off_core_s - crowded_s, 9), 0)
 
 
 def _others_running() -> bool:
@@ -127,7 +102,7 @@ class Background:
             self._busy_waits += ran_on or python_threads() != threads or used_s > 0.005 + waited_s / 10
 
     def would_work_while_waiting(self, step_s: float) -> bool:
-        """Tries one wait, so that the check pass can tell before any round is spent on it."""
+        """Tries one wait, so that the accuracy run can tell before any round is spent on it."""
         if python_threads() or _children():
             with self.watched():
                 time.sleep(min(max(1.5 * step_s, 0.02), 0.5))

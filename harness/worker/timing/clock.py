@@ -81,7 +81,7 @@ class Clock:
 
     @contextlib.contextmanager
     def stopped(self) -> Iterator[None]:
-        """Between turns, and while the check pass stores. It stops nothing else, so the time may be someone's gain.
+        """Between turns, and while the accuracy run stores. It stops nothing else, so the time may be someone's gain.
 
         Only the thread that runs the steps stops the clock: the others run beside it.
         """

@@ -1,7 +1,6 @@
-"""x"""
+"""Each kind of finding that bears on a status is one class, with its facts and its check. This is their order."""
 
-from harness.analysis.verdict.findings import evidence  # noqa: I001
-from harness.analysis.quality import findings as outputs
-from harness.analysis.verdict.findings import speed, shortcuts, trades, notes, warnings
+from harness.records.finding import KINDS  # noqa: I001
+from harness.analysis.verdict.findings import evidence, speed, lasting, costs
 
-__all__ = ["evidence", "notes", "outputs", "shortcuts", "speed", "trades", "warnings"]
+__all__ = ["KINDS", "costs", "evidence", "lasting", "speed"]

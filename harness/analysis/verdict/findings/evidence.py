@@ -1,37 +1,38 @@
 """Whether the change ran at all, and whether it was timed well enough to judge."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pydantic import JsonValue
 
-from harness.analysis.finding import Effect, Finding
-from harness.analysis.timing.arm import Failure
-from harness.analysis.timing.conditions import same_condition
 from harness.analysis.timing.samples import Sample, by_case, mean_count
-from harness.analysis.timing.stopwatch import stopwatch_of
-from harness.analysis.verdict.stopping import LEAST_ROUNDS, has_looks
+from harness.analysis.verdict.comparison import Comparison
+from harness.analysis.verdict.findings.base import Found, Missing
+from harness.records.finding import Effect
 from harness.records.manifest import Compared, Imported, Measured
+from harness.records.run import Failure
 from harness.records.settings import effective, same_setting
-
-if TYPE_CHECKING:
-    from harness.analysis.verdict.comparison import Comparison
+from harness.thresholds import THRESHOLDS
 
 
-class Hypothesis(Finding):
+class Hypothesis(Found):
     """The candidate is only an idea so far."""
 
+    example = "It has a name and `why`, and no `set`."
+    advice = "Give it settings to measure."
     effect: Effect = "blocked"
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         if comparison.variant.hypothesis:
             yield cls()
 
 
-class NotRun(Finding):
+class NotRun(Found):
     """This machine could not run it."""
 
+    example = "It has `requires: {gpus: 8}`, and the machine has none."
+    advice = "Run the command in the reason on a machine that can."
     effect: Effect = "blocked"
     cause: str
     command: str
@@ -39,33 +40,37 @@ class NotRun(Finding):
     study: str
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         variant, manifest = comparison.variant, comparison.manifest
         if variant.not_run:
             command = manifest.command_for(variant)
             yield cls(cause=variant.not_run, command=command, variant=variant.name, study=manifest.name)
 
 
-class BaselineFailed(Finding):
+class BaselineFailed(Found):
     """The baseline failed, other than by running out of memory."""
 
+    example = "The model's name is mistyped."
+    advice = "Read its log, or try `harness run STUDY --debug baseline`."
     effect: Effect = "blocked"
     failure: Failure
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         if failure := comparison.baseline.breakdown:
             yield cls(failure=failure)
 
 
-class Failed(Finding):
-    """A run of the candidate did not get through."""
+class Failed(Found):
+    """A run of the candidate did not get through, though it had the machine to itself."""
 
+    example = "It crashed, hung, timed out or ran out of memory."
+    advice = "Read its log, or try `harness run STUDY --debug NAME`."
     effect: Effect = "failed"
     failure: Failure
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         if comparison.failure:
             yield cls(failure=comparison.failure)
 
@@ -76,9 +81,11 @@ def _failed_share(samples: Sequence[Sample]) -> float:
     return failed / (failed + completed) if completed else failed
 
 
-class MoreFailures(Finding):
+class MoreFailures(Found):
     """In some case, more of its requests fail than of the baseline's."""
 
+    example = "Its server refuses 4 requests of 10, and the baseline's none."
+    advice = "Read the server's log."
     effect: Effect = "failed"
     case: str
     baseline: float | None
@@ -86,7 +93,7 @@ class MoreFailures(Finding):
     """In a run, on average."""
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         baseline_cases = by_case(comparison.baseline.samples)
         for case, after in by_case(comparison.candidate.samples).items():
             before = baseline_cases.get(case, [])
@@ -95,29 +102,33 @@ class MoreFailures(Finding):
                 return
 
 
-class ForeignCode(Finding):
+class ForeignCode(Found):
     """Code was loaded from outside the revision under test."""
 
+    example = "The project is installed with `pip install -e`, so each commit imports the checkout."
+    advice = "Put the revision's own code first, as with `env: {PYTHONPATH: src}`."
     effect: Effect = "void"
     modules: list[str]
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         runs = comparison.candidate.all_runs + comparison.baseline.all_runs
         if modules := {name for run in runs for name in run.foreign_code}:
             yield cls(modules=sorted(modules))
 
 
-class NoEffect(Finding):
+class NoEffect(Found):
     """In every case, a changed setting resolved to what the baseline used."""
 
+    example = "It asks for flash attention, and the model falls back to the baseline's kernel."
+    advice = "Install what the setting needs, or drop the candidate."
     effect: Effect = "void"
     setting: str
     requested: JsonValue
     resolved: JsonValue
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         baseline = {run.case: effective(comparison.baseline.variant, run) for run in comparison.baseline.counted_runs}
         runs = [run for run in comparison.candidate.counted_runs if run.case in baseline]
         for name, requested in comparison.variant.changed.items():
@@ -126,152 +137,134 @@ class NoEffect(Finding):
                 yield cls(setting=name, requested=requested, resolved=runs[0].resolved[name])
 
 
-class NotTimed(Finding):
+class NotTimed(Missing):
     """Only quality was compared."""
 
-    effect: Effect = "missing"
+    example = "The result comes from `harness compare`."
+    advice = "Measure speed with `harness run` or `harness ab`."
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
-        if not comparison.timed:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
+        if isinstance(comparison.manifest, Compared):
             yield cls()
 
 
-class OnlySmoke(Finding):
-    """No case gates."""
+class OnlySmoke(Missing):
+    """Every case is a smoke case, and those are not timed."""
 
-    effect: Effect = "missing"
+    example = "The study's only case has `smoke: true`."
+    advice = "Add a short case without it."
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         if not comparison.manifest.gating_cases:
             yield cls()
 
 
-class Unfinished(Finding):
+class Unfinished(Missing):
     """The result has runs still to come."""
 
-    effect: Effect = "missing"
+    example = "The study was stopped with Ctrl-C."
+    advice = "Add `--resume`."
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         if not comparison.manifest.complete:
             yield cls()
 
 
-class TooFewRounds(Finding):
+class TooFewRounds(Missing):
     """There are too few independent runs for an interval that can be trusted."""
 
-    effect: Effect = "missing"
+    example = "It was run with `--quick`, or its budget ran out."
+    advice = "Run it without `--quick`, add `--resume`, or import more files."
     rounds: int
-    needed: int = LEAST_ROUNDS
+    needed: int = THRESHOLDS.rounds.least
     quick: bool = False
     """The command asked for no more."""
     files: bool = False
     """Each is an imported file."""
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         manifest = comparison.manifest
         if isinstance(manifest, Compared) or not manifest.complete or not manifest.gating_cases:
             return
         rounds = len(comparison.pairing.rounds) or len({sample.round for sample in comparison.candidate.samples})
-        if rounds < LEAST_ROUNDS and not comparison.candidate.first_look:
+        if comparison.candidate.basis == "accuracy":
+            if not comparison.damaged and not any(NoEffect.in_comparison(comparison)):  # or it is due none
+                yield cls(rounds=0)
+        elif rounds < THRESHOLDS.rounds.least:
             quick = isinstance(manifest, Measured) and manifest.quick
             yield cls(rounds=rounds, quick=quick, files=isinstance(manifest, Imported))
 
 
-class NoRounds(Finding):
-    """It has had no rounds, though nothing in the check pass rules it out."""
+class UnequalWork(Missing):
+    """The two sides did different amounts of work, so no ratio is given."""
 
-    effect: Effect = "missing"
-
-    @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
-        failed = comparison.damaged or any(NoEffect.in_comparison(comparison))
-        if comparison.candidate.first_look and comparison.manifest.gating_cases and not failed:
-            yield cls()
-
-
-class NoStopwatch(Finding):
-    """The budget ended before runs with no waits had borne its turns out."""
-
-    effect: Effect = "missing"
-
-    @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
-        group = comparison.manifest.group_of(comparison.variant.name)
-        if not has_looks(comparison.manifest) or not group or group.mode != "turns":
-            return
-        if not comparison.damaged and not stopwatch_of(comparison.candidate.result, comparison.variant.name).agrees():
-            yield cls()
-
-
-class UnequalWork(Finding):
-    """The two sides did different amounts of work."""
-
-    effect: Effect = "missing"
+    example = "The candidate serves 2 requests a step, and the baseline 8."
+    advice = "Give both the same frames, tokens and requests."
     quantity: str
     baseline: JsonValue
     candidate: JsonValue
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
-        for pair in comparison.pairing.pairs:
-            for name, baseline in pair.baseline.work.items():
-                candidate = pair.candidate.work.get(name)
-                if not same_condition(name, baseline, candidate):
-                    yield cls(quantity=name, baseline=baseline, candidate=candidate)
-                    return
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
+        if unequal := comparison.pairing.unequal:
+            yield cls(quantity=unequal[0], baseline=unequal[1], candidate=unequal[2])
 
 
-class OtherBenchmarks(Finding):
+class OtherBenchmarks(Missing):
     """The two sides' result files do not hold the same benchmarks."""
 
-    effect: Effect = "missing"
+    example = "Only the baseline's file has a prefill benchmark."
+    advice = "Have both run the same benchmarks."
     unmatched: list[str]
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         sides = (comparison.against, comparison.candidate)
         unmatched = set(comparison.against.cases) ^ set(comparison.candidate.cases)
         if unmatched and all(side.counted_runs and not side.failures for side in sides):
             yield cls(unmatched=sorted(unmatched))
 
 
-class SearchCapped(Finding):
+class SearchCapped(Missing):
     """A capacity search ended at its maximum, so the true capacity is not known."""
 
-    effect: Effect = "missing"
+    example = "Both sides still fit at `max: 8`."
+    advice = "Raise `capacity.max`."
     size: int
     variants: list[str]
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         if capped := [side for side in (comparison.against, comparison.candidate) if side.search_capped]:
             yield cls(size=capped[0].capacity or 0, variants=[side.name for side in capped])
 
 
-class NoSteadySteps(Finding):
+class NoSteadySteps(Missing):
     """No measured step came after the cache was full."""
 
-    effect: Effect = "missing"
+    example = "The workload calls `probe.mark('window')` only after its loop."
+    advice = "Call it in the step in which the cache is full."
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         none_alone = any(sample.timed and not sample.steps for sample in comparison.candidate.samples)
         none_shared = any(pair.candidate.timed and not pair.steps for pair in comparison.pairing.pairs)
         if none_alone or none_shared:
             yield cls()
 
 
-class BaselineTooBig(Finding):
+class BaselineTooBig(Missing):
     """The baseline does not fit, so nothing vouches for the candidate's output."""
 
-    effect: Effect = "missing"
+    example = "Only the quantized model fits on the GPU."
+    advice = "Add a smaller case, or `golden` outputs from a larger machine."
 
     @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterator[Self]:
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         unchecked = {
             check.case for check in comparison.checks if check.metric == "outputs" and check.state == "missing"
         }

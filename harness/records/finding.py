@@ -2,16 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, SerializeAsAny, computed_field
+from pydantic import BeforeValidator, Field, SerializeAsAny, computed_field
 
-from harness.records.base import Record
-from harness.records.result import Result
-
-if TYPE_CHECKING:
-    from harness.analysis.timing.arm import Arm
-    from harness.analysis.verdict.comparison import Comparison
+from harness.records.base import Record, Settings
 
 Effect = Literal[
     "blocked",  # nothing can be said of the candidate
@@ -23,10 +18,10 @@ Effect = Literal[
     "slower",  # in a way that the deciding measure hides
     "missing",  # evidence that a verdict needs
     "win",
-    "side-gain",
+    "side-gain",  # a secondary gain
     "straddles",
     "unmeasured",  # there is no interval
-    "price",
+    "price",  # a cost
     "lowered",  # by the study
     "note",
     "warning",  # it makes figures harder to trust, and changes no status
@@ -37,46 +32,37 @@ Effect = Literal[
 KINDS: dict[str, type["Finding"]] = {}
 
 
-def kind_of(finding: type["Finding"]) -> str:
-    return re.sub(r"(?<!^)(?=[A-Z])", "-", finding.__name__).lower()
-
-
 class Finding(Record):
-    """Findings are stored. Renaming a kind or changing its fields changes the format."""
+    """Findings are stored, so their kinds and fields are part of the format.
+
+    The docstring of a kind says what it means. One that bears on a status also has an example, and says what to do.
+    """
 
     effect: Effect
+    stored_as: ClassVar[str] = ""
+    example: ClassVar[str] = ""
+    advice: ClassVar[str] = ""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        if not cls.model_fields["effect"].is_required():  # or it is only a base of others
-            KINDS[kind_of(cls)] = cls
+        if cls.__doc__:  # or it is only a base of others
+            cls.stored_as = cls.stored_as or re.sub(r"(?<!^)(?=[A-Z])", "-", cls.__name__).lower()
+            KINDS[cls.stored_as] = cls
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def kind(self) -> str:
-        return kind_of(type(self))
-
-    @classmethod
-    def in_comparison(cls, comparison: "Comparison") -> Iterable[Self]:
-        """Finds it in a candidate that is set against the baseline."""
-        return ()
-
-    @classmethod
-    def in_arm(cls, arm: "Arm") -> Iterable[Self]:
-        """Finds it in one variant alone, which may be the baseline."""
-        return ()
-
-    @classmethod
-    def in_result(cls, result: Result) -> Iterable[Self]:
-        """Finds it in a result as a whole."""
-        return ()
+        return self.stored_as
 
 
 class Recorded(Finding):
-    """A sentence from a verdict that was stored in format 1."""
+    """An earlier release gave this verdict, by a check that is now gone. Its words are kept."""
 
+    example = "Version 2 of the rule suspected a backlog, which a confirmation now measures."
+    advice = "Measure it again for a verdict under today's rule."
     effect: Effect = "reason"
     text: str
+    facts: Settings = Field(default_factory=dict)
 
 
 def _typed(stored: object) -> object:

@@ -1,0 +1,21 @@
+"""Where a kind of finding looks for itself."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from harness.analysis.verdict.comparison import Comparison
+from harness.records.finding import Effect, Finding
+
+
+class Found(Finding):
+    @classmethod
+    def in_comparison(cls, comparison: Comparison) -> Iterable[Self]:
+        raise NotImplementedError
+
+
+class Missing(Found):
+    effect: Effect = "missing"
+
+
+class Cost(Found):
+    effect: Effect = "price"

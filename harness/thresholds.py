@@ -1,0 +1,85 @@
+"""Every number that a verdict depends on, but for a study's own bar and limits. The manual's table comes from here."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Unit = Literal["", "%", "×", "s", "bytes", " dB"]
+
+
+def _is(value: float, unit: Unit, meaning: str) -> Any:
+    return field(default=value, metadata={"unit": unit, "meaning": meaning})
+
+
+@dataclass(frozen=True)
+class Calibration:
+    run_s: float = _is(0.4, "s", "A run's measured steps last at least this long")
+    most_steps: int = _is(5000, "", "A run has at most this many")
+    usual_steps: int = _is(8, "", "Slower steps get this many")
+    usual_s: float = _is(5, "s", "But no more than fit into this time, or into start-up if that is longer")
+    accuracy_s: float = _is(60, "s", "An accuracy run ends early once two or more steps have taken this long")
+    slow_step: float = _is(1.25, "×", "An early step is warm-up if it is this much slower than all that follow")
+    warmup_share: float = _is(0.1, "%", "At least this share of a run's steps is added as warm-up")
+
+
+@dataclass(frozen=True)
+class Rounds:
+    alpha: float = _is(0.025, "%", "The chance that an interval misses the truth, on each side")
+    least: int = _is(3, "", "A verdict needs this many rounds")
+    most: int = _is(20, "", "`rounds: auto` stops after this many")
+    futility_from: int = _is(7, "", "From this round on, a candidate may stop for futility")
+    futility: float = _is(0.05, "%", "It does if its chance of being settled is under this")
+
+
+@dataclass(frozen=True)
+class Confirming:
+    least_s: float = _is(0.5, "s", "Its new steps last at least this long")
+    times: int = _is(2, "×", "They outnumber a round's by this, and what they save outweighs start-up by this")
+    cap_rounds: int = _is(2, "", "They may take as long as this many rounds")
+    cap_s: float = _is(10, "s", "Or this long, if that is more")
+    tolerance: float = _is(0.04, "%", "It agrees with the rounds within this, or within the noise between runs")
+    most_tolerance: float = _is(0.4, "%", "However noisy the runs, the tolerance stops here")
+    most: int = _is(5, "", "A candidate gets at most this many")
+    free_time: float = _is(1.5, "×", "Steps that are this much faster interleaved than alone had free time")
+    growth_bytes: int = _is(8 * 2**20, "bytes", "Memory that grows by this calls for another")
+
+
+@dataclass(frozen=True)
+class Repeats:
+    margin: float = _is(1.2, "×", "A gain is a cache's if inputs at first sight lack this much of it, and over half")
+    jitter_s: float = _is(1e-4, "s", "Steps that lose less than this at first sight tell no more than a first step")
+    lookup: float = _is(5, "×", "If only the first step is new, a smaller gain than this passes with a warning")
+    alike: float = _is(2, "×", "Two times within this factor are alike, as when work was only moved")
+    moved_s: float = _is(0.1, "s", "Less extra start-up than this is never taken for moved work")
+
+
+@dataclass(frozen=True)
+class Deltas:
+    margin: float = _is(1.1, "×", "A regression or a secondary gain is a change by this much")
+    shown: float = _is(1.02, "×", "A smaller change is listed once its whole interval is past this")
+    other_figure: float = _is(0.03, "%", "A note names a candidate's own baseline if it is this far from the usual")
+    time_s: float = _is(1e-3, "s", "Jitter in a time")
+    step_share: float = _is(0.02, "%", "Or this share of the step, if that is less")
+    startup_s: float = _is(1, "s", "Jitter in start-up")
+    memory_bytes: int = _is(64 * 2**20, "bytes", "Jitter in memory")
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    cosine: float = _is(0.99, "", "A round keeps this cosine to its accuracy run, if the study names no limit")
+    wer: float = _is(0.05, "%", "Or this WER")
+    gross: float = _is(10, "×", "A confirmation may be this many times as far from the baseline as the limits allow")
+    replies: float = _is(0.9, "%", "A server's replies in a round agree with its accuracy run this much")
+    replay_db: float = _is(80, " dB", "A replay after a reset counts as exact from this PSNR")
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    calibration: Calibration = Calibration()
+    rounds: Rounds = Rounds()
+    confirmation: Confirming = Confirming()
+    repeats: Repeats = Repeats()
+    deltas: Deltas = Deltas()
+    fingerprints: Fingerprints = Fingerprints()
+
+
+THRESHOLDS = Thresholds()
