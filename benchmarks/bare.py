@@ -1,4 +1,4 @@
-"""The peer of `gpu.py` and `stopwatch.py`: a workload's loop by the wall clock, with no probe. And our study of it."""
+"""The peer of `gpu.py` and `loops.py`: a workload's loop by the wall clock, with no probe. And our study of it."""
 
 import contextlib
 import importlib
@@ -45,7 +45,7 @@ def loop_s(workload, settings, warmup, steps):
     return float(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
-def bare_speedup(workload, settings, change, warmup, steps, rounds=5):
+def bare_speedup(workload, settings, change, warmup, steps, rounds):
     sides = (settings, settings | change)
     times = [[loop_s(workload, side, warmup, steps) for side in sides] for _ in range(rounds)]
     return statistics.geometric_mean(baseline_s / candidate_s for baseline_s, candidate_s in times)
@@ -63,13 +63,16 @@ def study(workload, settings, changes, *flags, **keys):
         return json.loads(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
 
 
-def compare(workload, settings, changes, warmup, steps):
-    """Prints each candidate's speedup beside a bare loop's. Returns how far apart the two were, at most."""
-    result = study(workload, settings, changes, warmup=warmup, steps=steps, rounds=5, target="throughput")
+def compare(workload, settings, changes, warmup, steps, rounds=5):
+    """Prints each candidate's speedup beside a bare loop's. Returns how far apart the two were, at most.
+
+    `warmup` and `steps` are the bare loop's. The study calibrates its own.
+    """
+    result = study(workload, settings, changes, rounds=rounds)
     gaps = []
     for verdict in result["candidates"]:
         ours = verdict["speedup"]["estimate"]
-        bare = bare_speedup(workload, settings, changes[verdict["name"]], warmup, steps)
+        bare = bare_speedup(workload, settings, changes[verdict["name"]], warmup, steps, rounds)
         gaps.append(ours / bare - 1)
         print(
             f"{verdict['name']}: {verdict['status']}, {ours:.2f}x; a bare loop {bare:.2f}x ({gaps[-1]:+.1%})",

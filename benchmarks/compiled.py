@@ -1,4 +1,4 @@
-"""The workload of `rounds.py` that compiles: a Llama of four layers, with random weights."""
+"""The workload of `loops.py` and `rounds.py` that compiles: a Llama of four layers, with random weights."""
 
 import torch
 import transformers

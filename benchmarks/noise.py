@@ -1,4 +1,4 @@
-"""Verdicts under a competing load that comes and goes, beside solo mode and pyperf. It takes about 15 minutes."""
+"""Verdicts under a competing load that comes and goes, beside sequential rounds and pyperf. It takes 20 minutes."""
 
 import argparse
 import contextlib
@@ -91,12 +91,13 @@ def main():
     count = parser.parse_args().studies
     iterations = calibrate()
     quiet = [
-        [study(iterations, mode=mode, rounds=2)["baseline"]["measures"]["step_s"] for mode in ("turns", "solo")]
+        [study(iterations, mode=mode, rounds=2)["baseline"]["measures"]["mean_step_s"] for mode in ("turns", "solo")]
         for _ in range(15)
     ]
     low, middle, high = statistics.quantiles(turns / solo - 1 for turns, solo in quiet)
     print(
-        f"no added load: turns shift the median step by {middle:+.1%} (quartiles {low:+.1%}, {high:+.1%})", flush=True
+        f"no added load: interleaving shifts the mean step by {middle:+.1%} (quartiles {low:+.1%}, {high:+.1%})",
+        flush=True,
     )
     if not count:
         return
@@ -107,12 +108,14 @@ def main():
             faster.append(study(iterations, gain=1.15, rounds=7))
             solo.append(study(iterations, mode="solo"))
             peer.append(pyperf_change(iterations))
-    narrow = describe("identical code, turns", same)
-    describe("15% gain, turns, 7 rounds", faster)
-    wide = describe("identical code, solo", solo)
-    print(f"intervals are {wide / narrow:.1f}x narrower with turns")
-    turns_s, solo_s = (statistics.median(r["baseline"]["measures"]["step_s"] for r in side) for side in (same, solo))
-    print(f"under load: turns shift the median step by {turns_s / solo_s - 1:+.1%}")
+    narrow = describe("identical code, interleaved", same)
+    describe("15% gain, interleaved, 7 rounds", faster)
+    wide = describe("identical code, sequential", solo)
+    print(f"intervals are {wide / narrow:.1f}x narrower when interleaved")
+    turns_s, solo_s = (
+        statistics.median(r["baseline"]["measures"]["mean_step_s"] for r in side) for side in (same, solo)
+    )
+    print(f"under load: interleaving shifts the mean step by {turns_s / solo_s - 1:+.1%}")
     changes = [change for change in peer if change]
     print(
         f"identical code, pyperf: a significant change in {len(changes)} of {count}, up to {max(changes, default=1)}x"

@@ -38,7 +38,7 @@ def cpu_s(command, folder=None):
 
 
 def study(function, steps):
-    """A check pass and four rounds of two variants. Returns processor seconds, the harness's peak, and its runs."""
+    """An accuracy run and four rounds of two variants. Returns processor seconds, the harness's peak, and its runs."""
     source = Path(__file__).read_text()
     keys = {"workload": f"work.py:{function}", "settings": {"tag": 0}, "candidates": [{"set": {"tag": 1}}]}
     with tempfile.TemporaryDirectory() as folder:
@@ -52,7 +52,7 @@ def main():
     ours, bare = [], []
     for _ in range(7):
         seconds, _, runs = study("empty", 8)
-        ours.append(seconds / runs)  # a study may add solo runs
+        ours.append(seconds / runs)  # a study may add a confirmation
         bare.append(sum(cpu_s([sys.executable, "-c", "pass"])[0] for _ in range(runs)) / runs)
     ours_s, bare_s = statistics.median(ours), statistics.median(bare)
     print(f"each run of an empty workload: {ours_s:.3f} s, {ours_s / bare_s:.1f}x a bare interpreter's {bare_s:.3f} s")

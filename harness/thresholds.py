@@ -19,6 +19,7 @@ class Calibration:
     accuracy_s: float = _is(60, "s", "An accuracy run ends early once two or more steps have taken this long")
     slow_step: float = _is(1.25, "×", "An early step is warm-up if it is this much slower than all that follow")
     warmup_share: float = _is(0.1, "%", "At least this share of a run's steps is added as warm-up")
+    short_step_s: float = _is(1e-4, "s", "Shorter steps get a warning, since the probe is a large part of them")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import traceback
 from pathlib import Path
 
 from conftest import ROOT
-from test_import import OWN
+from importing.test_import import OWN
 
 from harness.actions.profile import profile_trace
 from harness.analysis.timing.requests import measures_of

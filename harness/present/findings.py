@@ -182,32 +182,37 @@ def _lasting(found: Finding) -> str | None:
         case lasting.Unconfirmed():
             return "An earlier release measured it, with no confirmation on new steps; measure it again"
         case lasting.NotConfirmed():
-            seen = (
-                f"{wording.ratio(found.in_rounds)} in rounds, but {wording.ratio(found.last)} by step {found.steps:,}"
-            )
+            seen = f"{wording.ratio(found.last)} by step {found.steps:,}"
             if found.falling:
-                return f"It gains {seen}, and still less with each run. Look for state that grows"
-            return f"It gains {seen} of a longer run. Look for a cache or a prefetch queue"
+                return f"Its speedup falls with each longer run, to {seen}; look for state that grows"
+            return f"Its gain is in doubt in longer runs, at {seen}; look for a cache or a prefetch queue"
         case remarks.Overruled():
             in_rounds = wording.ratio(found.in_rounds.estimate)
-            return f"Its rounds showed {in_rounds}. Longer runs with no waits disagree, and give its figures."
+            return f"Its figures come from longer runs with no waits. Its rounds showed {in_rounds}."
         case lasting.MemoryGrows():
             extra, each = wording.size(found.extra_bytes), wording.size(found.extra_bytes / max(found.steps, 1))
             return f"{wording.measure_name(found.measure)} grows by {extra} in a longer run ({each} a step)"
         case lasting.GainOnlyOnRepeats():
             return (
-                f"It gains {wording.ratio(found.speedup)} on inputs that it has seen, but "
-                f"{wording.ratio(found.first_sight)} at first sight. Look for a cache, or give each step its own input"
+                f"It gains {wording.ratio(found.speedup)} where inputs repeat, but "
+                f"{wording.ratio(found.first_sight)} at first sight. Look for a cache, or give it more inputs"
             )
         case remarks.SameInput():
             return "Every step gave the same output, so a cache could pass for a gain. Give each step its own input."
+        case remarks.ShortSteps():
+            step = wording.seconds(found.step_s)
+            return f"Steps of {step} are too short to show a whole gain. Do a batch of calls in each."
         case lasting.WorkMoved():
             return (
                 f"It saves {wording.seconds(found.saved_s)} on all {count(found.inputs, 'input')}, but spends "
-                f"{wording.seconds(found.extra_s)} more outside its steps. Do that work in the steps, or add inputs"
+                f"{wording.seconds(found.extra_s)} more outside its measured steps. If that is set-up, add inputs"
             )
         case lasting.EarlierCache():
-            return f"In an earlier study it filled a cache of results. Clear that, and delete {listing(found.files, 2)}"
+            such_as = f", with files such as {found.files[0]}" if found.files else ""
+            return (
+                f"In an earlier study it filled a cache of results{such_as}. "
+                f"Clear all of it or, if it no longer keeps one, delete {found.note}"
+            )
     return None
 
 

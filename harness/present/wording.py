@@ -132,10 +132,14 @@ def bar(value: float) -> str:
     return ratio(value) if round(value, 2) == value else f"{value:.10g}×"
 
 
+def too_noisy(interval: Interval) -> bool:
+    return interval.most > TOO_WIDE * interval.least
+
+
 def bounds(interval: Interval, beside: float | None = None) -> str:
     if interval.low is None or interval.high is None:
         return "no interval" if interval.rounds else "preliminary"
-    if interval.high > TOO_WIDE * interval.low:
+    if too_noisy(interval):
         return "too noisy for an interval"
     return f"{_factor(interval.low, beside)} to {_factor(interval.high, beside)}"
 

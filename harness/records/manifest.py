@@ -108,7 +108,7 @@ class Variant(Record):
     command: str = ""
     """Its own, if the workload is a command."""
     leftovers: list[str] = Field(default_factory=list)
-    """Files that show that a cache of results, which it filled in an earlier study, is still there."""
+    """Of a cache of results that it filled in an earlier study: some files that are left, and then the note of it."""
     twin: bool = False
     """It is the baseline again, as an A/A control."""
     hypothesis: bool = False

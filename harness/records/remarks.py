@@ -208,3 +208,9 @@ class Overruled(Note):
 
 class SameInput(Caveat):
     """Every step gave the same output, so a small gain could be a cache's."""
+
+
+class ShortSteps(Caveat):
+    """Counting a step and handing over its outputs take some microseconds, on both sides."""
+
+    step_s: float

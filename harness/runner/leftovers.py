@@ -66,13 +66,15 @@ def remember(folder: Path, store: Store, decision: Decision) -> None:
 
 
 def _leftovers(folder: Path, manifest: Measured, variant: Variant) -> list[str]:
-    """Where its files are not known, a cache is taken to be there until the code changes."""
+    """Those of its files that are left, and then the note.
+
+    Only some of a cache's files are known. But once it is cleared, the same code gains nothing and needs no note.
+    """
     if not (note := _note(folder, manifest, variant)).is_file():
         return []
     noted = json.loads(note.read_bytes())
-    if not noted["files"]:
-        return [from_the_top(note)] if noted["code"] == manifest.source.code_digest else []
-    return list(noted["files"]) if all((folder / name).exists() for name in noted["files"]) else []
+    left = [name for name in noted["files"] if (folder / name).exists()]
+    return [*left, from_the_top(note)] if left or noted["code"] == manifest.source.code_digest else []
 
 
 def recalled(folder: Path, manifest: Measured) -> Measured:

@@ -48,6 +48,14 @@ def paired(ratios: Sequence[float], alpha: Alpha = PLAIN) -> Interval | None:
     return around(statistics.fmean(logs), student.critical(len(logs) - 1, alpha(len(logs))) * standard_error, len(logs))
 
 
+def pooled(ratios: Sequence[float], sizes: Sequence[float], alpha: Alpha = PLAIN) -> Interval | None:
+    """The ratio of two totals, from the ratios of parts and the sizes of their numerators. By the delta method."""
+    bottoms = [size / ratio for size, ratio in zip(sizes, ratios, strict=True)]
+    top, bottom = sum(sizes), sum(bottoms)
+    shifts = [len(sizes) * (above / top - below / bottom) for above, below in zip(sizes, bottoms, strict=True)]
+    return paired([top / bottom * math.exp(shift) for shift in shifts], alpha)
+
+
 def unpaired(top: Sequence[float], bottom: Sequence[float]) -> Interval:
     """The ratio of two geometric means, with Welch's 95% interval on the logarithms."""
     sides = [list(map(math.log, side)) for side in (top, bottom)]

@@ -27,8 +27,8 @@ ROUNDING = 1e-9
 def _intervals(status: Status, speedups: dict[int, Interval]) -> Json:
     """`speedups` are by row."""
     marker = STATUS_MARKS[status]
-    above = [(speedup.high or speedup.estimate) - speedup.estimate for speedup in speedups.values()]
-    below = [speedup.estimate - (speedup.low or speedup.estimate) for speedup in speedups.values()]
+    above = [0 if wording.too_noisy(each) else each.most - each.estimate for each in speedups.values()]
+    below = [0 if wording.too_noisy(each) else each.estimate - each.least for each in speedups.values()]
     return {
         "type": "scatter",
         "mode": "markers",
@@ -51,7 +51,7 @@ def speedups(entry: Entry) -> Chart | None:
         if chosen := {row: speedup for row, (verdict, speedup) in enumerate(measured) if verdict.status == status}:
             data.append(_intervals(status, chosen))
     bar = entry.manifest.policy.min_speedup
-    highest = max(speedup.high or speedup.estimate for _, speedup in measured)
+    highest = max(each.estimate if wording.too_noisy(each) else each.most for _, each in measured)
     bar_line = rule("x", bar, f" {wording.ratio(bar)} bar ", xanchor="left" if highest > bar * 1.1 else "right")
     against = "the last commit kept" if entry.manifest.is_chain else "the baseline"
     names = [v.name if speedup.rounds else f"{v.name} (preliminary)" for v, speedup in measured]

@@ -105,6 +105,8 @@ def test_a_cache_that_an_earlier_study_filled_wins_nothing_until_it_is_cleared(p
     project.study(workload, candidates=[{"name": "c", "set": {"cache": True}}])
     assert ruled(project.run()["c"], "rejected", "under-bar")
     assert ruled(project.run(out="again")["c"], "deferred", "earlier-cache", files=[f"{n}.result" for n in range(4)])
+    (project.folder / "0.result").unlink()
+    assert ruled(project.run(out="partly")["c"], "deferred", "earlier-cache")
     for file in project.folder.glob("*.result"):
         file.unlink()
     project.study(

@@ -78,6 +78,13 @@ def test_a_result_s_charts(tmp_path):
         assert_table(table, expected[title])
 
 
+def test_an_interval_that_says_nothing_is_not_drawn(tmp_path):
+    wild = side(lambda round_, *_: (0.1, 1)[round_])
+    stored(tmp_path / "artifacts", result({"a": wild}, rounds=2))
+    figure, table, _ = charts(pages(tmp_path)["results/study-0/index.md"])["Speedups"]
+    assert table[0]["95% interval"] == "too noisy for an interval" and figure["data"][0]["error_x"]["array"] == [0]
+
+
 def test_the_charts_of_a_chain(tmp_path):
     commits = {name: timed(name, variant={"revision": name * 40}) for name in "ba"}
     stored(

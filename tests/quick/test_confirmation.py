@@ -122,7 +122,25 @@ def test_a_queue_that_filled_while_the_model_loaded_runs_dry(world):
 @pytest.mark.parametrize("growth_s", [2e-3, 2e-4, 5e-5])
 def test_steps_that_keep_growing_do_not_win(world, growth_s):
     verdict = world.study(plain(world), {"c": {"step_s": 0.008, "growth_s": growth_s}})["c"]
-    assert not verdict.kept and "`steps`" not in " ".join(words.reasons(world.result.manifest, verdict))
+    said = " ".join(words.reasons(world.result.manifest, verdict))
+    assert not verdict.kept and "`steps`" not in said and "would settle it" not in said
+
+
+def test_bursts_that_lower_only_the_median_are_no_secondary_gain(world):
+    verdict = judged(world, {"job_s": 0.029, "host_s": 0.0058}, {"host_s": 0.0046, "chunk": 2}, steps=9, rounds=3)
+    assert verdict["status"] == "rejected"
+
+
+@pytest.mark.parametrize(("step", "stall_s"), [(30, 0.6), (45, 0.3), (100, 0.6)])
+def test_one_late_stall_is_weighed_against_all_the_new_steps(world, step, stall_s):
+    change = {"step_s": 0.01, "times": {str(step): stall_s}}
+    assert wins(judged(world, {"step_s": 0.02}, change, plain), 2, rel=0.1)
+
+
+@pytest.mark.parametrize(("step_s", "warned"), [(2e-5, True), (1e-3, False)])
+def test_steps_that_are_mostly_the_probe_get_a_warning(world, step_s, warned):
+    verdict = judged(world, {"step_s": step_s}, {"same": True}, plain, rounds=3, steps=20)
+    assert bool(found(verdict, "short-steps")) == warned
 
 
 def test_steps_that_grow_alike_on_both_sides_keep_their_gain(world):

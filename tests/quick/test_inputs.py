@@ -104,6 +104,16 @@ def test_no_more_steps_are_advised_than_there_are_inputs(world):
     assert verdict.findings[0].kind == "too-few-samples" and "there are 12" in reason and "steps" not in reason
 
 
+@pytest.mark.parametrize("fast_s", [0.01, 0.001])
+def test_a_sample_that_holds_too_many_slow_inputs_does_not_give_the_figure(world, fast_s):
+    slow = Inputs(range(200)).at(5)
+    times = [0.4 if item in (slow, slow + 1) else fast_s for item in range(200)]
+    verdict = world.study(
+        over(world, range(200), lambda item, fast: times[item] if fast else 0.04), {"c": {"fast": True}}
+    )
+    assert verdict["c"].speedup.estimate == pytest.approx(0.04 / np.mean(times), rel=0.03)
+
+
 def cached(world):
     disk = set()
 

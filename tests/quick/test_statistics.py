@@ -106,3 +106,13 @@ def test_a_win_among_many_is_hochberg_s(values):
     adjusted = np.minimum.accumulate(np.array(ordered) * np.arange(1, len(values) + 1))
     expected = {value: bool(least <= 1) for value, least in zip(ordered, adjusted, strict=True)}
     assert {value: multiplicity.family_size(value, values) is None for value in values} == expected
+
+
+def test_parts_of_unlike_size_are_pooled_as_a_ratio_of_totals():
+    chance, sizes, hits = np.random.default_rng(0), np.array([40, 80, 160, 320, 320]), 0
+    for _ in range(1000):
+        times = chance.gamma(4 * sizes, 1 / 8)
+        interval = intervals.pooled(list(sizes / times), list(sizes))
+        assert interval.estimate == pytest.approx(sizes.sum() / times.sum())
+        hits += interval.low <= 2 <= interval.high
+    assert 920 <= hits <= 980

@@ -60,3 +60,18 @@ def test_free_time_for_one_costs_the_others_nothing(world):
     changes = {"streams": {"streams": True}, "half": {"token_s": 0.035}}
     streams, half = world.study(streaming(world), changes, settings={"streams": False}, rounds=3, steps=2).values()
     assert [round(verdict.speedup.estimate, 2) for verdict in (streams, half)] == [1, 2]
+
+
+@pytest.mark.parametrize("gain", [1.15, 3, 8])
+def test_waking_up_cold_does_not_shrink_a_gain(world, gain):
+    last = [None]
+
+    def run(probe, *, step_s=0.055):
+        for step in probe.steps():
+            world.work(step_s + 0.002 * (last[0] not in (None, probe) and step > 0))
+            last[0] = probe
+            probe.tensor("y", [step + 1.0])
+
+    verdict = world.study(run, {"c": {"step_s": 0.055 / gain}}, rounds=3, warmup=2, steps=16)["c"]
+    assert verdict.speedup.estimate == pytest.approx(gain, rel=0.04)
+    assert len(world.launched) == 2 * (1 + 3 + 1), "one confirmation agrees with the rounds"

@@ -61,6 +61,9 @@ def _on_the_figures(comparison: Comparison) -> Iterator[Finding]:
         yield remarks.Scaling(ranks=comparison.variant.ranks, efficiency=comparison.scaling)
     if isinstance(comparison.manifest, Measured) and not comparison.manifest.of_commands and has_one_input(comparison):
         yield remarks.SameInput()
+    mean = comparison.pairing.delta("mean_step_s") if comparison.confirmation.in_rounds else None
+    if mean and mean.baseline < THRESHOLDS.calibration.short_step_s:
+        yield remarks.ShortSteps(step_s=mean.baseline)
 
 
 def _on_the_change(comparison: Comparison) -> Iterator[Finding]:

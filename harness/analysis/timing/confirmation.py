@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from statistics import fmean, harmonic_mean, variance
+from statistics import fmean, variance
 
 from harness.analysis.timing.arm import Arm, Basis
 from harness.analysis.timing.measures import MEASURES
@@ -127,14 +127,14 @@ class Confirmation:
 
     @cached_property
     def agrees(self) -> bool:
-        """All the new steps so far are pooled. A greater gain on them is fine, unless it would make a winner."""
-        if not self.in_rounds or not self.gains:
+        """A greater gain is fine, unless it would make a winner, or the rounds had only a sample of the inputs."""
+        if not self.in_rounds or not (pooled := self._pairing.delta(self.measure)):
             return False
-        steps = [len(pairs[0].steps) for pairs in self._pairing.rounds.values()]
-        gain, tolerance = harmonic_mean(self.gains, steps[: len(self.gains)]), self._tolerance(len(self.gains))
-        expected = self.in_rounds.estimate
+        gain, expected, tolerance = pooled.gain.estimate, self.in_rounds.estimate, self._tolerance(len(self.gains))
         on_its_side = gain >= self._bar if self.won else gain < max(self._bar, expected * tolerance)
-        if not on_its_side or gain < expected / tolerance or self._had_free_time("confirmation"):
+        sampled = any((run.input_count or 0) > len(run.steps) for run in self.candidate.counted_runs)
+        alike = expected / tolerance <= gain <= (expected * tolerance * DELTAS.margin if sampled else math.inf)
+        if not on_its_side or not alike or self._had_free_time("confirmation"):
             return False
         by_waits = mean_gain(self._timed, self._replayed) / mean_gain(self.arms, self._replayed)
         return not self._interleaved or 1 / tolerance <= by_waits <= tolerance

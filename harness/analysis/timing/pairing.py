@@ -114,7 +114,7 @@ class Paired:
     """Each round gives one ratio. Only rounds in which both arms finished all the cases count."""
 
     def __init__(self, baseline: Arm, candidate: Arm, alpha: intervals.Alpha) -> None:
-        self.alpha, self._preliminary = alpha, candidate.basis == "accuracy"
+        self.alpha, self._basis = alpha, candidate.basis
         self._lighter = set(baseline.cases) - set(baseline.main_cases)
         """The lighter loads of a sweep are no part of a figure over all the cases."""
         self._baseline, self._candidate = (_in_each_and_all(a.samples, self._lighter) for a in (baseline, candidate))
@@ -150,8 +150,11 @@ class Paired:
         return case not in self._lighter if wanted is None else case == wanted
 
     def _interval(self, name: str, case: str | None) -> Interval | None:
-        gain = intervals.paired(list(self.gains(name, case).values()), self.alpha)
-        return Interval(estimate=gain.estimate, rounds=0) if gain and self._preliminary else gain
+        gains = self.gains(name, case)
+        if self._basis == "confirmation" and not MEASURES[name].resource:  # they differ in length
+            return intervals.pooled([*gains.values()], [len(self.rounds[at][0].steps) for at in gains], self.alpha)
+        gain = intervals.paired(list(gains.values()), self.alpha)
+        return Interval(estimate=gain.estimate, rounds=0) if gain and self._basis == "accuracy" else gain
 
     def delta(self, name: str, case: str | None = None) -> Delta | None:
         baseline = figure(name, self._baseline.get(case, []))

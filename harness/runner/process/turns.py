@@ -58,6 +58,15 @@ def _end_of_turn(position: float, step_s: float | None, share: float, all_steps:
     return min(position + math.ceil(TURN_S / max(step_s or TURN_S, 1e-7)), all_steps)
 
 
+def _lag(step_s: float | None, pace_s: float | None) -> int:
+    """The steps by which a faster variant may fall behind, so that its turns are fewer and longer.
+
+    A process wakes with cold caches and sleeping threads, and that must weigh no more on short steps than on long
+    ones. The order of turns alternates, so the others run for two turns on end.
+    """
+    return max(int(2 * TURN_S * (1 / step_s - 1 / pace_s)), 0) if step_s and pace_s else 0
+
+
 def take_turns(launches: Sequence[Launch], progress: Progress, start: Start, share: float = 1) -> list[Ending]:
     """A turn is that share of a step or, with 1, whole steps. One that ends early costs the others nothing."""
     number, job = launches[0].key.round, launches[0].job
@@ -75,14 +84,16 @@ def take_turns(launches: Sequence[Launch], progress: Progress, start: Start, sha
 
         names, turn = wording.listing([launch.key.variant for launch in launches], 3), number
         while alive := [worker for worker in workers if not worker.ending]:
-            position = min(worker.position for worker in alive)
+            pace_s = alive[0].step_s
+            lags = {worker: _lag(worker.step_s, pace_s) for worker in alive}
+            position = min(worker.position + lags[worker] for worker in alive)
             if share < 1 and position % 1 == 0:  # each step starts with the other end, however many turns it has
                 turn = number + int(position) - job.warmup
-            until = _end_of_turn(position, alive[0].step_s, share, job.all_steps)
+            until = _end_of_turn(position, pace_s, share, job.all_steps)
             done = min(until - job.warmup, job.steps) / job.steps
             progress(0.5 + done / 2, f"interleaving {names}", steps_done(int(position), job.all_steps))
             for worker in alive[::-1] if turn % 2 else alive:
-                if worker.position < until:
+                if worker.position + (lags[worker] if until < job.all_steps else 0) < until:
                     worker.go(until)
                     worker.wait()
                 if worker.ending and baseline_broke(worker.ending):

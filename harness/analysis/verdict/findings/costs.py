@@ -31,8 +31,8 @@ def _is_real_gain(comparison: Comparison, delta: Delta) -> bool:
         return True
     # A gain in speed is one more thing to say only where the speedup does not say it.
     whole = pairing.first_delta(WHOLE_STEP, delta.case)
-    if not comparison.bounds or comparison.clears_bar or (whole and whole.proven_worse):
-        return False
+    if not comparison.bounds or comparison.clears_bar or (whole and (whole.proven_worse or delta.measure == "step_s")):
+        return False  # a median that the mean does not bear out only shows bursts
     return delta.gain.above(max(comparison.bounds))
 
 

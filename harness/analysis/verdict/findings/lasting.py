@@ -35,7 +35,6 @@ class NotConfirmed(Missing):
 
     example = "4.2× in the rounds, and 1.3× by step 200, since its history grows with each step."
     advice = "Look for state that grows, or for a queue or a cache that was full during the rounds."
-    in_rounds: float
     last: float
     steps: int
     falling: bool
@@ -44,9 +43,9 @@ class NotConfirmed(Missing):
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         made, bounds = comparison.confirmation, comparison.bounds
         in_doubt = made.overrules and made.won and bounds and max(bounds) >= comparison.bar
-        if in_doubt and made.in_rounds and (made.falling or not comparison.clears_bar):
+        if in_doubt and (made.falling or not comparison.clears_bar):
             steps = max(len(run.steps) for run in comparison.candidate.runs)
-            yield cls(in_rounds=made.in_rounds.estimate, last=made.gains[-1], steps=steps, falling=made.falling)
+            yield cls(last=made.gains[-1], steps=steps, falling=made.falling)
 
 
 class MemoryGrows(Cost):
@@ -154,13 +153,14 @@ class WorkMoved(Missing):
 
 
 class EarlierCache(Missing):
-    """In an earlier study this candidate filled a cache of results, which is still there."""
+    """In an earlier study this candidate filled a cache of results, and its gain may come from that."""
 
     example = "The new script keeps its answer in a file, and the same comparison is typed again."
-    advice = "Delete the cache. If its files are not known, also delete the note that the reason names."
+    advice = "Delete the whole cache. If it no longer keeps one, delete the note that the reason names."
     files: list[str]
+    note: str
 
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
-        if comparison.variant.leftovers and comparison.gained and not comparison.variant.terms.prewarm:
-            yield cls(files=comparison.variant.leftovers)
+        if (left := comparison.variant.leftovers) and comparison.gained and not comparison.variant.terms.prewarm:
+            yield cls(files=left[:-1], note=left[-1])

@@ -1,4 +1,4 @@
-"""Our speedups beside a bare loop's, for changes that move work off the step's own thread. It takes 5 minutes."""
+"""Our speedups beside a bare loop's, for changes that move work out of the step. It takes 12 minutes."""
 
 import collections
 import multiprocessing
@@ -62,10 +62,11 @@ def with_jax(probe, *, block):
 
 
 def main():
-    compare("stopwatch:with_jax", {"block": True}, {"JAX without block_until_ready": {"block": False}}, 2, 30)
-    compare("stopwatch:threaded", {"ahead": 0, "host_s": 0}, {"prefetch, nothing to overlap": {"ahead": 2}}, 2, 30)
-    compare("stopwatch:threaded", {"ahead": 0, "host_s": JOB_S / 2}, {"prefetch, real overlap": {"ahead": 2}}, 2, 30)
-    compare("stopwatch:served", {"ahead": 0}, {"requests sent ahead": {"ahead": 2}}, 2, 30)
+    compare("compiled:generate", {"compile": False}, {"torch.compile": {"compile": True}}, 2, 100, rounds=10)
+    compare("loops:with_jax", {"block": True}, {"JAX without block_until_ready": {"block": False}}, 2, 30)
+    compare("loops:threaded", {"ahead": 0, "host_s": 0}, {"prefetch, nothing to overlap": {"ahead": 2}}, 2, 30)
+    compare("loops:threaded", {"ahead": 0, "host_s": JOB_S / 2}, {"prefetch, real overlap": {"ahead": 2}}, 2, 30)
+    compare("loops:served", {"ahead": 0}, {"requests sent ahead": {"ahead": 2}}, 2, 30)
 
 
 if __name__ == "__main__":
