@@ -16,6 +16,7 @@ GOLDEN = ROOT / "tests/golden"
 SOURCES = {
     "format-1": ROOT / "tests/formats/v1",
     "format-2": ROOT / "tests/formats/v2",
+    "format-3": ROOT / "tests/formats/v3",
 }
 CHECK_KEYS = ("case", "metric", "part", "state", "value", "worst", "frame", "limit", "floor", "message")
 
