@@ -63,7 +63,8 @@ def test_a_preempted_job_goes_on_and_the_parts_merge(cluster):
         (["a"], True),
         (["b", "c"], True),
     ]
-    assert len(result.runs) == (2 + 3) * (1 + 3) and all(run.ok for run in result.runs)
+    before = [run for run in result.runs if run.purpose != "confirm"]
+    assert len(before) == (2 + 3) * (1 + 3) < len(result.runs) and all(run.ok for run in result.runs)
     assert len(first_round) == 4 and all(
         (cluster.folder / "result/runs" / name).read_text() == text for name, text in first_round.items()
     )
