@@ -46,7 +46,7 @@ SECTIONS = {
     "Command": "workload",
     "Scorer": "scorers",
 }
-PROBE = "steps each stage frames token tokenizer tensor text file metric requests pin mark presented resolved"
+PROBE = "steps each stage frames token tokenizer tensor text labels file metric requests pin mark presented resolved"
 
 
 def prose(text):

@@ -21,8 +21,9 @@ from harness.worker.inputs import MOST_INPUTS
 AnyPath = str | os.PathLike[str]
 AB_KEYS = (
     "name", "model", "task", "description", "rounds", "warmup", "steps", "check_steps", "budget_s", "timeout_s",
-    "min_speedup", "target", "measure", "goal", "mode", "threads", "env", "limits", "scorers",
+    "min_speedup", "target", "measure", "goal", "mode", "threads", "env", "limits", "scorers", "judged_by",
 )  # fmt: skip
+MOST_GENERATED = 10_000
 
 
 def _display(progress: bool) -> BriefLog:
@@ -31,6 +32,19 @@ def _display(progress: bool) -> BriefLog:
 
 def _path(given: AnyPath | None) -> Path | None:
     return None if given is None else Path(given)
+
+
+def _listed(inputs: Iterable[object]) -> list[object]:
+    most = MOST_INPUTS if isinstance(inputs, Sized) else MOST_GENERATED
+    is_several = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes | Mapping)
+    if not (listed := list(itertools.islice(inputs, most + 1)) if is_several else []):
+        raise InputError("harness.ab: `inputs` holds one input for each call; write inputs=[x] for a single one")
+    if len(listed) > most:
+        advice = (
+            "pass fewer" if isinstance(inputs, Sized) else "it may never end, so pass a list of those that you want"
+        )
+        raise InputError(f"harness.ab: `inputs` gives over {most:,} inputs, and each is checked; {advice}")
+    return listed
 
 
 def ab(
@@ -54,10 +68,7 @@ def ab(
         raise InputError("harness.ab: needs two functions; write it as harness.ab(old, new, inputs=[...])")
     if unknown := [key for key in keys if key not in AB_KEYS]:
         raise InputError(f"harness.ab: takes no '{unknown[0]}'; {suggest(unknown[0], [*AB_KEYS, 'inputs'])}")
-    most = MOST_INPUTS if isinstance(inputs, Sized) else ab_action.MOST_CHECKED + 1  # a generator may never end
-    listed = list(itertools.islice(inputs, most)) if isinstance(inputs, Iterable) else None
-    if (inputs is not None and not listed) or isinstance(inputs, str | bytes | Mapping):
-        raise InputError("harness.ab: `inputs` holds one input for each call; write inputs=[x] for a single one")
+    listed = None if inputs is None else _listed(inputs)
     terms = {
         name: value for name, value in {"kind": approximate and "approximate", "approved": approved}.items() if value
     }

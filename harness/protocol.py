@@ -40,13 +40,20 @@ class Probe(Protocol):
         """Says how many requests this step served, if not one."""
 
     def tensor(self, name: str, x: Any) -> None:
-        """Takes a tensor to compare with the baseline's."""
+        """Takes a tensor to compare with the baseline's. Its rows may come singly, as a list or as a batch."""
 
     def text(self, name: str, text: str | list[str], truth: str | list[str] | None = None) -> None:
         """Takes a transcript or an answer, or a list of them. With `truth`, both sides are scored against that."""
 
+    def labels(self, name: str, predicted: Any, truth: Any = None) -> None:
+        """Takes a label, or a list or an array with one for each item. `name` becomes a pooled score.
+
+        It is the share that equals `truth` or, without that, the baseline's label. Where an item has several labels, as
+        a sentence has for its words, give a row for each item.
+        """
+
     def file(self, name: str, path: str | os.PathLike[str]) -> None:
-        """Takes a file to compare: as frames, as a tensor (`.npy`), by a scorer, or byte for byte."""
+        """Takes a file to compare: as frames, as tensors (`.npy`, `.npz`), by a scorer, or byte for byte."""
 
     def metric(self, name: str, x: Any) -> None:
         """Takes a score of your own: one number, or a list with one for each frame or item."""

@@ -65,9 +65,26 @@ class Deltas:
 
 
 @dataclass(frozen=True)
+class Outputs:
+    control: float = _is(2.5, "×", "An exact change may move an output this many times as far as the control does")
+    kl_bfloat16: float = _is(2e-3, "", "Without a control, an exact change's mean KL divergence from bfloat16 logits")
+    kl_float16: float = _is(5e-5, "", "From float16 logits")
+    kl_float32: float = _is(1e-6, "", "From wider ones. No control makes the limit tighter than this")
+    finest_db: float = _is(48, " dB", "Nor that on PSNR tighter than this, which is one level in 255")
+    farthest_kl: float = _is(0.03, "", "A control that is past this KL divergence is no harmless variation")
+    farthest_db: float = _is(20, " dB", "Nor is one under this PSNR")
+    farthest_share: float = _is(0.01, "%", "Nor one that changes more labels than this")
+    kl: float = _is(0.01, "", "An approximate change's mean KL divergence")
+    agreement: float = _is(0.99, "%", "With logits, the share of tokens that must agree or be ties")
+    tie_steps: float = _is(2, "", "Two tokens tie if their logits lie within this many units in the last place")
+    tie_noise: float = _is(8, "×", "Or, with a control or an approximate change, this times the root of the KL limit")
+    by_chance: float = _is(0.05, "%", "Without `probe.each`, equal outputs are repeats if this unlikely by chance")
+
+
+@dataclass(frozen=True)
 class Fingerprints:
     cosine: float = _is(0.99, "", "A round keeps this cosine to its accuracy run, if the study names no limit")
-    wer: float = _is(0.05, "%", "Or this WER")
+    wer: float = _is(0.05, "%", "Or this WER, or share of labels that differ")
     gross: float = _is(10, "×", "A confirmation may be this many times as far from the baseline as the limits allow")
     replies: float = _is(0.9, "%", "A server's replies in a round agree with its accuracy run this much")
     replay_db: float = _is(80, " dB", "A replay after a reset counts as exact from this PSNR")
@@ -80,6 +97,7 @@ class Thresholds:
     confirmation: Confirming = Confirming()
     repeats: Repeats = Repeats()
     deltas: Deltas = Deltas()
+    outputs: Outputs = Outputs()
     fingerprints: Fingerprints = Fingerprints()
 
 

@@ -20,7 +20,7 @@ from harness.actions.conclude import Judged
 from harness.actions.resume import latest_to_resume
 from harness.errors import InputError
 from harness.privacy import Scrubber
-from harness.records.manifest import BASELINE, SEQUENTIAL, Launched
+from harness.records.manifest import BASELINE, SEQUENTIAL, TWIN, Launched
 from harness.records.run import RunKey
 from harness.records.store import Store, write_atomically
 from harness.runner.process.launches import Launcher
@@ -28,14 +28,14 @@ from harness.runner.process.turns import run_alone
 from harness.runner.process.worker import Worker
 from harness.runner.progress import Display
 from harness.study.document import Document
-from harness.study.plan import TWIN, Plan, read_plan
+from harness.study.plan import Plan, read_plan
 from harness.study.workload import FUNCTIONS, FUNCTIONS_FILE, WORKLOADS
 from harness.thresholds import THRESHOLDS
 
 Keys = dict[str, Any]
 SLOW_S = 2
 """A command that takes this long gets no warm-up."""
-MOST_EXECUTIONS, MOST_CHECKED = 10, 1000
+MOST_EXECUTIONS = 10
 
 
 def _names(given: Iterable[str]) -> list[str]:
@@ -177,8 +177,6 @@ def of_functions(
         folder = (study or Path(scratch)).resolve()
         _store_functions(folder, dict(zip([first, *names], functions, strict=True)), inputs)
         here = {"workload": f"{folder / FUNCTIONS_FILE}:call"}
-        if len(inputs or []) > MOST_CHECKED + 1:
-            keys = {"check_steps": MOST_CHECKED} | keys
         request = _request(here | keys, "harness.ab", typed, FUNCTIONS)
         if study:
             _write_study(study / "study.yaml", {"workload": f"{FUNCTIONS_FILE}:call", **keys})

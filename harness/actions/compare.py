@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from harness.analysis.quality.checks import Check, Checker
+from harness.analysis.quality.checker import Checker
+from harness.analysis.quality.checks import Check
+from harness.analysis.quality.limits import Limits
 from harness.errors import InputError
 from harness.privacy import Scrubber
 from harness.project import from_the_top
@@ -83,7 +85,7 @@ def compare(clips: Clips, out: Path | None = None, model: str = "") -> Scored:
     frames = compare_files(clips.reference, clips.candidate, clips.span, perceptual)
     frames = frames.model_copy(update={"window": clips.window})
     quality = Quality(variant=clips.names[1], case=CASE.name, outputs=[frames])
-    checks = Checker(CASE.name, clips.terms, Policy()).checks(quality)
+    checks = Checker(CASE.name, Limits(clips.terms, Policy())).checks(quality)
     if out:
         _store(clips, quality, checks, out, model)
     return Scored(frames, checks)

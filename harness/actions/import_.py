@@ -7,19 +7,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.actions import task_scores
 from harness.actions.conclude import Judged, conclude, conclude_once
 from harness.errors import InputError
-from harness.importers import results
+from harness.importers import lm_eval, results
 from harness.importers.reading import NoResultFile, ResultFile, read_file
 from harness.importers.results import Facts
 from harness.project import artifacts_folder, kept_folder
 from harness.records.manifest import MANIFEST, Compared, Imported, Machine, Manifest, namesakes
-from harness.records.policy import Target
+from harness.records.policy import Target, Terms
 from harness.records.result import Result
 from harness.records.run import Reported
 from harness.records.store import Store, create_store, find_results, readable_results
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".gz")
+MAX_DROP = 0.01
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Options:
     column: str = ""
     target: Target = "latency"
     quality: Path | None = None
+    max_drop: float | None = None
+    approved: str = ""
 
     @property
     def facts(self) -> Facts:
@@ -40,6 +44,7 @@ class Options:
             given["target"] = self.target
         if self.quality:
             given["quality"] = self.quality.resolve().name
+        given |= {"max-drop": "" if self.max_drop is None else f"{self.max_drop:g}", "approved": self.approved}
         flags: list[str] = []
         for name, value in given.items():
             if value:
@@ -91,17 +96,17 @@ def _files_in(folder: Path) -> list[Path]:
     return files
 
 
-def _repeats(paths: list[Path], options: Options, skipped: Callable[[str], None]) -> list[ResultFile]:
+def _repeats(paths: list[Path], logs: list[Path], options: Options, skipped: Callable[[str], None]) -> list[ResultFile]:
     """A folder may hold side files. A damaged repeat is refused, since leaving it out would bias the rest."""
-    files = []
-    for path in find_files(paths):
+    files, of_quality = [], {*logs, *map(lm_eval.summary_of, logs)}
+    for path in (path for path in find_files(paths) if path not in of_quality):
         try:
             files.append(options.read(path))
         except NoResultFile as error:
             if path in paths:
                 raise
             skipped(str(error))
-    if not files:
+    if not files and not logs:
         raise InputError(f"{paths[0]}: holds no result file; name the folder that the benchmark wrote to")
     tools = {file.format for file in files} - {"table"}
     side_tables = [file for file in files if tools and file.format == "table" and file.path not in paths]
@@ -114,19 +119,37 @@ def import_comparison(
     baseline: list[Path], candidate: list[Path], options: Options, out: Path | None, skipped: Callable[[str], None]
 ) -> tuple[Judged, list[ResultFile]]:
     """Also returns the files that were read."""
-    before, after = (_repeats(paths, options, skipped) for paths in (baseline, candidate))
-    evidence = Store.open(options.quality) if options.quality else None
-    result = results.comparison_of(before, after, options.facts)
-    if evidence:
-        compared = evidence.load()
-        if not isinstance(compared.manifest, Compared):
-            raise InputError(f"{evidence.folder}: is not a comparison; make one with `harness compare A B --out DIR`")
-        result = results.with_evidence(result, compared)
+    logs = [list(filter(lm_eval.is_log, find_files(paths))) for paths in (baseline, candidate)]
+    before, after = _repeats(baseline, logs[0], options, skipped), _repeats(candidate, logs[1], options, skipped)
+    evidence = _evidence(logs[0], logs[1], options, skipped)
+    if bool(before) != bool(after):
+        raise InputError(f"{[*before, *after][0].path}: only one side has timings; name the other's too")
+    result = evidence if evidence and not before else results.comparison_of(before, after, options.facts)
+    if evidence and before:
+        result = results.with_evidence(result, evidence, task_scores.arguments(logs[0], logs[1]))
     store = Store(out or artifacts_folder() / result.manifest.id)
     _save(result, store)
-    if evidence:
-        _copy_previews(result, evidence, store)
+    if options.quality:
+        _copy_previews(result, Store.open(options.quality), store)
     return conclude_once(store), before + after
+
+
+def _evidence(
+    baseline: list[Path], candidate: list[Path], options: Options, skipped: Callable[[str], None]
+) -> Result | None:
+    """Of quality: both sides' per-sample logs, or a stored comparison."""
+    if baseline or candidate:
+        if options.quality:
+            raise InputError(f"{options.quality}: --quality cannot go with per-sample logs; keep one of the two")
+        terms = Terms(kind="approximate", approved=options.approved)
+        max_drop = MAX_DROP if options.max_drop is None else options.max_drop
+        return task_scores.of_logs(baseline, candidate, options.facts, terms, max_drop, skipped)
+    if options.max_drop is not None or options.approved:
+        raise InputError("--max-drop and --approved are for lm-evaluation-harness's per-sample logs; name those too")
+    compared = Store.open(options.quality).load() if options.quality else None
+    if compared and not isinstance(compared.manifest, Compared):
+        raise InputError(f"{options.quality}: is not a comparison; make one with `harness compare A B --out DIR`")
+    return compared
 
 
 def import_listings(paths: list[Path], options: Options, out: Path | None) -> Iterator[Listed | Declined]:

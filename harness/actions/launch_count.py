@@ -29,7 +29,11 @@ def count_launches(request: Request, manifest: Measured) -> Launches:
     cases, stops_early = len(manifest.gating_cases), manifest.stops_early
     checks, round_ = variants * len(manifest.cases), variants * cases
     longest = checks + round_ * manifest.rounds
-    noise_floors, forced, kernels = len(parts) * cases, checks + len(parts) * len(manifest.cases), variants
+    noise_floors, forced, kernels = (
+        len(parts) * cases * (2 if manifest.control else 1),
+        checks + len(parts) * len(manifest.cases),
+        variants,
+    )
     confirmations = round_ * (1 + THRESHOLDS.confirmation.most)  # one may find that the inputs have run out
     most = longest + noise_floors + forced + kernels + confirmations
     if (

@@ -29,6 +29,13 @@ def import_(
     quality: Annotated[
         Path | None, Option(metavar="RESULT", help="Quality evidence for the verdict, from `harness compare --out`.")
     ] = None,
+    max_drop: Annotated[
+        float | None,
+        Option(
+            min=0, max=1, metavar="SHARE", help="For lm-evaluation-harness's logs: how far a score may fall (0.01)."
+        ),
+    ] = None,
+    approved: Annotated[str, Option(metavar="TEXT", help="With those logs: who or what agreed to the change.")] = "",
     target: Annotated[
         Target, Option(metavar="latency|throughput", help="What the verdict's speedup is a ratio of.")
     ] = Target.latency,
@@ -55,12 +62,14 @@ def import_(
     from harness.cli.display import print_decision
 
     judged_on: Any = target.value
-    options = action.Options(model, hardware, commit, label, str(unit or ""), column, judged_on, quality)
+    options = action.Options(
+        model, hardware, commit, label, str(unit or ""), column, judged_on, quality, max_drop, approved
+    )
     if baseline:
         judged, read = action.import_comparison(
             baseline, files, options, out, lambda cause: print(f"skipped: {cause}", file=sys.stderr)
         )
-        return print_decision(judged, as_json, format=read[0].format, runs=_runs(read))
+        return print_decision(judged, as_json, format=read[0].format if read else "lm-eval", runs=_runs(read))
 
     imported, declined = [], []
     for outcome in action.import_listings(files, options, out):

@@ -15,7 +15,9 @@ def verdict(
     result: ResultFolder,
     study: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Apply this study's limits, goals and approvals. Other edits need a new run."),
+        Option(
+            metavar="FILE", help="Apply this study's limits, scorers, goals and approvals. Other edits need a new run."
+        ),
     ] = None,
     save: Annotated[
         bool, Option("--save", help="Store the new limits and verdict, so that the site shows them.")
@@ -28,10 +30,11 @@ def verdict(
     """Decide again from stored records, without measuring."""
     from harness.actions.verdict import rejudge
     from harness.analysis.verdict.gate import PASSING, gated, overall
-    from harness.cli.display import print_decision
+    from harness.cli.display import print_decision, progress_display
     from harness.present.verdicts import GATES, gate_outcome, gate_reason
 
-    judged = rejudge(result, study, save=save)
+    with progress_display() as display:
+        judged = rejudge(result, study, display, save=save)
     if not gate:
         print_decision(judged, as_json)
         raise typer.Exit(judged.decision.baseline_failed)

@@ -34,6 +34,7 @@ IMPORTERS = [
 ]
 """Modules of `tools`, in order: SGLang's keys include vLLM's, and a table is the last resort."""
 OTHER_FILES = {
+    r'\A\s*\{\s*"doc_id"': "a per-sample log of lm-evaluation-harness; name the other side's too, with --baseline",
     r'"traceEvents"': "a profiler trace; read it with `harness profile`",
     r"(?im)^.*(Total Time \(\w+\).*Instances|Start \(\w+\).*Duration \(\w+\))": (
         "a report of `nsys stats`; read it with `harness profile`"

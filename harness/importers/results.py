@@ -176,8 +176,8 @@ def comparison_of(baseline: list[ResultFile], candidate: list[ResultFile], facts
     return _result({BASELINE: _items(baseline), name: _items(candidate)}, facts, f"{name} against {against}", arguments)
 
 
-def with_evidence(result: Result, compared: Result) -> Result:
-    """One comparison of outputs vouches for every benchmark."""
+def with_evidence(result: Result, compared: Result, logs: Sequence[str]) -> Result:
+    """One comparison of outputs vouches for every benchmark. `logs` are the arguments that name its files, if any."""
     manifest, terms = result.manifest, compared.manifest.variants[-1].terms
     quality: list[Quality] = []
     for case in manifest.cases:
@@ -187,4 +187,8 @@ def with_evidence(result: Result, compared: Result) -> Result:
             quality.append(record.model_copy(update=update))
     variants = [variant.model_copy(update={"terms": terms}) for variant in manifest.variants]
     manifest = manifest.model_copy(update={"variants": variants, "fps": compared.manifest.fps})
+    if logs:
+        command = shlex.join([*shlex.split(manifest.command), *logs])
+        name = f"{manifest.workload}-{digest(manifest.id + compared.manifest.id)[:12]}"
+        manifest = manifest.model_copy(update={"id": name, "command": command})
     return Result(manifest, quality=quality, imported=result.imported)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from harness.analysis.quality.checks import Check
 from harness.analysis.quality.metrics import METRICS
-from harness.present import findings, outputs, wording
-from harness.present.deciding_checks import deciding_check
+from harness.present import findings, items, outputs, wording
+from harness.present.deciding_checks import deciding_check, how_far_it_moved
 from harness.records.quality import OutputComparison
 
 STATES = {"pass": "Passed", "fail": "Failed", "missing": "Not established", "shown": "No limit"}
-IDENTICAL = {"psnr_db": math.inf, "tensor_error": 0}
+IDENTICAL = {"psnr_db": math.inf, "tensor_error": 0, "differing": 0}
 SCORE_LIMITS = {"min": "≥ {:.10g}", "max": "≤ {:.10g}", "max_drop": "drop ≤ {:.10g}", "max_rise": "rise ≤ {:.10g}"}
 SHORT_LABELS = {"token_agreement": "Agreement", "kl": "KL"}
 
@@ -43,8 +43,11 @@ def headline(checks: list[Check]) -> Headline:
         return Headline("identical")
     label = check.output if name == "score" else SHORT_LABELS.get(name, label)
     notes = []
+    if check.tally:
+        means = wording.change(name, check.before, check.after)
+        notes += [f"mean {means}", f"change {items.change(check.tally)}", items.turned(check.tally)]
     passed_as_exact = check.state == "pass" and not all(map(check.meets, check.bounds or ()))
-    if check.bounds and check.after is None and not passed_as_exact:
+    if check.bounds and check.after is None and not passed_as_exact and check.worst:
         notes.append(wording.metric_bounds(name, check.bounds))
     elif check.bounds and check.state == "missing":
         notes.append("not settled")
@@ -52,13 +55,41 @@ def headline(checks: list[Check]) -> Headline:
         notes.append("no limit")
     else:
         notes.append(f"limit {wording.metric(name, check.limit) if check.after is None else _limit(check)}")
+    for raw in checks if name in ("kl", "clear_agreement") else ():
+        if (raw.metric, raw.case, raw.output) == ("token_agreement", check.case, check.output):
+            notes.append(f"{'agreement' if name == 'kl' else 'with them'} {wording.metric(raw.metric, raw.worst)}")
     return Headline(_figure(check), label, "; ".join(notes))
 
 
-def _figure(check: Check) -> str:
+def _is_worse(check: Check) -> bool:
+    if check.before is None or check.after is None or (check.metric == "score" and not check.rule and not check.tally):
+        return False
+    lower_is_better = check.rule in ("max", "max_rise") or check.metric != "score"
+    return check.after > check.before if lower_is_better else check.after < check.before
+
+
+def quality_costs(checks: list[Check]) -> list[str]:
+    """What a change that passes still gives up, in clauses: scores that fall, and how far unlimited outputs moved."""
+    costs = []
+    for check in checks:
+        if check.state in ("pass", "shown") and _is_worse(check):
+            name = check.output if check.metric == "score" else outputs.subject(check.metric, check.output)
+            costs.append(f"{name} goes from {_figure(check, 'to')}")
+    for check in how_far_it_moved(checks):
+        if check.finding:
+            costs.append(wording.in_sentence(message(check)).partition(". ")[0])
+        else:
+            name = wording.in_sentence(outputs.subject(check.metric, check.output))
+            costs.append(f"the output moves ({name} {wording.metric(check.metric, check.worst)} at its worst)")
+    return list(dict.fromkeys(costs))
+
+
+def _figure(check: Check, between: str = "→") -> str:
+    if check.tally:
+        return items.right(check.tally, between)
     if check.after is None:
         return wording.metric(check.metric, check.worst)
-    return wording.change(check.metric, check.before, check.after)
+    return wording.change(check.metric, check.before, check.after, between)
 
 
 def message(check: Check) -> str:
@@ -81,7 +112,17 @@ def _limit(check: Check) -> str:
     return f"≥ {text}" if check.at_least else f"≤ {text}"
 
 
+def _limit_and_its_source(check: Check) -> str:
+    if check.control is not None:
+        return f"{_limit(check)}, from the control's {wording.metric(check.metric, check.control)}"
+    return (
+        f"{_limit(check)}, ties within {wording.digits(check.tie, 2)}" if check.tie and check.limit else _limit(check)
+    )
+
+
 def _bounds(check: Check) -> str:
+    if check.tally:
+        return f"change of {items.change(check.tally)}"
     if not check.bounds:
         return wording.UNKNOWN
     of_what = {"max_drop": "drop of ", "max_rise": "rise of "}.get(check.rule or "", "")
@@ -100,6 +141,6 @@ def check_row(check: Check) -> dict[str, str]:
         "95% interval": _bounds(check),
         "Worst": wording.UNKNOWN if is_pooled else _figure(check),
         "At frame": f"{frame}, {outputs.place(check.box)}" if check.box and check.worst else frame,
-        "Limit": _limit(check),
+        "Limit": _limit_and_its_source(check),
         "Baseline's own": wording.metric(check.metric, check.floor),
     }

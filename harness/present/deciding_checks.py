@@ -16,20 +16,30 @@ def deciding_check(checks: list[Check]) -> Check | None:
     choices = (
         [check for check in checks if check.state == "fail"]
         or [check for check in checks if isinstance(check.finding, found.TooFewSamples) and check.state == "missing"]
+        or [check for check in close if check.state == "pass" and check.metric == "score"]  # the user's own measure
+        or [check for check in close if check.tally and check.state != "missing"]
         or [check for check in close if check.state == "pass"]
     )
     if not choices and any(isinstance(check.finding, found.NoLimit) for check in checks):
         choices = [check for check in close if check.value is not None and check.limit is None]
+        choices = [check for check in choices if check.state == "missing"] or choices
     if not choices:
         return None
     # A figure against a limit tells more than a bare failure.
     with_figure = [check for check in choices if METRICS[check.metric].series]
     if any(check.metric == "integrity" and check.output for check in choices):  # the error of a NaN tells nothing
         with_figure = []
-    if any(check.metric == "score" and check.state == "pass" for check in choices):  # the user's own measure of good
-        with_figure = [check for check in choices if check.metric == "score"]
     first = min(with_figure or choices, key=lambda check: list(METRICS).index(check.metric))
     return worst_check([check for check in choices if check.metric == first.metric])
+
+
+def how_far_it_moved(checks: list[Check]) -> list[Check]:
+    """Of a candidate that its scores judge: for each output that differs, the first metric of closeness."""
+    leading: dict[str, list[Check]] = {}
+    for check in checks:
+        if check.waived and (check.finding or (METRICS[check.metric].closeness and check.before is None)):
+            leading.setdefault(check.output, []).append(check)
+    return [worst_check([each for each in own if each.metric == own[0].metric]) for own in leading.values()]
 
 
 def frame_checks(checks: list[Check]) -> list[Check]:

@@ -113,7 +113,7 @@ def _evidence(found: Finding) -> str | None:
                 f"it resolved to the baseline's {setting(found.resolved)}"
             )
         case evidence.NotTimed():
-            return "Only quality was compared; measure speed with `harness run`"
+            return "Only quality was compared; measure speed with `harness run`, or import timings beside it"
         case evidence.OnlySmoke():
             return "Every case is a smoke case; add a short, static one that gates"
         case evidence.Unfinished():
@@ -299,8 +299,10 @@ def _warning(found: Finding) -> str | None:
     match found:
         case remarks.RunWarning() | remarks.OutputHint():
             return found.text
-        case remarks.UnlimitedOutput():
-            return f"The output {found.output} differs from the reference's, and no limit applies to it."
+        case remarks.InputsLeftOut():
+            return f"Only {found.checked:,} of the {found.inputs:,} inputs were checked. Remove `check_steps` for all."
+        case remarks.ControlFailed():
+            return f"The control failed ({found.error}), so exact changes are held to the defaults."
         case remarks.RanOut():
             return (
                 f"The baseline stopped after {count(found.steps, 'step')} of a longer run, so no later step was timed. "

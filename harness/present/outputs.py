@@ -4,7 +4,7 @@ import math
 
 from harness.analysis.quality import findings as outputs
 from harness.analysis.quality.metrics import METRICS
-from harness.present import wording
+from harness.present import items, wording
 from harness.present.wording import count, listing, metric
 from harness.records.finding import Finding
 from harness.records.quality import ALONE, UNDER_LOAD, Box
@@ -17,6 +17,17 @@ FAULTS = {
 }
 OF_A_SERVER = (ALONE, UNDER_LOAD)
 SCORE_RULES = {"min": "is", "max": "is", "max_drop": "drops by", "max_rise": "rises by"}
+LIMIT_FOR = {
+    "tensor": "`cosine` for floats or `differing` for integers",
+    "text": "`wer`",
+    "labels": "`scores: {{{}: {{max_drop: …}}}}`",
+    "file": "a scorer's score",
+}
+VACUOUS = {
+    "nan": "The baseline's {} is all NaN or infinite, so matching it proves nothing; mend the baseline",
+    "empty": "The baseline's {} is always empty, so matching it proves nothing; hand over what the model gives",
+    "wrong": "The baseline gets no item of '{}' right, so that proves nothing; give answers and truths in one form",
+}
 PROVISIONS = {
     "pin": "A decoder change needs the same latents through both decoders; "
     "add `latents = probe.pin('latents', latents)` to the workload and `pins: [latents]` here",
@@ -69,7 +80,9 @@ def _damage(found: Finding) -> str | None:
             if not found.output:
                 return f"{FAULTS.get(found.metric, METRICS[found.metric].label)}: {details}"
             noun = "output file" if found.output_kind == "file" else found.output_kind
-            return f"The {noun} {found.output} {details}"
+            return f"The {noun} {found.output} {details}{items.first_difference(found.first)}"
+        case outputs.Overwrites():
+            return f"It changes its argument, which the baseline leaves alone; the first is input {found.inputs[0]}"
         case outputs.StateLeak():
             return f"State may leak through the reset: {found.mismatch or _leaked_frame(found)}"
         case outputs.TimedRunDiffers():
@@ -97,11 +110,18 @@ def _limit_missed(miss: outputs.LimitMissed) -> str:
         text += f" in its worst row ({metric(name, miss.value)} on average)"
     text += f", {'under' if METRICS[name].higher_is_better else 'over'} the limit of {limit}"
     facts = []
+    if miss.control is not None:
+        text += f" that the control's {metric(name, miss.control)} sets"
+    elif miss.by_default and name in ("kl", "tensor_error") and miss.dtype.startswith(("float", "bfloat")):
+        text += f" for {miss.dtype}"
     if miss.before is not None:
         facts.append(wording.change(name, miss.before, miss.before + miss.value))
     elif miss.counts:
         facts.append(f"{miss.counts[0]:,} of {miss.counts[1]:,} {METRICS[name].counts}")
-    return f"{text}{_in_brackets(name, facts, miss.bounds)}{_remark(miss.remark)}"
+    text += f"{_in_brackets(name, facts, miss.bounds)}{_remark(miss.remark)}{items.first_difference(miss.first)}"
+    if miss.by_default and miss.dtype in ("bfloat16", "float16"):
+        text += ". If that may be rounding, add a `control`"
+    return text
 
 
 def _in_brackets(name: str, facts: list[str], bounds: tuple[float, float] | None) -> str:
@@ -124,7 +144,9 @@ def _score_missed(miss: outputs.ScoreMissed) -> str:
     if miss.index is not None:
         text += f", at value {miss.index}"
     facts = [] if miss.before is None else [wording.change("score", miss.before, miss.after)]
-    return text + _in_brackets("score", facts, miss.bounds)
+    if miss.tally:
+        facts = [items.right(miss.tally), items.turned(miss.tally)]
+    return text + _in_brackets("score", facts, miss.bounds) + items.first_difference(miss.first, "The first lost is")
 
 
 def _too_few_samples(found: outputs.TooFewSamples) -> str:
@@ -133,18 +155,35 @@ def _too_few_samples(found: outputs.TooFewSamples) -> str:
     limit = metric(name, found.limit)
     if found.rule:
         text, limit = f"The mean of '{found.output}' {SCORE_RULES[found.rule]}", f"{found.limit:.10g}"
-    text += f" {metric(name, found.value)}{_in_brackets(name, [], found.bounds)}"
+    facts = [items.right(found.tally)] if found.tally else []
+    text += f" {metric(name, found.value)}{_in_brackets(name, facts, found.bounds)}"
     text += f", which does not settle the limit of {limit}{_remark(found.remark)}"
+    if found.inputs is None and found.repeated >= 0.5:
+        repeats = f"{found.repeated:.0%} of its outputs repeat earlier ones, and are no more evidence"
+        return f"{text}. {repeats}: give each step its own input, through probe.each{_could_settle(found, '. These')}"
+    if found.inputs and found.checked_steps >= found.inputs:
+        needed = f", and that would take about {found.inputs + found.more_steps:,}" if found.more_steps else ""
+        return f"{text}. All {count(found.inputs, 'input')} are used{needed}{_could_settle(found, '. They')}"
     if found.more_steps is None:
-        return f"{text}. It lies too close to the limit for more steps to settle it"
+        return f"{text}. It lies too close to the limit for more steps to settle it{_could_settle(found, '. These')}"
     if not found.more_steps:
         return f"{text}. More outputs would settle it"
-    if found.inputs and (needed := found.checked_steps + found.more_steps) > found.inputs:
-        return f"{text}. That takes about {needed:,} inputs, and there are {found.inputs:,}"
+    if found.inputs and (wanted := found.checked_steps + found.more_steps) > found.inputs:
+        return f"{text}. That takes about {wanted:,} inputs, and there are {found.inputs:,}: remove `check_steps`"
     more = f"{count(found.more_steps, 'more step')} would, each with an input of its own"
     if found.output in OF_A_SERVER:
         more = f"{count(found.more_steps, 'more prompt')} would"
     return f"{text}. About {more}: set `check_steps: {found.checked_steps + found.more_steps}`"
+
+
+def _could_settle(found: outputs.TooFewSamples, subject: str) -> str:
+    """The tightest limit that the whole interval meets."""
+    at_least = found.rule == "min" if found.rule else METRICS[found.metric].higher_is_better
+    if not math.isfinite(bound := found.bounds[0 if at_least else 1]) or not bound:
+        return ""
+    place = 10.0 ** (math.floor(math.log10(abs(bound))) - (2 if at_least else 1))
+    rounded = (math.floor if at_least else math.ceil)(bound / place) * place
+    return f"{subject} could settle `{found.rule or found.metric}: {rounded:.6g}`"
 
 
 def _leaked_frame(leak: outputs.StateLeak) -> str:
@@ -170,6 +209,14 @@ def _unchecked(found: Finding) -> str | None:
             return (
                 "Every frame of the reference is blank, so matching it proves nothing; check it for NaN, and its range"
             )
+        case outputs.ProvesNothing():
+            return VACUOUS[found.cause].format(found.output)
+        case outputs.ControlTooFar():
+            name = found.metric
+            return (
+                f"{subject(name, found.output)} is {metric(name, found.worst)}, and the control's own "
+                f"{metric(name, found.control)} would hide a bug; compare in a wider type, or name a limit on `{name}`"
+            )
         case outputs.Refused():
             return found.cause
         case outputs.NotCompared():
@@ -178,7 +225,9 @@ def _unchecked(found: Finding) -> str | None:
         case outputs.Unmeasured(metric="score") if found.cause:
             return f"'{found.output}' was not measured: {found.cause}"
         case outputs.Unmeasured(metric="score"):
-            return f"'{found.output}' has a limit but was not measured: call probe.metric('{found.output}', x)"
+            return (
+                f"'{found.output}' has a limit but was not measured: call probe.labels or probe.metric with that name"
+            )
         case outputs.Unmeasured():
             cause = found.cause or "the workload gives no such outputs; add them, or remove the limit"
             return f"{subject(found.metric, found.output)} has a limit but was not measured: {cause}"
@@ -193,11 +242,17 @@ def _unchecked(found: Finding) -> str | None:
             )
         case outputs.NoOutputs():
             return (
-                "There are no outputs to compare; call probe.frames, token, tensor or text in the workload, "
+                "There are no outputs to compare; call probe.frames, token, tensor, text or labels in the workload, "
                 "or return a value to `harness.ab`"
             )
-        case outputs.NoLimit() if found.output:
-            return f"Only '{found.output}' can vouch for a file that differs; give it a limit under `limits.scores`"
+        case outputs.NoLimit(metric="score"):
+            return f"'{found.output}' decides, and has no limit; give it one, such as `max_drop`, under `limits.scores`"
+        case outputs.NoLimit() if found.output_kind:
+            key = LIMIT_FOR.get(found.output_kind, "one").format(found.output)
+            return (
+                f"No limit covers the {' '.join(filter(None, (found.output_kind, found.output)))}, which changed; "
+                f"name {key} under `limits`, or the scores that decide in `judged_by`"
+            )
         case outputs.NoLimit():
             return "No output is held to a limit; name one under `limits`, such as `cosine`, `wer` or `scores`"
         case outputs.PinUnused():

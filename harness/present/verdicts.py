@@ -10,6 +10,7 @@ from harness.analysis.verdict.decision import Decision, GateOutcome, Summary, Ve
 from harness.analysis.verdict.findings.costs import MeetsGoal, OnlyItFits, Regression, SecondaryGain
 from harness.analysis.verdict.findings.speed import ClearsBar, Speed
 from harness.present import wording
+from harness.present.checks import quality_costs
 from harness.present.findings import explain, gain
 from harness.records.finding import Effect, Finding, having
 from harness.records.manifest import BASELINE, Manifest, Measured, Variant
@@ -51,6 +52,10 @@ def costs(verdict: Verdict) -> list[str]:
 
 def notes(verdict: Verdict) -> list[str]:
     return told("note", verdict.findings)
+
+
+def quality_cost(verdict: Verdict) -> str:
+    return wording.listing(quality_costs(verdict.checks), MOST_CLAUSES)
 
 
 def warnings(subject: Summary | Decision) -> list[str]:
@@ -102,19 +107,21 @@ def _clauses(findings: list[Finding]) -> str:
 
 def _reason(manifest: Manifest, verdict: Verdict, ground: Finding) -> str:
     but = f", but {_clauses(having('price', verdict.findings))}" if costs(verdict) else ""
+    in_quality = f". Its cost in quality: {given_up}" if verdict.kept and (given_up := quality_cost(verdict)) else ""
     match ground:
         case ClearsBar() if verdict.status == "recommended":
             worse = any(delta.gain.estimate < 1 and delta.moved for delta in verdict.moved)
             cost = f"no cost past {MARGIN - 1:.0%}" if worse else "no measured cost"
-            return f"{explain(ground)} with {cost}; the fallback is {_fallback(ground, verdict)}"
+            cost = "" if in_quality else f" with {cost}"
+            return f"{explain(ground)}{cost}; the fallback is {_fallback(ground, verdict)}{in_quality}"
         case ClearsBar() | OnlyItFits():
-            return explain(ground) + but
+            return explain(ground) + but + in_quality
         case SecondaryGain() | MeetsGoal():  # all of them in one sentence
             gains = _clauses([each for each in verdict.findings if isinstance(each, SecondaryGain | MeetsGoal)])
             if having("win", verdict.findings):
                 return f"The {gains}"
             speedup = gain(verdict.speedup, manifest.target == "capacity")
-            return f"The {gains}, at a {speedup}{but}"
+            return f"The {gains}, at a {speedup}{but}{in_quality}"
     return _with_case(manifest, ground)
 
 

@@ -76,6 +76,8 @@ def metric(name: str, value: float | None) -> str:
     if row.unit == "%" and math.isfinite(value):
         places = 2 if 0 < abs(1 - value if row.higher_is_better else value) < 0.001 else 1
         return f"{to_worse(round(value * 100 * 10**places, 6)) / 10**places + 0:g}%"
+    if name.startswith("kl") and 1e-5 <= value < 1e-3:
+        return f"{value:.{1 - math.floor(math.log10(value))}f}"
     if name == "cosine" and math.isfinite(value):
         return f"{to_worse(round(value * 1e4, 6)) / 1e4:g}"
     return f"{digits(value + 0.0, row.digits)}{row.unit}"
@@ -98,12 +100,12 @@ def metric_bounds(name: str, bounds: tuple[float, float]) -> str:
     return f"{metric(name, bounds[0])} to {metric(name, bounds[1])}"
 
 
-def change(name: str, before: float | None, after: float | None) -> str:
+def change(name: str, before: float | None, after: float | None, between: str = "→") -> str:
     """With as many digits as tell the two apart."""
     if before is None or after is None or name != "score":
-        return metric(name, after) if before is None else f"{metric(name, before)} → {metric(name, after)}"
+        return metric(name, after) if before is None else f"{metric(name, before)} {between} {metric(name, after)}"
     significant = next((n for n in range(3, 7) if digits(before, n) != digits(after, n)), 3)
-    return f"{digits(before, significant)} → {digits(after, significant)}"
+    return f"{digits(before, significant)} {between} {digits(after, significant)}"
 
 
 def measure_name(name: str) -> str:

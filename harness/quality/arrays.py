@@ -17,29 +17,26 @@ class Distance(NamedTuple):
     least_cosine: float = 1
     top1_misses: int = 0
     differing: int = 0
-    first: tuple[int, ...] | None = None
-    """Where they first differ."""
 
 
-def tensor_error(reference: NDArray[Any], candidate: NDArray[Any]) -> tuple[float, float]:
-    """The largest |candidate - reference| / (|reference| + mean |reference|), and the largest plain difference.
+def errors(reference: NDArray[Any], candidate: NDArray[Any], shares: Any = 1) -> NDArray[Any]:
+    """For each value, flat: |candidate - reference| / (|reference| + mean |reference|), and infinity for a new NaN.
 
-    The scale of each element includes the tensor's typical size, so that values near zero do not dominate.
+    The typical size keeps values near zero from dominating. `shares` gives each value its own part of that size.
     """
     reference, candidate = reference.ravel(), candidate.ravel()
-    finite = np.isfinite(reference)
-    same_elsewhere = np.array_equal(reference[~finite], candidate[~finite], equal_nan=True)
-    if not same_elsewhere or not np.isfinite(candidate[finite]).all():
-        return math.inf, math.inf
-    if np.array_equal(reference[finite], candidate[finite]):
-        return 0.0, 0.0
-    reference = reference[finite].astype(np.result_type(reference, np.float64))
-    sizes, gaps = np.abs(reference), np.abs(candidate[finite] - reference)
-    if not gaps.any():  # integers too large for a float to tell apart
-        return 1 / float(sizes.max()), 1.0
-    # Attention masks and suppressed logits hold the type's lowest value, which would swamp the typical size.
-    ordinary = sizes[sizes <= 1000 * np.median(sizes[sizes > 0])] if sizes.any() else np.ones(1)
-    return float((gaps / (sizes + ordinary.mean())).max()), float(gaps.max())
+    unequal = (reference != candidate) & ~((reference != reference) & (candidate != candidate))
+    if not unequal.any() or {reference.dtype.kind, candidate.dtype.kind} - set("biufc"):
+        return np.where(unequal, 1.0, 0.0)
+    with np.errstate(all="ignore"):
+        reference = reference.astype(np.result_type(reference, np.float64))
+        sizes, gaps = np.abs(reference), np.abs(candidate - reference)
+        finite = sizes[np.isfinite(sizes)]
+        # Attention masks and suppressed logits hold the type's lowest value, which would swamp the typical size.
+        ordinary = finite[finite <= 1000 * np.median(finite[finite > 0])] if finite.any() else np.ones(1)
+        gaps[gaps == 0] = 1  # integers too large for a float to tell apart
+        found = np.nan_to_num(gaps / (sizes + ordinary.mean() * np.ravel(shares)), nan=math.inf, posinf=math.inf)
+    return np.where(unequal, found, 0)
 
 
 def cosines(reference: NDArray[Any], candidate: NDArray[Any]) -> NDArray[Any]:
@@ -54,17 +51,20 @@ def cosines(reference: NDArray[Any], candidate: NDArray[Any]) -> NDArray[Any]:
     return np.where((a == b).all(axis=-1), 1, found)
 
 
-def distance(reference: NDArray[Any], candidate: NDArray[Any]) -> Distance:
-    if not reference.size:
+def distance(reference: NDArray[Any], candidate: NDArray[Any], shares: Any = 1) -> Distance:
+    if not reference.size or not (found := errors(reference, candidate, shares)).any():
         return Distance()
+    error, differing = float(found.max()), int(np.count_nonzero(found))
+    if {reference.dtype.kind, candidate.dtype.kind} - set("biufc"):
+        return Distance(error, differing=differing)
     rows, candidate_rows = np.atleast_2d(reference, candidate)
-    by_row, unequal = cosines(rows, candidate_rows), reference != candidate
-    first = np.unravel_index(unequal.argmax(), unequal.shape) if unequal.any() else None
+    by_row, unequal = cosines(rows, candidate_rows), found > 0
+    gaps = np.abs(candidate.ravel()[unequal] - reference.ravel()[unequal].astype(np.result_type(reference, float)))
     return Distance(
-        *tensor_error(reference, candidate),
+        error,
+        float(gaps.max()) if math.isfinite(error) else math.inf,
         mean_cosine=float(by_row.mean()),
         least_cosine=float(by_row.min()),
         top1_misses=int((rows.real.argmax(-1) != candidate_rows.real.argmax(-1)).sum()),
-        differing=int(unequal.sum()),
-        first=None if first is None else tuple(map(int, first)),
+        differing=differing,
     )

@@ -11,37 +11,72 @@ from numpy.typing import NDArray
 from harness.analysis.quality.metrics import METRICS
 from harness.quality.arrays import Distance, distance
 from harness.quality.comparator import Comparators
+from harness.quality.kinds.labels import changes, compare_labels
 from harness.quality.kinds.replies import compare_replies
-from harness.quality.kinds.tensors import compare_tensors
+from harness.quality.kinds.tensors import LOOKED_AT, NAN, of_distances, of_unlike_shapes, type_of
 from harness.quality.kinds.texts import compare_texts
 from harness.quality.kinds.tokens import agreeing_until_they_part, script
 from harness.quality.produced import Produced
-from harness.records.outputs import Fingerprint, Mark, Outputs
+from harness.quality.rows import Stretch, lined_up
+from harness.records.outputs import Fingerprint, Labels, Mark, Outputs
 from harness.records.quality import Fault, OutputComparison, Series
 from harness.thresholds import THRESHOLDS
+from harness.worker.outputs.fingerprint import flat_places
 
 
 def _sample(fingerprint: Fingerprint) -> NDArray[Any]:
     return np.frombuffer(base64.b64decode(fingerprint.sample), fingerprint.sample_dtype)
 
 
-def _distance(expected: Fingerprint, got: Fingerprint) -> Distance:
-    if expected.finite and not got.finite:
-        return Distance(math.inf, math.inf)
-    return Distance() if expected.sample == got.sample else distance(_sample(expected), _sample(got))
+def _by_place(fingerprints: Sequence[Fingerprint], calls: range) -> dict[int, Any]:
+    """The values that these calls kept, by their place among all that they had."""
+    values: dict[int, Any] = {}
+    start = 0
+    for fingerprint in (fingerprints[call] for call in calls):
+        size = math.prod(fingerprint.shape)
+        values |= dict(zip((flat_places(size) + start).tolist(), _sample(fingerprint), strict=True))
+        start += size
+    return values
+
+
+def _distances(expected: Sequence[Fingerprint], got: Sequence[Fingerprint], stretches: list[Stretch]) -> list[Distance]:
+    """Calls of unlike sizes have few sampled places in common, so those are taken together."""
+    if [f.shape for f in expected] == [f.shape for f in got]:
+        pairs = zip(expected, got, strict=True)
+        return [Distance() if a.sample == b.sample else distance(_sample(a), _sample(b)) for a, b in pairs]
+    common = []
+    for stretch in stretches:
+        ours, theirs = _by_place(expected, stretch.expected), _by_place(got, stretch.got)
+        common += [(value, theirs[place]) for place, value in ours.items() if place in theirs]
+    return [distance(np.array([a for a, _ in common]), np.array([b for _, b in common]))]
+
+
+def _compare_tensors(name: str, expected: Sequence[Fingerprint], got: Sequence[Fingerprint]) -> OutputComparison:
+    shapes = [f.shape for f in expected], [f.shape for f in got]
+    if (stretches := lined_up(*shapes)) is None:
+        return of_unlike_shapes(name, *shapes)
+    dtype = type_of([f.dtype for f in expected], [_sample(f) for f in expected[:LOOKED_AT]])
+    return of_distances(name, dtype, _distances(expected, got, stretches))
 
 
 def _tensors(expected: Outputs, got: Outputs, shared: Mark | None) -> Iterator[OutputComparison]:
     for name, fingerprints in expected.fingerprints.tensors.items():
         given, end = got.fingerprints.tensors.get(name, []), _end(shared, "tensors", name)
-        if given[:end] != fingerprints[:end]:
-            comparison, _ = compare_tensors(name, fingerprints[:end], given[:end], _distance)
-            if comparison.faults or any(comparison.series["error"].values):
-                yield comparison
-        if end is not None and all(f.finite for f in fingerprints) and not all(f.finite for f in given[end:]):
-            yield OutputComparison(
-                kind="tensor", name=name, faults={"integrity": [Fault(kind="nan", detail="has a NaN")]}
-            )
+        if (
+            given[:end] != fingerprints[:end]
+            and (found := _compare_tensors(name, fingerprints[:end], given[:end])).differs
+        ):
+            yield found
+        if all(f.finite for f in fingerprints) and not all(f.finite for f in given):
+            yield OutputComparison(kind="tensor", name=name, faults={"integrity": [NAN]})
+
+
+def _labels(expected: Outputs, got: Outputs, shared: Mark | None, truths: bool) -> Iterator[OutputComparison]:
+    for name, labels in expected.labels.items():
+        given, end = got.labels.get(name, Labels(predicted=[], truth=[], sizes=[])), _end(shared, "labels", name)
+        if labels.predicted[:end] != given.predicted[:end]:
+            found = compare_labels(name, expected, given) if truths else None
+            yield found or changes(name, labels.predicted[:end], given.predicted[:end])
 
 
 def _shared(a: Mark, b: Mark) -> Mark:
@@ -50,7 +85,7 @@ def _shared(a: Mark, b: Mark) -> Mark:
     def fewer(ours: dict[str, int], theirs: dict[str, int]) -> dict[str, int]:
         return {name: min(count, theirs.get(name, 0)) for name, count in ours.items()}
 
-    named = {"tensors": fewer(a.tensors, b.tensors), "texts": fewer(a.texts, b.texts), "files": fewer(a.files, b.files)}
+    named = {kind: fewer(getattr(a, kind), getattr(b, kind)) for kind in ("tensors", "texts", "files", "labels")}
     return Mark(frames=min(a.frames, b.frames), tokens=min(a.tokens, b.tokens), **named)
 
 
@@ -61,7 +96,7 @@ def _end(shared: Mark | None, kind: str, name: str) -> int | None:
 def _texts(expected: Outputs, got: Outputs, shared: Mark | None, truths: bool) -> Iterator[OutputComparison]:
     for name, texts in expected.texts.items():
         given, end = got.texts.get(name, []), _end(shared, "texts", name)
-        if [text.text.split() for text in texts[:end]] != [text.text.split() for text in given[:end]]:
+        if [text.text for text in texts[:end]] != [text.text for text in given[:end]]:
             yield compare_texts(name, texts[:end], given[:end], truths=truths).model_copy(update={"passages": []})
 
 
@@ -84,7 +119,8 @@ def _frames(
         expected_frames, frames = expected_frames[: end.frames], frames[: end.frames]
     if [size for size, _ in expected_frames] != [size for size, _ in frames]:
         detail = f"there are {len(frames)} frames against {len(expected_frames)}, or their sizes differ"
-        yield OutputComparison(kind="frames", faults={"continuity": [Fault(kind="size", detail=detail)]})
+        kind = "shape" if len(frames) == len(expected_frames) else "size"
+        yield OutputComparison(kind="frames", faults={"continuity": [Fault(kind=kind, detail=detail)]})
     elif not all(fingerprint.finite for fingerprint in got):
         if all(fingerprint.finite for fingerprint in expected):
             yield OutputComparison(kind="frames", faults={"integrity": [Fault(kind="nan", detail="a frame has a NaN")]})
@@ -141,7 +177,7 @@ def _files(
 def drift(
     expected: Produced, got: Produced, comparators: Comparators, *, alike: bool = True, truths: bool = False
 ) -> list[OutputComparison]:
-    """`alike` says that the two runs had as many steps. With `truths`, texts that have one are scored against it."""
+    """`alike` says that the two runs had as many steps. With `truths`, what has one is scored against it."""
     shared = None if alike else _shared(expected.outputs.loop_end, got.outputs.loop_end)
     return [
         *_frames(expected.outputs.fingerprints.frames, got.outputs.fingerprints.frames, shared),
@@ -149,6 +185,7 @@ def drift(
         *_tensors(expected.outputs, got.outputs, shared),
         *_replies(expected.outputs, got.outputs),
         *_texts(expected.outputs, got.outputs, shared, truths),
+        *_labels(expected.outputs, got.outputs, shared, truths),
         *_files(expected, got, comparators, shared),
     ]
 
@@ -159,7 +196,7 @@ def broken(comparisons: Sequence[OutputComparison]) -> list[OutputComparison]:
     for comparison in comparisons:
         faults = {}
         for metric, found in comparison.faults.items():
-            if certain := [fault for fault in found if fault.kind in ("nan", "size")]:
+            if certain := [fault for fault in found if fault.kind in ("nan", "size", "shape")]:
                 faults[metric] = certain
         if faults:
             faulty.append(OutputComparison(kind=comparison.kind, name=comparison.name, faults=faults))

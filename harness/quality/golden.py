@@ -16,9 +16,9 @@ from harness.errors import InputError
 from harness.present import wording
 from harness.quality.kinds.files import plain_files
 from harness.quality.kinds.frames import frames_of, has_frames
-from harness.quality.kinds.tensors import tensors_of
 from harness.quality.kinds.tokens import script
 from harness.quality.produced import Produced
+from harness.quality.stored_arrays import tensors_of
 from harness.records.base import Record, Settings, slug
 from harness.records.outputs import Array, Outputs, Text, Token
 from harness.records.settings import same_setting
@@ -91,10 +91,10 @@ class GoldenCase(Record):
         replaced["tensors"] = baseline.outputs.tensors | golden.tensors
         replaced["texts"] = baseline.outputs.texts | golden.texts
         if golden.tokens:
-            replaced["logits"] = None
-        files = baseline.outputs.files
+            replaced |= {"logits": None, "rounding": None}
+        files, covered = baseline.outputs.files, {*golden.tensors, *(key.rpartition(":")[0] for key in golden.tensors)}
         uncovered = plain_files(baseline) if golden.frames else files
-        replaced["files"] = {name: files[name] for name in uncovered if name not in golden.tensors}
+        replaced["files"] = {name: files[name] for name in uncovered if name not in covered}
         return Produced(baseline.outputs.model_copy(update=replaced), baseline.blobs)
 
 
@@ -158,7 +158,7 @@ def record_case(path: Path, name: str, produced: Produced, inputs: Settings, fac
     tensors: dict[str, list[str]] = {}
     for key, arrays in tensors_of(produced).items():
         for index, array in enumerate(arrays):
-            file = save(folder / f"{slug(key)}-{index}.npy", np.load(produced.blobs / array.blob))
+            file = save(folder / f"{slug(key)}-{index}.npy", array.load())
             tensors.setdefault(key, []).append(file)
     return GoldenCase(
         inputs=inputs,

@@ -6,73 +6,194 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.present import wording
+from harness.quality import rows
+from harness.quality.items import Places, distinct_share
+from harness.quality.kinds.scores import score_series
 from harness.quality.kinds.tokens import sequences
 from harness.quality.produced import Produced
-from harness.records.quality import OutputComparison, Series
+from harness.quality.tasks import task_score
+from harness.records.outputs import Array, Text
+from harness.records.policy import Takes
+from harness.records.quality import Item, OutputComparison, Series
 
+ANSWERS = "answers"
+"""The name of a server's, as a scorer's output."""
+SHOWN_CHARACTERS = 160
 Argument = dict[str, Any]
-"""As `workloads/scorer.py` reads it: an `array`, some `frames`, a `file` or a plain `value`."""
+"""As `workloads/scorer.py` reads it: some `arrays` to join, a `file`, a plain `value`, or a list of `all` these."""
 Pairs = list[tuple[Argument, Argument]]
-Answer = list[list[float]] | str
-"""The scores of each call, or why there are none."""
+Scores = list[list[float | str]] | str
+"""What each call returned, or why there is nothing."""
+
+
+def _texts(produced: Produced) -> dict[str, list[Text]]:
+    outputs = produced.outputs
+    answers = [Text(text="".join(reply.pieces), truth=reply.truth) for reply in outputs.answers]
+    return outputs.texts | ({ANSWERS: answers} if answers else {})
+
+
+def _joined(produced: Produced, arrays: Sequence[Array], shape: Sequence[int] | None = None) -> Argument:
+    return {"arrays": [str(produced.blobs / array.blob) for array in arrays], "shape": shape}
 
 
 def _arguments(produced: Produced) -> dict[str, list[Argument]]:
     """By output, one for each call. All of a run's frames make one clip, however they were handed over."""
-    outputs, blobs = produced.outputs, produced.blobs
+    outputs = produced.outputs
     found: dict[str, list[Argument]] = {}
     if outputs.frames:
-        found["frames"] = [{"frames": [str(blobs / array.blob) for array in outputs.frames]}]
+        found["frames"] = [_joined(produced, outputs.frames)]
     if outputs.tokens:
         found["tokens"] = [{"value": ids} for ids in sequences(outputs.tokens).values()]
     for name, arrays in outputs.tensors.items():
-        found[name] = [{"array": str(blobs / array.blob)} for array in arrays]
-    for name, texts in outputs.texts.items():
+        found[name] = [_joined(produced, [array], array.shape) for array in arrays]
+    for name, texts in _texts(produced).items():
         found[name] = [{"value": text.text} for text in texts]
     for name, files in outputs.files.items():
-        found[name] = [{"file": str(blobs / blob)} for blob in files]
+        found[name] = [{"file": str(produced.blobs / blob)} for blob in files]
     return found
+
+
+def _pairs(output: str, reference: Produced, candidate: Produced) -> Pairs | str:
+    """Tensors that hold the same rows are given in the same shape."""
+    expected, got = reference.outputs.tensors.get(output, []), candidate.outputs.tensors.get(output, [])
+    if stretches := rows.lined_up([array.shape for array in expected], [array.shape for array in got]):
+        return [
+            (
+                _joined(reference, [expected[call] for call in stretch.expected], stretch.shape),
+                _joined(candidate, [got[call] for call in stretch.got], stretch.shape),
+            )
+            for stretch in stretches
+        ]
+    ours, theirs = _arguments(reference)[output], _arguments(candidate).get(output, [])
+    if len(ours) != len(theirs):
+        return f"{output} was given {len(theirs)} times, and the reference's {len(ours)}"
+    return list(zip(ours, theirs, strict=True))
+
+
+def _sets(output: str, pairs: Pairs) -> Pairs:
+    if output == "frames":
+        return pairs
+    return [({"all": [expected for expected, _ in pairs]}, {"all": [got for _, got in pairs]})]
+
+
+def with_truths(output: str, reference: Produced, candidates: Sequence[Produced]) -> list[Pairs]:
+    """Each side's texts, from the reference's on, with the reference's truths."""
+    truths = [text.truth for text in _texts(reference)[output]]
+    sides = []
+    for side in (reference, *candidates):
+        texts = zip(_texts(side).get(output, []), truths, strict=False)
+        sides.append([({"value": text.text}, {"value": truth}) for text, truth in texts if truth is not None])
+    return sides
+
+
+def is_the_truth(answer: str, truth: str) -> float:
+    return float(answer.strip() == truth.strip())
+
+
+def _without_score(name: str, cause: str) -> OutputComparison:
+    return OutputComparison(kind="score", name=name, unmeasured={"score": cause})
+
+
+def _ending(text: str) -> str:
+    """An answer comes last."""
+    return text if len(text) <= SHOWN_CHARACTERS else f"…{text[-SHOWN_CHARACTERS:]}"
+
+
+def against_truths(
+    name: str, output: str, reference: Produced, candidate: Produced, own: Scores, scores: Scores
+) -> OutputComparison:
+    """A string that a scorer returns is the answer that it found in a text."""
+    expected, got = _texts(reference)[output], _texts(candidate).get(output, [])
+    if failed := sum(reply.failed for side in (reference, candidate) for reply in side.outputs.answers):
+        return _without_score(name, f"{wording.count(failed, 'request')} for an answer failed")
+    if isinstance(own, str) or isinstance(scores, str):
+        return _without_score(name, own if isinstance(own, str) else str(scores))
+    if len(got) != len(expected):
+        return _without_score(name, f"{output} was given {len(got)} times, and the reference's {len(expected)}")
+    if not own or any(len(call) != 1 for call in own + scores):
+        return _without_score(name, f"its scorer takes a truth, so {output} needs some, and one result for each")
+    indexes = [index for index, text in enumerate(expected) if text.truth is not None]
+    places, answers = Places(reference.outputs, f"text {output}"), reference.outputs.answers
+
+    def numbers(found: list[list[float | str]]) -> list[float]:
+        pairs = zip(found, (expected[index].truth or "" for index in indexes), strict=True)
+        return [is_the_truth(value, truth) if isinstance(value, str) else value for [value], truth in pairs]
+
+    def item(call: int) -> Item:
+        index = indexes[call]
+        place = Item(unit="prompt", number=answers[index].prompt) if output == ANSWERS else places[index]
+        found = {"expected": (own[call][0], expected[index]), "got": (scores[call][0], got[index])}
+        shown = {side: _ending(value if isinstance(value, str) else text.text) for side, (value, text) in found.items()}
+        return place.model_copy(update={**shown, "truth": _ending(expected[index].truth or "")})
+
+    units = [[*expected[index].text.split(), got[index].text, expected[index].truth] for index in indexes]
+    distinct = 1 if output == ANSWERS else distinct_share(reference.outputs, units)
+    series = Series(values=numbers(scores), reference=numbers(own), distinct=distinct)
+    ranks = {index: rank for rank, index in enumerate(places.in_order(indexes))}
+    score = task_score(name, series, lambda calls: sorted(calls, key=lambda call: ranks[indexes[call]]), item)
+    return score.model_copy(update={"of": output})
 
 
 @dataclass(frozen=True)
 class Scorer:
     name: str
     output: str
-    call: Callable[[Sequence[Pairs]], list[Answer]]
+    takes: Takes
+    call: Callable[[Sequence[Pairs]], list[Scores]]
 
     def output_of(self, produced: Produced) -> str | None:
         """Unless it is named: the one with the scorer's name, the only one, or the frames."""
-        names = list(_arguments(produced))
+        names = self._choices(produced)
         choices = [self.output] if self.output else [self.name, *(names if len(names) == 1 else ["frames"])]
         return next((name for name in choices if name in names), None)
 
-    def _without_score(self, cause: str) -> OutputComparison:
-        return OutputComparison(kind="score", name=self.name, unmeasured={"score": cause})
+    def _choices(self, produced: Produced) -> list[str]:
+        return list(_texts(produced) if self.takes == "truth" else _arguments(produced))
 
     def compare(self, reference: Produced, candidates: Sequence[Produced]) -> list[OutputComparison]:
-        """The reference is scored against itself too, which is what a drop is taken from."""
         output = self.output_of(reference)
         if output is None:
-            names = wording.listing(list(_arguments(reference))) or "none"
+            names = wording.listing(self._choices(reference)) or "none"
             cause = f"its scorer has no output to take; name one as its `output` (there are {names})"
-            return [self._without_score(cause) for _ in candidates]
-        expected = _arguments(reference)[output]
-        given = [_arguments(candidate).get(output, []) for candidate in candidates]
-        own, *answers = self.call([list(zip(expected, side, strict=False)) for side in (expected, *given)])
+            return [_without_score(self.name, cause) for _ in candidates]
+        if self.takes == "truth":
+            own, *scores = self.call(with_truths(output, reference, candidates))
+            sides = zip(candidates, scores, strict=True)
+            return [against_truths(self.name, output, reference, side, own, found) for side, found in sides]
+        return self._against_the_reference(output, reference, candidates)
+
+    def _against_the_reference(
+        self, output: str, reference: Produced, candidates: Sequence[Produced]
+    ) -> list[OutputComparison]:
+        """The reference is scored against itself too, which is what a drop is taken from."""
+        given = [_pairs(output, reference, candidate) for candidate in candidates]
+        wanted: dict[str, Pairs] = {}
+        for pairs in given:
+            if not isinstance(pairs, str):
+                wanted |= {repr(each): each for each in (pairs, _with_itself(pairs))}
+        sides = [_sets(output, pairs) if self.takes == "sets" else pairs for pairs in wanted.values()]
+        scores = dict(zip(wanted, self.call(sides) if sides else [], strict=True))
         comparisons = []
-        for arguments, answer in zip(given, answers, strict=True):
-            if len(arguments) != len(expected):
-                answer = f"{output} was given {len(arguments)} times, and the reference's {len(expected)}"
-            is_all_there_is = output in reference.outputs.files and arguments != expected
-            comparisons.append(self._comparison(answer, own, needs_limit=is_all_there_is))
+        for pairs in given:
+            if isinstance(pairs, str):
+                found = _without_score(self.name, pairs)
+            else:
+                found = self._comparison(scores[repr(pairs)], scores[repr(_with_itself(pairs))], reference)
+            is_all_there_is = output in reference.outputs.files and pairs != _with_itself(
+                [] if isinstance(pairs, str) else pairs
+            )
+            comparisons.append(found.model_copy(update={"of": output, "needs_limit": is_all_there_is}))
         return comparisons
 
-    def _comparison(self, answer: Answer, own: Answer, *, needs_limit: bool) -> OutputComparison:
-        if isinstance(answer, str) or not any(answer):
-            return self._without_score(answer if isinstance(answer, str) else "its scorer returned no numbers")
-        series = Series(
-            values=list(itertools.chain(*answer)),
-            reference=[] if isinstance(own, str) else list(itertools.chain(*own)),
-            sizes=list(map(len, answer)),
-        )
-        return OutputComparison(kind="score", name=self.name, series={"score": series}, needs_limit=needs_limit)
+    def _comparison(self, scores: Scores, own: Scores, reference: Produced) -> OutputComparison:
+        if isinstance(scores, str):
+            return _without_score(self.name, scores)
+        values, own_values = (list(itertools.chain(*([] if isinstance(side, str) else side))) for side in (scores, own))
+        if not values or any(isinstance(value, str) for value in values + own_values):
+            return _without_score(self.name, "its scorer returned no numbers")
+        series = score_series([*map(float, values)], [*map(float, own_values)], [*map(len, scores)], reference.outputs)
+        return OutputComparison(kind="score", name=self.name, series={"score": series})
+
+
+def _with_itself(pairs: Pairs) -> Pairs:
+    return [(expected, expected) for expected, _ in pairs]

@@ -11,7 +11,7 @@ from harness.records.base import Record, Settings, Stored, digest
 from harness.records.policy import Policy, Positive, Target, Terms
 
 MANIFEST = "result.json"
-BASELINE = "baseline"
+BASELINE, TWIN = "baseline", "twin"
 
 Change = Literal["decoder", "cache", "compilation", "cuda-graphs", "attention", "port", "presentation"]
 Mode = Literal["turns", "solo"]
@@ -107,8 +107,10 @@ class Variant(Record):
     """Its own server's command or address, if not the study's."""
     command: str = ""
     """Its own, if the workload is a command."""
+    cache_note: str = ""
+    """If it filled a cache of results in an earlier study: the file that notes this."""
     leftovers: list[str] = Field(default_factory=list)
-    """Of a cache of results that it filled in an earlier study: some files that are left, and then the note of it."""
+    """Some of that cache's files that are left."""
     twin: bool = False
     """It is the baseline again, as an A/A control."""
     hypothesis: bool = False
@@ -180,6 +182,8 @@ class Source(Record):
     """The code that was measured, with a fingerprint of each path. When one changes, the result is stale."""
     code_digest: str = ""
     study_digest: str = ""
+    scoring_digest: str = ""
+    """Of all that compares outputs, and can change without measuring again."""
 
 
 class Report(Record):
@@ -334,6 +338,8 @@ class Measured(Launched):
     of_functions: bool = False
     """Whether each step calls a function, which sees no input before its step."""
     groups: Annotated[list[Group], Field(min_length=1)]
+    control: Settings = Field(default_factory=dict)
+    """The settings of a harmless variation of the baseline, which sets the scale for exact changes."""
     checked: bool = False
     """The accuracy runs have been scored."""
     measured_in_format: int = 3

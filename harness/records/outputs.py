@@ -54,11 +54,27 @@ class Mark(Record):
     tensors: dict[str, int] = Field(default_factory=dict)
     texts: dict[str, int] = Field(default_factory=dict)
     files: dict[str, int] = Field(default_factory=dict)
+    labels: dict[str, int] = Field(default_factory=dict)
 
 
 class Text(Record):
     text: str
     truth: str | None = None
+
+
+class Labels(Record):
+    predicted: list[str]
+    truth: list[str | None]
+    sizes: list[int]
+    """How many labels each item has, as a sentence has one for each word."""
+
+
+class Rounding(Record):
+    """Of a model's logits."""
+
+    dtype: str
+    step: float
+    """One unit in the last place of a usual highest logit."""
 
 
 class Reply(Record):
@@ -71,6 +87,7 @@ class Reply(Record):
     likeliest: list[dict[str, Number]] = Field(default_factory=list)
     """For each token, the log-probabilities of the likeliest few."""
     failed: bool = False
+    truth: str | None = None
 
 
 class Outputs(Record):
@@ -86,8 +103,22 @@ class Outputs(Record):
     texts: dict[str, list[Text]] = Field(default_factory=dict)
     replies: dict[str, list[Reply]] = Field(default_factory=dict)
     """`alone`, and `under load`."""
+    answers: list[Reply] = Field(default_factory=list)
+    """A server's, to the prompts that have a truth. These end where the model ends them."""
+    labels: dict[str, Labels] = Field(default_factory=dict)
+    cuts: list[int] = Field(default_factory=list)
+    """The frames that start a picture or a clip of their own, where the layout says so."""
+    steps: dict[str, list[int]] = Field(default_factory=dict)
+    """In an accuracy run, by kind and name: the step that gave each tensor, file, text or label."""
+    inputs: list[int] = Field(default_factory=list)
+    """In an accuracy run, which of the inputs of `probe.each` each step had."""
+    repeated_inputs: int = 0
+    """How many of those were equal to an earlier one, and gave its outputs."""
+    overwritten: list[int] = Field(default_factory=list)
+    """The inputs that a function of `harness.ab` changed."""
     logits: Array | None = None
     """In the baseline's first run, a sketch of each token's distribution."""
+    rounding: Rounding | None = None
     divergences: list[tuple[int, int, int, Number, Number]] = Field(default_factory=list)
     """In the others: step, position and sequence, the KL divergence from that distribution, and how far the logit of
     the token chosen lies under the highest there."""

@@ -7,6 +7,7 @@ from pydantic import Field
 from harness.records.base import Record
 
 Kind = Literal["exact", "approximate"]
+Takes = Literal["pair", "sets", "truth"]
 Target = Literal["latency", "throughput", "capacity", "cadence"]
 Status = Literal["recommended", "opt-in", "rejected", "deferred"]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
@@ -68,5 +69,7 @@ class Terms(Record):
     limits: dict[str, float | None] = Field(default_factory=dict)
     """The limits that the study names. None turns a default off."""
     scores: dict[str, ScoreLimit] = Field(default_factory=dict)
+    judged_by: list[str] = Field(default_factory=list)
+    """The scores that decide, in place of the default limits."""
     prewarm: str = ""
     lower: Lowering | None = None

@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from harness.records.base import InnerPath, Number, Record, Stored, slug
+from harness.records.base import InnerPath, Number, Record, Settings, Stored, slug
+from harness.records.outputs import Rounding
 
-Reference = Literal["baseline", "golden", "repeat"]
-"""`repeat` is the baseline against its own second run: the noise floor."""
+Reference = Literal["baseline", "golden", "repeat", "control"]
+"""`repeat` is the baseline against its own second run: the noise floor. `control` is a harmless variation of it."""
 
 
 Box = tuple[int, int, int, int]
@@ -39,6 +40,8 @@ class Series(Record):
     """Of scores: how many values each call gave."""
     boxes: list[Box] = Field(default_factory=list)
     """Where in its frame each value was found."""
+    distinct: float = 1
+    """The share of it that does not repeat an input. All counts for the mean, and so much for the interval."""
 
     def part(self, span: slice) -> "Series":
         return Series(values=self.values[span], reference=self.reference[span], boxes=self.boxes[span])
@@ -76,11 +79,6 @@ class Miss(Record):
     gap: Number
     """How far the reference's logit of the candidate's token lay under its highest."""
 
-    @property
-    def is_near_tie(self) -> bool:
-        """The reference found both tokens about as likely. Half-precision logits come in steps of this size."""
-        return self.gap <= 0.25
-
 
 class Excerpt(Record):
     """The pieces of the first sequence of tokens that differs, or else of the first one."""
@@ -99,7 +97,21 @@ class Excerpt(Record):
     """With logits: those with the widest gaps."""
     miss_count: int = 0
     near_ties: int = 0
-    """Misses whose gap is at most 0.25."""
+    """Only in earlier formats: the misses whose gap is at most 0.25."""
+
+
+class Item(Record):
+    """One place at which an output differs from the reference's."""
+
+    unit: str
+    """Such as input, step, prompt or document."""
+    number: int
+    """From 0. An input's is its place in the list that `probe.each` got."""
+    at: list[int] = Field(default_factory=list)
+    """Within what that one gave."""
+    expected: str = ""
+    got: str = ""
+    truth: str | None = None
 
 
 class Passage(Record):
@@ -126,7 +138,7 @@ class OutputComparison(Record):
     tolerances: dict[str, float] = Field(default_factory=dict)
     """By metric: an exact change's default limit, where that depends on the output."""
     dtype: str = ""
-    """Of arrays: the coarser of the two sides' types."""
+    """Of arrays: the type that the reference's were computed in."""
     window: int | None = None
     """Values before this index and from it on are held to the limits apart."""
     hints: list[str] = Field(default_factory=list)
@@ -136,6 +148,25 @@ class OutputComparison(Record):
     """The texts that differ most, or else the first."""
     needs_limit: bool = False
     """Of a score: it is all that vouches for a file whose bytes differ."""
+    of: str = ""
+    """Of a scorer's score: the output that it judges, by its name or else its kind."""
+    pooled: bool = False
+    """Of a score: only its mean has a meaning, as for answers that are right or wrong."""
+    first: Item | None = None
+    lost: list[Item] = Field(default_factory=list)
+    gained: list[Item] = Field(default_factory=list)
+    """With `lost`, the first items that only one side has right."""
+    rounding: Rounding | None = None
+    gaps: list[tuple[int, Number]] = Field(default_factory=list)
+    """For each token that differs, where there are logits: its sequence, and the gap as in a `Miss`."""
+    vacuous: Literal["", "nan", "empty", "wrong"] = ""
+    """Matching the reference proves nothing, since it is all NaN, always empty or never right."""
+    differs: bool = True
+    """False where the comparator found both sides equal."""
+
+    @property
+    def title(self) -> str:
+        return self.name or self.kind
 
 
 class Replay(Record):
@@ -184,6 +215,12 @@ class Quality(Stored):
     repeatable: bool = True
     """Whether every run gave the same outputs."""
     previews: list[Preview] = Field(default_factory=list)
+    of_second_run: bool = False
+    """For the noise floor: whether the baseline ran again, or a candidate's equal outputs stood in for that."""
+    control: Settings = Field(default_factory=dict)
+    """For a control: the settings in which it differs from the baseline."""
+    overwritten: list[int] = Field(default_factory=list)
+    """The inputs that it changed, where the baseline changed none."""
 
     @property
     def stem(self) -> str:

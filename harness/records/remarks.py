@@ -86,10 +86,17 @@ class TightLimit(Caveat):
     floor: Number
 
 
-class UnlimitedOutput(Caveat):
-    """An output differs from the reference's, and no limit applies to it."""
+class InputsLeftOut(Caveat):
+    """The accuracy run took only some of the inputs of `probe.each`."""
 
-    output: str
+    checked: int
+    inputs: int
+
+
+class ControlFailed(Caveat):
+    """The control did not run through, so the defaults hold."""
+
+    error: str
 
 
 class OutputHint(Caveat):

@@ -10,7 +10,7 @@ from harness.records.quality import OutputComparison
 from harness.records.steps import Steps
 
 Outcome = Literal["ok", "crashed", "hung", "timed-out", "ended-early", "out-of-memory"]
-Purpose = Literal["check", "timed", "forced", "capacity", "kernels", "confirm", "long"]
+Purpose = Literal["check", "timed", "forced", "control", "capacity", "kernels", "confirm", "long"]
 """`check` is the accuracy run, and `timed` a run of a round. Only format 2 has `long`."""
 
 

@@ -3,6 +3,7 @@
 from statistics import fmean
 from typing import Any
 
+from harness.quality.kinds.tokens import script
 from harness.records.manifest import BASELINE
 from harness.records.run import Run, RunKey
 from harness.runner.journal import Journal
@@ -41,6 +42,9 @@ class Briefing:
                 return self._launcher.launch(key, warmup=0, steps=1, kernels=True)
             case "check":
                 return self.check(key, describe=self._describes(key))
+            case "control":
+                tokens = self._journal.store.outputs(self._checks(key.case)[BASELINE]).tokens
+                return self.check(key, forced=script(tokens))
             case "timed":
                 short_turns = takes_turns and self.share_of_a_step(key.case) < 1
                 return self._timed(

@@ -20,7 +20,7 @@ from harness.runner.process.reports import Ending
 
 FREE_TEXT = {"error", "defaults", "resolved", "warnings", "environment"}
 PRINTED = "what it printed"
-NO_PART_OF_THE_DIGEST = {"pieces", "scores", "score_sizes", "logits", "divergences", "loop_end"}
+NO_PART_OF_THE_DIGEST = {"pieces", "scores", "score_sizes", "logits", "rounding", "divergences", "loop_end", "steps"}
 
 
 class Journal:

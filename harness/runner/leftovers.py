@@ -65,18 +65,17 @@ def remember(folder: Path, store: Store, decision: Decision) -> None:
             write_atomically(note, json.dumps({"files": files, "code": manifest.source.code_digest}))
 
 
-def _leftovers(folder: Path, manifest: Measured, variant: Variant) -> list[str]:
-    """Those of its files that are left, and then the note.
-
-    Only some of a cache's files are known. But once it is cleared, the same code gains nothing and needs no note.
-    """
+def _with_leftovers(folder: Path, manifest: Measured, variant: Variant) -> Variant:
+    """Only some of a cache's files are known. But once it is cleared, the same code gains nothing and needs no note."""
     if not (note := _note(folder, manifest, variant)).is_file():
-        return []
+        return variant
     noted = json.loads(note.read_bytes())
     left = [name for name in noted["files"] if (folder / name).exists()]
-    return [*left, from_the_top(note)] if left or noted["code"] == manifest.source.code_digest else []
+    if left or noted["code"] == manifest.source.code_digest:
+        return variant.model_copy(update={"leftovers": left, "cache_note": from_the_top(note)})
+    return variant
 
 
 def recalled(folder: Path, manifest: Measured) -> Measured:
-    variants = [v.model_copy(update={"leftovers": _leftovers(folder, manifest, v)}) for v in manifest.variants]
+    variants = [_with_leftovers(folder, manifest, variant) for variant in manifest.variants]
     return manifest.model_copy(update={"variants": variants})

@@ -1,5 +1,6 @@
 """Writes down what is about to be measured: the code, the study and the machine."""
 
+import ast
 import hashlib
 import itertools
 import json
@@ -104,9 +105,37 @@ def _untracked_code(plan: Plan) -> list[Path]:
     return files
 
 
+def _scorers_by_file(plan: Plan) -> dict[Path, set[str]]:
+    names: dict[Path, set[str]] = {}
+    for scorer in plan.scorers.values():
+        if scorer.function.file and scorer.function.file.is_file():
+            names.setdefault(scorer.function.file.resolve(), set()).add(scorer.function.function)
+    return names
+
+
+def _measured_in(file: Path, scorers: set[str], plan: Plan) -> bytes:
+    """A file of scorers is no part of what is measured, unless the workload is in it, or it is named elsewhere."""
+    if not scorers:
+        return file.read_bytes()
+    workload, naming = plan.workload.file, plan.study.model_dump_json(include={"workload", "candidates", "settings"})
+    if workload and workload.is_file() and not plan.workload.built_in:
+        naming += workload.read_text("utf-8", errors="replace")
+    if not re.search(rf"(import|from) {re.escape(file.stem)}\b|\b{re.escape(file.name)}", naming):
+        return b""
+    statements = ast.parse(file.read_bytes()).body
+    return "".join(ast.dump(node) for node in statements if getattr(node, "name", "") not in scorers).encode()
+
+
+def scoring_digest(plan: Plan) -> str:
+    scorers = [[name, each.function.label, each.output, each.takes] for name, each in plan.scorers.items()]
+    code = [hashlib.sha256(file.read_bytes()).hexdigest() for file in _scorers_by_file(plan)]
+    return digest(json.dumps([scorers, code, str(plan.study.lpips), bool(plan.lpips)])) if scorers or plan.lpips else ""
+
+
 def _tracked_code(plan: Plan) -> str:
     """By content, and without the study: its limits may be changed and committed before a result is resumed."""
-    paths = [*_all_but_results(plan), f":(exclude,literal){plan.path.name}"]
+    apart = [plan.path.name, *(os.path.relpath(file, plan.folder) for file in _scorers_by_file(plan))]
+    paths = [*_all_but_results(plan), *(f":(exclude,literal){name}" for name in apart if not name.startswith(".."))]
     return f"{ask_git(plan.folder, 'ls-files', '--stage', *paths)}{ask_git(plan.folder, 'diff', '--binary', *paths)}"
 
 
@@ -121,9 +150,10 @@ def describe_source(plan: Plan) -> Source:
         changes = tracked = ""
         uncommitted = [file for file in _code_files(folder) if file.suffix not in (".yaml", ".yml")]
     content = hashlib.sha256(f"{tracked}{[variant.revision for variant in plan.variants]}".encode())
-    for file in [plan.workload.file, *(function.file for function, _ in plan.scorers.values()), *uncommitted]:
-        if file and file.is_file() and file != plan.path.resolve():
-            content.update(file.read_bytes())
+    scorers = _scorers_by_file(plan)
+    for file in dict.fromkeys(file.resolve() for file in (plan.workload.file, *uncommitted, *scorers) if file):
+        if file.is_file() and file != plan.path.resolve():
+            content.update(_measured_in(file, scorers.get(file, set()), plan))
     measured = plan.variants[-1] if plan.chain else plan.variants[0]
     names = [variant.name for variant in plan.variants]
     return Source(
@@ -134,6 +164,7 @@ def describe_source(plan: Plan) -> Source:
         paths=_fingerprints(plan, measured.revision) if commit else {},
         code_digest=content.hexdigest()[:16],
         study_digest=digest(json.dumps([measured_part(plan.study), names], sort_keys=True)),
+        scoring_digest=scoring_digest(plan),
     )
 
 
@@ -211,6 +242,7 @@ def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
         **shared,
         compiler_cache=plan.compiler_cache,
         check_steps=plan.check_steps,
+        control=scrubber(plan)(plan.control),
         rounds=THRESHOLDS.rounds.most if study.rounds == "auto" else study.rounds,
         stopping="looks" if study.rounds == "auto" else "fixed",
         budget_s=study.budget_s if study.rounds == "auto" else None,

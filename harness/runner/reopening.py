@@ -8,6 +8,10 @@ from harness.analysis.verdict.findings.lasting import Unconfirmed
 from harness.errors import InputError
 from harness.records.manifest import Measured
 from harness.records.store import VERDICT, Store
+from harness.runner.host.machine import free_memory_bytes
+from harness.runner.provenance import scoring_digest, scrubber
+from harness.runner.schedule.singles import follow_ups
+from harness.runner.schedule.state import Limits, State
 from harness.runner.session import exclusive
 from harness.stats.sequential import ANALYSES, next_analysis
 from harness.study.plan import Plan
@@ -18,16 +22,21 @@ def _wants_rounds(verdict: Verdict) -> bool:
     return verdict.standing == "open" or any(isinstance(finding, Unconfirmed) for finding in verdict.findings)
 
 
-def _going_on(store: Store, manifest: Measured) -> Measured:
-    """Unfinished again, if any candidate can use more rounds."""
-    verdicts = decide(dataclasses.replace(store.load(), manifest=manifest)).candidates
+def _going_on(store: Store, manifest: Measured, plan: Plan) -> Measured:
+    """Unfinished again, if any candidate can use more runs, or the outputs are to be scored again."""
+    result = dataclasses.replace(store.load(), manifest=manifest)
+    verdicts, limits = (
+        decide(result).candidates,
+        Limits(free_memory_bytes(), insist_on_control=bool(plan.study.control)),
+    )
+    for_quality = manifest.source.scoring_digest != scoring_digest(plan) or any(follow_ups(State(result, limits)))
     standings = {verdict.standing for verdict in verdicts}
     changes: dict[str, object] = {}
     if "hopeless" in standings:
         changes["gives_up"] = False
     if "at-last-look" in standings and manifest.rounds < max(ANALYSES):
         changes |= {"rounds": next_analysis(manifest.rounds), "gives_up": False}
-    if changes or any(map(_wants_rounds, verdicts)):
+    if changes or for_quality or any(map(_wants_rounds, verdicts)):
         return manifest.model_copy(update={**changes, "complete": False})
     return manifest
 
@@ -36,8 +45,8 @@ def resumed(store: Store, plan: Plan) -> Measured:
     """The manifest that resuming would store."""
     manifest = Revision(plan.document).applied_to(store.manifest())
     assert isinstance(manifest, Measured)
-    manifest = manifest.model_copy(update={"budget_s": plan.study.budget_s})
-    return _going_on(store, manifest) if manifest.complete else manifest
+    manifest = manifest.model_copy(update={"budget_s": plan.study.budget_s, "control": scrubber(plan)(plan.control)})
+    return _going_on(store, manifest, plan) if manifest.complete else manifest
 
 
 def store_resumed(store: Store, manifest: Measured) -> None:

@@ -86,6 +86,7 @@ class Session:
         with exclusive(self.store):
             if self.journal.manifest.complete:
                 return
+            self._score_again()
             try:
                 while actions := self._next_actions():
                     self._carry_out(actions[0], self._runs_left(actions))
@@ -96,11 +97,23 @@ class Session:
             self.journal.revise(complete=True, latest_round=None)
             self.launcher.clean(finished=True, keep_caches_of=self._may_run_again())
 
+    def _score_again(self) -> None:
+        """After the study's scorers or its control have changed."""
+        manifest, source = self.journal.manifest, self.journal.manifest.source
+        scored = {quality.case for quality in self.journal.result.quality if quality.control == manifest.control}
+        self.journal.discard(lambda run: run.purpose == "control" and run.case not in scored)
+        if source.scoring_digest != (digest := provenance.scoring_digest(self.plan)):
+            for quality in self.scoring.scored_again(self.display):
+                self.journal.add_quality(quality)
+            self.journal.revise(source=source.model_copy(update={"scoring_digest": digest}))
+
     def _next_actions(self) -> list[Action]:
         study, budget_s = self.plan.study, self.journal.manifest.budget_s
         search = (study.capacity.setting, study.capacity.max) if study.capacity else None
         out_of_time = budget_s is not None and time.perf_counter() - self._began > budget_s
-        limits = Limits(machine.free_memory_bytes(), study.mode == INTERLEAVED, search, out_of_time)
+        limits = Limits(
+            machine.free_memory_bytes(), study.mode == INTERLEAVED, search, bool(study.control), out_of_time
+        )
         self.scoring.add_rounds()
         ahead = outlook(self.journal.result, limits)
         self._announce(ahead.settled)
@@ -129,7 +142,10 @@ class Session:
         match action:
             case Single(key):
                 self.display.begin(title_of_run(manifest, key), 1, runs_left)
-                self._save([self._run_alone(self.briefing.launch(key))])
+                ended = self._run_alone(self.briefing.launch(key))
+                if key.purpose in ("check", "control"):
+                    self.journal.revise(checked=False)
+                self._save([ended])
                 self.scoring.check_ready()
             case Score():
                 self.display.begin("Comparing outputs", 0, runs_left)

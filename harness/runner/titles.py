@@ -14,6 +14,8 @@ def title_of_run(manifest: Measured, key: RunKey) -> str:
     match key.purpose:
         case "kernels":
             return "Finding the attention kernels"
+        case "control":
+            title = "Accuracy run of the control"
         case "capacity":
             title = f"Trying {manifest.capacity_setting}={key.size}"
         case _:

@@ -18,7 +18,7 @@ class Groups:
     sums: Sequence[float]
     sizes: Sequence[float]
     times: float = 1
-    """As if there were so many times as many, like these."""
+    """As if there were so many times as many, like these. Under 1, where some only repeat others."""
 
     @property
     def count(self) -> int:

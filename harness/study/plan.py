@@ -5,7 +5,7 @@ import math
 import os
 import shlex
 import shutil
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,11 +14,9 @@ from harness.errors import InputError, suggest
 from harness.privacy import Scrubber
 from harness.records.base import Settings
 from harness.records.manifest import (
-    ALWAYS_APPROXIMATE,
     BASELINE,
-    CLASSES,
-    INTERLEAVED,
     SEQUENTIAL,
+    TWIN,
     Case,
     CompilerCache,
     External,
@@ -26,22 +24,22 @@ from harness.records.manifest import (
     Variant,
 )
 from harness.study import matrix
+from harness.study.checks import MATRIX, check_candidate, check_keywords, check_name, check_study
 from harness.study.commits import Link, new_variables, read_chain, resolve
 from harness.study.document import Document, Place
+from harness.study.judges import FoundScorer, control_of, find_scorers
 from harness.study.labels import label
 from harness.study.references import read_references
-from harness.study.schema import Candidate, Command, Scorer, Study
+from harness.study.schema import Candidate, Command, Study
 from harness.study.servers import check_serving, endpoint_of, is_served
 from harness.study.serving import Endpoint
-from harness.study.terms import changed_settings, check_measure, classes_of, name_of, terms_of
-from harness.study.workload import Workload, command_workload, find_scorer, find_workload
+from harness.study.terms import changed_settings, classes_of, name_of, terms_of
+from harness.study.workload import Workload, command_workload, find_workload
 from harness.thresholds import THRESHOLDS
 
-TWIN = "twin"
 USUAL_ROUNDS = 5
 """Fewer than these, in place of `auto`, make a shortened run."""
 BUILT_IN_PROMPTS = 96
-MATRIX = ("matrix",)
 Entry = tuple[Place, Candidate]
 """A candidate, with its place in the study file. A commit has none."""
 
@@ -56,8 +54,7 @@ class Plan:
     variants: list[Variant]
     cases: list[Case]
     references: list[External]
-    scorers: dict[str, tuple[Workload, str]]
-    """Each one's function and output."""
+    scorers: dict[str, FoundScorer]
     endpoints: dict[str, Endpoint]
     """By variant, if the workload is a server."""
     commands: dict[str, Command]
@@ -85,6 +82,17 @@ class Plan:
         return self.study.compiler_cache or ("once" if self.study.rounds == "auto" else "cold")
 
     @property
+    def lpips(self) -> bool | Path:
+        """A path names the weights."""
+        if isinstance(self.study.lpips, str):
+            return self.folder / self.study.lpips
+        return self.study.lpips or any(variant.terms.limits.get("lpips") is not None for variant in self.variants)
+
+    @property
+    def control(self) -> Settings:
+        return control_of(self.study, self.workload)
+
+    @property
     def warmup(self) -> int:
         """With `steps`, the length of a run that is not calibrated."""
         return 1 if self.study.warmup is None else self.study.warmup
@@ -104,7 +112,12 @@ class Plan:
     def _steps_to_settle_agreement(self) -> int:
         """Only the built-in workload is known to have the prompts for it."""
         approximate = any(variant.terms.kind == "approximate" for variant in self.variants)
-        if self.workload.label != "transformers" or not approximate or self.quick or self.study.golden:
+        if (
+            self.workload.label != "transformers"
+            or not (approximate or self.control)
+            or self.quick
+            or self.study.golden
+        ):
             return 0
         keywords = [self.keywords(self.variants[0], case) for case in self.cases if not case.smoke]
         if not keywords or any(given.get("prompt") for given in keywords):
@@ -182,21 +195,21 @@ def read_plan(
         )
     for place, candidate in entries:
         name = name_of(study, candidate, scrub)
-        _check_name(name, variants, place, document)
+        check_name(name, variants, place, document)
         own = _own_workload(study, candidate, {*settings, *cases[0].inputs}, place, document)
-        _check_candidate(candidate, own or workload, cases, place, document)
+        check_candidate(candidate, own or workload, cases, place, document)
         variants[name] = _variant(name, study, candidate, baseline, place, document)
         if own and own.command:
             commands[name], variants[name] = own.command, variants[name].model_copy(update={"command": own.label})
         if endpoints:
             given = {**variants[name].settings, **cases[0].inputs}
             endpoints[name] = endpoint_of(study, candidate, given, place, document)
-    _check_study(study, settings, workload, document)
+    check_study(study, settings, workload, document)
     for link in links:
         name = link.candidate.name
         variants[name] = variants[name].model_copy(update={"contains": link.contains, "restores": link.restores})
     references = read_references(study, document)
-    scorers = _scorers(study, document)
+    scorers = find_scorers(study, document)
     return Plan(
         path,
         study,
@@ -225,14 +238,6 @@ def _own_workload(
     return workload
 
 
-def _scorers(study: Study, document: Document) -> dict[str, tuple[Workload, str]]:
-    scorers = {}
-    for name, entry in study.scorers.items():
-        scorer = entry if isinstance(entry, Scorer) else Scorer(function=entry)
-        scorers[name] = (find_scorer(scorer.function, document, ("scorers", name)), scorer.output)
-    return scorers
-
-
 def _entries(study: Study, links: list[Link], document: Document) -> list[Entry]:
     """A chain of commits replaces the study's candidates. The matrix is checked either way."""
     combinations = matrix.expand(study, document)
@@ -259,9 +264,10 @@ def _baseline_settings(study: Study, workload: Workload, cases: list[Case], docu
     settings = dict(study.settings)
     if study.model and "model" in workload.keywords:
         settings.setdefault("model", study.model)
-    _check_keywords(study.settings, ("settings",), workload, document)
+    check_keywords(study.settings, ("settings",), workload, document)
+    check_keywords(study.control or {}, ("control",), workload, document)
     for index, case in enumerate(cases):
-        _check_keywords(case.inputs, ("cases", index, "inputs"), workload, document)
+        check_keywords(case.inputs, ("cases", index, "inputs"), workload, document)
         for name in workload.required:
             if name not in settings and name not in case.inputs:
                 where = "the study's `model`" if name == "model" else "`settings`"
@@ -282,26 +288,6 @@ def _baseline(study: Study, settings: Settings, revision: str, document: Documen
     )
 
 
-def _check_name(name: str, taken: Container[str], place: Place, document: Document) -> None:
-    if not name:
-        raise document.error(place, "this candidate changes nothing; give it `set`, or use --twin for the noise floor")
-    if name in taken or name == TWIN:
-        raise document.error((*place, "name"), f"the name '{name}' is taken; give this candidate its own `name`")
-
-
-def _check_candidate(
-    candidate: Candidate, workload: Workload, cases: list[Case], place: Place, document: Document
-) -> None:
-    if not candidate.hypothesis and not candidate.revision:
-        settings_place = place if place == MATRIX else (*place, "set")
-        _check_keywords(candidate.set, settings_place, workload, document)
-    if place:  # a commit's trailer cannot be corrected, so a wrong one is only noted on its row
-        _check_classes(candidate, (*place, "class"), document)
-    inputs = {key for case in cases for key in case.inputs}
-    if shared := next((key for key in candidate.set if key in inputs), None):
-        raise document.error((*place, "set", shared), f"'{shared}' is also a case's input; set it in one place")
-
-
 def _commit(revision: str, place: Place, document: Document) -> str:
     if not revision:
         return ""
@@ -309,14 +295,6 @@ def _commit(revision: str, place: Place, document: Document) -> str:
     if commit is None:
         raise document.error(place, f"'{revision}' is no commit of the study's repository; fetch it, or correct it")
     return commit
-
-
-def _check_classes(candidate: Candidate, place: Place, document: Document) -> None:
-    for name in classes_of(candidate):
-        if name not in CLASSES:
-            raise document.error(place, f"'{name}' is no class of change; {suggest(name, CLASSES)}")
-        if name in ALWAYS_APPROXIMATE and candidate.kind == "exact" and "kind" in candidate.model_fields_set:
-            raise document.error(place, f"{name} is always approximate; remove `kind: exact`")
 
 
 def _variant(
@@ -369,37 +347,6 @@ def _cases(study: Study, document: Document, scrub: Scrubber) -> list[Case]:
             raise document.error(("cases", index), f"the name '{name}' is taken; give this case its own `name`")
         cases[name] = Case(name=name, inputs=entry.inputs, smoke=entry.smoke)
     return list(cases.values()) or [Case(name="default")]
-
-
-def _check_keywords(given: Settings, place: Place, workload: Workload, document: Document) -> None:
-    for name in given:
-        if not workload.open_ended and name not in workload.keywords:
-            raise document.error(
-                (*place, name), f"{workload.label} does not take '{name}'; {suggest(name, workload.keywords)}"
-            )
-
-
-def _check_study(study: Study, settings: Settings, workload: Workload, document: Document) -> None:
-    check_measure(study, document)
-    if (study.target == "capacity") != (study.capacity is not None):
-        raise document.error(("target",), "`target: capacity` and `capacity: {setting: NAME}` go together; give both")
-    if study.capacity and type(settings.get(study.capacity.setting)) is not int:
-        numbers = [name for name, value in settings.items() if type(value) is int]
-        problem = f"'{study.capacity.setting}' is not a whole number in `settings`"
-        raise document.error(("capacity", "setting"), f"{problem}; {suggest(study.capacity.setting, numbers)}")
-    for index, path in enumerate(study.paths):
-        if not (document.path.parent / path).exists():
-            raise document.error(("paths", index), f"'{path}' does not exist; paths start at the study's folder")
-    if study.budget_s and study.rounds != "auto":
-        raise document.error(("budget_s",), "a budget needs `rounds: auto`; remove it, or the number of rounds")
-    if study.goal.stalls is not None and not study.goal.fps:
-        raise document.error(("goal", "stalls"), "stalls are counted against a frame rate; add `fps` to the goal")
-    if isinstance(study.lpips, str) and not (document.path.parent / study.lpips).is_file():
-        raise document.error(("lpips",), f"'{study.lpips}' does not exist; name a file of AlexNet weights, or say true")
-    if study.distributed and (workload.command or is_served(study) or study.mode == INTERLEAVED):
-        raise document.error(
-            ("ranks",), "ranks need a Python workload, and cannot be interleaved; remove `ranks`, or change that"
-        )
 
 
 def _interpreter(entry: str, place: Place, document: Document) -> str:

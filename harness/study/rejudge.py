@@ -8,7 +8,7 @@ from harness.study import matrix
 from harness.study.document import Document
 from harness.study.references import read_references
 from harness.study.schema import Candidate, Study
-from harness.study.terms import changed_settings, check_measure, name_of, policy_of, terms_of
+from harness.study.terms import changed_settings, check_judged_by, check_measure, name_of, policy_of, terms_of
 
 
 class Revision:
@@ -17,10 +17,18 @@ class Revision:
     def __init__(self, document: Document) -> None:
         self._study = document.validate(Study)
         check_measure(self._study, document)
+        for index, candidate in enumerate(self._study.candidates):
+            check_judged_by(candidate, ("candidates", index), document)
         self._scrub = Scrubber(document.path.parent, document.data)
         self._candidates = [*self._study.candidates, *matrix.expand(self._study, document)]
         self._by_name = {name_of(self._study, candidate, self._scrub): candidate for candidate in self._candidates}
         self._references = read_references(self._study, document)
+
+    @property
+    def has_scorers(self) -> bool:
+        """Or asks for LPIPS, which is scored only where it is."""
+        entries = (self._study, *self._candidates)
+        return bool(self._study.scorers or self._study.lpips or any(entry.limits.lpips for entry in entries))
 
     def _candidate(self, variant: Variant) -> Candidate | None:
         """By its name, or else by its settings."""
@@ -52,6 +60,7 @@ class Revision:
 def measured_part(study: Study) -> dict[str, Any]:
     """What a study says, without all that may change between a run and its resumption."""
     judging = {"limits", "goal", "min_speedup", "measure", "report", "references", "budget_s", "slurm"}
-    terms = {"limits", "kind", "approved", "prewarm", "lower", "why", "learned"}
+    judging |= {"judged_by", "scorers", "lpips", "control"}
+    terms = {"limits", "judged_by", "kind", "approved", "prewarm", "lower", "why", "learned"}
     exclude: dict[str, Any] = {**dict.fromkeys(judging, True), "candidates": {"__all__": terms}}
     return study.model_dump(mode="json", exclude=exclude, exclude_unset=True)  # a new key must not change it

@@ -9,10 +9,10 @@ from harness.analysis.quality.metrics import METRICS
 from harness.analysis.timing.measures import MEASURES, Measure
 from harness.records.base import Record, Settings
 from harness.records.manifest import Change, CompilerCache, Report, Requires
-from harness.records.policy import Finite, Kind, Lowering, Positive, ScoreLimit, Target
+from harness.records.policy import Finite, Kind, Lowering, Positive, ScoreLimit, Takes, Target
 from harness.records.quality import PreviewKind
 from harness.study.serving import Endpoint, Load
-from harness.study.values import Count, Text
+from harness.study.values import Count, Text, listed
 
 Name = Annotated[Text, Field(max_length=200)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -63,11 +63,14 @@ class Limits(Record):
     seam_error: Error | None = None
     """At most: how far the worst row or column stands out from those near it, on that scale. The default is 8."""
     token_agreement: Share | None = None
-    """Teacher-forced greedy agreement, at least. The default is 0.99."""
+    """Teacher-forced greedy agreement, at least, with no allowance for ties. Without logits the default is 0.99."""
+    clear_agreement: Share | None = None
+    """With logits: the same, where a tie counts as agreeing. The default is 0.99, unless `token_agreement` is named."""
     free_agreement: Share | None = None
     """Free-running greedy agreement, at least."""
     kl: Error | None = None
-    """For tokens with logits: the mean KL divergence from the reference, in nats, at most."""
+    """For tokens with logits: the mean KL divergence from the reference, in nats, at most. The default is 0.01 for an
+    approximate change that names no `token_agreement`. For an exact one it comes from the control or the type."""
     kl_p99: Error | None = None
     """Its 99th percentile over tokens, at most."""
     kl_max: Error | None = None
@@ -77,16 +80,20 @@ class Limits(Record):
     top1_agreement: Share | None = None
     """The share of rows whose largest value is in the same place, at least."""
     differing: Share | None = None
-    """For integer tensors, the share of values that differ, at most."""
+    """For integer tensors and labels, the share that differs, at most. For exact changes the default is 0."""
     tensor_error: Error | None = None
-    """At most. For exact changes the default follows the tensor's type."""
+    """At most. For exact changes the default comes from the control, or the type of the reference's tensor."""
     wer: Error | None = None
     """Word error rate against the reference's text, at most; by default 0 for exact changes. With a truth, how far it
     may rise above the baseline's."""
+    cer: Error | None = None
+    """The same for text without spaces, by its characters. By default `wer` holds for it."""
+    respaced: Share | None = None
+    """The share of texts that differ only in their spaces, at most. The default is 0 for exact changes."""
     changed_words: Error | None = None
     """With a truth, the rate against the reference's text, at most. The default is 0 for exact changes."""
     scores: dict[str, ScoreLimit] = Field(default_factory=dict)
-    """Limits on your own scores, by the name given to `probe.metric` or under `scorers`."""
+    """Limits on your own scores, by the name given to `probe.labels` or `probe.metric`, or under `scorers`."""
 
 
 class Goal(Record):
@@ -125,7 +132,7 @@ class Command(Endpoint):
     shell: StrictBool = False
     """Whether `sh` runs it, as pipes and variables need. Settings are quoted for it."""
     stdout: StrictBool = False
-    """Whether what it prints is compared, word by word."""
+    """Whether what it prints is compared, but for its last line ends."""
     time: Pattern = ""
     """A regular expression whose group takes the command's own time from a line that it prints. That is then the step's
     time, and the rest counts as start-up. The line is not compared."""
@@ -142,11 +149,13 @@ class Command(Endpoint):
 
 class Scorer(Record):
     function: str
-    """`file.py:function` or `module:function`. It takes the reference's output and the candidate's, and returns a
-    number or a list."""
+    """`file.py:function` or `module:function`. It returns a number, or a list of them."""
+    takes: Takes = "pair"
+    """`pair`: one output of the reference's, and the candidate's. `sets`: each side's list of all of them. `truth`: one
+    side's text and its truth; a string that it returns is the answer, which is set against that truth."""
     output: str = ""
-    """The name of a tensor, a text or a file, or `frames` or `tokens`. By default the one with the scorer's name, or
-    else the only one, or the frames."""
+    """The name of a tensor, a text or a file, or `frames`, `tokens` or a server's `answers`. By default the one
+    with the scorer's name, or else the only one, or the frames."""
 
 
 class Reference(Record):
@@ -233,6 +242,9 @@ class Process(Record):
     """What a machine must have. Where it has not, the row reads "not run here"."""
     limits: Limits = Limits()
     """Quality limits. A candidate's override the study's, key by key."""
+    judged_by: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
+    """For an approximate change: the scores, or metrics such as `wer`, that decide. Each needs a limit. Closeness to
+    the baseline is then only shown, unless the candidate itself names a limit on it."""
 
 
 class Candidate(Process, Endpoint):
@@ -311,8 +323,9 @@ class Study(Process):
     """Measured steps in each round. By default [calibrated](../method.md#calibration) from the accuracy runs."""
     check_steps: Annotated[Count, Field(le=1_000_000)] | None = None
     """Measured steps in the accuracy run, to settle quality on more outputs. By default `steps`, or else 8; with
-    `probe.each`, all the inputs; for `transformers` with an approximate candidate, enough for 2,048 tokens and 32
-    prompts. For a server it counts prompts, alone and again under load, and the default is 32."""
+    `probe.each`, all the inputs; for `transformers` with an approximate candidate or a control, enough for 2,048
+    tokens and 32 prompts. For a server it counts prompts, alone and again under load, and the default is 32; all those
+    with a `truth` are answered besides."""
     timeout_s: Positive = 600
     """For a run's own work, not its waits between turns. Each step gets this long or, where the study gives `steps`,
     each so many steps."""
@@ -336,8 +349,11 @@ class Study(Process):
     """For `--launcher slurm`."""
     golden: str = ""
     """A file of stored or upstream outputs to compare with, in place of the baseline's."""
+    control: Settings | None = None
+    """Settings that vary the baseline harmlessly, such as a wider type. How far that moves the outputs sets the limits
+    of exact changes. It is never timed. A built-in workload in half precision has `{dtype: float32}`; `{}` is none."""
     scorers: dict[str, str | Scorer] = Field(default_factory=dict)
-    """Your own functions of two outputs, by the name of their score. Text alone is the `function`."""
+    """Your own functions of outputs, by the name of their score. Text alone is the `function`."""
     lpips: StrictBool | str = False
     """`true` scores LPIPS with torchvision's AlexNet; a path names a file with those weights."""
     previews: list[PreviewKind] = Field(

@@ -15,7 +15,6 @@ NOT_FOR_SERVERS = {
     "golden": "remove it",
     "capacity": "list the loads under `load.concurrency`",
     "ranks": "let the server's command start its own",
-    "scorers": "remove them",
 }
 
 
@@ -78,9 +77,10 @@ def check_serving(study: Study, document: Document) -> None:
             ("load", "requests"), f"so few never reach a concurrency of {max(load.concurrency)}; raise it"
         )
     if load.prompts:
-        from harness.workloads.prompts import read_prompts
+        from harness.workloads.prompts import read_prompts, read_questions
 
         try:
             read_prompts(document.path.parent / load.prompts)
+            read_questions(document.path.parent / load.prompts)
         except ValueError as error:
             raise InputError(str(error)) from None

@@ -7,14 +7,10 @@ from pydantic import BeforeValidator, Field
 
 from harness.records.base import Record, Settings
 from harness.records.policy import Positive
-from harness.study.values import Count, Text
+from harness.study.values import Count, Text, listed
 
 MOST_STREAMS = 16_384
 CHECKED_PROMPTS = 32
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
 
 
 class Endpoint(Record):
@@ -41,7 +37,8 @@ class Load(Record):
     """For a server. Each concurrency or rate is a case."""
 
     prompts: str = ""
-    """A JSON Lines file with `prompt`, `messages` or ShareGPT's `conversations`. By default, 96 built-in ones."""
+    """A JSON Lines file with `prompt`, `messages` or ShareGPT's `conversations`, and perhaps a `truth`. By default,
+    96 built-in ones."""
     input_tokens: Annotated[Count, Field(le=10_000_000)] | None = None
     """In place of `prompts`: made-up ones, of about this length."""
     shared_prefix_tokens: Annotated[int, Field(ge=0, le=10_000_000, strict=True)] = 0
@@ -50,11 +47,11 @@ class Load(Record):
     """Of every reply."""
     requests: Annotated[Count, Field(le=100_000)] | None = None
     """For each load, in each round. The default is 16, or four times the concurrency if that is more."""
-    concurrency: Annotated[list[Annotated[Count, Field(le=MOST_STREAMS)]], BeforeValidator(_listed)] = Field(
+    concurrency: Annotated[list[Annotated[Count, Field(le=MOST_STREAMS)]], BeforeValidator(listed)] = Field(
         default_factory=list
     )
     """Requests at a time. The default is 1."""
-    request_rate: Annotated[list[Positive], BeforeValidator(_listed)] = Field(default_factory=list)
+    request_rate: Annotated[list[Positive], BeforeValidator(listed)] = Field(default_factory=list)
     """In place of `concurrency`: Poisson arrivals, so many a second."""
     api: Literal["completions", "chat"] | None = None
     """The default is `chat` if a prompt has `messages`, and otherwise `completions`."""

@@ -6,7 +6,7 @@ from harness.privacy import Scrubber
 from harness.records.base import Settings
 from harness.records.manifest import ALWAYS_APPROXIMATE, class_named
 from harness.records.policy import Policy, Terms
-from harness.study.document import Document
+from harness.study.document import Document, Place
 from harness.study.labels import label
 from harness.study.schema import Candidate, Study
 
@@ -22,6 +22,13 @@ def check_measure(study: Study, document: Document) -> None:
         raise document.error(("measure",), "capacity is found by a search; use `target: capacity`")
 
 
+def check_judged_by(candidate: Candidate, place: Place, document: Document) -> None:
+    if candidate.judged_by and not is_approximate(candidate):
+        raise document.error(
+            (*place, "judged_by"), "only an approximate change is judged by scores; add `kind: approximate`"
+        )
+
+
 def classes_of(candidate: Candidate) -> list[str]:
     listed = candidate.classes.split(",") if isinstance(candidate.classes, str) else candidate.classes
     return list(dict.fromkeys(map(class_named, listed)))
@@ -33,8 +40,12 @@ def is_approximate(candidate: Candidate) -> bool:
 
 def terms_of(study: Study, candidate: Candidate) -> Terms:
     limits = [entry.limits.model_dump(exclude_unset=True, exclude={"scores"}) for entry in (study, candidate)]
+    judging = candidate if "judged_by" in candidate.model_fields_set else study
+    if judged_by := judging.judged_by if is_approximate(candidate) else []:
+        limits[0] = {name: limit for name, limit in limits[0].items() if name in judged_by}
     return Terms(
         kind="approximate" if is_approximate(candidate) else "exact",
+        judged_by=judged_by,
         approved=candidate.approved,
         limits=limits[0] | limits[1],
         scores=study.limits.scores | candidate.limits.scores,

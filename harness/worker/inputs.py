@@ -31,8 +31,11 @@ class Inputs:
     def __len__(self) -> int:
         return len(self._inputs)
 
+    def index_at(self, step: int) -> int:
+        return self._order[step % len(self._order)]
+
     def at(self, step: int) -> Any:
-        return self._inputs[self._order[step % len(self._order)]]
+        return self._inputs[self.index_at(step)]
 
 
 def _content(value: Any) -> Hashable:
@@ -52,8 +55,8 @@ def repeats(outputs: Mapping[int, list[object]], steps: int, inputs: Inputs | No
     """Equal outputs stand in for equal inputs, unless the inputs are known."""
     alike: dict[tuple[object, ...], list[int]] = {}
     for step in range(steps):
-        if step in outputs:
-            alike.setdefault(tuple(outputs[step]), []).append(step)
+        if step in outputs or inputs:
+            alike.setdefault(tuple(outputs.get(step, ())), []).append(step)
     found = []
     for group in alike.values():
         firsts: dict[Hashable, int] = {}

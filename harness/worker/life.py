@@ -76,7 +76,7 @@ def attempt(job: Job, probe: Probe, find: Callable[[Job], Callable[..., object]]
             # A device may be broken by now, so the probe is asked for nothing.
             killed = getattr(error.__cause__ or error, "returncode", 0) == -signal.SIGKILL
             run = Run(outcome, message, steps_done=probe.steps_done, defaults=defaults)
-            return Report(run, Outputs(), ended=time.perf_counter(), child_killed=killed)
+            return Report(run, Outputs(), failed_at=time.monotonic(), child_killed=killed)
     report = probe.report()
     report.run.defaults = defaults
     if not probe.finished:

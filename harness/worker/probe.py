@@ -14,7 +14,7 @@ from . import facts
 from .inputs import Inputs, repeats
 from .job import LAUNCHED, Job
 from .messages import Channel, Progress, Unheard, WarmedUp
-from .outputs import arrays
+from .outputs import arrays, labels
 from .outputs.recorder import Recorder
 from .outputs.storage import Storage
 from .report import Report, Run, Step
@@ -108,7 +108,7 @@ class Probe:
         clips = arrays.clips(x, layout)
         scale = arrays.range_to_scale(arrays.dtype_of(clips[0]), range)
         with self._lock:
-            count = self._recorder.frames(clips, scale)
+            count = self._recorder.frames(clips, scale, batched=arrays.is_batched(layout))
             ready = self._clock.mark_output(clips[0])
             self._stages.step.frames += count
             self._timeline.handovers.append(Handover(ready, self._recorder.step, count, self._recorder.frame_count))
@@ -136,15 +136,25 @@ class Probe:
         self._stages.step.requests = int(count)
 
     def tensor(self, name: str, x: Any) -> None:
-        """Takes a tensor to compare with the baseline's."""
-        self._recorder.tensor(str(name), x if arrays.is_long_list(x) else arrays.made_real(x))
+        """Takes a tensor to compare with the baseline's. Its rows may come singly, as a list or as a batch."""
+        for part in arrays.parts(x):
+            self._recorder.tensor(str(name), part)
 
     def text(self, name: str, text: str | list[str], truth: str | list[str] | None = None) -> None:
         """Takes a transcript or an answer, or a list of them. With `truth`, both sides are scored against that."""
         self._recorder.text(str(name), text, truth)
 
+    def labels(self, name: str, predicted: Any, truth: Any = None) -> None:
+        """Takes a label, or a list or an array with one for each item. `name` becomes a pooled score.
+
+        It is the share that equals `truth` or, without that, the baseline's label. Where an item has several labels, as
+        a sentence has for its words, give a row for each item.
+        """
+        copies = (labels.held(given, queued=self._devices.index_of(given) is not None) for given in (predicted, truth))
+        self._recorder.labels(str(name), *copies)
+
     def file(self, name: str, path: str | os.PathLike[str]) -> None:
-        """Takes a file to compare: as frames, as a tensor (`.npy`), by a scorer, or byte for byte."""
+        """Takes a file to compare: as frames, as tensors (`.npy`, `.npz`), by a scorer, or byte for byte."""
         with self._lock:
             self._recorder.file(str(name), Path(path))
 
@@ -182,6 +192,10 @@ class Probe:
     def checking(self) -> bool:
         """For the built-in workloads: whether this is a variant's own run in the accuracy run."""
         return self._job.check and self._job.forced is None
+
+    def overwritten(self, inputs: list[int]) -> None:
+        """For `harness.ab`: which of its inputs the function has changed."""
+        self._recorder.outputs.overwritten = inputs
 
     @property
     def measuring(self) -> bool:
@@ -245,4 +259,7 @@ class Probe:
         outputs = self._recorder.finish(run)
         if self._job.check or self._job.first_new:
             run.repeats = repeats(self._recorder.by_step(), len(run.steps), self._inputs)
-        return Report(run, outputs, self._span, time.perf_counter())
+        if self._job.check and self._inputs:
+            outputs.inputs = [self._inputs.index_at(step) for step in range(len(run.steps))]
+            outputs.repeated_inputs = len(run.repeats)
+        return Report(run, outputs, self._span)

@@ -98,12 +98,26 @@ class Mark:
     tensors: dict[str, int]
     texts: dict[str, int]
     files: dict[str, int]
+    labels: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass
 class Text:
     text: str
     truth: str | None
+
+
+@dataclass
+class Labels:
+    predicted: list[str] = field(default_factory=list)
+    truth: list[str | None] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Rounding:
+    dtype: str
+    step: float
 
 
 @dataclass
@@ -123,7 +137,14 @@ class Outputs:
     scores: dict[str, list[float]] = field(default_factory=dict)
     score_sizes: dict[str, list[int]] = field(default_factory=dict)
     texts: dict[str, list[Text]] = field(default_factory=dict)
+    labels: dict[str, Labels] = field(default_factory=dict)
+    cuts: list[int] = field(default_factory=list)
+    steps: dict[str, list[int]] = field(default_factory=dict)
+    inputs: list[int] = field(default_factory=list)
+    repeated_inputs: int = 0
+    overwritten: list[int] = field(default_factory=list)
     logits: Array | None = None
+    rounding: Rounding | None = None
     divergences: list[tuple[int, int, int, float, float]] = field(default_factory=list)
     loop_end: Mark = field(default_factory=lambda: Mark(0, 0, {}, {}, {}))
     window: Mark | None = None
@@ -156,7 +177,8 @@ class Report:
     outputs: Outputs
     span: tuple[float, float] = (0, 0)
     """Of the measured steps, by the machine's clock."""
-    ended: float = 0
+    failed_at: float = 0
+    """By a clock that all ranks share."""
     capture: Capture = field(default_factory=Capture)
     child_killed: bool = False
     """It failed because a process that it ran got SIGKILL, as from the kernel when memory runs out."""

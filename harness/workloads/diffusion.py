@@ -189,5 +189,5 @@ def generate(
     for step in probe.steps():
         output = pipeline(**call, generator=torch.Generator().manual_seed(seed + step), output_type="np")
         pictures = np.asarray(output.frames if "frames" in output else output.images)
-        probe.frames(pictures, range=(0, 1), layout="BTHWC" if pictures.ndim == 5 else "THWC")
+        probe.frames(pictures, range=(0, 1), layout="BTHWC" if pictures.ndim == 5 else "BHWC")
     probe.resolved(shape=pictures.shape)

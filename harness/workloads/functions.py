@@ -11,7 +11,6 @@ import json
 import os
 import pickle
 import random
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,11 +23,6 @@ MOST_NAMED = 32
 
 def _is_picture(value: Any) -> bool:
     return hasattr(value, "getbands")
-
-
-def _with_its_spaces(text: str) -> str:
-    """Texts are compared by their words, so any space but a single one between words becomes a word."""
-    return re.sub(r"\s{2,}|[^\S ]|\A | \Z", lambda space: f" {ascii(space[0]).replace(' ', '␣')} ", text)
 
 
 def _labelled(value: Any) -> dict[str, Any]:
@@ -46,7 +40,7 @@ def _hand_over_items(probe: Any, name: str, items: list[Any] | tuple[Any, ...]) 
     elif all(isinstance(item, (int, float)) for item in few) and abs(first) < 2**63 and type(items[-1]) is not str:
         probe.tensor(name, items)
     elif all(isinstance(item, str) for item in few):
-        probe.text(name, " ¶ ".join(_with_its_spaces(str(item)) for item in items))
+        probe.text(name, " ¶ ".join(map(str, items)))
     elif len(items) > MOST_NAMED and isinstance(first, Mapping):
         for key in first:
             hand_over(probe, f"{name}.{key}", [item.get(key) for item in items])
@@ -76,15 +70,15 @@ def hand_over(probe: Any, name: str, value: Any) -> None:
         for key in value.columns if hasattr(value, "columns") else value:
             hand_over(probe, f"{name}.{key}", value[key])
     elif isinstance(value, str):
-        probe.text(name, _with_its_spaces(value))
+        probe.text(name, value)
     elif isinstance(value, (bytes, bytearray)):
-        probe.text(name, f"sha256:{hashlib.sha256(value).hexdigest()}")
+        probe.text(name, f"sha256:{hashlib.sha256(value).hexdigest()}" if value else "")
     elif value is None or (isinstance(value, int) and abs(value) >= 2**63):
         probe.text(name, "None" if value is None else hex(value))
     elif _is_picture(value):
         probe.frames(value.convert("RGBA" if "A" in value.getbands() else "RGB"), layout="HWC")
     elif isinstance(value, (list, tuple)):
-        _hand_over_items(probe, name, value) if value else probe.text(name, "[]")
+        _hand_over_items(probe, name, value) if value else probe.text(name, "")
     elif getattr(getattr(value, "dtype", None), "kind", "") in ("O", "U", "S", "M", "m"):
         hand_over(probe, name, [str(item) for item in sys.modules["numpy"].ravel(value)])
     elif isinstance(value, (int, float, complex)) or hasattr(value, "__array__"):
@@ -93,6 +87,32 @@ def hand_over(probe: Any, name: str, value: Any) -> None:
         raise TypeError(
             f"it returned a {type(value).__name__}; return arrays, images or text, or dicts and lists of them"
         )
+
+
+def _is_unchanged(value: Any, original: Any) -> bool:
+    """Of arrays, and of whatever holds them in the open. What an object keeps to itself may rightly change."""
+    if type(value) is not type(original):
+        return False
+    if hasattr(value, "iloc"):
+        return bool(value.equals(original))
+    if hasattr(value, "detach"):
+        return bool(value.shape == original.shape and ((value == original) | (value != value)).all())
+    if hasattr(value, "tobytes"):
+        return getattr(getattr(value, "dtype", None), "kind", "") == "O" or value.tobytes() == original.tobytes()
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value)]
+        return all(_is_unchanged(getattr(value, name), getattr(original, name)) for name in names)
+    if isinstance(value, Mapping):
+        return _is_unchanged(list(value.items()), list(original.items()))
+    if isinstance(value, (list, tuple)):
+        return len(value) == len(original) and all(map(_is_unchanged, value, original))
+    is_plain = isinstance(value, (str, int, float, bytes, bytearray, set))
+    return not is_plain or value == original or value != value
+
+
+def _overwritten(inputs: list[Any]) -> list[int]:
+    pairs = zip(inputs, pickle.loads((HERE / "inputs.pickle").read_bytes()), strict=True)
+    return [index for index, pair in enumerate(pairs) if not _is_unchanged(*pair)]
 
 
 def _seed() -> None:
@@ -117,3 +137,5 @@ def call(probe: Any, *, function: str) -> None:
         value = run(*arguments)
         if value is not None:
             hand_over(probe, "value", value)
+    if inputs and probe.checking:
+        probe.overwritten(_overwritten(inputs))

@@ -56,7 +56,7 @@ class Printed:
         if measures and self._probe.measuring:
             self._steps.append(measures)
         if self._compared and (text := self._output(stdout, reports)).strip():
-            self._probe.text("stdout", text)
+            self._probe.text("stdout", text.replace("\r\n", "\n").rstrip("\n"))
 
     def _output(self, text: str, reports: list[str]) -> str:
         if reports or self._not_compared:

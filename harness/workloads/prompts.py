@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 BUILT_IN = Path(__file__).with_name("prompts.jsonl")
 Messages = list[dict[str, Any]]
@@ -51,6 +51,22 @@ def _entries(path: Path) -> list[tuple[str, Any]]:
     if is_list:
         return [(f"{path}: entry {number}", entry) for number, entry in enumerate(entries[0][1], 1)]
     return entries
+
+
+class Question(NamedTuple):
+    prompt: Prompt
+    truth: str
+
+
+def read_questions(path: Path) -> dict[int, Question]:
+    """The prompts that have a `truth`, by their number in the file."""
+    questions = {}
+    for number, (place, entry) in enumerate(_entries(path)):
+        if isinstance(entry, dict) and (truth := entry.get("truth")) is not None:
+            if isinstance(truth, (list, dict)):
+                raise ValueError(f"{place}: its `truth` is not one answer; give text or a number")
+            questions[number] = Question(_prompt(entry), truth if isinstance(truth, str) else json.dumps(truth))
+    return questions
 
 
 def read_prompts(path: Path) -> list[Prompt]:

@@ -27,15 +27,23 @@ def _argument(given: dict[str, Any]) -> Any:
         return given["value"]
     if "file" in given:
         return Path(given["file"])
+    if "all" in given:
+        return list(map(_argument, given["all"]))
     import numpy as np
 
-    return np.load(given["array"]) if "array" in given else np.concatenate(list(map(np.load, given["frames"])))
+    arrays = list(map(np.load, given["arrays"]))
+    if given["shape"] is None:
+        return np.concatenate(arrays)
+    return np.concatenate([array.ravel() for array in arrays]).reshape(given["shape"])
 
 
-def _numbers(value: Any) -> list[float]:
+def _results(value: Any) -> list[float | str]:
+    """Numbers, or the answer that it found. None is no answer."""
     values = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(values, (list, tuple)):
-        return [number for item in values for number in _numbers(item)]
+        return [result for item in values for result in _results(item)]
+    if values is None or isinstance(values, str):
+        return [values or ""]
     if not isinstance(values, (int, float)):
         raise TypeError(f"it returned {type(value).__name__}; return a number, or a list of them")
     return [float(values)]
@@ -47,7 +55,7 @@ def run(probe: Any, *, file: str, module: str, function: str, sides: list[Any], 
     answers: list[Any] = []
     for step in probe.steps():
         try:
-            answers.append([_numbers(score(*map(_argument, pair))) for pair in sides[step]])
+            answers.append([_results(score(*map(_argument, pair))) for pair in sides[step]])
         except Exception as error:
             traceback.print_exc()
             answers.append(f"its scorer failed ({' '.join(f'{type(error).__name__}: {error}'.split())[:300]})")

@@ -16,6 +16,7 @@ from typing import Any
 import aiohttp
 
 from .command import run_step
+from .prompts import read_questions
 from .serving.client import Client, Exchange, poisson_arrivals_s, watching_strain
 from .serving.process import Server
 from .serving.stream import Stream
@@ -78,7 +79,7 @@ class Launch:
         chat = load["api"] == "chat" if load["api"] else self._texts.are_conversations
         self._client = Client(session, server.url, chat, self._sign_of_life)
         self._spare = itertools.count(WARM_UP)
-        self.report: dict[str, Any] = {"points": [], "replies": {}}
+        self.report: dict[str, Any] = {"points": [], "replies": {}, "answers": []}
 
     def _sign_of_life(self) -> None:
         with self._probe.stage("request"):
@@ -104,7 +105,7 @@ class Launch:
     async def warm_up(self, fields: dict[str, Any], concurrency: int, *, with_probabilities: bool) -> None:
         """Engines differ in how they are told to go on past a text's end, and some refuse what they do not know."""
         length = self._load["output_tokens"]
-        self._client.fields = {"stream": True, "temperature": 0, "max_tokens": length, **fields}
+        self._client.fields = self._own_fields = {"stream": True, "temperature": 0, "max_tokens": length, **fields}
         usage = {"stream_options": {"include_usage": True}}
         for options in ({"ignore_eos": True}, {"generation_config": json.dumps({"min_new_tokens": length})}, {}):
             if await self._try(usage | options):
@@ -151,6 +152,17 @@ class Launch:
                 "failed": bool(stream.error),
             }
             self.report["replies"].setdefault(name, []).append(reply)
+
+    async def answer(self, file: str, concurrency: int) -> None:
+        """The prompts that have a truth, as they are. Each reply ends where the model ends it."""
+        questions = read_questions(Path(file))
+        self._client.fields = self._own_fields
+        for exchange in await self._client.at_concurrency({n: q.prompt for n, q in questions.items()}, concurrency):
+            stream, truth = exchange.read(), questions[exchange.prompt].truth
+            reply = {"pieces": ["".join(stream.chunks)], "tokens": stream.output_tokens or 0, "truth": truth}
+            self.report["answers"].append({"prompt": exchange.prompt, "failed": bool(stream.error), **reply})
+        self.report["answers"].sort(key=lambda reply: reply["prompt"])
+        self._server.require_alive("while it answered")
 
     async def noise_floor(self, points: list[Point], further: list[Point]) -> None:
         """Prompts that the baseline's first launch answered alone: a few alone again, and the rest under load."""
@@ -201,12 +213,12 @@ async def run(
     async with _session(key, timeout_s=timeout_s / 2) as session:
         launch, points = Launch(probe, process, session, load), _points(load["points"])
         further = _further(points, load["checked"])
+        concurrency = max((point.concurrency or 4 for point in points), default=1)
         with process.running():
             launch.report["startup_s"] = await process.until_ready(session, server["ready"], 0.75 * timeout_s)
             model = server["model"] or await _model(session, process.url, load["model"])
             for step in probe.steps():
                 if not step:
-                    concurrency = max((point.concurrency or 4 for point in points), default=1)
                     fields = {"model": model, **server["body"]}
                     await launch.warm_up(fields, concurrency, with_probabilities=purpose != "timed")
                 elif purpose == "floor":
@@ -215,6 +227,8 @@ async def run(
                     launch.report["points"] = [await launch.apply(point) for point in points]
                     for point in further if purpose == "check" else ():
                         await launch.apply(point)
+                    if load["answers"] and load["prompts"]:
+                        await launch.answer(load["prompts"], concurrency)
                     if own_load:
                         try:
                             run_step(probe, 0, **own_load, scratch=scratch, settings={**settings, "port": process.port})

@@ -37,8 +37,8 @@ class Point:
 def _points(entry: Entry, metric: str, top: float) -> list[Point]:
     points = []
     for verdict in entry.decision.candidates:
-        limited = [check for check in verdict.checks if check.metric == metric and check.limit is not None]
-        values = [check.worst for check in limited if check.worst is not None]
+        gating = [c for c in verdict.checks if c.metric == metric and c.case in entry.manifest.gating_cases]
+        values = [check.worst for check in gating if check.worst is not None]
         if verdict.speedup and values and not any(map(math.isnan, values)):
             speedup = (verdict.cumulative or verdict.speedup).estimate
             points.append(Point(verdict, speedup, min(values), (speedup, min(*values, top))))

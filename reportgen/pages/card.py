@@ -10,7 +10,7 @@ from harness.analysis.timing.loads import load_name
 from harness.analysis.timing.measures import MEASURES
 from harness.errors import InputError
 from harness.present import verdicts, wording
-from harness.present.checks import headline
+from harness.present.checks import headline, quality_costs
 from harness.present.rows import memory_measure
 from harness.present.usage import changes
 from harness.records.manifest import BASELINE
@@ -24,6 +24,7 @@ from reportgen.pages import meaning
 from reportgen.pages.page import Page, Site
 from reportgen.tables import external, loads
 from reportgen.tables.answers import recommended_cell, use_label
+from reportgen.tables.items import turned
 from reportgen.tables.spreadsheet import results_csv
 from reportgen.tables.verdicts import measures_table, opt_ins_table, speedup_cell, when_cell
 
@@ -33,7 +34,9 @@ HEADLINE_MEASURES = [name for name, measure in MEASURES.items() if measure.headl
 def _cost(answer: Answer) -> str:
     """Of a pick, which has no proven cost past the rule's margins."""
     assert answer.pick
-    told = ["the output changes, within its limits"] if answer.variant.terms.kind == "approximate" else []
+    told = quality_costs(answer.pick.checks)
+    if answer.variant.terms.kind == "approximate" and not told:
+        told = ["the output changes, within its limits"]
     for delta in answer.pick.moved:
         if delta.gain.estimate < 1 and delta.moved:  # earlier rules listed some that had not
             before, after = (wording.measure(delta.measure, value) for value in (delta.baseline, delta.candidate))
@@ -83,6 +86,9 @@ def _block(model: Model, use: Use, to: Links) -> dict[str, object]:
         "quality": answer.pick and headline(answer.pick.checks),
         "cost": answer.pick and _cost(answer),
         "numbers": measures_table(entry.baseline, answer.pick, HEADLINE_MEASURES),
+        "turned": [s for quality in entry.arm(answer.summary.name).quality for s in turned(quality, answer.pick)]
+        if answer.pick
+        else [],
         "facts": meaning.facts(answer),
         "shares": meaning.stage_shares(answer),
         "sample": meaning.sample(answer, to),

@@ -28,6 +28,8 @@ class Sample:
     video: str = ""
     still: str = ""
     """A picture of both sides, of which the right half is shown."""
+    both: str = ""
+    """A sheet of both sides' pictures."""
     prompt: str = ""
     text: str = ""
 
@@ -148,6 +150,12 @@ def stage_shares(answer: Answer) -> list[tuple[str, float, str]]:
 def _own_sample(answer: Answer, quality: Quality, to: Links) -> Sample | None:
     entry = answer.entry
     kept = {preview.kind: preview for preview in reversed(quality.previews) if entry.file(preview.path)}
+    if answer.variant.terms.judged_by:  # its pictures may be quite others
+        frames = quality.output("frames")
+        if "side-by-side" in kept and frames and "temporal_mae" in frames.series:
+            return Sample(video=to(entry.address + quote(kept["side-by-side"].path)))
+        if both := kept.get("contact-sheet") or kept.get("still"):
+            return Sample(both=to(entry.address + quote(both.path)))
     if "video" in kept:
         return Sample(video=to(entry.address + quote(kept["video"].path)))
     if "still" in kept:
@@ -163,5 +171,10 @@ def _own_sample(answer: Answer, quality: Quality, to: Links) -> Sample | None:
 def sample(answer: Answer, to: Links) -> Sample | None:
     """Of the variant that the card names. The baseline's stands in only for an exact change."""
     names = [answer.summary.name, *([BASELINE] if answer.variant.terms.kind == "exact" else [])]
-    samples = (_own_sample(answer, quality, to) for name in names for quality in answer.entry.arm(name).quality)
+    samples = (
+        _own_sample(answer, quality, to)
+        for name in names
+        for quality in answer.entry.arm(name).quality
+        if quality.reference != "control"
+    )
     return next(filter(None, samples), None)

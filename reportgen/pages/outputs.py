@@ -5,15 +5,17 @@ import math
 from urllib.parse import quote
 
 from harness.analysis.quality.checks import Check
+from harness.analysis.quality.limits import is_a_tie
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
 from harness.present.checks import check_row, lpips_note, message
-from harness.present.deciding_checks import frame_checks
+from harness.present.deciding_checks import frame_checks, how_far_it_moved
 from harness.records.quality import Clip, Miss, Quality
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.quality import frame_curves
 from reportgen.html import Links, Table, code
+from reportgen.tables.items import turned
 
 TITLES = {
     "video": "Video",
@@ -78,26 +80,40 @@ def _has_no_limit(check: Check) -> bool:
     return check.state == "shown" and check.limit is None
 
 
-def _misses_table(misses: list[Miss]) -> Table:
+def _misses_table(misses: list[Miss], tie: float | None) -> Table:
     rows = []
     for miss in misses:
         gap = wording.digits(miss.gap) if math.isfinite(miss.gap) else "large"
         tokens = [code(json.dumps(piece, ensure_ascii=False)[1:-1]) for piece in (miss.after, miss.expected, miss.got)]
-        rows.append([f"step {miss.step}, token {miss.position}", *tokens, gap, "yes" if miss.is_near_tie else "no"])
-    return Table(["Place", "After", "Reference", "Candidate", "Gap in logits", "Near tie"], rows, "Tokens that differ")
+        is_tie = "" if tie is None else "yes" if is_a_tie(miss.gap, tie) else "no"
+        rows.append([f"step {miss.step}, token {miss.position}", *tokens, gap, is_tie])
+    return Table(["Place", "After", "Reference", "Candidate", "Gap in logits", "Tie"], rows, "Tokens that differ")
+
+
+def _control(entry: Entry, checks: list[Check]) -> str:
+    """What set the scale, if anything did."""
+    if all(check.control is None for check in checks) or not entry.measured:
+        return ""
+    scored = any(quality.reference == "control" for quality in entry.result.quality)
+    return f"with {wording.settings(entry.measured.control)}" if scored and entry.measured.control else "under load"
 
 
 def outputs(entry: Entry, quality: Quality, verdict: Verdict, to: Links) -> dict[str, object]:
     frames, worded = quality.output("frames"), [output for output in quality.outputs if output.excerpt]
     tokens = min(worded, key=lambda output: not (output.excerpt and output.excerpt.first_difference), default=None)
     checks = [check for check in verdict.checks if check.case == quality.case]
+    tie = next((check.tie for check in checks if check.tie is not None), None)
     folded = [check for check in checks if frames and _has_no_limit(check) and check.metric != "score"]
+    folded = [check for check in folded if check not in how_far_it_moved(checks)]
     return {
         **previews(entry, quality, to),
         "quality": quality,
+        "control": _control(entry, checks),
         "smoke": quality.case not in entry.manifest.gating_cases,
         "checks": Table.of((check_row(check) for check in checks if check not in folded), "Quality checks"),
-        "misses": _misses_table(tokens.excerpt.misses if tokens and tokens.excerpt else []),
+        "tie": tie,
+        "misses": _misses_table(tokens.excerpt.misses if tokens and tokens.excerpt else [], tie),
+        "turned": list(turned(quality, verdict)),
         "texts": [output for output in quality.outputs if output.passages],
         "free": Table.of(map(check_row, folded), "Metrics without a limit"),
         "notes": [message(check) for check in checks if check.state == "shown" and check.finding],

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from harness.analysis.quality.checks import Checker
+from harness.analysis.quality.checker import Checker
+from harness.analysis.quality.limits import Limits
 from harness.analysis.quality.metrics import pooled
 from harness.quality.frames.clips import score_clips
 from harness.quality.frames.media import read_frames
@@ -102,7 +103,7 @@ def clip(request, clips):
 def failures(reference, candidate, kind):
     [scores] = score_clips(reference, [candidate])
     quality = Quality(variant="v", case="c", group="g", outputs=[scores.model_copy(update={"window": 12})])
-    checks = Checker("c", Terms(kind=kind), Policy()).checks(quality)
+    checks = Checker("c", Limits(Terms(kind=kind), Policy())).checks(quality)
     return [check.finding for check in checks if check.state == "fail"]
 
 
@@ -178,7 +179,7 @@ def test_a_faint_patch_is_pointed_out(clip):
 def test_a_blank_reference_proves_nothing():
     def states(clip):
         [scores] = score_clips(clip, [clip])
-        checks = Checker("c", Terms(), Policy()).checks(Quality(variant="v", case="c", outputs=[scores]))
+        checks = Checker("c", Limits(Terms(), Policy())).checks(Quality(variant="v", case="c", outputs=[scores]))
         return [check.finding.kind for check in checks if check.finding], scores.hints
 
     black = np.zeros((3, 16, 16, 3), np.uint8)

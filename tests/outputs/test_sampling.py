@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from harness.analysis.quality.checks import Checker
+from harness.analysis.quality.checker import Checker
+from harness.analysis.quality.limits import Limits
 from harness.present.checks import check_row, headline, message
 from harness.records.policy import Policy, ScoreLimit, Terms
 from harness.records.quality import OutputComparison, Quality, Series
@@ -17,7 +18,7 @@ from harness.worker.outputs import logits
 def check_of(series, kind="approximate", **terms):
     quality = Quality(variant="v", case="c", outputs=[OutputComparison(kind="any", name="n", series=series)])
     run = Run(variant="v", case="c", group="g", steps=[Step(1)] * len(next(iter(series.values())).values))
-    [check] = Checker("c", Terms(kind=kind, **terms), Policy(), run=run).checks(quality)
+    [check] = Checker("c", Limits(Terms(kind=kind, **terms), Policy()), run=run).checks(quality)
     return check
 
 

@@ -40,6 +40,9 @@ def on_arm(arm: Arm) -> Iterator[Finding]:
     texts = [text for run in arm.all_runs for text in run.warnings]
     texts += [text for benchmark in arm.imported for text in benchmark.notes]
     yield from (remarks.RunWarning(text=text) for text in dict.fromkeys(texts))
+    for quality in arm.quality:
+        if quality.reference == "control" and quality.refused:
+            yield remarks.ControlFailed(error=quality.refused)
     if any("attention_math" in kernel for kernel in arm.attention_kernels or []):
         yield remarks.UnfusedAttention()
 
@@ -114,10 +117,9 @@ def _on_the_outputs(comparison: Comparison) -> Iterator[Finding]:
     floors = [(c, c.limit, c.floor) for c in comparison.checks if c.limit is not None and c.floor is not None]
     tight = {(c.metric, limit, floor) for c, limit, floor in floors if c.metric != "score" and not c.meets(floor)}
     yield from (remarks.TightLimit(metric=metric, limit=limit, floor=floor) for metric, limit, floor in sorted(tight))
-    checks = [check for check in comparison.checks if check.case in comparison.manifest.gating_cases]
-    if limited := {check.output for check in checks if check.limit is not None}:  # or that is the reason for its status
-        differing = [check.output for check in checks if check.metric in ("tensor_error", "wer") and check.value]
-        yield from (remarks.UnlimitedOutput(output=name) for name in dict.fromkeys(differing) if name not in limited)
+    for run in comparison.candidate.check_runs:
+        if run.ok and run.input_count and len(run.steps) < run.input_count:
+            yield remarks.InputsLeftOut(checked=len(run.steps), inputs=run.input_count)
     hints = [hint for quality in comparison.candidate.quality for output in quality.outputs for hint in output.hints]
     yield from (remarks.OutputHint(text=text) for text in dict.fromkeys(hints))
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from harness.analysis.quality import coverage
 from harness.analysis.quality import findings as found
-from harness.analysis.quality.checks import Check, Checker
+from harness.analysis.quality.checker import Checker
+from harness.analysis.quality.checks import Check
 from harness.analysis.quality.fingerprints import fingerprint_check
-from harness.analysis.quality.metrics import METRICS
+from harness.analysis.quality.limits import Limits
 from harness.analysis.timing.arm import Arm
 from harness.records.manifest import Imported, Measured, Variant
 from harness.records.policy import Terms
@@ -17,42 +19,41 @@ def quality_checks(candidate: Arm, baseline: Arm, terms: Terms) -> list[Check]:
     manifest = candidate.result.manifest
     records = {quality.case: quality for quality in candidate.quality}
     first_runs = {run.case: run for run in reversed(candidate.all_runs) if run.ok}
+    control = manifest.control if isinstance(manifest, Measured) else {}
     checks = []
     for case in manifest.all_cases:
-        gating = case.name in manifest.gating_cases
-        checker = Checker(case.name, terms, manifest.policy, gating=gating, run=first_runs.get(case.name))
+        own = [
+            q for q in baseline.quality if q.case == case.name and (q.reference != "control" or q.control == control)
+        ]
+        gating, run = case.name in manifest.gating_cases, first_runs.get(case.name)
+        checker = Checker(case.name, Limits(terms, manifest.policy, own), gating=gating, run=run)
         if quality := records.get(case.name):
-            checks += _case_checks(checker, candidate, quality, baseline.quality, first_runs.get(case.name))
+            checks += (checked := _case_checks(checker, candidate, quality, run))
             if checker.gating and candidate.check_runs and candidate.rounds and quality.outputs:
-                checks.append(_fingerprint_check(checker, candidate, baseline))
+                checks.append(_fingerprint_check(checker, checked, candidate, baseline))
         elif checker.gating:
             checks.append(checker.missing(found.NotCompared, "outputs", imported=isinstance(manifest, Imported)))
     return checks
 
 
-def _fingerprint_check(checker: Checker, candidate: Arm, baseline: Arm) -> Check:
-    check = fingerprint_check(checker, candidate.all_runs)
+def _fingerprint_check(checker: Checker, checked: list[Check], candidate: Arm, baseline: Arm) -> Check:
+    check = fingerprint_check(checker, checked, candidate.all_runs)
     if isinstance(check.finding, found.TimedRunDiffers) and check.finding.broken:
         return check
-    floor = fingerprint_check(checker, baseline.all_runs)
+    floor = fingerprint_check(checker, checked, baseline.all_runs)
     return _with_floor(check, floor, golden=False)
 
 
-def _case_checks(
-    checker: Checker, candidate: Arm, quality: Quality, floors: list[Quality], run: Run | None
-) -> list[Check]:
+def _case_checks(checker: Checker, candidate: Arm, quality: Quality, run: Run | None) -> list[Check]:
     checks = checker.checks(quality)
-    for floor in floors:
-        if floor.case == quality.case and floor.reference in ("repeat", quality.reference):
+    for floor in checker.limits.own:
+        if floor.reference in ("repeat", quality.reference):
             checks = _against_floor(checks, checker.checks(floor), golden=floor.reference == "golden")
     if not checker.gating or quality.refused:
         return checks
-    if not any(METRICS[check.metric].closeness and check.state != "shown" for check in checks):
-        manifest = candidate.result.manifest
-        of_command = isinstance(manifest, Measured) and manifest.of_commands
-        nothing = checker.missing(found.NoOutputs, "outputs", of_command=of_command)
-        checks.append(checker.missing(found.NoLimit, "outputs") if quality.outputs else nothing)
-    return checks + list(_not_provided(checker, candidate.variant, quality, run))
+    manifest = candidate.result.manifest
+    gaps = coverage.gaps(checker, quality, checks, of_command=isinstance(manifest, Measured) and manifest.of_commands)
+    return [*checks, *gaps, *_not_provided(checker, candidate.variant, quality, run)]
 
 
 def _against_floor(checks: list[Check], baseline_checks: list[Check], *, golden: bool) -> list[Check]:

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from harness.analysis.quality.scores import Rule
+from harness.analysis.quality.scores import Rule, Tally
 from harness.records.base import Number
 from harness.records.finding import AnyFinding, Effect, Finding
-from harness.records.quality import Box, Fault
+from harness.records.quality import Box, Fault, Item
 
 Span = Literal["before", "after"]
 """A side of a cache's window."""
@@ -43,13 +43,19 @@ class LimitMissed(Damage):
     before: Number | None = None
     """Against a truth, the baseline's own figure. The value is then the rise."""
     remark: str = ""
+    first: Item | None = None
+    control: Number | None = None
+    """The control's own value, where that set the limit."""
+    by_default: bool = False
+    """A control would set the limit, and there is none."""
+    dtype: str = ""
 
 
 class TooFewSamples(Unchecked):
     """A limit lies inside the interval of its metric, so the sample cannot tell."""
 
     example = "All 64 tokens agree, which does not yet prove 99%."
-    advice = "Check more inputs, as many as the reason says."
+    advice = "Check more inputs, as many as the reason says. If there are no more, agree on the limit that it names."
     value: Number
     bounds: tuple[Number, Number]
     limit: Number
@@ -61,6 +67,9 @@ class TooFewSamples(Unchecked):
     """Warm-up included."""
     inputs: int | None = None
     """How many the workload has, if they are finite."""
+    repeated: float = 0
+    """The share of the sample that only repeats an input."""
+    tally: Tally | None = None
     remark: str = ""
 
 
@@ -84,6 +93,9 @@ class ScoreMissed(Damage):
     bounds: tuple[Number, Number] | None = None
     before: Number | None = None
     after: Number | None = None
+    tally: Tally | None = None
+    first: Item | None = None
+    """That only the baseline has right."""
 
 
 class Faulty(Damage):
@@ -93,6 +105,15 @@ class Faulty(Damage):
     advice = "Look at the place that the reason names."
     output_kind: str = ""
     faults: list[Fault]
+    first: Item | None = None
+
+
+class Overwrites(Damage):
+    """A function of `harness.ab` changes its argument, and the baseline does not."""
+
+    example = "It saves a copy with `x *= 2`, which its caller would see."
+    advice = "Work on a copy."
+    inputs: list[int]
 
 
 class StateLeak(Damage):
@@ -193,11 +214,29 @@ class BlankReference(Unchecked):
     advice = "Check the baseline for NaN, and the range of its frames."
 
 
+class ProvesNothing(Unchecked):
+    """An output of the reference is all NaN, always empty or never right, so matching it proves nothing."""
+
+    example = "Both sides overflow in float16. Or the labels are names, and their truths numbers."
+    advice = "Mend the baseline, or what the workload hands over."
+    cause: Literal["nan", "empty", "wrong"]
+
+
+class ControlTooFar(Unchecked):
+    """The control differs so much from the baseline that a bug would hide within it."""
+
+    example = "The model's logits lie near 800, where bfloat16 has steps of 4."
+    advice = "Compare the two in a wider type, choose a milder `control`, or name the limit yourself."
+    worst: Number
+    control: Number
+
+
 class NoLimit(Unchecked):
-    """No output is held to a limit."""
+    """An output differs from the reference's, and no limit covers it."""
 
     example = "An approximate change gives a tensor, and tensors have no default limit."
-    advice = "Name one under `limits`, such as `cosine`."
+    advice = "Name one under `limits`, such as `cosine`. Or name the scores that decide, in `judged_by`."
+    output_kind: str = ""
 
 
 class PinUnused(Unchecked):

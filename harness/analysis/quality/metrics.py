@@ -94,6 +94,8 @@ class Metric:
     """For a series with a value for each frame, the frame that it starts at."""
     scorer: str = ""
     """The module of `harness.quality` whose `score(reference, candidate)` gives each frame's value."""
+    limit: str = ""
+    """Another metric, whose limit holds for this one too."""
     digits: int = 3
 
     def singly(self, series: Series) -> list[float]:
@@ -144,13 +146,16 @@ METRICS = {
     "lpips": _frames("LPIPS", "lpips", higher_is_better=False, closeness=True),
     "patch_error": _frames("Patch error", "patch_error", higher_is_better=False),
     "seam_error": _frames("Seam error", "seam_error", higher_is_better=False),
+    "kl": _pooled("Mean KL divergence", "kl", higher_is_better=False, bounds=_kl_bounds, closeness=True),
+    "clear_agreement": _agreement(
+        "Agreement apart from ties", "clear_agreeing", "tokens", bounds=_agreement_bounds(TOGETHER), closeness=True
+    ),
     "token_agreement": _agreement(
         "Teacher-forced agreement", "forced_agreeing", "tokens", bounds=_agreement_bounds(TOGETHER), closeness=True
     ),
     "free_agreement": _agreement(
         "Free-running agreement", "free_agreeing", "tokens", bounds=_agreement_bounds(TOGETHER)
     ),
-    "kl": _pooled("Mean KL divergence", "kl", higher_is_better=False, bounds=_kl_bounds, closeness=True),
     "kl_p99": Metric("p99 KL divergence", higher_is_better=False, series="kl_p99"),
     "kl_max": Metric("Largest KL divergence", higher_is_better=False, series="kl_max"),
     "cosine": Metric("Cosine", series="cosine", closeness=True, digits=4),
@@ -158,9 +163,14 @@ METRICS = {
     "differing": _agreement("Share that differs", "differing", "values", higher_is_better=False, closeness=True),
     "tensor_error": Metric("Tensor error", higher_is_better=False, series="error", closeness=True),
     "wer": _agreement("WER", "word_errors", "words", higher_is_better=False, bounds=_wer_bounds, closeness=True),
+    "cer": _agreement(
+        "CER", "character_errors", "characters", higher_is_better=False, bounds=_wer_bounds, closeness=True, limit="wer"
+    ),
     "changed_words": _agreement("Changed words", "changed_words", "words", higher_is_better=False, closeness=True),
+    "respaced": _agreement("Share that differs only in spaces", "respaced", "texts", higher_is_better=False),
     "score": Metric("Score", series="score", closeness=True),
     "file": Metric("Equal bytes", closeness=True),
+    "inputs": Metric("Inputs left unchanged"),
     "fingerprint": Metric("Timed runs match the accuracy run"),
     "presentation": Metric("Presentation order"),
     "ranks": Metric("Agreement between ranks"),

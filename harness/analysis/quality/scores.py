@@ -6,6 +6,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
+from harness.records.base import Number, Record
 from harness.records.quality import Series
 from harness.stats import sampling
 from harness.stats.sampling import Bounds, Groups
@@ -13,8 +14,29 @@ from harness.stats.sampling import Bounds, Groups
 Rule = Literal["min", "max", "max_drop", "max_rise"]
 RULES: tuple[Rule, ...] = ("min", "max", "max_drop", "max_rise")
 RELATIVE = ("max_drop", "max_rise")
-LONG_LIST = 8
-"""Two calls that give this many values, all equal, scored the same items."""
+
+
+class Tally(Record):
+    """Of items that are right or wrong."""
+
+    items: int
+    before: int
+    after: int
+    lost: int
+    """Only the baseline has these right."""
+    gained: int
+    change: tuple[Number, Number]
+    """The 95% interval of the candidate's share less the baseline's."""
+
+
+def tally(series: Series) -> Tally | None:
+    if not series.reference or not {*series.values, *series.reference} <= {0, 1}:
+        return None
+    changes = amounts(series, "max_drop")
+    before, after = round(sum(series.reference)), round(sum(series.values))
+    low, high = Pooled(series, "max_rise").bounds(series.distinct)
+    counts = {"items": len(changes), "lost": changes.count(1), "gained": changes.count(-1)}
+    return Tally(before=before, after=after, change=(max(low, -1), min(high, 1)), **counts)
 
 
 def amounts(series: Series, rule: Rule) -> list[float]:
@@ -27,19 +49,6 @@ def amounts(series: Series, rule: Rule) -> list[float]:
 def _calls(series: Series) -> list[slice]:
     ends = list(itertools.accumulate(series.sizes or [1] * len(series.values), initial=0))
     return [slice(start, end) for start, end in itertools.pairwise(ends) if end > start]
-
-
-def without_repeats(series: Series) -> Series:
-    distinct: dict[object, slice] = {}
-    for call in _calls(series):
-        is_long = call.stop - call.start >= LONG_LIST
-        distinct.setdefault((*series.values[call], *series.reference[call]) if is_long else call.start, call)
-    calls = distinct.values()
-    return Series(
-        values=[value for call in calls for value in series.values[call]],
-        reference=[value for call in calls for value in series.reference[call]],
-        sizes=[call.stop - call.start for call in calls],
-    )
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,7 @@ class Pooled:
         seldom_changed = fmean(amount == 0 for amount in self._amounts) >= 0.5
         return (high - low, high - low) if seldom_changed else (0, 0)
 
-    def bounds(self, times: float = 1) -> Bounds:
+    def bounds(self, times: float) -> Bounds:
         calls = [self._amounts[call] for call in _calls(self.series)]
         groups = Groups([sum(call) for call in calls], [len(call) for call in calls], times)
         return sampling.mean(groups, self._unseen, Groups(self._amounts, [1] * len(self._amounts), times))

@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -23,6 +23,8 @@ from harness.records.quality import Clip, Fault, OutputComparison, Series
 SCORERS = {
     m.series: importlib.import_module(f"harness.quality.frames.{m.scorer}").score for m in METRICS.values() if m.scorer
 }
+FAINT = 5
+"""Levels. So small a change is no cut, even in a flat picture."""
 
 
 class Perceptual(Protocol):
@@ -45,11 +47,31 @@ class Detail(NamedTuple):
     def finite(self) -> bool:
         return bool(np.isfinite(self.thumbnail).all())
 
+    def follows(self, before: "Detail") -> bool:
+        """Whether it shows much the same as the frame before, so that flicker between the two could be seen."""
+        if self.thumbnail.shape != before.thumbnail.shape:
+            return False
+        return bool(np.mean(np.square(self.thumbnail - before.thumbnail)) <= np.var(before.thumbnail) + FAINT**2)
+
     def blank_against(self, reference: "Detail") -> bool:
         if not self.flat:
             return False
         has_picture = np.ptp(reference.thumbnail) > 8 or reference.high_frequency > 4
         return bool(has_picture or (self.thumbnail.mean() < 2 and reference.thumbnail.mean() > 16))
+
+
+class Cuts(NamedTuple):
+    """Where one picture or clip may end, and another begin."""
+
+    stated: Container[int] = ()
+    possible: Callable[[int], bool] = lambda _: False
+    """There the reference's own frames tell."""
+
+    def goes_on(self, index: int, frame: Detail, before: Detail) -> bool:
+        return index not in self.stated and (not self.possible(index) or frame.follows(before))
+
+
+ONE_CLIP = Cuts()
 
 
 class Errors(NamedTuple):
@@ -151,16 +173,25 @@ class Track:
 
     def _faults(self, reference: "Track") -> dict[str, list[Fault]]:
         if self.size_fault:
-            return {"integrity": [], "continuity": [self.size_fault]}
+            cut = order_faults(range(len(self.details)), len(reference.details))
+            return {"integrity": self._broken(reference), "continuity": [self.size_fault, *cut]}
         matches = match_frames(reference.thumbnails, self.thumbnails)
         return {"integrity": self._broken(reference), "continuity": order_faults(matches, len(reference.details))}
 
-    def _series(self, reference: "Track") -> dict[str, Series]:
+    def _temporal(self, reference: "Track", cuts: Cuts) -> list[float]:
+        """It is 0 across a cut. Where most frames follow one, they are separate pictures, and have none."""
+        pairs = enumerate(itertools.pairwise(reference.details[: len(self.errors)]), 1)
+        goes_on = [cuts.goes_on(index, frame, before) for index, (before, frame) in pairs]
+        if 2 * sum(goes_on) <= len(goes_on):
+            return []
+        return [errors.temporal_mae if joined else 0 for errors, joined in zip(self.errors[1:], goes_on, strict=True)]
+
+    def _series(self, reference: "Track", cuts: Cuts) -> dict[str, Series]:
         count = len(self.errors)
         series = {
             "mse": Series(values=_short(errors.mse for errors in self.errors)),
             "mae": Series(values=_short(errors.mae for errors in self.errors)),
-            "temporal_mae": Series(values=_short(errors.temporal_mae for errors in self.errors[1:])),
+            "temporal_mae": Series(values=_short(self._temporal(reference, cuts))),
         }
         for name in ("sharpness", "high_frequency"):
             series[name] = Series(
@@ -177,8 +208,8 @@ class Track:
         series |= {name: Series(values=_short(values)) for name, values in optional.items() if len(values) == count}
         return {name: found for name, found in series.items() if found.values}
 
-    def comparison(self, reference: "Track", size: tuple[int, ...], lpips_note: str) -> OutputComparison:
-        series, unmeasured, remarks = self._series(reference), {}, {}
+    def comparison(self, reference: "Track", size: tuple[int, ...], lpips_note: str, cuts: Cuts) -> OutputComparison:
+        series, unmeasured, remarks = self._series(reference, cuts), {}, {}
         if self.errors and "ssim" not in series:
             unmeasured["ssim"] = "it needs frames of 11×11 pixels or more; enlarge them, or set `ssim: null`"
         if lpips_note and "lpips" in series:
@@ -194,11 +225,15 @@ class Track:
             remarks=remarks,
             hints=self._hints(reference),
             clip=Clip(**counts, height=size[0], width=size[1], blank_reference=reference.blank),
+            differs=len(self.errors) != len(reference.details) or any(errors.mse for errors in self.errors),
         )
 
 
 def score_clips(
-    reference: Iterable[Frame], candidates: Sequence[Iterable[Frame]], perceptual: Perceptual | None = None
+    reference: Iterable[Frame],
+    candidates: Sequence[Iterable[Frame]],
+    perceptual: Perceptual | None = None,
+    cuts: Cuts = ONE_CLIP,
 ) -> list[OutputComparison]:
     """Frames are compared by position, up to the shorter clip's end or the first of another size."""
     tracks = [Track() for _ in range(len(candidates) + 1)]
@@ -225,7 +260,8 @@ def score_clips(
                 collect()
         while queue:
             collect()
-    return [track.comparison(tracks[0], size or (0, 0), perceptual.note if perceptual else "") for track in tracks[1:]]
+    note = perceptual.note if perceptual else ""
+    return [track.comparison(tracks[0], size or (0, 0), note, cuts) for track in tracks[1:]]
 
 
 def _inspect(index: int, reference: Frame, frames: Moment, tracks: list[Track], perceptual: Perceptual | None) -> None:
@@ -236,7 +272,7 @@ def _inspect(index: int, reference: Frame, frames: Moment, tracks: list[Track], 
             continue
         if frame.shape != reference.shape:
             detail = f"frame {index} is {frame_size(frame)}, and the reference's {frame_size(reference)}"
-            track.size_fault = Fault(kind="size", frame=index, detail=detail)
+            track.size_fault = Fault(kind="shape", frame=index, detail=detail)
             continue
         comparable.append((frame, track))
         if index < hints.FRAMES:

@@ -41,7 +41,7 @@ def compare_files(
     [comparison] = score_clips(_sound_frames(reference, span), [_sound_frames(candidate, span)], perceptual)
     clip, faults = comparison.clip, comparison.faults["continuity"]
     assert clip
-    if faults and faults[0].kind == "size":
+    if faults and faults[0].kind == "shape":
         raise InputError(f"{candidate}: {faults[0].detail}; export both at one size")
     if clip.count != clip.reference_count:
         lengths = f"has {wording.count(clip.count, 'frame')}, and {reference} has {clip.reference_count}"

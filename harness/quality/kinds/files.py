@@ -1,8 +1,10 @@
 """Files of a type that no other kind claims are compared byte for byte, unless they have a scorer."""
 
+import itertools
 from pathlib import Path
 
 from harness.quality.comparator import Comparator, comparator_types
+from harness.quality.items import Places
 from harness.quality.produced import Produced
 from harness.records.quality import Fault, OutputComparison
 
@@ -20,6 +22,20 @@ class Files(Comparator):
 
     def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
         faults, scored = [], any(scorer.output_of(reference) == name for scorer in self.options.scorers)
-        if candidate.outputs.files[name] != reference.outputs.files[name]:  # blobs are named for their content
+        pairs = itertools.zip_longest(reference.outputs.files[name], candidate.outputs.files[name])
+        places = Places(reference.outputs, f"file {name}")
+        differing = places.in_order(i for i, (a, b) in enumerate(pairs) if a != b)  # blobs are named for their content
+        if differing:
             faults.append(Fault(kind="differs", detail="differs"))
-        return OutputComparison(kind=self.kind, name=name, faults={} if scored and faults else {"file": faults})
+        return OutputComparison(
+            kind=self.kind,
+            name=name,
+            faults={} if scored and faults else {"file": faults},
+            first=places[differing[0]] if differing else None,
+            differs=bool(differing),
+            vacuous="" if any(path.stat().st_size for path in _paths(reference, name)) else "empty",
+        )
+
+
+def _paths(produced: Produced, name: str) -> list[Path]:
+    return [produced.blobs / blob for blob in produced.outputs.files[name]]

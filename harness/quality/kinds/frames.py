@@ -74,12 +74,15 @@ class Frames(Comparator):
     def compare_all(self, name: str, reference: Produced, candidates: Sequence[Produced]) -> list[OutputComparison]:
         """The reference's frames are read and analysed once for a whole batch."""
         self._require_extra()
-        from harness.quality.frames.clips import score_clips
+        from harness.quality.frames.clips import Cuts, score_clips
 
+        starts = set(itertools.accumulate((array.shape[0] for array in reference.outputs.frames), initial=0))
+        first_of_files = max(starts)
+        cuts = Cuts(set(reference.outputs.cuts), lambda index: index in starts or index > first_of_files)
         comparisons = []
         for start in range(0, len(candidates), BATCH):
             clips = [frames_of(candidate) for candidate in candidates[start : start + BATCH]]
-            comparisons += score_clips(frames_of(reference), clips, self._perceptual)
+            comparisons += score_clips(frames_of(reference), clips, self._perceptual, cuts)
         return [
             _with_marks(found, reference, candidate) for found, candidate in zip(comparisons, candidates, strict=True)
         ]

@@ -4,15 +4,19 @@ import bisect
 import itertools
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from harness.quality.comparator import Comparator
+from harness.quality.kinds.tokens import first_item
 from harness.quality.produced import Produced
-from harness.records.outputs import Outputs, Reply
-from harness.records.quality import Divergence, Excerpt, OutputComparison, Series
+from harness.records.outputs import Outputs, Reply, Rounding
+from harness.records.quality import Divergence, Excerpt, Item, OutputComparison, Series
 from harness.stats.intervals import percentile
+from harness.worker.outputs.precision import last_place
 
 SHOWN = 512
+SMALL_BFLOAT16_STEP, USUAL_LOGIT = 1 / 32, 20
 NO_PROBABILITIES = "both servers must give log-probabilities"
 
 
@@ -40,12 +44,37 @@ def _course(expected: Reply, got: Reply) -> Course:
 
 
 def divergence(reference: dict[str, float], candidate: dict[str, float]) -> float:
-    """Over the tokens that both name, and the rest as one. That is a lower bound on the whole KL divergence."""
+    """A lower bound on the whole KL divergence, from the likeliest tokens and the rest as one.
+
+    A token that the candidate does not list is at most as likely as the last that it does.
+    """
+    least = min(candidate.values())
     pairs = [
-        (math.exp(min(p, 0)), math.exp(min(candidate[name], 0))) for name, p in reference.items() if name in candidate
+        (math.exp(min(p, 0)), math.exp(min(candidate.get(name, min(p, least)), 0))) for name, p in reference.items()
     ]
     pairs.append((1 - sum(p for p, _ in pairs), 1 - sum(q for _, q in pairs)))
     return max(sum(p * math.log(p / max(q, 1e-6)) for p, q in pairs if p > 1e-6), 0)
+
+
+def _rounding(replies: Sequence[Reply]) -> Rounding:
+    """A server does not name its type. But the gaps between bfloat16 logits are whole steps, and others are not.
+
+    Any other server is taken to have float16 somewhere, as most have in their cache.
+    """
+    tops = [sorted(likeliest.values())[-2:] for reply in replies for likeliest in reply.likeliest]
+    steps = [(top[1] - top[0]) / SMALL_BFLOAT16_STEP for top in tops if len(top) == 2 and math.isfinite(top[0])]
+    is_whole = [abs(step - round(step)) < 0.02 for step in steps]
+    dtype = "bfloat16" if is_whole and fmean(is_whole) > 0.5 else "float16"
+    return Rounding(dtype=dtype, step=last_place(dtype, USUAL_LOGIT))
+
+
+def _gap(course: Course) -> float:
+    """Where they part: how far the reference's log-probability of the candidate's token lay under its highest."""
+    at = course.shared
+    if at >= min(len(course.expected.likeliest), len(course.got.pieces)) or not course.expected.likeliest[at]:
+        return math.inf
+    likeliest = course.expected.likeliest[at]
+    return max(likeliest.values()) - likeliest.get(course.got.pieces[at], -math.inf)
 
 
 def _divergences(course: Course) -> list[float]:
@@ -96,9 +125,17 @@ def compare_replies(name: str, reference: Outputs, candidate: Outputs) -> Output
         each = list(itertools.chain(*by_reply))
         series["kl"] = Series(values=list(map(sum, by_reply)), reference=list(map(len, by_reply)))
         series |= {"kl_p99": Series(values=[percentile(each, 0.99)]), "kl_max": Series(values=[max(each)])}
-    unmeasured = {} if by_reply else {"kl": NO_PROBABILITIES}
+    excerpt = _excerpt(courses)
     return OutputComparison(
-        kind=Replies.kind, name=name, series=series, unmeasured=unmeasured, excerpt=_excerpt(courses)
+        kind=Replies.kind,
+        name=name,
+        series=series,
+        unmeasured={} if by_reply else {"kl": NO_PROBABILITIES},
+        excerpt=excerpt,
+        first=first_item(excerpt, Item(unit="prompt", number=excerpt.step)),
+        rounding=_rounding(list(expected.values())) if by_reply else None,
+        gaps=[(number, _gap(course)) for number, course in enumerate(courses) if by_reply and course.parted],
+        differs=any(course.parted for course in courses),
     )
 
 

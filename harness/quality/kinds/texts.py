@@ -1,101 +1,131 @@
 """Transcripts and answers, from `probe.text`. Words are what lies between spaces: case and punctuation count."""
 
 import itertools
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.quality.comparator import Comparator, Stretch
+from harness.quality.items import Places, around_the_difference, distinct_share
+from harness.quality.kinds.labels import OTHER_TRUTHS
 from harness.quality.produced import Produced
-from harness.records.outputs import Text
+from harness.records.outputs import Outputs, Text
 from harness.records.quality import Fault, OutputComparison, Passage, Replay, Series
 
 PASSAGES, STRETCHES, STRETCH_WORDS, TRUTH_WORDS = 12, 60, 24, 200
-OTHER_TRUTHS = "Its truths for {} are not the baseline's, which both were scored against. Check that the inputs match."
-LONG_TEXT = 4
-"""Two texts of this many words, all equal, came from the same input."""
+UNSPACED = re.compile(
+    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
+)
+"""Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese."""
+LONGEST_WORD = 20
 
 
-def _aligned(expected: str, got: str) -> Any:
+def has_no_spaces(text: str) -> bool:
+    """It is in a script that uses none, or is one run that is longer than a word."""
+    words = text.split()
+    return 2 * len(UNSPACED.findall(text)) > len("".join(words)) or (len(words) == 1 and len(words[0]) > LONGEST_WORD)
+
+
+class Pair(NamedTuple):
+    """As words or, for text without spaces, as characters."""
+
+    expected: list[str]
+    got: list[str]
+    truth: list[str]
+    """Where a text has none, the reference's stands in."""
+    by_characters: bool
+
+
+def _pair(expected: Text, got: Text) -> Pair:
+    truth = expected.text if expected.truth is None else expected.truth
+    by_characters = has_no_spaces(truth)
+    units = [
+        list("".join(text.split())) if by_characters else text.split() for text in (expected.text, got.text, truth)
+    ]
+    return Pair(units[0], units[1], units[2], by_characters)
+
+
+def _aligned(expected: list[str], got: list[str]) -> Any:
     import jiwer  # slow to import
 
-    return jiwer.process_words(" ".join(expected.split()), " ".join(got.split()))
+    return jiwer.process_words(" ".join(expected), " ".join(got))
 
 
-def word_errors(expected: str, got: str) -> int:
+def _errors(expected: list[str], got: list[str]) -> float:
     if expected == got:
         return 0
     counts = _aligned(expected, got)
     return int(counts.substitutions + counts.deletions + counts.insertions)
 
 
-def _lengths(texts: Sequence[str]) -> list[float]:
+def _lengths(texts: Sequence[list[str]]) -> list[float]:
     """Where all should be empty, as for silence, each text counts as one word."""
-    lengths: list[float] = [len(text.split()) for text in texts]
-    return lengths if any(lengths) else [1] * len(texts)
+    return [len(text) for text in texts] if any(texts) else [1] * len(texts)
 
 
-def _shortened(words: Sequence[str], most: int = STRETCH_WORDS) -> str:
-    return " ".join(words if len(words) <= most else [*words[: most // 2], "…", *words[-most // 2 :]])[: 40 * most]
+def _passage(index: int, pair: Pair, has_truth: bool) -> Passage:
+    def shortened(units: Sequence[str], most: int = STRETCH_WORDS) -> str:
+        kept = units if len(units) <= most else [*units[: most // 2], "…", *units[-most // 2 :]]
+        return ("" if pair.by_characters else " ").join(kept)[: 40 * most]
 
-
-def _passage(index: int, expected: Text, got: Text) -> Passage:
-    before, after, stretches = expected.text.split(), got.text.split(), []
-    chunks = _aligned(expected.text, got.text).alignments[0][:STRETCHES]
+    stretches, chunks = [], _aligned(pair.expected, pair.got).alignments[0][:STRETCHES]
     for _, alike in itertools.groupby(chunks, lambda chunk: chunk.type == "equal"):
         run = list(alike)
-        spans = before[run[0].ref_start_idx : run[-1].ref_end_idx], after[run[0].hyp_start_idx : run[-1].hyp_end_idx]
-        stretches.append((_shortened(spans[0]), _shortened(spans[1])))
-    truth = None if expected.truth is None else _shortened(expected.truth.split(), TRUTH_WORDS)
-    return Passage(index=index, stretches=stretches, truth=truth)
+        before = pair.expected[run[0].ref_start_idx : run[-1].ref_end_idx]
+        stretches.append((shortened(before), shortened(pair.got[run[0].hyp_start_idx : run[-1].hyp_end_idx])))
+    return Passage(index=index, stretches=stretches, truth=shortened(pair.truth, TRUTH_WORDS) if has_truth else None)
 
 
-def _distinct(reference: Sequence[Text], candidate: Sequence[Text]) -> list[int]:
-    first: dict[object, int] = {}
-    for index, (expected, got) in enumerate(zip(reference, candidate, strict=True)):
-        is_long = len(expected.text.split()) >= LONG_TEXT
-        first.setdefault((expected.text, expected.truth, got.text) if is_long else index, index)
-    return list(first.values())
+def _series(pairs: Sequence[Pair], distinct: float, *, has_truths: bool) -> dict[str, Series]:
+    name = "character_errors" if _mostly_characters(pairs) else "word_errors"
+    errors = [_errors(pair.expected, pair.got) for pair in pairs]
+    changed = Series(values=errors, reference=_lengths([pair.expected for pair in pairs]), distinct=distinct)
+    if not has_truths:
+        return {name: changed}
+    against_truth = Series(
+        values=[_errors(pair.truth, pair.got) for pair in pairs],
+        baseline=[_errors(pair.truth, pair.expected) for pair in pairs],
+        reference=_lengths([pair.truth for pair in pairs]),
+        distinct=distinct,
+    )
+    return {name: against_truth, "changed_words": changed}
 
 
-def compare_texts(name: str, reference: Sequence[Text], candidate: Sequence[Text], *, truths: bool) -> OutputComparison:
-    """The truths are the reference's: a candidate cannot bring its own."""
+def _mostly_characters(pairs: Sequence[Pair]) -> bool:
+    return 2 * sum(len(pair.truth) for pair in pairs if pair.by_characters) > sum(len(pair.truth) for pair in pairs)
+
+
+def compare_texts(
+    name: str, reference: Sequence[Text], candidate: Sequence[Text], *, truths: bool, outputs: Outputs | None = None
+) -> OutputComparison:
+    """The truths are the reference's: a candidate cannot bring its own. `outputs` are all of the reference's."""
     if len(reference) != len(candidate):
         fault = Fault(kind="size", detail=f"was given {len(candidate)} times, and the reference's {len(reference)}")
         return OutputComparison(kind=Texts.kind, name=name, faults={"wer": [fault]})
-    indexes = _distinct(reference, candidate)
-    pairs = [(reference[index], candidate[index]) for index in indexes]
-    errors = [word_errors(expected.text, got.text) for expected, got in pairs]
-    changed = Series(values=[*errors], reference=_lengths([expected.text for expected, _ in pairs]))
-    series, tolerances = {"word_errors": changed}, {"wer": 0.0}
-    if truths and any(expected.truth is not None for expected in reference):
-        series, tolerances = {"word_errors": _against_truth(pairs), "changed_words": changed}, {"changed_words": 0.0}
-    worst = sorted(zip(errors, indexes, strict=True), key=lambda pair: -pair[0])[:PASSAGES]
-    shown = sorted(index for count, index in worst if count) or indexes[:1]
-    repeats = len(reference) - len(indexes)
+    both, outputs = list(zip(reference, candidate, strict=True)), outputs or Outputs()
+    pairs, places = [_pair(*texts) for texts in both], Places(outputs, f"text {name}")
+    has_truths = truths and any(expected.truth is not None for expected in reference)
+    units = [[*pair.expected, (got.text, expected.truth)] for pair, (expected, got) in zip(pairs, both, strict=True)]
+    series = _series(pairs, distinct_share(outputs, units), has_truths=has_truths)
+    changed = list(series.values())[-1].values
+    differing = places.in_order(index for index, (expected, got) in enumerate(both) if expected.text != got.text)
+    if respaced := sum(not changed[index] for index in differing):
+        series["respaced"] = Series(values=[respaced], reference=[len(both)])
+    first = None
+    for index in differing[:1]:
+        first = places[index].model_copy(update=around_the_difference(reference[index].text, candidate[index].text))
+    shown = sorted(sorted((i for i in differing if changed[i]), key=lambda i: -changed[i])[:PASSAGES]) or [0]
+    other_truths = truths and any(expected.truth not in (None, got.truth) for expected, got in both)
     return OutputComparison(
         kind=Texts.kind,
         name=name,
         series=series,
-        tolerances=tolerances,
-        remarks={"wer": f"{repeats:,} of the texts repeat earlier ones, and count once"} if repeats else {},
-        hints=[OTHER_TRUTHS.format(name)] if truths and _truths_differ(pairs) else [],
-        passages=[_passage(index, reference[index], candidate[index]) for index in shown],
+        tolerances=dict.fromkeys(["changed_words", "respaced"] if has_truths else ["wer", "cer", "respaced"], 0.0),
+        hints=[OTHER_TRUTHS.format(name)] if other_truths else [],
+        passages=[_passage(index, pairs[index], reference[index].truth is not None) for index in shown if pairs],
+        first=first,
+        differs=bool(differing),
     )
-
-
-def _truths_differ(pairs: Sequence[tuple[Text, Text]]) -> bool:
-    return any(expected.truth not in (None, got.truth) for expected, got in pairs)
-
-
-def _against_truth(pairs: Sequence[tuple[Text, Text]]) -> Series:
-    """Where a text has no truth, the reference's stands in."""
-    errors, baseline, truths = [], [], []
-    for expected, got in pairs:
-        truth = expected.text if expected.truth is None else expected.truth
-        errors.append(word_errors(truth, got.text))
-        baseline.append(word_errors(truth, expected.text))
-        truths.append(truth)
-    return Series(values=[*errors], baseline=[*baseline], reference=_lengths(truths))
 
 
 class Texts(Comparator):
@@ -105,12 +135,14 @@ class Texts(Comparator):
         return [name for name, texts in produced.outputs.texts.items() if texts]
 
     def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
-        texts = reference.outputs.texts[name]
-        if not any(text.text.split() or text.truth is not None for text in (*texts, *candidate.outputs.texts[name])):
-            return OutputComparison(
-                kind=self.kind, name=name, unmeasured={"wer": "it has no words"}, tolerances={"wer": 0}
-            )
-        return compare_texts(name, texts, candidate.outputs.texts[name], truths=True)
+        expected, got = reference.outputs.texts[name], candidate.outputs.texts[name]
+        found = compare_texts(name, expected, got, truths=True, outputs=reference.outputs)
+        says_nothing = [not any(text.text.strip() for text in side) for side in (expected, got)]
+        if says_nothing[0] and not found.differs and any(text.truth != "" for text in expected):
+            return found.model_copy(update={"vacuous": "empty"})
+        if says_nothing == [False, True] and any(text.truth != "" for text in expected):
+            return found.model_copy(update={"faults": {"integrity": [Fault(kind="blank", detail="is always empty")]}})
+        return found
 
     def replay(self, produced: Produced, fresh: Stretch, again: Stretch) -> Replay:
         compared = 0

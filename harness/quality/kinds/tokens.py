@@ -1,13 +1,16 @@
 """Greedy agreement, free-running and with the reference's tokens forced, and KL divergence."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
 from harness.quality.comparator import Comparator, Stretch
+from harness.quality.items import Places, around_the_difference, unlike_share
 from harness.quality.produced import Produced
 from harness.records.outputs import Outputs, Token
-from harness.records.quality import Divergence, Excerpt, Fault, Miss, OutputComparison, Replay, Series
+from harness.records.quality import Divergence, Excerpt, Fault, Item, Miss, OutputComparison, Replay, Series
 from harness.stats.intervals import percentile
 
 Place = tuple[int, int, int]
@@ -16,8 +19,6 @@ Placed = dict[Place, int]
 Sequences = dict[tuple[int, int], list[int]]
 """By step and place in the batch."""
 SHOWN, MISSES = 512, 20
-LONG_SEQUENCE = 4
-"""Two sequences of this many tokens, all equal, came from the same prompt."""
 MANY_LOGITS = 100_000
 """The reference stores no more."""
 
@@ -55,19 +56,20 @@ def sequences(tokens: Sequence[Token]) -> Sequences:
     return found
 
 
-def _distinct(reference: Sequences, *others: Sequences) -> Sequences:
-    """A sequence that went just as an earlier one did, on all sides, is no more evidence."""
-    first: dict[object, tuple[int, int]] = {}
+def _distinct(outputs: Outputs, reference: Sequences, *others: Sequences) -> float:
+    """Where inputs are known, a batch may still hold one of them many times."""
+    steps = defaultdict(list)
     for key, ids in reference.items():
-        course = tuple(tuple(side.get(key, ())) for side in (reference, *others))
-        first.setdefault(course if len(ids) >= LONG_SEQUENCE else key, key)
-    return {key: reference[key] for key in first.values()}
+        course = itertools.zip_longest(ids, *(side.get(key, ()) for side in others))
+        steps[key[0] if outputs.inputs else 0].append(list(course))
+    within = fmean(map(unlike_share, steps.values())) if steps else 1
+    return within * (1 - outputs.repeated_inputs / max(len(outputs.inputs), 1))
 
 
-def _agreeing(expected: Sequences, got: Sequences) -> Series:
+def _agreeing(expected: Sequences, got: Sequences, distinct: float) -> Series:
     """For each sequence, how many of the reference's tokens the candidate chose too. One that is missing disagrees."""
     agreeing = [sum(map(int.__eq__, ids, got.get(key, []))) for key, ids in expected.items()]
-    return Series(values=[*agreeing], reference=list(map(len, expected.values())))
+    return Series(values=[*agreeing], reference=list(map(len, expected.values())), distinct=distinct)
 
 
 def _why_no_kl(reference: Outputs, forced: Outputs, tokens: int) -> str:
@@ -81,7 +83,7 @@ def _why_no_kl(reference: Outputs, forced: Outputs, tokens: int) -> str:
     return ""
 
 
-def _divergences(expected: Sequences, forced: Outputs) -> dict[str, Series]:
+def _divergences(expected: Sequences, forced: Outputs, distinct: float) -> dict[str, Series]:
     by_sequence = defaultdict(list)
     for step, _, sequence, kl, _ in forced.divergences:
         if (step, sequence) in expected:
@@ -89,27 +91,24 @@ def _divergences(expected: Sequences, forced: Outputs) -> dict[str, Series]:
     if not (each := [kl for values in by_sequence.values() for kl in values]):
         return {}
     each = [kl if math.isfinite(kl) else math.inf for kl in each]
-    tail = percentile(each, 0.99)
+    tail, sums = percentile(each, 0.99), by_sequence.values()
     return {
-        "kl": Series(values=list(map(sum, by_sequence.values())), reference=list(map(len, by_sequence.values()))),
+        "kl": Series(values=[*map(sum, sums)], reference=[*map(len, sums)], distinct=distinct),
         "kl_p99": Series(values=[tail if math.isfinite(tail) else math.inf]),
         "kl_max": Series(values=[max(each)]),
     }
 
 
-def _misses(expected: Sequences, forced: Outputs, pieces: dict[int, str]) -> dict[str, object]:
-    got, misses = sequences(forced.tokens), []
+def _misses(expected: Sequences, forced: Outputs, pieces: dict[int, str]) -> list[tuple[int, Miss]]:
+    """Each with the number of its sequence."""
+    got, misses, numbers = sequences(forced.tokens), [], {key: number for number, key in enumerate(expected)}
     for step, position, sequence, _, gap in forced.divergences:
         ids, chosen = expected.get((step, sequence), []), got[step, sequence]
         if position < min(len(ids), len(chosen)) and ids[position] != chosen[position]:
             texts = [_piece(pieces, token) for token in (*ids[max(position - 8, 0) : position + 1], chosen[position])]
             facts = {"after": "".join(texts[:-2]), "expected": texts[-2], "got": texts[-1]}
-            misses.append(Miss(step=step, position=position, gap=gap, **facts))
-    return {
-        "misses": sorted(misses, key=lambda miss: -miss.gap)[:MISSES],
-        "miss_count": len(misses),
-        "near_ties": sum(miss.is_near_tie for miss in misses),
-    }
+            misses.append((numbers[step, sequence], Miss(step=step, position=position, gap=gap, **facts)))
+    return misses
 
 
 def _piece(pieces: dict[int, str], token: int) -> str:
@@ -144,33 +143,38 @@ class Tokens(Comparator):
         pieces = reference.outputs.pieces | candidate.outputs.pieces
         excerpt, forced = _excerpt(first, expected, free, pieces), candidate.forced
         own, fed = sequences(candidate.outputs.tokens), sequences(forced.tokens if forced else [])
-        distinct = _distinct(every := sequences(reference.outputs.tokens), own, fed)
-        series, remarks, faults = {"free_agreeing": _agreeing(distinct, own)}, {}, {}
-        if repeats := len(every) - len(distinct):
-            remark = f"{repeats:,} of the sequences repeat earlier ones, and count once"
-            remarks = dict.fromkeys(("token_agreement", "free_agreement", "kl"), remark)
+        every = sequences(reference.outputs.tokens)
+        distinct = _distinct(reference.outputs, every, own, fed)
+        found = OutputComparison(
+            kind=self.kind,
+            series={"free_agreeing": _agreeing(every, own, distinct)},
+            excerpt=excerpt,
+            first=first_item(excerpt, Places(reference.outputs).of_step(excerpt.step)),
+            differs=bool(wrong),
+        )
         if not forced:
             unmeasured = dict.fromkeys(("token_agreement", "kl"), candidate.why_not_forced)
-            return OutputComparison(
-                kind=self.kind, series=series, unmeasured=unmeasured, remarks=remarks, excerpt=excerpt
-            )
-        series["forced_agreeing"] = _agreeing(distinct, fed)
+            return found.model_copy(update={"unmeasured": unmeasured})
+        found.series["forced_agreeing"] = _agreeing(every, fed, distinct)
         # Forcing shows only where a token follows the forced one.
         following = {(step, sequence, position + 1) for step, sequence, position in wrong}
         if fed == own and following & set(wrong):
-            remarks["token_agreement"] = (
+            found.remarks["token_agreement"] = found.remarks["kl"] = (
                 "forcing changed nothing, so check that the workload feeds back what probe.token returns"
             )
-        without_kl = _why_no_kl(reference.outputs, forced, len(expected))
-        if not without_kl:
-            series |= _divergences(distinct, forced)
-            excerpt = excerpt.model_copy(update=_misses(distinct, forced, pieces | forced.pieces))
         if any(math.isnan(kl) for *_, kl, _ in forced.divergences):
-            faults["integrity"] = [Fault(kind="nan", detail="its logits have a NaN")]
-        unmeasured = {"kl": without_kl} if without_kl else {}
-        return OutputComparison(
-            kind=self.kind, series=series, faults=faults, unmeasured=unmeasured, remarks=remarks, excerpt=excerpt
-        )
+            found.faults["integrity"] = [Fault(kind="nan", detail="its logits have a NaN")]
+        if without_kl := _why_no_kl(reference.outputs, forced, len(expected)):
+            return found.model_copy(update={"unmeasured": {"kl": without_kl}})
+        misses = _misses(every, forced, pieces | forced.pieces)
+        widest = sorted((miss for _, miss in misses), key=lambda miss: -miss.gap)[:MISSES]
+        update = {
+            "series": found.series | _divergences(every, forced, distinct),
+            "excerpt": excerpt.model_copy(update={"misses": widest, "miss_count": len(misses)}),
+            "gaps": [(number, miss.gap) for number, miss in misses],
+            "rounding": reference.outputs.rounding,
+        }
+        return found.model_copy(update=update)
 
     def replay(self, produced: Produced, fresh: Stretch, again: Stretch) -> Replay:
         pairs = list(zip(_within(produced, fresh), _within(produced, again), strict=False))
@@ -178,6 +182,13 @@ class Tokens(Comparator):
             if first.ids != second.ids:
                 return Replay(compared=len(pairs), mismatch=f"token {index} after it differs from a fresh start's")
         return Replay(compared=len(pairs))
+
+
+def first_item(excerpt: Excerpt, item: Item) -> Item | None:
+    if not (first := excerpt.first_difference):
+        return None
+    texts = around_the_difference("".join(excerpt.reference_text), "".join(excerpt.text))
+    return item.model_copy(update={"at": [first.position], **texts})
 
 
 def _within(produced: Produced, stretch: Stretch) -> list[Token]:

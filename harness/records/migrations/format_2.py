@@ -1,5 +1,7 @@
 """From format 2 to format 3. Format 2 is frozen, so its names are spelt out here, with the words of its findings."""
 
+import itertools
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +24,7 @@ SENTENCES = {
     "gain-only-on-repeats": "Of its {steps:,} steps, {repeats:,} gave the same output as an earlier one, so a cache of "
     "results would pass for a gain.",
     "reads-prepared-files": "its steps read files made beforehand, which may be a cache of results",
+    "unlimited-output": "The output {output} differs from the reference's, and no limit applies to it.",
     "short-warmup": "The first measured steps took {ratio:.2f} times as long as the last.",
 }
 """For the kinds of finding that are gone."""
@@ -35,10 +38,25 @@ def upgrade(relative: str, document: Json, verdict: Callable[[], Json]) -> Json:
             return _run(document)
         case "outputs" if end := document.pop("timed_end", None):
             return document | {"loop_end": end}
+        case "quality":
+            return document | {"outputs": list(map(_comparison, document.get("outputs", [])))}
         case "verdict.json":
             decision: Json = _with_todays_findings(document)
             return decision
     return document
+
+
+def _comparison(output: Json) -> Json:
+    """Only the series tell whether it differed. Calls that gave 8 or more scores, all equal, were taken for repeats."""
+    series = output.get("series", {})
+    if errors := series.get("changed_words") or series.get("word_errors") or series.get("error"):
+        output["differs"] = any(errors["values"])
+    if (score := series.get("score")) and score["values"]:
+        ends = itertools.accumulate(score.get("sizes", []), initial=0)
+        pairs = list(itertools.zip_longest(score["values"], score.get("reference", [])))
+        calls = Counter(tuple(pairs[start:end]) for start, end in itertools.pairwise(ends) if end - start >= 8)
+        score["distinct"] = 1 - sum((count - 1) * len(call) for call, count in calls.items()) / len(pairs)
+    return output
 
 
 def _retire(document: Json, keys: tuple[str, ...]) -> Json:

@@ -26,8 +26,7 @@ from harness.worker.job import Job
 
 CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "NUMBA_CACHE_DIR")
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-
-
+STORES_OUTPUTS = ("check", "forced", "control")
 ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
 """So that a workload written for several ranks runs unchanged as one."""
 WORKER = Path(__file__).parents[2] / "worker" / "main.py"
@@ -89,7 +88,7 @@ class Launcher:
         }
 
     def _pins(self, key: RunKey) -> dict[str, str]:
-        if key.purpose not in ("check", "forced"):
+        if key.purpose not in STORES_OUTPUTS:
             return {}
         if key.variant != BASELINE:
             return dict.fromkeys(self.plan.variant(key.variant).pins, "load")
@@ -105,6 +104,8 @@ class Launcher:
         keywords: dict[str, Any] = plan.keywords(variant, case)
         if study.capacity and key.purpose == "capacity":
             keywords[study.capacity.setting] = key.size
+        elif key.purpose == "control":
+            keywords |= plan.control
         if plan.endpoints:
             keywords = serving.keywords_of(plan, key, keywords, scratch, self._result_id)
         elif command := plan.command_of(key.variant):
@@ -140,8 +141,8 @@ class Launcher:
                 ranks=variant.ranks,
                 scratch=str(scratch),
                 progress_s=min(study.timeout_s / 20, 1),
-                check=key.purpose in ("check", "forced"),
-                blobs=str(self.blobs if key.purpose == "check" or keep_files else scratch / "blobs"),
+                check=key.purpose in STORES_OUTPUTS,
+                blobs=str(self.blobs if key.purpose in ("check", "control") or keep_files else scratch / "blobs"),
                 pin_folder=str(self.work / "pins" / slug(key.case)),
                 pins=self._pins(key),
                 child_memory=workload.command is not None or bool(plan.endpoints),

@@ -17,6 +17,7 @@ def _by_name(outputs: Outputs) -> dict[str, object]:
     named: dict[str, object] = {"frames": outputs.frames or sampled.frames, "tokens": outputs.tokens}
     named |= {f"the tensor {name}": value for name, value in (outputs.tensors or sampled.tensors).items()}
     named |= {f"the text {name}": value for name, value in outputs.texts.items()}
+    named |= {f"the labels {name}": value for name, value in outputs.labels.items()}
     named |= {f"the file {name}": value for name, value in sampled.files.items()}
     return {name: value for name, value in named.items() if value}
 
@@ -86,7 +87,7 @@ def first_to_fail(
     silent = [rank for rank, report in enumerate(reports) if not report and codes.get(rank) != -signal.SIGTERM]
     if silent and (codes or code == 0):
         return silent[0], codes.get(silent[0], 0)
-    failed = [(report.ended, rank) for rank, report in enumerate(reports) if report and not report.run.ok]
+    failed = [(report.failed_at, rank) for rank, report in enumerate(reports) if report and not report.run.ok]
     if not failed:
         return None, code
     _, earliest_rank = min(failed)

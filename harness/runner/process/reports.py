@@ -24,7 +24,7 @@ class Report(Record):
     run: Run
     outputs: Outputs = Outputs()
     span: tuple[float, float] = (0, 0)
-    ended: float = 0
+    failed_at: float = 0
     capture: Capture = Capture()
     child_killed: bool = False
 

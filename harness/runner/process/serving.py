@@ -29,7 +29,7 @@ def _url(plan: Plan, variant: Variant) -> str:
 
 def keywords_of(plan: Plan, key: RunKey, settings: Settings, scratch: Path, result: str) -> dict[str, Any]:
     study, endpoint, command = plan.study, plan.endpoints[key.variant], plan.workload.command
-    purpose = "floor" if key.purpose == "check" and key.round else key.purpose
+    purpose = "floor" if key.purpose == "check" and key.round else key.purpose.replace("control", "check")
     salt = ""
     if urls := [_url(plan, variant) for variant in plan.variants if plan.endpoints[variant.name].url]:
         # Such a server outlives our runs. Variants that share one cannot have the same prompts in a round.
@@ -40,6 +40,7 @@ def keywords_of(plan: Plan, key: RunKey, settings: Settings, scratch: Path, resu
         **study.load.model_dump(),
         "points": [] if command else study.load.points,
         "checked": study.check_steps or CHECKED_PROMPTS,
+        "answers": key.purpose == "check" and not key.round,
         "model": study.model,
         "round": key.round,
         "salt": salt,
@@ -110,4 +111,5 @@ def with_served(
     if benchmarks and not any(benchmark.counts["completed"] for benchmark in benchmarks):
         update |= {"outcome": "crashed", "error": f"every request failed ({benchmarks[0].requests[0].error})"}
     replies = {} if load["salt"] and run.purpose == "timed" else served["replies"]
-    return run.model_copy(update=update), outputs.model_copy(update={"replies": Outputs(replies=replies).replies})
+    said = Outputs(replies=replies, answers=served["answers"])
+    return run.model_copy(update=update), outputs.model_copy(update={"replies": said.replies, "answers": said.answers})

@@ -29,11 +29,12 @@ def outlook(result: Result, limits: Limits) -> Outlook:
     rounds = Rounds(state)
     changes = list(changes_of_mode(state))
     searches = list(singles.searches(state))
-    actions = [*singles.checks(state), *scoring, *changes, *searches, *singles.kernel_runs(state)]
+    follow_ups = list(singles.follow_ups(state))
+    actions = [*singles.checks(state), *scoring, *follow_ups, *changes, *searches, *singles.kernel_runs(state)]
     actions += rounds.remaining()
     if not actions and (confirmation := next_confirmation(state)):  # last, so that all winners share the baseline's
         actions.append(confirmation)
-    if scoring or changes or searches or rounds.cut_short:
+    if scoring or follow_ups or changes or searches or rounds.cut_short:
         return Outlook(actions, [])
     if not state.manifest.stops_early:
         verdicts = [] if state.manifest.latest_round else state.verdicts.values()

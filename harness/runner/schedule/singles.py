@@ -1,11 +1,16 @@
 """The runs that are no part of a round."""
 
+import math
 from collections.abc import Iterator, Sequence
 
+from harness.analysis.quality.checks import Check
 from harness.records.manifest import BASELINE
 from harness.records.run import Run, RunKey
 from harness.runner.schedule.actions import Single
 from harness.runner.schedule.state import State
+
+ITS_OWN_FAULTS = ("integrity", "inputs", "fingerprint", "presentation", "ranks", "reset")
+"""A second run of the baseline has no bearing on these."""
 
 
 def checks(state: State) -> Iterator[Single]:
@@ -18,18 +23,40 @@ def checks(state: State) -> Iterator[Single]:
                 continue
             if not case.smoke or all(run.ok for run in runs[BASELINE]):
                 yield Single(RunKey(variant=name, case=case.name, group=state.check_name, purpose="check"))
-        if not case.smoke and _needs_noise_floor(state, runs):
-            yield Single(RunKey(variant=BASELINE, case=case.name, group=state.check_name, purpose="check", round=1))
 
 
-def _needs_noise_floor(state: State, runs: dict[str, list[Run]]) -> bool:
-    """A candidate that gave the baseline's very outputs has shown that the baseline repeats."""
-    digests = {run.outputs_digest for name in state.candidates for run in runs[name] if run.ok}
-    if state.manifest.rounds < 2 or len(runs[BASELINE]) != 1 or not runs[BASELINE][0].ok:
+def follow_ups(state: State) -> Iterator[Single]:
+    """More runs of the baseline, once the outputs are scored, and only where they could change a status."""
+    for case in state.cases if state.manifest.checked else ():
+        first = [run for run in state.result.every_run(BASELINE, "check") if run.case == case]
+        checks = [check for verdict in state.verdicts.values() for check in verdict.checks if check.case == case]
+        if not first or not first[0].ok:
+            continue
+        if _needs_control(state, first[0], checks):
+            yield Single(RunKey(variant=BASELINE, case=case, group=state.check_name, purpose="control"))
+        elif len(first) == 1 and _needs_noise_floor(state, first[0], checks):
+            yield Single(RunKey(variant=BASELINE, case=case, group=state.check_name, purpose="check", round=1))
+
+
+def _needs_control(state: State, baseline: Run, checks: list[Check]) -> bool:
+    """In a wider type it takes up to twice the memory."""
+    control = state.manifest.control
+    made = any(q.control == control and q.case == baseline.case for q in state.result.quality_of(BASELINE))
+    fits = 2 * baseline.peak_rss_bytes < state.limits.free_bytes or state.limits.insist_on_control
+    moved = any(check.by_default and check.worst not in (0, math.inf) for check in checks)
+    return bool(control) and not made and fits and moved
+
+
+def _needs_noise_floor(state: State, baseline: Run, checks: list[Check]) -> bool:
+    """A candidate may fail only because the baseline does not repeat. One with its very outputs shows that it does."""
+    manifest = state.manifest
+    if manifest.rounds < 2 or manifest.servers == "running":
         return False
-    if state.manifest.servers:  # its floor is of batching, and takes a second process
-        return bool(digests) and state.manifest.servers == "started"
-    return bool(digests) and runs[BASELINE][0].outputs_digest not in digests
+    if manifest.servers:  # its floor is of batching, and can settle a check too
+        return any(check.state in ("fail", "missing") and check.bounds for check in checks if check.metric != "score")
+    runs = [run for name in state.candidates for run in state.checks_of(name) if run.ok and run.case == baseline.case]
+    failed = any(check.state == "fail" and check.metric not in ITS_OWN_FAULTS for check in checks)
+    return failed and baseline.outputs_digest not in {run.outputs_digest for run in runs}
 
 
 def next_size(search: Sequence[Run], cases: int, start: int, most: int) -> int | None:

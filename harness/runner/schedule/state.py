@@ -12,6 +12,8 @@ from harness.records.manifest import BASELINE, INTERLEAVED, Measured
 from harness.records.result import Result
 from harness.records.run import Run
 
+NEVER_FATAL = ("forced", "control", "kernels")
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -22,6 +24,8 @@ class Limits:
     """The study says `mode: turns`. Only a failure in company then makes a variant run alone."""
     search: tuple[str, int] | None = None
     """The setting of a capacity search, and its cap."""
+    insist_on_control: bool = False
+    """The study names it. One that a built-in workload adds is left out where it may not fit."""
     out_of_time: bool = False
     """The budget is spent, so no round may start."""
 
@@ -71,7 +75,7 @@ class State:
     def baseline_failed(self) -> bool:
         """One in company is none."""
         for run in self.result.runs:
-            counts = run.variant == BASELINE and run.case in self.cases and run.purpose not in ("forced", "kernels")
+            counts = run.variant == BASELINE and run.case in self.cases and run.purpose not in NEVER_FATAL
             if counts and run.outcome not in ("ok", "out-of-memory") and not run.group.endswith(INTERLEAVED):
                 return True
         return bool(self.manifest.baseline.not_run)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness.privacy import Scrubber
-from harness.quality.scorers import Answer, Pairs, Scorer
+from harness.quality.scorers import Pairs, Scorer, Scores
 from harness.records.manifest import BASELINE
 from harness.records.run import RunKey
 from harness.runner.process.launches import Launch, Launcher
@@ -17,7 +17,7 @@ from harness.worker.job import Job
 
 
 def scorers_of(launcher: Launcher, run: Callable[[Launch], Ending], scrub: Scrubber) -> list[Scorer]:
-    def call(function: Workload, sides: Sequence[Pairs]) -> list[Answer]:
+    def call(function: Workload, sides: Sequence[Pairs]) -> list[Scores]:
         plan = launcher.plan
         launch = launcher.launch(RunKey(variant=BASELINE, case=plan.cases[0].name, group="scorer"))
         answers = Path(launch.job.scratch, "answers.json")
@@ -36,4 +36,4 @@ def scorers_of(launcher: Launcher, run: Callable[[Launch], Ending], scrub: Scrub
         return [scrub(answer) if isinstance(answer, str) else answer for answer in json.loads(answers.read_bytes())]
 
     entries = launcher.plan.scorers.items()
-    return [Scorer(name, output, functools.partial(call, function)) for name, (function, output) in entries]
+    return [Scorer(name, each.output, each.takes, functools.partial(call, each.function)) for name, each in entries]

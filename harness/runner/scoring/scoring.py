@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.analysis.quality.checks import Checker
+from harness.analysis.quality.checker import Checker
+from harness.analysis.quality.limits import Limits
 from harness.present import wording
 from harness.quality.comparator import Comparators, Options
 from harness.quality.drift import broken, drift
@@ -42,32 +43,47 @@ class Version:
     comparisons: list[OutputComparison] = dataclasses.field(default_factory=list)
 
 
-def _lpips(plan: Plan) -> bool | Path:
-    if isinstance(plan.study.lpips, str):
-        return plan.folder / plan.study.lpips
-    return plan.study.lpips or any(variant.terms.limits.get("lpips") is not None for variant in plan.variants)
-
-
 class Scoring:
     def __init__(self, plan: Plan, journal: Journal, blobs: Path, run_forced: RunForced, scorers: list[Scorer]) -> None:
         self.plan, self.journal, self._blobs, self._run_forced = plan, journal, blobs, run_forced
         self._golden = read_golden(plan.folder / plan.study.golden) if plan.study.golden else None
-        self._comparators = Comparators(Options(_lpips(plan), scorers))
+        self._comparators = Comparators(Options(plan.lpips, scorers))
 
     def check_ready(self) -> None:
         """Says that the `measure` extra is missing after the first run, and not after the whole accuracy run."""
         if any(run.produced for run in self.journal.runs.values()):
-            require_measure(lpips=bool(_lpips(self.plan)), then="add --resume")
+            require_measure(lpips=bool(self.plan.lpips), then="add --resume")
 
     def score(self, progress: Progress) -> None:
+        """What has not been yet. The baseline's second run and its control come after the first scoring."""
         for case in self.journal.manifest.cases:
-            versions = list(self._versions(case))
+            versions = [version for version in self._versions(case) if self._is_new(version)]
             self._compare(versions, progress)
             for version in versions:
                 quality = self._quality(version)
-                self.journal.add_quality(
-                    quality.model_copy(update={"previews": self._previews(version, quality, progress)})
-                )
+                stored = self._stored(version)
+                previews = stored.previews if stored else self._previews(version, quality, progress)
+                self.journal.add_quality(quality.model_copy(update={"previews": previews}))
+
+    def _stored(self, version: Version) -> Quality | None:
+        key = (version.run.variant, version.run.case, version.run.group, version.against)
+        return next((q for q in self.journal.result.quality if (q.variant, q.case, q.group, q.reference) == key), None)
+
+    def _is_new(self, version: Version) -> bool:
+        if not (stored := self._stored(version)):
+            return True
+        if version.against == "control":
+            return stored.control != self.journal.manifest.control
+        return version.against == "repeat" and bool(version.run.round) and not stored.of_second_run
+
+    def scored_again(self, progress: Progress) -> Iterator[Quality]:
+        """From the stored outputs, with the study's present scorers and LPIPS. No workload is launched."""
+        for case in self.journal.manifest.cases:
+            versions = [v for v in self._versions(case) if (stored := self._stored(v)) and stored.outputs]
+            self._compare(versions, progress)
+            for version in versions:
+                if stored := self._stored(version):
+                    yield stored.model_copy(update={"outputs": _with_prompts_of(stored, version.comparisons)})
 
     def _runs(self, variant: str, case: str, purpose: Purpose) -> list[Run]:
         return [run for run in self.journal.result.every_run(variant, purpose) if run.ok and run.case == case]
@@ -97,7 +113,7 @@ class Scoring:
 
     def add_rounds(self) -> None:
         """What only timed runs can show. Dropping frames depends on timing, so every round is looked at."""
-        for quality in self.journal.result.quality:
+        for quality in (quality for quality in self.journal.result.quality if quality.reference != "control"):
             checks = self._runs(quality.variant, quality.case, "check")
             timed = self._runs(quality.variant, quality.case, "timed")
             repeatable = len({run.outputs_digest for run in checks}) == 1 and not any(run.drift for run in timed)
@@ -113,7 +129,9 @@ class Scoring:
         return Produced(self.journal.store.outputs(run), self._blobs)
 
     def _versions(self, case: Case) -> Iterator[Version]:
-        runs = {variant.name: self._runs(variant.name, case.name, "check") for variant in self.plan.variants}
+        runs = {
+            variant.name: self._runs(variant.name, case.name, "check") for variant in self.journal.manifest.variants
+        }
         baseline = self._produced(runs[BASELINE][0]) if runs[BASELINE] else None
         golden = self._golden_outputs(case, baseline)
         if baseline:
@@ -121,6 +139,7 @@ class Scoring:
             alike = [run for checks in runs.values() for run in checks if run.outputs_digest == last.outputs_digest]
             repeated = bool(last.round) or len(alike) > 1
             yield Version(last, self._produced(last), "repeat", baseline if repeated else None)
+            yield from self._control(case, baseline)
         for variant in self.journal.manifest.variants:
             for run in runs[variant.name][:1]:
                 if self._golden and not variant.pins and (golden or variant.changes == "port"):
@@ -128,6 +147,15 @@ class Scoring:
                     yield Version(run, self._produced(run), "golden", None if refused else golden, refused)
                 elif variant.name != BASELINE and baseline:
                     yield Version(run, self._produced(run), "baseline", baseline)
+
+    def _control(self, case: Case, baseline: Produced) -> Iterator[Version]:
+        """It was fed the baseline's tokens."""
+        for run in self.journal.result.every_run(BASELINE, "control"):
+            if run.case == case.name and run.ok:
+                outputs = self.journal.store.outputs(run)
+                yield Version(run, Produced(outputs, self._blobs, forced=outputs), "control", baseline)
+            elif run.case == case.name:
+                yield Version(run, Produced(Outputs(), self._blobs), "control", None, run.error)
 
     def _golden_outputs(self, case: Case, baseline: Produced | None) -> Produced | None:
         if not self._golden or case.name not in self._golden.cases:
@@ -174,12 +202,13 @@ class Scoring:
     def _with_forced_run(self, version: Version, reference: Produced, progress: Progress) -> Produced:
         run, produced = version.run, version.produced
         same = produced.outputs.tokens == reference.outputs.tokens
-        wanted = [] if same else script(reference.outputs.tokens)
+        wanted = [] if same or produced.forced else script(reference.outputs.tokens)
         if not wanted or not produced.outputs.tokens or script(produced.outputs.tokens) == wanted:
             return dataclasses.replace(produced, forced=produced.outputs)  # it would be fed the tokens that it chose
-        progress(doing=f"{run.variant} runs again, with the reference's tokens forced")
         key = RunKey(variant=run.variant, case=run.case, group=run.group, purpose="forced")
-        forced = self._run_forced(key, wanted)
+        if not (forced := self.journal.runs.get(key.stem)):
+            progress(doing=f"{run.variant} runs again, with the reference's tokens forced")
+            forced = self._run_forced(key, wanted)
         if not forced.ok:
             return dataclasses.replace(produced, why_not_forced=f"its forced run failed ({forced.error})")
         outputs = self.journal.store.outputs(forced)
@@ -190,7 +219,7 @@ class Scoring:
         return dataclasses.replace(produced, forced=outputs)
 
     def _quality(self, version: Version) -> Quality:
-        run = version.run
+        run, reference = version.run, version.reference and version.reference.outputs
         return Quality(
             variant=run.variant,
             case=run.case,
@@ -200,11 +229,14 @@ class Scoring:
             outputs=[with_prompt(comparison, self.plan, run) for comparison in version.comparisons],
             lacks=self._comparators.lacking(version.reference, version.produced) if version.reference else [],
             replay=None if version.refused else self._comparators.replay(version.produced),
+            control=self.journal.manifest.control if version.against == "control" else {},
+            overwritten=version.produced.outputs.overwritten[:100] if reference and not reference.overwritten else [],
+            of_second_run=bool(run.round),
         )
 
     def _previews(self, version: Version, quality: Quality, progress: Progress) -> list[Preview]:
         produced, kinds = version.produced, self.plan.study.previews
-        if not has_frames(produced) or not kinds or quality.refused:
+        if not has_frames(produced) or not kinds or quality.refused or version.against == "control":
             return []
         require_measure(then="add --resume")
         from harness.quality.frames.previews import PreviewWriter
@@ -218,11 +250,18 @@ class Scoring:
         if version.reference and (frames := quality.output("frames")):
             labels = (version.against, quality.variant)
             manifest = self.journal.manifest
-            checks = Checker(quality.case, manifest.variant(quality.variant).terms, manifest.policy).checks(quality)
+            checks = Checker(quality.case, Limits(manifest.variant(quality.variant).terms, manifest.policy)).checks(
+                quality
+            )
             return writer.compared(
                 quality.stem, labels, frames_of(version.reference), frames_of(produced), frames, checks
             )
         return []
+
+
+def _with_prompts_of(stored: Quality, comparisons: list[OutputComparison]) -> list[OutputComparison]:
+    excerpts = {(output.kind, output.name): output.excerpt for output in stored.outputs}
+    return [each.model_copy(update={"excerpt": excerpts.get((each.kind, each.name))}) for each in comparisons]
 
 
 def _handed_in(ending: Ending) -> Produced:

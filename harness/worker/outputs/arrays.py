@@ -35,6 +35,16 @@ def made_real(value: Any) -> Any:
     return np.asarray(value)
 
 
+def parts(value: Any) -> list[Any]:
+    """What was given to `probe.tensor`, as real arrays. A list is stacked, unless that would fail or wait for a GPU."""
+    if is_long_list(value):
+        return [value]
+    of_arrays = isinstance(value, (list, tuple)) and value and hasattr(value[0], "shape")
+    if of_arrays and (is_torch(value[0]) or len({getattr(part, "shape", ()) for part in value}) > 1):
+        return [made_real(part) for part in value]
+    return [made_real(value)]
+
+
 def on_host(array: Any) -> Any:
     """As a NumPy array. Types that NumPy lacks become float32."""
     import numpy as np
@@ -56,6 +66,10 @@ def layout_of(shape: tuple[int, ...], layout: str | None) -> str:
     if "C" in layout and (channels := shape[layout.index("C")]) not in (1, 3, 4):
         raise ValueError(f"probe.frames got {channels} channels for layout {layout}; pass layout=, such as 'TCHW'")
     return layout
+
+
+def is_batched(layout: str | None) -> bool:
+    return bool({"B", "N"} & set((layout or "").upper()))
 
 
 def clips(value: Any, layout: str | None) -> list[Any]:

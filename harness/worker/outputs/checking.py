@@ -56,16 +56,20 @@ class CheckRecorder(Recorder):
         self._pinned: dict[str, bool] = {}
         self._warnings: dict[str, None] = {}
 
-    def frames(self, clips: list[Any], scale: arrays.Range | None) -> int:
+    def frames(self, clips: list[Any], scale: arrays.Range | None, *, batched: bool) -> int:
         """Stores `[T, H, W, C]`, as uint8 or as float32 on a 0-255 scale."""
         with self._clock.stopped():
+            start = self.frame_count
             for clip in clips:
                 batch, frames, *picture = clip.shape
+                if batched:
+                    self.outputs.cuts += [start + index * frames for index in range(batch)]
+                start += batch * frames
                 array = arrays.scaled(arrays.on_host(clip).reshape(batch * frames, *picture), scale)
                 if len(array):
                     self.outputs.frames.append(stored := self._storage.array(array, arrays.dtype_of(clip)))
                     self._note(stored.blob)
-            return super().frames(clips, scale)
+            return super().frames(clips, scale, batched=batched)
 
     def tensor(self, name: str, array: Any) -> None:
         with self._clock.stopped():
@@ -73,12 +77,14 @@ class CheckRecorder(Recorder):
             stored = self._storage.array(arrays.on_host(real), arrays.dtype_of(real))
             self.outputs.tensors.setdefault(name, []).append(stored)
             self._note(stored.blob)
+            self._placed(f"tensor {name}", self.step)
             super().tensor(name, array)
 
     def file(self, name: str, path: Path) -> None:
         with self._clock.stopped():
             self.outputs.files.setdefault(name, []).append(blob := self._storage.file(path))
             self._note(blob)
+            self._placed(f"file {name}", self.step)
 
     def fed_back(self, token: Any, logits: Any, position: int) -> Any:
         script, wanted = self._job.forced or [], None
@@ -86,12 +92,13 @@ class CheckRecorder(Recorder):
             wanted = script[self.step][position]
         if logits is not None and self.step >= 0:
             with self._clock.stopped():
-                self._take_logits(_host(logits), flat_ids(token), wanted, position)
+                self._take_logits(arrays.made_real(logits), flat_ids(token), wanted, position)
         return _like(token, wanted) if wanted and len(wanted) == len(flat_ids(token)) else token
 
-    def _take_logits(self, logits: Any, ids: list[int], wanted: list[int] | None, position: int) -> None:
+    def _take_logits(self, given: Any, ids: list[int], wanted: list[int] | None, position: int) -> None:
         from .logits import Logits
 
+        logits = arrays.on_host(given)
         if not ids or not logits.ndim or not logits.size or logits.size % (len(ids) * logits.shape[-1]):
             self._warnings["The logits given to probe.token do not have a row for each token, and were left out."] = (
                 None
@@ -104,7 +111,7 @@ class CheckRecorder(Recorder):
         if self._job.logits is not None:
             self._logits = self._logits or Logits(self._job.logits)
             for sequence, (row, token) in enumerate(zip(rows, ids, strict=True)):
-                if found := self._logits.take((self.step, position, sequence), row, token):
+                if found := self._logits.take((self.step, position, sequence), row, token, arrays.dtype_of(given)):
                     self.outputs.divergences.append((self.step, position, sequence, found[0], found[1]))
 
     def pin(self, name: str, value: Any) -> Any:
@@ -135,6 +142,7 @@ class CheckRecorder(Recorder):
         outputs = super().finish(run)
         if self._logits and self._logits.sketches:
             outputs.logits = self._storage.array(sys.modules["numpy"].stack(self._logits.sketches), "sketch")
+            outputs.rounding = self._logits.rounding()
         self._storage.finish()
         outputs.fingerprints.files = {name: list(blobs) for name, blobs in outputs.files.items()}
         if self.tokenizer:

@@ -19,16 +19,22 @@ GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 SCANNED_TYPES = ("float16", "bfloat16", "float32", "float64")
 
 
+def flat_places(size: int, most: int = TENSOR_VALUES) -> Any:
+    import numpy as np
+
+    flat = np.arange(min(size, most))
+    if size > most:
+        flat = (flat * GOLDEN_RATIO % 1 * size).astype(np.int64)
+        flat[-1] = size - 1
+    return flat
+
+
 @functools.lru_cache(maxsize=256)
 def _places(shape: tuple[int, ...], most: int, device: Any) -> tuple[Any, ...]:
     """An index for each axis."""
     import numpy as np
 
-    size = math.prod(shape)
-    flat = np.arange(min(size, most))
-    if size > most:
-        flat = (flat * GOLDEN_RATIO % 1 * size).astype(np.int64)
-        flat[-1] = size - 1
+    flat = flat_places(size := math.prod(shape), most)
     places = np.unravel_index(flat, shape) if size else tuple(flat for _ in shape)
     if device is None:
         return tuple(places)

@@ -12,6 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from ..report import Rounding
+from .precision import BITS, computed_in, last_place
+
 HEAD, SAMPLED = 256, 128
 MOST_ROWS = 100_000
 Place = tuple[int, int, int]
@@ -93,19 +96,28 @@ class Logits:
 
     def __init__(self, reference_file: str) -> None:
         self.sketches: list[Any] = []
+        self._highest: list[float] = []
+        self._types: set[str] = set()
         self._reference = np.load(reference_file, mmap_mode="r") if reference_file else None
         places = [] if self._reference is None else self._reference["place"].tolist()
         self._index = {tuple(place): index for index, place in enumerate(places)}
 
-    def take(self, place: Place, logits: Any, token: int) -> tuple[float, float] | None:
+    def take(self, place: Place, logits: Any, token: int, dtype: str) -> tuple[float, float] | None:
         """The divergence and the gap, if the reference has a distribution of this size here."""
         log_p = log_softmax(logits)
         if self._reference is None:
             if len(self.sketches) < MOST_ROWS and not np.isnan(log_p).any():
-                self.sketches.append(sketch(place, log_p))
+                self.sketches.append(row := sketch(place, log_p))
+                self._highest.append(abs(float(logits.max())))
+                self._types.add(computed_in(dtype, logits[row["ids"]]))
             return None
         if place not in self._index or (row := self._reference[self._index[place]])["vocabulary"] != len(logits):
             return None
         if np.isnan(log_p).any():
             return math.nan, math.inf
         return divergence(row, log_p), gap(row, token)
+
+    def rounding(self) -> Rounding:
+        """Of the reference's logits. One row may not show its type, so the coarsest that any shows counts."""
+        dtype = min(self._types, key=lambda name: BITS.get(name, 0))
+        return Rounding(dtype, last_place(dtype, float(np.median(self._highest))))

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..job import Job
-from ..report import Fingerprints, Mark, Outputs, Run, Text, Token
-from . import arrays
+from ..report import Fingerprints, Labels, Mark, Outputs, Run, Text, Token
+from . import arrays, labels
 from .files import FileKeeper, KeptFile
 from .fingerprint import Sampled, sample_frames, sample_tensor
 from .storage import Storage
@@ -55,6 +55,8 @@ class Recorder:
         self._files: dict[str, list[KeptFile]] = {}
         self._queued_tokens: list[tuple[Token, Any]] = []
         self._queued_scores: list[tuple[str, Any]] = []
+        self._labels: list[tuple[int, str, Any, Any]] = []
+        self._label_counts: dict[str, int] = defaultdict(int)
         self._given: list[tuple[int, Any]] = []
         """What each step handed over, in a run that tells which steps repeat."""
         self.outputs = Outputs()
@@ -66,7 +68,11 @@ class Recorder:
         if self._job.check or self._job.first_new:
             self._given.append((self.step, output))
 
-    def frames(self, clips: list[Any], scale: arrays.Range | None) -> int:
+    def _placed(self, output: str, step: int, count: int = 1) -> None:
+        if self._job.check:
+            self.outputs.steps.setdefault(output, []).extend([step] * count)
+
+    def frames(self, clips: list[Any], scale: arrays.Range | None, *, batched: bool) -> int:
         """Returns how many they were."""
         before = self.frame_count
         for clip in clips:
@@ -91,6 +97,17 @@ class Recorder:
             raise ValueError(f"probe.text got {len(texts)} texts and {len(truths)} truths; pass one for each")
         self.outputs.texts.setdefault(name, []).extend(map(Text, texts, truths))
         self._note(tuple(texts))
+        self._placed(f"text {name}", self.step, len(texts))
+
+    def labels(self, name: str, predicted: Any, truth: Any) -> None:
+        """Both are copies."""
+        count = labels.count(predicted)
+        if truth is not None and labels.count(truth) != count:
+            raise ValueError(
+                f"probe.labels got {count} labels and {labels.count(truth)} truths; pass one for each, and not logits"
+            )
+        self._labels.append((self.step, name, predicted, truth))
+        self._label_counts[name] += count
 
     def token(self, token: Any, *, queued: bool) -> int:
         """Returns how many tokens this was. One that a GPU still owes is copied there, since graphs reuse memory."""
@@ -112,7 +129,7 @@ class Recorder:
 
     def position(self) -> Mark:
         counts = _counts(self._tensors), _counts(self.outputs.texts), _counts(self.outputs.files)
-        return Mark(self.frame_count, len(self.outputs.tokens), *counts)
+        return Mark(self.frame_count, len(self.outputs.tokens), *counts, dict(self._label_counts))
 
     def _content(self, output: Any) -> object:
         if isinstance(output, Sampled):
@@ -135,6 +152,9 @@ class Recorder:
         for name, value in self._queued_scores:
             self.outputs.scores.setdefault(name, []).extend(scores := _flat_scores(value))
             self.outputs.score_sizes.setdefault(name, []).append(len(scores))
+        for step, name, predicted, truth in self._labels:
+            count = labels.add(self.outputs.labels.setdefault(name, Labels()), predicted, truth)
+            self._placed(f"labels {name}", step, count)
         fingerprints = self.outputs.fingerprints = Fingerprints([sample.fingerprint() for sample in self._frames])
         for name, samples in self._tensors.items():
             fingerprints.tensors[name] = [sample.fingerprint() for sample in samples]

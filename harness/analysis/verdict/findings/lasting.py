@@ -162,5 +162,6 @@ class EarlierCache(Missing):
 
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
-        if (left := comparison.variant.leftovers) and comparison.gained and not comparison.variant.terms.prewarm:
-            yield cls(files=left[:-1], note=left[-1])
+        variant = comparison.variant
+        if variant.cache_note and comparison.gained and not variant.terms.prewarm:
+            yield cls(files=variant.leftovers, note=variant.cache_note)
