@@ -90,7 +90,7 @@ def targets(folder):
     return {
         "study": (list(examples.glob("*/study.yaml")), lambda path: read_plan(path, candidates_required=False)),
         "import": (
-            [*written([*(content for content, _ in OWN.values()), *tables], ".txt"), *imports.glob("[a-z]*")],
+            [*written([*(content for content, _ in OWN.values()), *tables], ".txt"), *imports.glob("[a-z]*.*")],
             lambda path: [decide(result) for result in results_of(read_file(path), Facts())],
         ),
         "trace": (

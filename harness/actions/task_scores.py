@@ -38,8 +38,8 @@ def _paired(name: str, before: dict[Place, Sample], after: dict[Place, Sample]) 
 
     def item(index: int) -> Item:
         (task, number), own, other = places[index], before[places[index]], after[places[index]]
-        answers = {"expected": own.answer, "got": other.answer, "truth": own.truth}
-        return Item(unit=f"{task} document" if has_several_tasks else "document", number=number, **answers)
+        unit = f"{task} document" if has_several_tasks else "document"
+        return Item(unit=unit, number=number, expected=own.answer, got=other.answer, truth=own.truth)
 
     series = Series(values=[after[place].score for place in places], reference=[before[p].score for p in places])
     score = task_score(name, series, sorted, item)

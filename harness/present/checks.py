@@ -55,10 +55,17 @@ def headline(checks: list[Check]) -> Headline:
         notes.append("no limit")
     else:
         notes.append(f"limit {wording.metric(name, check.limit) if check.after is None else _limit(check)}")
-    for raw in checks if name in ("kl", "clear_agreement") else ():
-        if (raw.metric, raw.case, raw.output) == ("token_agreement", check.case, check.output):
-            notes.append(f"{'agreement' if name == 'kl' else 'with them'} {wording.metric(raw.metric, raw.worst)}")
+    if raw := _raw_agreement(check, checks):
+        if raw.worst == 1 and check.state == "pass":
+            return Headline("100%", SHORT_LABELS[raw.metric], f"{label} {_figure(check)}; {notes[-1]}")
+        notes.append(f"{'agreement' if name == 'kl' else 'raw'} {wording.metric(raw.metric, raw.worst)}")
     return Headline(_figure(check), label, "; ".join(notes))
+
+
+def _raw_agreement(check: Check, checks: list[Check]) -> Check | None:
+    """Of tokens that are judged by their logits."""
+    wanted = ("token_agreement", check.case, check.output) if check.metric in ("kl", "clear_agreement") else None
+    return next((other for other in checks if (other.metric, other.case, other.output) == wanted), None)
 
 
 def _is_worse(check: Check) -> bool:

@@ -4,6 +4,7 @@ import math
 
 from harness.analysis.quality import findings as outputs
 from harness.analysis.quality.metrics import METRICS
+from harness.analysis.quality.scores import Tally
 from harness.present import items, wording
 from harness.present.wording import count, listing, metric
 from harness.records.finding import Finding
@@ -134,19 +135,25 @@ def _remark(remark: str) -> str:
     return f"; {remark}" if remark else ""
 
 
+def _tallied(name: str, tally: Tally) -> str:
+    facts = f"{items.turned(tally)}; 95% interval of the change {items.change(tally)}"
+    return f"'{name}' goes from {items.right(tally, 'to')} ({facts})"
+
+
 def _score_missed(miss: outputs.ScoreMissed) -> str:
     name = f"The mean of '{miss.output}'" if miss.index is None else f"'{miss.output}'"
     if math.isnan(miss.worst):
         return f"'{miss.output}' has a NaN" + ("" if miss.index is None else f", at value {miss.index}")
     worst, limit = wording.told_apart("score", miss.worst, miss.limit)
+    if miss.tally:
+        lost = items.first_difference(miss.first, "The first lost is")
+        return f"{_tallied(miss.output, miss.tally)}, which misses `{miss.rule}: {limit}`{lost}"
     text = f"{name} {SCORE_RULES[miss.rule]} {worst}"
     text += f", {'under' if miss.rule == 'min' else 'over'} the limit of {limit}"
     if miss.index is not None:
         text += f", at value {miss.index}"
     facts = [] if miss.before is None else [wording.change("score", miss.before, miss.after)]
-    if miss.tally:
-        facts = [items.right(miss.tally), items.turned(miss.tally)]
-    return text + _in_brackets("score", facts, miss.bounds) + items.first_difference(miss.first, "The first lost is")
+    return text + _in_brackets("score", facts, miss.bounds)
 
 
 def _too_few_samples(found: outputs.TooFewSamples) -> str:
@@ -155,15 +162,15 @@ def _too_few_samples(found: outputs.TooFewSamples) -> str:
     limit = metric(name, found.limit)
     if found.rule:
         text, limit = f"The mean of '{found.output}' {SCORE_RULES[found.rule]}", f"{found.limit:.10g}"
-    facts = [items.right(found.tally)] if found.tally else []
-    text += f" {metric(name, found.value)}{_in_brackets(name, facts, found.bounds)}"
+    text += f" {metric(name, found.value)}{_in_brackets(name, [], found.bounds)}"
     text += f", which does not settle the limit of {limit}{_remark(found.remark)}"
+    if found.tally:
+        text = f"{_tallied(found.output, found.tally)}, which does not settle `{found.rule}: {limit}`"
     if found.inputs is None and found.repeated >= 0.5:
         repeats = f"{found.repeated:.0%} of its outputs repeat earlier ones, and are no more evidence"
         return f"{text}. {repeats}: give each step its own input, through probe.each{_could_settle(found, '. These')}"
     if found.inputs and found.checked_steps >= found.inputs:
-        needed = f", and that would take about {found.inputs + found.more_steps:,}" if found.more_steps else ""
-        return f"{text}. All {count(found.inputs, 'input')} are used{needed}{_could_settle(found, '. They')}"
+        return f"{text}. All {count(found.inputs, 'input')} are used{_could_settle(found, ', and they')}"
     if found.more_steps is None:
         return f"{text}. It lies too close to the limit for more steps to settle it{_could_settle(found, '. These')}"
     if not found.more_steps:

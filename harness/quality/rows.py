@@ -59,7 +59,7 @@ def mismatch(reference: Sequence[Shape], candidate: Sequence[Shape]) -> tuple[st
     """Of two sides that do not line up: the kind of fault, and its words."""
     for expected, got in zip(reference, candidate, strict=False):
         if not _row_shapes(expected) & _row_shapes(got) or (len(reference) == len(candidate) and expected != got):
-            kind = "shape" if len(reference) == len(candidate) and math.prod(got) else "size"
+            kind = "shape" if len(reference) == len(candidate) and 0 not in got else "size"
             return kind, f"has shape {list(got)}, and the reference's {list(expected)}"
     values = sum(_sizes(reference)), sum(_sizes(candidate))
     return "size", (

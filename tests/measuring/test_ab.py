@@ -1,6 +1,7 @@
 """Two commands or two functions, with no study file. Their times are real, so only their own figures are asserted."""
 
 import inspect
+import itertools
 import json
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from made_up import result, side, stored
 from reader import card, commands, pages
 
 import harness
+from harness.errors import InputError
 from harness.worker.probe import Probe
 from harness.workloads.functions import hand_over
 
@@ -126,10 +128,9 @@ def test_what_a_function_may_return():
 
 
 def handed_over(value):
-    """Texts as their words."""
     taken = []
     probe = SimpleNamespace(
-        text=lambda name, text: taken.append((name, text.split())),
+        text=lambda name, text: taken.append((name, text)),
         tensor=lambda name, numbers: taken.append((name, np.asarray(numbers).tolist())),
     )
     hand_over(probe, "v", value)
@@ -148,6 +149,22 @@ def test_values_that_differ_are_handed_over_unlike():
     ]:
         assert handed_over(one) == handed_over(one) != handed_over(other)
     assert handed_over((2_000_000_000, 0.9)) == [("v.0", 2_000_000_000), ("v.1", 0.9)]
+
+
+def test_every_input_is_checked_and_one_that_is_overwritten_is_noticed(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+
+    def in_place(x):
+        x *= 2
+        return x
+
+    inputs, keys = [np.array([number]) for number in range(1200)], {"budget_s": 1e-9, "progress": False}
+    wrong, overwrites = harness.ab(lambda x: x * 2, lambda x: x * 2 % 2300, in_place, inputs=inputs, **keys).candidates
+    assert wrong.status == "rejected" and "in input 1150, at [0]: 2300 became 0" in wrong.reasons[0]
+    assert overwrites.status == "rejected" and "changes its argument" in overwrites.reasons[0]
+    assert harness.ab(in_place, lambda x: in_place(x), inputs=inputs[:9], **keys).candidates[0].quality == "identical"
+    with pytest.raises(InputError, match="may never end"):
+        harness.ab(abs, abs, inputs=itertools.count())
 
 
 def test_a_command_s_script_is_its_measured_code(project):

@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 from conftest import ONLY_CHECK, ROOT, found, ruled
+from mock_server import Mock, parser
 from test_faults import survivors
 
 from harness.records.store import Store
@@ -50,6 +51,26 @@ def test_slots_are_judged_at_each_load_in_one_launch(project):
     project.call("reportgen", "build", "--strict")
     card = (project.folder / "site/models/m/index.html").read_text()
     assert "TTFT against throughput" in card and "goal, 450 ms" in card and "--port 8000" in card
+
+
+def test_prompts_with_a_truth_are_answered_and_scored(project):
+    mock = Mock(parser.parse_args([]))
+    replies = ["".join(mock.words({"prompt": f"question {n}", "max_tokens": 6})) for n in range(30)]
+    lines = [{"prompt": f"question {n}", "truth": reply if n else "?"} for n, reply in enumerate(replies)]
+    project.write("prompts.jsonl", "\n".join(map(json.dumps, [*lines, {"prompt": "none"}])))
+    load, limits = {**SMALL, "prompts": "prompts.jsonl"}, {"scores": {"accuracy": {"max_drop": 0.05}}}
+    study(project, {"same": "--chunk 2", "wrong": "--flips 0.2"}, load, limits=limits, **ONLY_CHECK)
+    same, wrong = project.run().values()
+    tallies = [next(check["tally"] for check in each["checks"] if check["tally"]) for each in (same, wrong)]
+    assert (tallies[0]["before"], tallies[0]["after"], tallies[0]["items"]) == (29, 29, 30) and tallies[1]["lost"] > 10
+    assert found(wrong, "score-missed") and sum("ignore_eos" not in request for request in requests(project)) == 90
+
+    project.write("score.py", "def first_word(reply, truth):\n    return reply.split()[0] == truth.split()[0]")
+    scorers = {"accuracy": {"function": "score.py:first_word", "takes": "truth"}}
+    study(project, {"same": "--chunk 2", "wrong": "--flips 0.2"}, load, limits=limits, scorers=scorers, **ONLY_CHECK)
+    _, wrong = project.json("harness", "verdict", project.result, "--study", "study.yaml")["candidates"]
+    [tally] = [check["tally"] for check in wrong["checks"] if check["tally"]]
+    assert 0 < tally["lost"] < tallies[1]["lost"]
 
 
 def test_a_server_s_faults_are_rows_with_its_log(project):

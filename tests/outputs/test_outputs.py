@@ -46,9 +46,9 @@ def logits_at(prompt, position, token, noise):
 
 
 def test_check_steps_settle_what_a_timed_run_cannot(world):
-    candidates = {"close": {"noise": 1e-4}, "far": {"noise": 0.2}}
-    assert world.study(decoding(world), candidates, APPROXIMATE, steps=3)["close"].status == "deferred"
-    verdicts = world.study(decoding(world), candidates, APPROXIMATE, steps=3, check_steps=60)
+    candidates, strict = {"close": {"noise": 1e-4}, "far": {"noise": 0.2}}, {"limits": {"token_agreement": 0.99}}
+    assert world.study(decoding(world), candidates, APPROXIMATE, steps=3, **strict)["close"].status == "deferred"
+    verdicts = world.study(decoding(world), candidates, APPROXIMATE, steps=3, check_steps=60, **strict)
     assert [verdict.status for verdict in verdicts.values()] == ["recommended", "rejected"]
     assert verdicts["close"].speedup.estimate == verdicts["far"].speedup.estimate == pytest.approx(2)
     assert {len(run.steps) for run in world.result.runs if run.purpose == "timed"} == {4}
@@ -65,13 +65,13 @@ def test_check_steps_settle_what_a_timed_run_cannot(world):
     expected = {"kl": np.mean(divergences), "kl_p99": np.percentile(divergences, 99), "kl_max": max(divergences)}
     assert {name: pooled(tokens)[name] for name in expected} == pytest.approx(expected, rel=1e-4)
     misses = [gap for gap in gaps if gap]
-    assert (tokens.excerpt.miss_count, tokens.excerpt.near_ties) == (len(misses), sum(gap <= 0.25 for gap in misses))
+    assert [gap for _, gap in tokens.gaps] == pytest.approx(misses, abs=1e-5)
 
 
 def test_repeated_prompts_are_no_more_evidence(world):
-    keys = {"settings": {"prompts": 2}, "steps": 3, "check_steps": 200}
+    keys = {"settings": {"prompts": 2}, "steps": 3, "check_steps": 200, "limits": {"token_agreement": 0.99}}
     verdict = world.study(decoding(world), {"c": {"noise": 1e-4}}, APPROXIMATE, **keys)["c"]
-    assert verdict.status == "deferred" and "199 of the sequences repeat" in reason(world, verdict)
+    assert verdict.status == "deferred" and "99% of its outputs repeat" in reason(world, verdict)
 
 
 @pytest.mark.parametrize(("given", "words"), [(0, "give probe.token the logits"), (9, "only 2 of 9 tokens")])
@@ -95,7 +95,7 @@ def test_labels_have_no_cosine_and_say_when_nothing_limits_them(world):
 
     assert world.study(workload, {"c": {"fast": True}})["c"].status == "rejected"
     verdict = world.study(workload, {"c": {"fast": True}}, APPROXIMATE, limits={"cosine": 0.99})["c"]
-    assert found(verdict.model_dump(), "unlimited-output", output="ids")
+    assert ruled(verdict.model_dump(), "deferred", "no-limit", output="ids")
 
 
 @pytest.mark.parametrize("kind", ["frames", "tensor", "text", "token"])
@@ -166,7 +166,7 @@ def test_integers_say_how_many_differ_and_where(world):
             probe.tensor("labels", labels)
 
     verdict = world.study(workload, {"c": {"wrong": True}}, steps=4)["c"]
-    assert "2 of 100 differ, first at [2, 3] in call 2" in reason(world, verdict)
+    assert "2 of 100 differ. The first difference is in step 2, at [2, 3]: 15 became 16" in reason(world, verdict)
     assert check(verdict, "differing").value == 0.02
 
 

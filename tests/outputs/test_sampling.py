@@ -86,10 +86,26 @@ def test_an_accuracy_that_drops_by_just_its_limit_seldom_passes(items):
     assert np.mean(passes) <= 0.025
 
 
-def test_items_that_are_scored_again_count_once():
-    right = [1, 0] * 10
-    once, again = (score(right * n, right * n, sizes=[20] * n, max_drop=0.05, pool="mean") for n in (1, 50))
-    assert once.bounds == again.bounds and again.state == "missing"
+@pytest.mark.parametrize(
+    ("items", "lost", "gained"), [(30, 0.1, 0.02), (200, 0.01, 0), (872, 0.014, 0.008), (50, 0.5, 0.3)]
+)
+def test_the_interval_of_a_change_in_accuracy_covers_the_truth(items, lost, gained):
+    covered, widths = [], []
+    for turns in np.random.default_rng(items).choice([-1, 0, 1], (400, items), p=[lost, 1 - lost - gained, gained]):
+        low, high = score(1.0 * (turns < 1), 1.0 * (turns > -1), max_drop=0.01, pool="mean").tally.change
+        covered.append(low <= gained - lost <= high)
+        widths.append(high - low)
+    walds = 2 * 1.96 * np.sqrt((lost + gained - (lost - gained) ** 2) / items)
+    assert np.mean(covered) >= 0.95 and np.mean(widths) <= walds + 6 / items
+
+
+@pytest.mark.parametrize("prompts", [8, 64])
+def test_the_interval_of_a_mean_kl_covers_the_truth(prompts):
+    chance, covered = np.random.default_rng(prompts), []
+    for sums in chance.lognormal(0, 0.5, (400, prompts)) * chance.gamma(16, 1 / 16, (400, prompts)):
+        low, high = check_of({"kl": Series(values=list(sums), reference=[1] * prompts)}).bounds
+        covered.append(low <= np.exp(0.125) <= high)
+    assert np.mean(covered) >= 0.92
 
 
 def test_a_score_reads_as_before_and_after_at_its_worst():

@@ -101,7 +101,9 @@ def test_no_more_steps_are_advised_than_there_are_inputs(world):
 
     verdict = world.study(run, {"c": {"fast": True}}, entry={"kind": "approximate"})["c"]
     reason = words.reasons(world.result.manifest, verdict)[0]
-    assert verdict.findings[0].kind == "too-few-samples" and "there are 12" in reason and "steps" not in reason
+    assert (
+        verdict.findings[0].kind == "too-few-samples" and "All 12 inputs are used" in reason and "steps" not in reason
+    )
 
 
 @pytest.mark.parametrize("fast_s", [0.01, 0.001])

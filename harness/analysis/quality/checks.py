@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 from harness.analysis.quality.findings import Span
+from harness.analysis.quality.limits import tightest
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.quality.scores import Rule, Tally
 from harness.records.base import Number, Record
@@ -59,6 +60,12 @@ class Check(Record):
         assert self.limit is not None
         allowance = ROUNDING * abs(self.limit)
         return value >= self.limit - allowance if self.at_least else value <= self.limit + allowance
+
+    @property
+    def wants_a_control(self) -> bool:
+        if not self.by_default or self.limit is None or self.worst is None:
+            return False
+        return not self.model_copy(update={"limit": tightest(self.metric, self.limit)}).meets(self.worst)
 
     @property
     def slack(self) -> float:

@@ -29,11 +29,11 @@ def gaps(checker: Checker, quality: Quality, checks: list[Check], *, of_command:
     if not quality.outputs:
         yield checker.missing(found.NoOutputs, "outputs", of_command=of_command)
         return
-    if checker.limits.judged_by:
+    telling = [output for output in quality.outputs if output.kind != "score" or output.name in checker.terms.scores]
+    if telling and all(output.vacuous == "empty" for output in telling):
+        yield checker.missing(found.ProvesNothing, "outputs", output=telling[0].name, cause="empty")
         return
-    empty = [output for output in quality.outputs if output.vacuous == "empty"]
-    if not any(map(_is_held, checks)) and empty:
-        yield checker.missing(found.ProvesNothing, "outputs", output=empty[0].name, cause="empty")
+    if checker.limits.judged_by:
         return
     uncovered = [output for output in quality.outputs if not _is_covered(checker, output, checks)]
     for output in uncovered:

@@ -136,3 +136,8 @@ def is_a_tie(gap: float, tie: float) -> bool:
 def is_too_far(metric: str, control: float) -> bool:
     farthest = SCALES[metric].farthest
     return control < farthest if METRICS[metric].higher_is_better else control > farthest
+
+
+def tightest(metric: str, default: float) -> float:
+    """What meets this passes, whatever a control shows."""
+    return SCALES[metric].limit(math.inf if METRICS[metric].higher_is_better else 0, default)

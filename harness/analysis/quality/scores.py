@@ -74,7 +74,7 @@ class Pooled:
         if self.rule not in RELATIVE:
             return (self.mean - low, high - self.mean) if len(seen) <= 2 else (0, 0)
         seldom_changed = fmean(amount == 0 for amount in self._amounts) >= 0.5
-        return (high - low, high - low) if seldom_changed else (0, 0)
+        return (high - low, high - low) if seldom_changed or seen <= {0, 1} else (0, 0)
 
     def bounds(self, times: float) -> Bounds:
         calls = [self._amounts[call] for call in _calls(self.series)]

@@ -1,6 +1,5 @@
 """The runs that are no part of a round."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.quality.checks import Check
@@ -43,8 +42,7 @@ def _needs_control(state: State, baseline: Run, checks: list[Check]) -> bool:
     control = state.manifest.control
     made = any(q.control == control and q.case == baseline.case for q in state.result.quality_of(BASELINE))
     fits = 2 * baseline.peak_rss_bytes < state.limits.free_bytes or state.limits.insist_on_control
-    moved = any(check.by_default and check.worst not in (0, math.inf) for check in checks)
-    return bool(control) and not made and fits and moved
+    return bool(control) and not made and fits and any(check.wants_a_control for check in checks)
 
 
 def _needs_noise_floor(state: State, baseline: Run, checks: list[Check]) -> bool:
