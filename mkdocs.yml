@@ -42,6 +42,7 @@ nav:
           - ab.md
           - studies.md
           - quality.md
+          - scores.md
           - servers.md
           - campaign.md
           - import.md

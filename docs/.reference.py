@@ -212,7 +212,8 @@ def files():
     for name, parts in pages.items():
         path = ROOT / "docs" / f"{name}.md"
         yield path, "\n\n".join([path.read_text("utf-8").partition(MARK)[0] + MARK, *parts]) + "\n"
-    yield (path := ROOT / "docs/method.md"), with_figures(path.read_text("utf-8"))
+    for name in ("method", "quality", "reference/metrics"):
+        yield (path := ROOT / "docs" / f"{name}.md"), with_figures(path.read_text("utf-8"))
     yield ROOT / "reportgen/starter/study.schema.json", json.dumps(Study.model_json_schema(), indent=1) + "\n"
 
 

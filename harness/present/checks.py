@@ -45,7 +45,7 @@ def headline(checks: list[Check]) -> Headline:
     notes = []
     if check.tally:
         means = wording.change(name, check.before, check.after)
-        notes += [f"mean {means}", f"change {items.change(check.tally)}", items.turned(check.tally)]
+        notes += [f"mean {means}", f"change {items.change(check.tally)} at 95%", items.turned(check.tally)]
     passed_as_exact = check.state == "pass" and not all(map(check.meets, check.bounds or ()))
     if check.bounds and check.after is None and not passed_as_exact and check.worst:
         notes.append(wording.metric_bounds(name, check.bounds))

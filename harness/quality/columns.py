@@ -33,7 +33,7 @@ class Sums:
         if self.rows < 2 or not spread.mean() > rounding * size.mean():
             return None
         shares = np.maximum(size / size.mean(), spread / spread.mean())
-        has_a_size = shares > ROUNDING * rounding
+        has_a_size = size > ROUNDING * rounding * size.mean()
         shares[~has_a_size] = shares[has_a_size].min()
         found: NDArray[Any] = np.minimum(shares / (BY_CHANCE / len(shares)) ** (1 / (self.rows - 1)), 1)
         return found

@@ -8,6 +8,9 @@ from harness.present import items
 from harness.records.quality import Quality
 from reportgen.html import Table
 
+ANSWERS = ("Truth", "Baseline", "Candidate")
+LONG = 20
+
 
 @dataclass(frozen=True)
 class Turned:
@@ -26,8 +29,9 @@ def turned(quality: Quality, verdict: Verdict) -> Iterator[Turned]:
             rows = []
             for outcome, listed in (("lost", output.lost), ("gained", output.gained)):
                 for item in listed:
-                    cells = {"Truth": item.truth or "", "Baseline": item.expected, "Candidate": item.got}
+                    cells = dict(zip(ANSWERS, (item.truth or "", item.expected, item.got), strict=True))
                     rows.append({"Item": items.place(item), "Outcome": outcome, **cells})
-            table = Table.of(rows, f"Items of {check.output} that turned", prose=["Truth", "Baseline", "Candidate"])
+            prose = [name for name in ANSWERS if any(len(row[name]) > LONG for row in rows)]
+            table = Table.of(rows, f"Items of {check.output} that were lost and gained", prose=prose)
             is_cut = len(rows) < tally.lost + tally.gained
             yield Turned(check.output, items.right(tally), items.change(tally), items.turned(tally), table, is_cut)

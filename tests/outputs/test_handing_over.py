@@ -121,7 +121,7 @@ def test_columns_that_are_small_by_chance_or_by_cancelling_keep_the_common_scale
     chance = np.random.default_rng(seed)
     reference = chance.normal(size=columns) + variety * chance.normal(size=(rows, columns))
     reference[:, 0] = 1e-7 * chance.normal(size=rows)
-    candidate = reference + 5e-7 * np.abs(reference).mean() * chance.normal(size=reference.shape)
+    candidate = reference + 1e-6 * np.abs(reference).mean() * chance.normal(size=reference.shape)
     assert distance(reference, candidate, Columns([reference], "float32").shares(reference.shape)).error < 1e-4
 
 

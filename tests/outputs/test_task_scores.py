@@ -46,10 +46,10 @@ def test_labels_give_one_count_and_one_interval_whatever_the_batch(world, size):
     verdict = world.study(classifying(world, size), {"c": {"fast": True}}, APPROXIMATE, **limited(0.02))["c"]
     assert str(headline(verdict.checks)) == (
         "accuracy 794 of 872 → 789 of 872 "
-        "(mean 0.911 → 0.905; change −0.018 to +0.006; 12 lost, 7 gained; limit drop ≤ 0.02)"
+        "(mean 0.911 → 0.905; change −0.018 to +0.006 at 95%; 12 lost, 7 gained; limit drop ≤ 0.02)"
     )
     [output] = world.result.quality_of("c")[0].outputs
-    places = [[item.number * size + sum(item.at) for item in items] for items in (output.lost, output.gained)]
+    places = [[item.number for item in items] for items in (output.lost, output.gained)]
     assert places == [sorted(ORDER[78:90]), sorted(ORDER[:7])]
     if size < 872:
         assert verdict.status == "recommended" and "from 794 of 872 to 789 of 872" in reason(world, verdict)
@@ -107,7 +107,7 @@ def test_texts_and_tokens_that_are_alike_all_count(world):
 def test_an_exact_change_keeps_its_labels_and_an_approximate_one_needs_a_limit(world):
     verdict = world.study(classifying(world, 8), {"c": {"fast": True}})["c"]
     first = min(*ORDER[:7], *ORDER[78:90])
-    assert verdict.status == "rejected" and f"in input {first // 8}, at [{first % 8}]" in reason(world, verdict)
+    assert verdict.status == "rejected" and f"in item {first}:" in reason(world, verdict)
     verdict = world.study(classifying(world, 8), {"c": {"fast": True}}, APPROXIMATE)["c"]
     assert ruled(verdict.model_dump(), "deferred", "no-limit", output="accuracy")
 

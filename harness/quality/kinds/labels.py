@@ -38,8 +38,12 @@ def compare_labels(name: str, reference: Outputs, got: Given) -> OutputCompariso
         return changed if changed.faults else changed.model_copy(update={"vacuous": "empty"})
     rows = list(zip(expected.predicted, got.predicted, expected.truth, strict=True))
 
+    is_the_whole_set = max(reference.inputs, default=-1) < len(reference.inputs)
+    numbers = {index: number for number, index in enumerate(places.in_order(range(len(rows))))}
+
     def item(index: int) -> Item:
-        return places[index].model_copy(update=dict(zip(("expected", "got", "truth"), rows[index], strict=True)))
+        place = Item(unit="item", number=numbers[index]) if is_the_whole_set and places.steps else places[index]
+        return place.model_copy(update=dict(zip(("expected", "got", "truth"), rows[index], strict=True)))
 
     before = [float(truth in (None, label)) for label, _, truth in rows]
     after = [float(label == (own if truth is None else truth)) for own, label, truth in rows]
