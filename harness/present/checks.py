@@ -47,7 +47,7 @@ def headline(checks: list[Check]) -> Headline:
         means = wording.change(name, check.before, check.after)
         notes += [f"mean {means}", f"change {items.change(check.tally)} at 95%", items.turned(check.tally)]
     passed_as_exact = check.state == "pass" and not all(map(check.meets, check.bounds or ()))
-    if check.bounds and check.after is None and not passed_as_exact and check.worst:
+    if check.bounds and check.after is None and not passed_as_exact and check.worst and name != "kl":
         notes.append(wording.metric_bounds(name, check.bounds))
     elif check.bounds and check.state == "missing":
         notes.append("not settled")

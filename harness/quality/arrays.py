@@ -19,6 +19,12 @@ class Distance(NamedTuple):
     differing: int = 0
 
 
+def typical(sizes: NDArray[Any]) -> float:
+    """Their mean. Attention masks and suppressed logits hold the type's lowest value, which would swamp it."""
+    finite = sizes[np.isfinite(sizes)]
+    return float(finite[finite <= 1000 * np.median(finite[finite > 0])].mean()) if finite.any() else 1
+
+
 def errors(reference: NDArray[Any], candidate: NDArray[Any], shares: Any = 1) -> NDArray[Any]:
     """For each value, flat: |candidate - reference| / (|reference| + mean |reference|), and infinity for a new NaN.
 
@@ -31,11 +37,8 @@ def errors(reference: NDArray[Any], candidate: NDArray[Any], shares: Any = 1) ->
     with np.errstate(all="ignore"):
         reference = reference.astype(np.result_type(reference, np.float64))
         sizes, gaps = np.abs(reference), np.abs(candidate - reference)
-        finite = sizes[np.isfinite(sizes)]
-        # Attention masks and suppressed logits hold the type's lowest value, which would swamp the typical size.
-        ordinary = finite[finite <= 1000 * np.median(finite[finite > 0])] if finite.any() else np.ones(1)
         gaps[gaps == 0] = 1  # integers too large for a float to tell apart
-        found = np.nan_to_num(gaps / (sizes + ordinary.mean() * np.ravel(shares)), nan=math.inf, posinf=math.inf)
+        found = np.nan_to_num(gaps / (sizes + typical(sizes) * np.ravel(shares)), nan=math.inf, posinf=math.inf)
     return np.where(unequal, found, 0)
 
 

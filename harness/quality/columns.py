@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.quality.arrays import MASKED
+from harness.quality.arrays import MASKED, typical
 
 BY_CHANCE = 1e-3
 """The chance that some column of ordinary size is taken for a small one."""
@@ -27,15 +27,17 @@ class Sums:
         self._sums += np.stack([np.abs(rows).sum(0), rows.sum(0), np.square(rows).sum(0)])
 
     def shares(self, rounding: float) -> NDArray[Any] | None:
-        """Each column's size, up to 1. It is small only if its values and their spread both are."""
+        """Each column's size over the typical one. It is small only if its values and their spread both are."""
         size, mean, square = self._sums / self.rows
         spread = np.sqrt(np.maximum(square - mean**2, 0))
-        if self.rows < 2 or not spread.mean() > rounding * size.mean():
+        usual_size, usual_spread = typical(size), typical(spread)
+        if self.rows < 2 or not spread.any() or not usual_spread > rounding * usual_size:
             return None
-        shares = np.maximum(size / size.mean(), spread / spread.mean())
-        has_a_size = size > ROUNDING * rounding * size.mean()
+        shares = np.maximum(size / usual_size, spread / usual_spread)
+        has_a_size = size > ROUNDING * rounding * usual_size
         shares[~has_a_size] = shares[has_a_size].min()
-        found: NDArray[Any] = np.minimum(shares / (BY_CHANCE / len(shares)) ** (1 / (self.rows - 1)), 1)
+        at_most = np.minimum(shares / (BY_CHANCE / len(shares)) ** (1 / (self.rows - 1)), 1)
+        found: NDArray[Any] = np.maximum(at_most, size / usual_size)
         return found
 
 
@@ -61,5 +63,5 @@ class Columns:
         shares = np.ones(1)
         for axis in _axes(shape):
             if (found := self._shares.get((axis, shape[axis]))) is not None:
-                shares = np.minimum(shares, found if axis == -1 else found[:, None])
+                shares = shares * (found if axis == -1 else found[:, None])
         return np.broadcast_to(shares, shape or (1,))

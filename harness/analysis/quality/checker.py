@@ -54,7 +54,7 @@ class Checker:
         if quality.lacks:
             checks.append(self.missing(found.LacksOutputs, "outputs", outputs=quality.lacks))
         checks.sort(key=lambda check: list(METRICS).index(check.metric))
-        return checks + list(self._named_in_vain(checks))
+        return [*_naming_items_once(checks), *self._named_in_vain(checks)]
 
     def missing(self, kind: type[found.CheckFinding], metric: str, **facts: Any) -> Check:
         finding = kind(case=self.case, metric=metric, **facts)
@@ -260,6 +260,18 @@ class Checker:
         elif replay.mismatch:
             failure = found.StateLeak(case=self.case, metric="reset", mismatch=replay.mismatch)
         return self.held("reset", failure, value=replay.psnr_db, worst=replay.psnr_db, frame=replay.frame)
+
+
+def _naming_items_once(checks: list[Check]) -> Iterator[Check]:
+    """An output's first failure names its first difference, and the others need not."""
+    named = set()
+    for check in checks:
+        if not isinstance(miss := check.finding, found.LimitMissed):
+            yield check
+            continue
+        again = miss.model_copy(update={"first": None, "by_default": False})
+        yield check.model_copy(update={"finding": again}) if check.output in named else check
+        named |= {check.output} if miss.first else set()
 
 
 def _against_truth(series: Series) -> dict[str, Any]:
