@@ -1,5 +1,6 @@
 """Pairs two sides' per-sample logs, as a result that holds only quality."""
 
+import math
 import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -21,14 +22,17 @@ from harness.records.result import Result
 OTHER_PROMPTS = "The two sides had other prompts for {}. Check the chat template, and the few-shot examples."
 
 
-def _refuse_unpaired(name: str, before: dict[Place, Sample], after: dict[Place, Sample], path: Path) -> None:
-    if before.keys() != after.keys():
+def _refuse_unpaired(name: str, before: dict[Place, Sample], after: dict[Place, Sample]) -> None:
+    if unpaired := before.keys() ^ after.keys():
+        path = (before | after)[min(unpaired)].path
         raise InputError(
             f"{path}: the baseline has {wording.count(len(before), 'document')} for {name}, and the candidate "
             f"{len(after):,}, of which {len(before.keys() & after.keys()):,} are the same; run both with the same tasks"
         )
     for place, sample in after.items():
-        if sample.document != before[place].document:
+        if math.isnan(sample.score):
+            raise InputError(f"{sample.path}: document {place[1]} has no score from 0 to 1 for {name}; run it again")
+        if (sample.document, sample.truth) != (before[place].document, before[place].truth):
             raise InputError(f"{sample.path}: document {place[1]} is not the baseline's; run both on the same data")
 
 
@@ -60,9 +64,12 @@ def of_logs(
     before, after = read_logs(baseline), read_logs(candidate)
     if {path.resolve() for path in baseline} == {path.resolve() for path in candidate}:
         raise InputError(f"{candidate[0]}: is the baseline's file too; name each side's own")
-    scores, left_out = [], before.left_out | after.left_out
+    scores, left_out = (
+        [],
+        {name for name, own in before.scores.items() if any(math.isnan(s.score) for s in own.values())},
+    )
     for name in [name for name in before.scores | after.scores if name not in left_out]:
-        _refuse_unpaired(name, before.scores.get(name, {}), after.scores.get(name, {}), candidate[0])
+        _refuse_unpaired(name, before.scores.get(name, {}), after.scores.get(name, {}))
         scores.append(_paired(name, before.scores[name], after.scores[name]))
     for name in sorted(left_out):
         say(f"{name}: is no mean of scores from 0 to 1")

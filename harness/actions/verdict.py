@@ -47,7 +47,7 @@ def _revised(store: Store, result: Result, document: Document, display: Display)
 
 def _save(store: Store, stored: Result, revised: Result) -> Judged:
     """The verdict names its limits, so it does not count until the manifest has them too."""
-    if revised.manifest.source.scoring_digest != stored.manifest.source.scoring_digest:
+    if revised.quality != stored.quality:
         store.file(VERDICT).unlink(missing_ok=True)
         for quality in revised.quality:
             store.save(quality)

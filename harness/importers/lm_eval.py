@@ -22,6 +22,7 @@ Place = tuple[str, int]
 class Sample:
     path: Path
     score: float
+    """NaN unless it is from 0 to 1."""
     answer: str
     truth: str
     document: str
@@ -35,8 +36,6 @@ class Logs:
 
     scores: dict[str, dict[Place, Sample]]
     """By the name of a task or its group, with a metric and a filter."""
-    left_out: set[str]
-    """Metrics that are no mean of values from 0 to 1, such as perplexity and BLEU."""
     sha256: str
 
 
@@ -72,7 +71,7 @@ def _answer(responses: list[Any]) -> str:
 
 
 def _samples(path: Path, line: str) -> tuple[int, dict[str, Sample]]:
-    """A document's number, and its score in each metric. One that is not from 0 to 1 is NaN."""
+    """A document's number, and its score in each metric."""
     entry = json.loads(line)
     keys = list(entry)
     metrics = entry.get("metrics") or keys[keys.index("target_hash") + 1 :]  # older versions do not list them
@@ -103,5 +102,4 @@ def read_logs(paths: Sequence[Path]) -> Logs:
                 earlier = scores.setdefault(f"{group} {name}", {}).setdefault((task, document), sample)
                 if earlier.path != path:
                     raise InputError(f"{path}: has the same documents as {earlier.path}; name one run for each side")
-    left_out = {name for name, samples in scores.items() if any(math.isnan(each.score) for each in samples.values())}
-    return Logs({name: scores[name] for name in scores if name not in left_out}, left_out, content.hexdigest())
+    return Logs(scores, content.hexdigest())

@@ -111,7 +111,7 @@ def _limit_missed(miss: outputs.LimitMissed) -> str:
         text += f" in its worst row ({metric(name, miss.value)} on average)"
     text += f", {'under' if METRICS[name].higher_is_better else 'over'} the limit of {limit}"
     facts = []
-    if miss.control is not None:
+    if miss.control is not None and name in ("kl", "tensor_error", "psnr_db"):
         text += f" that the control's {metric(name, miss.control)} sets"
     elif miss.by_default and name in ("kl", "tensor_error") and miss.dtype.startswith(("float", "bfloat")):
         text += f" for {miss.dtype}"

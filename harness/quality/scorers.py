@@ -112,6 +112,9 @@ def against_truths(
         return _without_score(name, f"{output} was given {len(got)} times, and the reference's {len(expected)}")
     if not own or any(len(call) != 1 for call in own + scores):
         return _without_score(name, f"its scorer takes a truth, so {output} needs some, and one result for each")
+    if beyond := [value for [value] in own + scores if not isinstance(value, str) and not 0 <= value <= 1]:
+        advice = "return an answer as a string, and a score from 0 to 1"
+        return _without_score(name, f"its scorer returned {beyond[0]:g}; {advice}")
     indexes = [index for index, text in enumerate(expected) if text.truth is not None]
     places, answers = Places(reference.outputs, f"text {output}"), reference.outputs.answers
 

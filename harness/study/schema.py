@@ -152,7 +152,7 @@ class Scorer(Record):
     """`file.py:function` or `module:function`. It returns a number, or a list of them."""
     takes: Takes = "pair"
     """`pair`: one output of the reference's, and the candidate's. `sets`: each side's list of all of them. `truth`: one
-    side's text and its truth; a string that it returns is the answer, which is set against that truth."""
+    side's text and its truth; it returns the answer that it finds as a string, or a score from 0 to 1."""
     output: str = ""
     """The name of a tensor, a text or a file, or `frames`, `tokens` or a server's `answers`. By default the one
     with the scorer's name, or else the only one, or the frames."""

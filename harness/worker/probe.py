@@ -196,6 +196,8 @@ class Probe:
     def overwritten(self, inputs: list[int]) -> None:
         """For `harness.ab`: which of its inputs the function has changed."""
         self._recorder.outputs.overwritten = inputs
+        if inputs:
+            self._run.warnings.append("It changes its argument. Only what it returns is compared, so return that too.")
 
     @property
     def measuring(self) -> bool:

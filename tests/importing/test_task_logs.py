@@ -56,6 +56,8 @@ def test_logs_beside_timings_give_a_whole_verdict(project):
     [
         ({"documents": range(100)}, "the baseline has 800 documents for mmlu acc, and the candidate 200"),
         ({"doc_hash": "other"}, "is not the baseline's"),
+        ({"target": "other"}, "is not the baseline's"),
+        ({"acc": None}, "has no score from 0 to 1"),
         ({"metrics": ["absent"]}, ".jsonl:1: is no whole sample"),
     ],
 )

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_outputs import APPROXIMATE, check, reason
 
+from harness.analysis.verdict.decide import decide
 from harness.present.checks import headline
 from harness.study.document import Document
 from harness.study.plan import read_plan
@@ -24,7 +25,7 @@ def bfloat16(values):
 def decoding(world):
     """Each kernel rounds in its own way, and a bug adds to that."""
 
-    def workload(probe, kernel=0, noise=0.05, bug=0.0, wide=False, second_best=False, crashes=False):
+    def workload(probe, kernel=0, noise=0.05, bug=0.0, wide=False, second_best=False, crashes=False, pad=0):
         if crashes:
             raise MemoryError
         for step in probe.steps():
@@ -33,12 +34,14 @@ def decoding(world):
                 logits = np.random.default_rng([step, position]).normal(12, 2, 200)
                 own = np.random.default_rng([step, position, kernel + 1]).normal(0, np.hypot(noise, bug), 200)
                 logits = logits.astype("float32") if wide else bfloat16(logits + own)
-                probe.token(int(np.argsort(-logits, kind="stable")[int(second_best)]), logits)
+                probe.token(
+                    int(np.argsort(-logits, kind="stable")[int(second_best)]), np.append(logits, [-np.inf] * pad)
+                )
 
     return workload
 
 
-CHANGES = {"harmless": {"kernel": 1}, "bug": {"kernel": 1, "bug": 0.09}}
+CHANGES = {"harmless": {"kernel": 1}, "bug": {"kernel": 1, "bug": 0.09, "pad": 8}}
 
 
 def purposes(world):
@@ -98,7 +101,7 @@ def test_a_control_that_is_far_off_vouches_for_nothing(world):
 def test_a_control_that_fails_leaves_the_defaults(world):
     verdicts = world.study(decoding(world), CHANGES, settings={"noise": 0.025}, control={"crashes": True})
     assert [verdict.status for verdict in verdicts.values()] == ["recommended", "rejected"]
-    assert world.result.quality_of("baseline")[-1].refused or world.result.quality_of("baseline")[0].refused
+    assert found(decide(world.result).baseline.model_dump(), "control-failed", error="MemoryError")
 
 
 @pytest.mark.parametrize(("kind", "rounding"), [("tensor", 1e-3), ("frames", 0.012), ("frames", 0.002)])

@@ -108,6 +108,12 @@ def test_the_interval_of_a_mean_kl_covers_the_truth(prompts):
     assert np.mean(covered) >= 0.92
 
 
+def test_one_infinite_value_does_not_carry_a_mean():
+    assert score([np.inf] * 30, [np.inf, *range(29)], min=30, pool="mean").state == "fail"
+    assert score([0.7] * 30, [np.inf, *[0.4] * 29], max_drop=0.01, pool="mean").state == "fail"
+    assert score([np.inf] * 30, [np.inf] * 30, min=30, pool="mean").state == "pass"
+
+
 def test_a_score_reads_as_before_and_after_at_its_worst():
     check = score([0.9, 0.8, 0.7], [0.9, 0.795, 0.71], max_drop=0.01, min=0.1)
     assert str(headline([check])) == "n 0.800 → 0.795 (limit drop ≤ 0.01)"

@@ -243,6 +243,17 @@ def test_scorers_of_unlike_shapes_whole_sets_and_truths_and_scoring_again(projec
     assert "the code changed" in project.refuses("harness", "run", "study.yaml", "--out", project.result, "--resume")
 
 
+def test_an_answer_that_is_a_number_is_no_score_and_a_scorer_s_imports_are_its_code(project):
+    project.write("score.py", "import helper\ndef right(text, truth):\n    return helper.kind(text.split('>')[-1])")
+    project.write("helper.py", "kind = int")
+    keys = {"scorers": {"right": {"function": "score.py:right", "takes": "truth"}}, **ONLY_CHECK}
+    project.study(DETECTING, candidates=[{"name": "c", "set": {"cost": 1}}], **keys)
+    assert "return an answer as a string" in project.run()["c"]["reasons"][-1]
+    project.write("helper.py", "kind = str  # now")
+    [again] = project.json("harness", "verdict", project.result, "--study", "study.yaml", "--save")["candidates"]
+    assert [check["tally"]["after"] for check in again["checks"] if check["tally"]] == [40]
+
+
 def test_a_scorer_gets_the_same_rows_on_both_sides(project):
     source = """
     import numpy as np

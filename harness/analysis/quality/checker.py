@@ -54,7 +54,7 @@ class Checker:
         if quality.lacks:
             checks.append(self.missing(found.LacksOutputs, "outputs", outputs=quality.lacks))
         checks.sort(key=lambda check: list(METRICS).index(check.metric))
-        return [*_naming_items_once(checks), *self._named_in_vain(checks)]
+        return [*_naming_items_once(checks), *(() if quality.lacks else self._named_in_vain(checks))]
 
     def missing(self, kind: type[found.CheckFinding], metric: str, **facts: Any) -> Check:
         finding = kind(case=self.case, metric=metric, **facts)
@@ -244,6 +244,8 @@ class Checker:
         assert check.rule
         pooled = scores.Pooled(series, check.rule)
         check = check.model_copy(update={"worst": pooled.mean, "bounds": pooled.bounds(series.distinct)})
+        if check.rule not in scores.RELATIVE:
+            check = check.model_copy(update={"value": pooled.mean, "after": pooled.mean})
         sample = Sample(output, series, pooled.bounds, self.terms.kind == "exact" and series.values == series.reference)
         return self._sampled(check, sample, _score_missed(check, index=None, first=next(iter(output.lost), None)))
 

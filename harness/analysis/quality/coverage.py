@@ -26,6 +26,8 @@ def _is_covered(checker: Checker, output: OutputComparison, checks: list[Check])
 
 
 def gaps(checker: Checker, quality: Quality, checks: list[Check], *, of_command: bool) -> Iterator[Check]:
+    if quality.lacks:
+        return
     if not quality.outputs:
         yield checker.missing(found.NoOutputs, "outputs", of_command=of_command)
         return

@@ -134,7 +134,7 @@ def _agreement(label: str, series: str, counts: str, **row: Any) -> Metric:
 
 
 METRICS = {
-    "integrity": Metric("No NaN or blank frames"),
+    "integrity": Metric("Nothing blank or NaN"),
     "continuity": Metric("Continuity"),
     "psnr_db": _frames("PSNR", "mse", unit=" dB", pool=lambda s: psnr_db(_mean(s)), closeness=True),
     "ssim": _scored("ssim", "SSIM", digits=4),

@@ -1,6 +1,7 @@
 """The user's own scores, as the amounts that their limits apply to."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -43,7 +44,8 @@ def amounts(series: Series, rule: Rule) -> list[float]:
     if rule not in RELATIVE:
         return series.values
     pairs = zip(series.reference, series.values, strict=True)
-    return [before - after if rule == "max_drop" else after - before for before, after in pairs]
+    rises = [0 if after == before else after - before for before, after in pairs]
+    return [-rise for rise in rises] if rule == "max_drop" else rises
 
 
 def _calls(series: Series) -> list[slice]:
@@ -60,7 +62,11 @@ class Pooled:
 
     @cached_property
     def _amounts(self) -> list[float]:
-        return amounts(self.series, self.rule)
+        """One infinitely good value, as an SNR of equal outputs is, counts as the best of the others."""
+        found = amounts(self.series, self.rule)
+        ideal = math.inf if self.rule == "min" else -math.inf
+        best = (max if self.rule == "min" else min)(filter(math.isfinite, found), default=ideal)
+        return [best if amount == ideal else amount for amount in found]
 
     @property
     def mean(self) -> float:
@@ -69,7 +75,7 @@ class Pooled:
     @cached_property
     def _unseen(self) -> Bounds:
         """An item that is right or wrong can always turn, though none in the sample did."""
-        seen = {*self.series.values, *self.series.reference}
+        seen = {*filter(math.isfinite, (*self.series.values, *self.series.reference))} or {0.0}
         low, high = (0, 1) if seen <= {0, 1} else (min(seen), max(seen))
         if self.rule not in RELATIVE:
             return (self.mean - low, high - self.mean) if len(seen) <= 2 else (0, 0)

@@ -116,12 +116,15 @@ def compare_texts(
         first = places[index].model_copy(update=around_the_difference(reference[index].text, candidate[index].text))
     shown = sorted(sorted((i for i in differing if changed[i]), key=lambda i: -changed[i])[:PASSAGES]) or [0]
     other_truths = truths and any(expected.truth not in (None, got.truth) for expected, got in both)
+    hints = [OTHER_TRUTHS.format(name)] if other_truths else []
+    if respaced:
+        hints.append(f"{respaced:,} of its texts for {name} differ only in their spaces, which WER does not count.")
     return OutputComparison(
         kind=Texts.kind,
         name=name,
         series=series,
         tolerances=dict.fromkeys(["changed_words", "respaced"] if has_truths else ["wer", "cer", "respaced"], 0.0),
-        hints=[OTHER_TRUTHS.format(name)] if other_truths else [],
+        hints=hints,
         passages=[_passage(index, pairs[index], reference[index].truth is not None) for index in shown if pairs],
         first=first,
         differs=bool(differing),

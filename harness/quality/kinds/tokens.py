@@ -165,7 +165,10 @@ class Tokens(Comparator):
         if any(math.isnan(kl) for *_, kl, _ in forced.divergences):
             found.faults["integrity"] = [Fault(kind="nan", detail="its logits have a NaN")]
         if without_kl := _why_no_kl(reference.outputs, forced, len(expected)):
-            return found.model_copy(update={"unmeasured": {"kl": without_kl}})
+            hints = (
+                [f"Its tokens are judged without a KL divergence: {without_kl}."] if reference.outputs.logits else []
+            )
+            return found.model_copy(update={"unmeasured": {"kl": without_kl}, "hints": hints})
         misses = _misses(every, forced, pieces | forced.pieces)
         widest = sorted((miss for _, miss in misses), key=lambda miss: -miss.gap)[:MISSES]
         update = {

@@ -6,16 +6,18 @@ from harness.errors import InputError
 from harness.records.result import Result
 from harness.records.store import Store
 from harness.runner.progress import Display
-from harness.runner.provenance import scoring_digest
+from harness.runner.provenance import describe_source
 from harness.runner.session import Session
 from harness.study.plan import Plan
 
 
 def scored_again(store: Store, result: Result, plan: Plan, display: Display) -> Result:
     """Nothing is stored."""
-    if (digest := scoring_digest(plan)) == result.manifest.source.scoring_digest:
+    stored, now, has_outputs = result.manifest.source, describe_source(plan), store.file("outputs").is_dir()
+    imports_may_differ = has_outputs and now.code_digest != stored.code_digest
+    if now.scoring_digest == stored.scoring_digest and not imports_may_differ:
         return result
-    if not store.file("outputs").is_dir():
+    if not has_outputs:
         raise InputError(
             f"{store.folder}: the study's scorers have changed, and this copy has no outputs to score; "
             "name the result under artifacts/"
@@ -26,6 +28,6 @@ def scored_again(store: Store, result: Result, plan: Plan, display: Display) -> 
         quality = {each.path: each for each in (*result.quality, *session.scoring.scored_again(display))}
     finally:
         session.launcher.clean()
-    source = result.manifest.source.model_copy(update={"scoring_digest": digest})
+    source = stored.model_copy(update={"scoring_digest": now.scoring_digest})
     manifest = result.manifest.model_copy(update={"source": source})
     return dataclasses.replace(result, manifest=manifest, quality=list(quality.values()))

@@ -73,7 +73,7 @@ def divergence(row: Any, log_q: Any) -> float:
     """In nats. Infinite where the candidate rules out a token that the reference does not."""
     used = row["ids"] >= 0
     ids, log_p = row["ids"][used], row["log_p"][used].astype(np.float64)
-    exact = len(ids) if len(log_q) <= HEAD + SAMPLED else HEAD
+    exact = len(ids) if row["vocabulary"] <= HEAD + SAMPLED else HEAD
     possible = np.exp(log_p[:exact]) > 0
     head, head_log_p = ids[:exact][possible], log_p[:exact][possible]
     p, log_ratios = np.exp(head_log_p), head_log_p - log_q[head]
@@ -103,7 +103,7 @@ class Logits:
         self._index = {tuple(place): index for index, place in enumerate(places)}
 
     def take(self, place: Place, logits: Any, token: int, dtype: str) -> tuple[float, float] | None:
-        """The divergence and the gap, if the reference has a distribution of this size here."""
+        """The divergence and the gap, if the reference has a distribution here. A wider one may be padded."""
         log_p = log_softmax(logits)
         if self._reference is None:
             if len(self.sketches) < MOST_ROWS and not np.isnan(log_p).any():
@@ -111,7 +111,7 @@ class Logits:
                 self._highest.append(abs(float(logits.max())))
                 self._types.add(computed_in(dtype, logits[row["ids"]]))
             return None
-        if place not in self._index or (row := self._reference[self._index[place]])["vocabulary"] != len(logits):
+        if place not in self._index or (row := self._reference[self._index[place]])["vocabulary"] > len(logits):
             return None
         if np.isnan(log_p).any():
             return math.nan, math.inf
