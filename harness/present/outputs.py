@@ -141,7 +141,7 @@ def _tallied(name: str, tally: Tally) -> str:
 
 
 def _score_missed(miss: outputs.ScoreMissed) -> str:
-    name = f"The mean of '{miss.output}'" if miss.index is None else f"'{miss.output}'"
+    name = f"The mean of '{miss.output}'" if miss.bounds else f"'{miss.output}'"
     if math.isnan(miss.worst):
         return f"'{miss.output}' has a NaN" + ("" if miss.index is None else f", at value {miss.index}")
     worst, limit = wording.told_apart("score", miss.worst, miss.limit)

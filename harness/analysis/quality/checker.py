@@ -238,7 +238,8 @@ class Checker:
         index = worst_index(amounts, check.at_least)
         before = series.reference[index] if series.reference else None
         check = check.model_copy(update={"worst": amounts[index], "before": before, "after": series.values[index]})
-        return self._judged(check, None if check.meets(amounts[index]) else _score_missed(check, index=index))
+        missed = _score_missed(check, index=index if len(amounts) > 1 else None)
+        return self._judged(check, None if check.meets(amounts[index]) else missed)
 
     def _mean_of(self, output: OutputComparison, series: Series, check: Check) -> Check:
         assert check.rule
