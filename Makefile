@@ -8,7 +8,7 @@ export DISABLE_MKDOCS_2_WARNING := true
 # Which tests run. Those that download models run in CI: make test MARKS=
 MARKS ?= not weights
 
-.PHONY: demo test quick serve lint reference golden
+.PHONY: demo test quick gpu serve lint reference golden
 
 demo: .venv/examples.installed
 	$(BIN)/harness run examples/painted-video/study.yaml --steps 3 --rounds 3 --only int8 --only no-edges
@@ -25,6 +25,9 @@ test: lint .cache/node_modules/axe-core
 
 quick: .venv/dev.installed
 	$(BIN)/pytest --quiet -n 2 tests/quick
+
+gpu: .venv/dev.installed
+	$(BIN)/python benchmarks/gpu.py
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -31,7 +31,7 @@ class NoProbe:
     def stage(self, name):
         return contextlib.nullcontext()
 
-    def token(self, token):
+    def token(self, token, logits=None):
         self.last_token = token
         return token
 
@@ -56,7 +56,7 @@ def study(workload, settings, changes, *flags, **keys):
     candidates = [{"name": name, "set": change} for name, change in changes.items()]
     if ":" in workload:
         workload = str(HERE / workload.replace(":", ".py:"))
-    keys |= {"workload": workload, "settings": settings, "candidates": candidates}
+    keys = {"workload": workload, "settings": settings, "candidates": candidates} | keys
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "study.yaml").write_text(json.dumps(keys))
         command = [sys.executable, "-m", "harness", "run", "study.yaml", "--out", "result", "--json", *flags]

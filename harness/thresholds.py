@@ -58,6 +58,7 @@ class Deltas:
     margin: float = _is(1.1, "×", "A regression or a secondary gain is a change by this much")
     shown: float = _is(1.02, "×", "A smaller change is listed once its whole interval is past this")
     other_figure: float = _is(0.03, "%", "A note names a candidate's own baseline if it is this far from the usual")
+    failures: float = _is(0.01, "%", "More failed requests are no obstacle once their rise is proven to be under this")
     time_s: float = _is(1e-3, "s", "Jitter in a time")
     step_share: float = _is(0.02, "%", "Or this share of the step, if that is less")
     startup_s: float = _is(1, "s", "Jitter in start-up")

@@ -41,7 +41,9 @@ class Mock:
             return reply(401, {"error": "no key"})
         if not body:
             ready = time.monotonic() > self.ready_at and options.fault != "never-ready"
-            return reply(200 if ready else 503, {"data": [{"id": "mock"}]})
+            return reply(
+                200 if ready else 503, {"version": "1.2"} if path == "/version" else {"data": [{"id": "mock"}]}
+            )
         if options.refuses in body:
             return reply(422, {"detail": f"unexpected {options.refuses}"})
         self.requests += 1

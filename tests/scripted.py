@@ -125,6 +125,9 @@ class Listener:
     def begin(self, *_):
         pass
 
+    def expect(self, *_):
+        pass
+
     def __call__(self, *_, **__):
         pass
 

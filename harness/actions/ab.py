@@ -15,7 +15,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from harness.actions import run
+from harness.actions import parking, run
 from harness.actions.conclude import Judged
 from harness.actions.resume import latest_to_resume
 from harness.errors import InputError
@@ -49,7 +49,7 @@ def _names(given: Iterable[str]) -> list[str]:
 
 def _first_step_s(plan: Plan, display: Display) -> float | None:
     """One run of the baseline, which is not stored. If it fails, the accuracy run will say how."""
-    display.begin("Finding the pace", 1, 0)
+    display.begin("Finding the pace")
     with tempfile.TemporaryDirectory() as folder:
         key = RunKey(variant=BASELINE, case=plan.cases[0].name, group="pace")
         ran = run_alone(Launcher(plan, Path(folder)).launch(key, warmup=0, steps=1), display, Worker).run
@@ -129,23 +129,34 @@ def of_commands(
     return run.measure(_request(paced.study(), "harness ab", typed), out, display, resume=resume)
 
 
-def _pickled(value: object, what: str) -> bytes:
+def _pickled(value: object, what: str, on_a_gpu: list[object]) -> bytes:
+    """Adds the tensors that it meets there to the list."""
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, part: object) -> object:
+            if parking.is_on_a_gpu(part):
+                on_a_gpu.append(part)
+            return super().reducer_override(part)
+
     try:
-        return bytes(cloudpickle.dumps(value))
+        Pickler(content := io.BytesIO()).dump(value)
     except Exception as error:  # an object's own `__reduce__` may raise anything
         raise InputError(
             f"harness.ab: {what} cannot be sent to a fresh process ({error}); make such objects inside the function"
         ) from None
+    return content.getvalue()
 
 
-def _store_functions(folder: Path, functions: dict[str, Callable[..., object]], inputs: list[object] | None) -> None:
-    """Each variant loads only its own, so that its start-up and memory are its own."""
+def _store_functions(
+    folder: Path, functions: dict[str, Callable[..., object]], inputs: list[object] | None
+) -> list[object]:
+    """Each variant loads only its own, so that its start-up and memory are its own. Returns their tensors on a GPU."""
+    on_a_gpu: list[object] = []
     files = {name: f"function-{index}.pickle" for index, name in enumerate(functions)}
-    contents = {files[name]: _pickled(function, name) for name, function in functions.items()}
-    for name, content in {**contents, "inputs.pickle": _pickled(inputs, "an input")}.items():
-        write_atomically(folder / name, content)
+    for name, function in functions.items():
+        write_atomically(folder / files[name], _pickled(function, name, on_a_gpu))
+    write_atomically(folder / "inputs.pickle", _pickled(inputs, "an input", on_a_gpu))
     installed = (Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve())
     own = [path for entry in sys.path if not any(map((path := Path(entry).resolve()).is_relative_to, installed))]
     places = [os.path.relpath(path, folder.resolve()) for path in (Path.cwd(), *own)]
@@ -153,6 +164,7 @@ def _store_functions(folder: Path, functions: dict[str, Callable[..., object]], 
         folder / "functions.json", json.dumps({"files": files, "folder": places[0], "import_path": places[1:]})
     )
     shutil.copyfile(WORKLOADS / "functions.py", folder / FUNCTIONS_FILE)
+    return on_a_gpu
 
 
 def of_functions(
@@ -175,9 +187,10 @@ def of_functions(
     typed = f"harness.ab({', '.join(given)}{', inputs=…' if inputs else ''})"
     with tempfile.TemporaryDirectory() as scratch:
         folder = (study or Path(scratch)).resolve()
-        _store_functions(folder, dict(zip([first, *names], functions, strict=True)), inputs)
+        on_a_gpu = _store_functions(folder, dict(zip([first, *names], functions, strict=True)), inputs)
         here = {"workload": f"{folder / FUNCTIONS_FILE}:call"}
         request = _request(here | keys, "harness.ab", typed, FUNCTIONS)
         if study:
             _write_study(study / "study.yaml", {"workload": f"{FUNCTIONS_FILE}:call", **keys})
-        return run.measure(request, out, display)
+        with parking.room_for_a_copy(on_a_gpu):
+            return run.measure(request, out, display)

@@ -18,7 +18,7 @@ from harness.records.store import Store, find_results
 PAGE = 100
 
 
-def summarize(folders: list[Path]) -> tuple[str, GateOutcome]:
+def summarize(folders: list[Path]) -> tuple[str, GateOutcome | None]:
     """A folder without a result that can be read is missing evidence, and costs no other its row."""
     judged, absent = [], []
     for folder in folders:

@@ -38,8 +38,8 @@ def record_golden(study: Path, out: Path | None, display: Display) -> Recording:
     cases = {}
     with tempfile.TemporaryDirectory() as folder:
         launcher = Launcher(plan, Path(folder))
-        for index, case in enumerate(plan.cases):
-            display.begin(f"Recording {case.name}", 1, len(plan.cases) - index)
+        for case in plan.cases:
+            display.begin(f"Recording {case.name}")
             cases[case.name] = _record(plan, case, launcher, file, display)
     write_atomically(file, Golden(cases=cases).model_dump_json(exclude_defaults=True) + "\n")
     return Recording(file, list(cases), bool(plan.study.golden))

@@ -14,7 +14,7 @@ from harness.present.findings import explain
 from harness.privacy import Scrubber
 from harness.profiling import timeline
 from harness.profiling.chrome import read_trace
-from harness.profiling.nsys import read_nsys
+from harness.profiling.nsys import IN_GRAPHS, read_nsys
 from harness.records.base import slug
 from harness.records.manifest import BASELINE, SEQUENTIAL, Case, Manifest, Profiled, Variant
 from harness.records.profile import Profile, StageWork, Timeline
@@ -65,8 +65,8 @@ def profile_study(study: Path, only: Sequence[str], revision: str, out: Path | N
     (store.folder / "traces").mkdir()
     (store.folder / "traces" / ".gitignore").write_text("*\n")
     try:
-        for index, name in enumerate(names):
-            display.begin(f"Profiling {name}", 1, len(names) - index)
+        for name in names:
+            display.begin(f"Profiling {name}")
             profiles.append(_scrubbed(_profile_variant(plan, name, launcher, journal, display), scrub))
             store.save(profiles[-1])
     finally:
@@ -133,12 +133,15 @@ def profile_trace(path: Path, out: Path | None = None, model: str = "") -> Profi
         raise InputError(
             f"{path}: is Nsight's own format; export it with `nsys stats --format csv --report cuda_gpu_trace`"
         )
-    summary = timeline.summarise(read_trace(path)) if path.suffix.lower() in (".json", ".gz") else read_nsys(path)
+    is_torch_s = path.suffix.lower() in (".json", ".gz")
+    summary = timeline.summarise(read_trace(path)) if is_torch_s else read_nsys(path)
     if not summary:
         raise InputError(
             f"{path}: has no kernels or operators; export a trace with torch.profiler's export_chrome_trace"
         )
-    profile = _scrubbed(Profile(variant=BASELINE, timeline=summary), Scrubber())
+    profile = _scrubbed(
+        Profile(variant=BASELINE, timeline=summary, notes=[] if is_torch_s else [IN_GRAPHS]), Scrubber()
+    )
     if out:
         created = provenance.now()
         manifest = Profiled(

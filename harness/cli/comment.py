@@ -24,10 +24,10 @@ def summary(
 
     text, outcome = summarize(results)
     if as_json:
-        print_json({"gate": GATES[outcome][0], "markdown": text})
+        print_json({"gate": GATES[outcome][0] if outcome else "skipped", "markdown": text})
     else:
         print(text, end="")
-    raise typer.Exit(gate and outcome not in PASSING)
+    raise typer.Exit(gate and outcome not in (None, *PASSING))
 
 
 def comment(

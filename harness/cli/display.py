@@ -1,6 +1,7 @@
 """Progress and tables for the terminal."""
 
 import sys
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -41,7 +42,8 @@ class ProgressBar(ProgressLog):
         self._live.stop()
 
     def _show(self) -> None:
-        bar = Bar(self._runs_done + self._runs_left or 1, self._runs_done + self._runs * self._share, width=24)
+        elapsed_s = time.monotonic() - self._began
+        bar = Bar(max(self._earliest - self._began, elapsed_s) if self._earliest else None, elapsed_s, width=24)
         row = Table.grid(padding=(0, 2))
         row.add_row(Text(self._title, "bold"), bar, self._times())
         doing = Text(", ".join(filter(None, (self._doing, self._detail))), "dim", no_wrap=True)

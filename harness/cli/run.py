@@ -135,7 +135,7 @@ def _print_plan(request: "Request", as_json: bool) -> None:
     print_table(plan_rows(manifest), f"{manifest.name}: {manifest.workload}")
     print(f"Cases: {', '.join(f'{case.name} (smoke)' if case.smoke else case.name for case in manifest.cases)}")
     if request.plan.endpoints and not request.plan.workload.command:
-        loads = [f"{load_name(point)} ({point['requests']} requests)" for point in request.plan.study.load.points]
+        loads = [f"{load_name(point)} ({point['requests']} requests)" for point in request.plan.loads]
         print(f"Loads: {', '.join(loads)}")
     print(
         f"Each run has {wording.planned_pace(manifest)}. Target: {manifest.target}.",

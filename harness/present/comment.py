@@ -18,9 +18,20 @@ SIGNS = {"passed": "✅", "failed": "❌", "cannot tell": "⚠️"}
 Judgement = tuple[Result, Decision]
 
 
-def outcome_of(judged: Sequence[Judgement], absent: Sequence[str]) -> GateOutcome:
-    outcomes = [overall(gated(result.manifest, decision)) for result, decision in judged]
-    return worst([*outcomes, "no-evidence"] if absent else outcomes)
+def _why_skipped(result: Result) -> str:
+    """No change to the code could make it run on this machine."""
+    manifest = result.manifest
+    return wording.lacking(manifest.baseline.requires, manifest.machine) if manifest.baseline.not_run else ""
+
+
+def _measured(judged: Sequence[Judgement]) -> list[Judgement]:
+    return [(result, decision) for result, decision in judged if not _why_skipped(result)]
+
+
+def outcome_of(judged: Sequence[Judgement], absent: Sequence[str]) -> GateOutcome | None:
+    """None if every study was skipped."""
+    outcomes = [overall(gated(result.manifest, decision)) for result, decision in _measured(judged)]
+    return worst([*outcomes, "no-evidence"] if absent else outcomes) if outcomes or absent or not judged else None
 
 
 def _gate_rows(judged: Sequence[Judgement], absent: Sequence[str]) -> list[dict[str, str]]:
@@ -59,11 +70,13 @@ def _moved(judged: Sequence[Judgement]) -> list[str]:
 def comment_markdown(judged: Sequence[Judgement], absent: Sequence[str]) -> str:
     """`absent` names the studies that were to be measured, and have no result."""
     outcome = outcome_of(judged, absent)
-    heading = f"## {SIGNS[verdicts.GATES[outcome][0]]} Performance gate: {verdicts.gate_outcome(outcome)}"
-    gates = _gate_rows(judged, absent)
-    text = "\n\n".join([MARKER, heading, *([markdown_table(gates)] if gates else []), *_moved(judged)])[
-        :MOST_CHARACTERS
-    ]
+    heading = "## ⏭️ Performance gate: skipped"
+    if outcome:
+        heading = f"## {SIGNS[verdicts.GATES[outcome][0]]} Performance gate: {verdicts.gate_outcome(outcome)}"
+    skipped = [markdown_text(f"Skipped {r.manifest.name}: {why}.") for r, _ in judged if (why := _why_skipped(r))]
+    judged = _measured(judged)
+    gates = [markdown_table(rows)] if (rows := _gate_rows(judged, absent)) else []
+    text = "\n\n".join([MARKER, heading, *gates, *skipped, *_moved(judged)])[:MOST_CHARACTERS]
     for result, decision in judged:
         name = "".join(char if char.isalnum() else f"&#{ord(char)};" for char in result.manifest.name)
         whole = summary_markdown(result, decision, titled=False)

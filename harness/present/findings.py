@@ -3,9 +3,11 @@
 A cost or a secondary gain is a clause, since several are joined into one reason. Any other finding is a sentence.
 """
 
+import math
+
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.timing.pairing import Delta
-from harness.analysis.verdict.findings import costs, evidence, lasting, speed
+from harness.analysis.verdict.findings import costs, evidence, lasting, serving, speed
 from harness.errors import suggest
 from harness.present import outputs, wording
 from harness.present.wording import count, listing, metric, setting
@@ -92,9 +94,24 @@ def _evidence(found: Finding) -> str | None:
             return f"The baseline {failure(found.failure)}"
         case evidence.Failed():
             return f"It {failure(found.failure)}"
-        case evidence.MoreFailures():
+        case serving.MoreFailures():
             baseline = "none known" if found.baseline is None else f"{found.baseline:.3g}"
             return f"It fails more requests{_in_case(found.case)} ({found.candidate:.3g} a run, against {baseline})"
+        case serving.FailuresUnsettled():
+            own, usual = found.candidate, found.baseline
+            return (
+                f"{own.failed:,} of its {own.sent:,} requests failed{_in_case(found.case)}, "
+                f"and {usual.failed:,} of the "
+                f"baseline's {usual.sent:,}; more requests would tell that from chance"
+            )
+        case serving.GoalUnsettled():
+            text = (
+                f"Its {wording.measure_name(found.measure)} lies within the goal{_in_case(found.case)}, "
+                f"but {count(found.requests, 'request')} do not show that"
+            )
+            if not found.needed:
+                return f"{text}, and it is too close to the goal for more to"
+            return f"{text}; it takes {found.needed:,}, or {math.ceil(found.needed / found.rounds):,} in each round"
         case evidence.OtherBenchmarks():
             return f"Only one side's result file has {listing(found.unmatched)}; have both run the same benchmarks"
         case evidence.SearchCapped():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from harness.workloads.diffusion import TORCH_KERNELS
-from harness.workloads.quantization import CONFIGS
+from harness.workloads.quantization import CONFIGS, OPTIONS
 
 Given = Mapping[str, Any]
 """The workload's keywords, with its defaults."""
@@ -32,7 +32,8 @@ def _compiled(module: str, mode: object) -> str:
 
 
 def _quantized(module: str, scheme: str) -> str:
-    return f"quantization.quantize_({module}, {_attribute('quantization', CONFIGS.get(scheme, scheme))}())"
+    options = ", ".join(_keywords(**OPTIONS.get(scheme, {})))
+    return f"quantization.quantize_({module}, {_attribute('quantization', CONFIGS.get(scheme, scheme))}({options}))"
 
 
 def _with_kernel(kernel: str | None, line: str) -> list[str]:
@@ -90,8 +91,8 @@ def _denoiser_lines(given: Given, imports: list[str]) -> list[str]:
     if mode := given.get("compile"):
         lines.append(_compiled("denoiser", mode))
         if mode in ("reduce-overhead", "max-autotune"):
-            imports.append("from torch.utils._pytree import tree_map_only")
-            lines.append("denoiser.register_forward_hook(lambda _, __, y: tree_map_only(torch.Tensor, torch.clone, y))")
+            imports.append("import copy")
+            lines.append("denoiser.register_forward_hook(lambda _, __, y: copy.deepcopy(y))")
     if (backend := given.get("attention")) and backend.lower() not in TORCH_KERNELS:
         lines.append(f"denoiser.set_attention_backend({_literal(backend)})")
     elif backend and (kernel := TORCH_KERNELS[backend.lower()]):

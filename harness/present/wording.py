@@ -24,6 +24,8 @@ COMPILER_CACHE: dict[CompilerCache, str] = {
 }
 MODES: dict[Mode, str] = {"turns": "interleaved", "solo": "sequential"}
 UNKNOWN = "–"
+AS_SOLD = 0.93
+"""A machine sold with 80 GiB reports a little less."""
 TOO_WIDE = 1000
 """The ends of an interval that spans more than this factor say nothing."""
 
@@ -200,6 +202,21 @@ def needs(requires: Requires) -> list[str]:
     if requires.memory_gb:
         found.append(f"{requires.memory_gb:g} GiB of memory")
     return found
+
+
+def lacking(requires: Requires, machine: Machine) -> str:
+    """The hardware that a variant asks for, and a machine has not. Or nothing."""
+    gpus = max(requires.gpus, requires.cuda, bool(requires.gpu_memory_gb))
+    if gpus > len(machine.gpus):
+        return f"it needs {count(gpus, 'CUDA GPU')}, and this machine has {len(machine.gpus) or 'none'}"
+    memories = [
+        ("GPU memory", requires.gpu_memory_gb, min((gpu.memory_bytes for gpu in machine.gpus), default=0)),
+        ("memory", requires.memory_gb, machine.memory_bytes),
+    ]
+    for kind, needed_gb, present in memories:
+        if needed_gb and present < needed_gb * 2**30 * AS_SOLD:
+            return f"it needs {needed_gb:g} GiB of {kind}, and this machine has {size(present)}"
+    return ""
 
 
 def in_folder(manifest: Manifest, command: str) -> str:

@@ -13,6 +13,10 @@ from harness.records.profile import Cost, Timeline
 
 COLUMN = re.compile(r"(total time|start|duration|instances|name|operation)\s*(?:\((\w+)\))?")
 UNITS = {**SECONDS, "nsec": 1e-9, "usec": 1e-6}
+IN_GRAPHS = (
+    "Kernels in CUDA graphs are missing, and read as idle time, unless `nsys profile` had --cuda-graph-trace=node. "
+    "The report does not say whether it had."
+)
 
 
 @dataclass(frozen=True)

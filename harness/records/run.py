@@ -68,9 +68,13 @@ class Request(Record):
     sent_s: Seconds = 0
     chunks_s: list[Seconds] = Field(default_factory=list)
     """When each chunk with text came."""
+    silent_s: list[Seconds] = Field(default_factory=list)
+    """And each without, as for a special token."""
     seconds: Seconds
     input_tokens: int | None = None
     output_tokens: int = 0
+    unsent_tokens: int = 0
+    """Of those, the reasoning that came before the first text, and was not streamed."""
     error: str = ""
 
 

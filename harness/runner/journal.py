@@ -15,7 +15,7 @@ from harness.records.quality import OutputComparison, Quality
 from harness.records.result import Result
 from harness.records.run import Environment, Reported, Run
 from harness.records.store import Store, write_atomically
-from harness.runner.host.nvml import GpuMonitor
+from harness.runner.host.monitor import GpuMonitor
 from harness.runner.process.reports import Ending
 
 FREE_TEXT = {"error", "defaults", "resolved", "warnings", "environment"}
@@ -53,9 +53,10 @@ class Journal:
         run, job, outputs = ending.run, ending.launch.job, ending.report.outputs
         if run.outcome == "crashed":  # if we are all being stopped, our own signal comes before this is stored
             time.sleep(0.3)
-        gpus = [monitor.complete(gpu, ending.report.span) if monitor else gpu for gpu in run.gpus]
-        if run.served and monitor and run.startup_s is not None:
-            gpus = monitor.used_in(ending.report.span)
+        gpus = run.gpus
+        if monitor and run.ok and run.startup_s is not None:  # a server that was already running has none
+            elsewhere = run.served and run.rss_bytes is None
+            gpus = monitor.gpus_of(gpus, ending.report.span, alone=not job.takes_turns, elsewhere=elsewhere)
         update = {
             "gpus": [gpu.model_copy(update={"uuid": ""}) for gpu in gpus],
             "commit": self._manifest.variant(run.variant).revision or self._manifest.source.commit,

@@ -1,5 +1,6 @@
 """How far measuring has got, as the lines of a log."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -9,16 +10,16 @@ SILENCE_S = 20
 
 
 class Progress(Protocol):
-    def __call__(self, share: float | None = None, doing: str = "", detail: str = "") -> None:
-        """The share of the current piece of work that is done, and what goes on. With nothing, only time has passed."""
+    def __call__(self, doing: str = "", detail: str = "") -> None:
+        """What goes on. With nothing, only time has passed."""
 
 
 class Display(Progress, Protocol):
-    def begin(self, title: str, runs: int, runs_left: int) -> None:
-        """A piece of work starts that is worth this many runs. `runs_left` includes it.
+    def begin(self, title: str) -> None:
+        """A piece of work starts."""
 
-        With none left, the pace so far says nothing about what follows.
-        """
+    def expect(self, least_s: float, most_s: float) -> None:
+        """How long the rest will take."""
 
     def say(self, message: str) -> None: ...
 
@@ -27,8 +28,9 @@ def steps_done(steps: int, all_steps: int) -> str:
     return f"{steps:,} of {all_steps:,} steps done"
 
 
-def _clock(seconds: float) -> str:
-    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+def clock(seconds: float) -> str:
+    hours, minutes, rest = int(seconds) // 3600, int(seconds) // 60 % 60, int(seconds) % 60
+    return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
 
 
 class ProgressLog:
@@ -38,10 +40,10 @@ class ProgressLog:
 
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write
-        self._began = self._paced_from = self._shown = time.monotonic()
+        self._began = self._shown = time.monotonic()
         self._title = self._doing = self._detail = ""
-        self._runs_done = self._runs = self._runs_left = 0
-        self._share = 0.0
+        self._earliest, self._latest = 0.0, math.inf
+        """When it will end."""
         self._over = threading.Event()
         self._keeper = threading.Thread(target=self._break_silence, daemon=True)
 
@@ -59,17 +61,17 @@ class ProgressLog:
                 self._shown = time.monotonic()
                 self._show()
 
-    def begin(self, title: str, runs: int, runs_left: int) -> None:
-        self._runs_done += self._runs
-        if not self._runs_left:
-            self._paced_from, self._runs_done = time.monotonic(), 0
-        self._title, self._runs, self._runs_left, self._share = title, runs, runs_left, 0.0
-        self._doing = self._detail = ""
+    def begin(self, title: str) -> None:
+        self._title, self._doing, self._detail = title, "", ""
 
-    def __call__(self, share: float | None = None, doing: str = "", detail: str = "") -> None:
+    def expect(self, least_s: float, most_s: float) -> None:
+        """The latest end only ever comes closer."""
+        now = time.monotonic()
+        self._latest = min(self._latest, now + most_s)
+        self._earliest = min(now + least_s, self._latest)
+
+    def __call__(self, doing: str = "", detail: str = "") -> None:
         changed = doing not in ("", self._doing)
-        if share is not None:
-            self._share = share
         if doing:
             self._doing, self._detail = doing, detail
         if changed:
@@ -84,25 +86,23 @@ class ProgressLog:
         self._write(f"{': '.join(filter(None, (self._title, self._doing))) or 'Starting'} ({facts})")
 
     def _times(self) -> str:
-        """With `rounds: auto`, what is left is up to the next interim analysis."""
         now = time.monotonic()
-        elapsed_s, done = now - self._began, self._runs * self._share
-        if not self._runs_left or not self._runs_done + done:
-            return f"{_clock(elapsed_s)} elapsed"
-        left_s = (now - self._paced_from) / (self._runs_done + done) * (self._runs_left - done)
-        return f"{_clock(elapsed_s)} elapsed, about {_clock(left_s)} remaining"
+        elapsed = f"{clock(now - self._began)} elapsed"
+        if not now < self._latest < math.inf:
+            return elapsed
+        return f"{elapsed}, {clock(max(self._earliest - now, 0))} to {clock(self._latest - now)} remaining"
 
 
 class BriefLog(ProgressLog):
     """For a notebook, whose lines stay: one for each piece of work, and one after a silence."""
 
-    def begin(self, title: str, runs: int, runs_left: int) -> None:
+    def begin(self, title: str) -> None:
         is_new = title != self._title
-        super().begin(title, runs, runs_left)
+        super().begin(title)
         if is_new:
             self._shown = time.monotonic()
             self._show()
 
-    def __call__(self, share: float | None = None, doing: str = "", detail: str = "") -> None:
+    def __call__(self, doing: str = "", detail: str = "") -> None:
         self._doing = doing or self._doing
-        super().__call__(share, doing, detail)
+        super().__call__(doing, detail)

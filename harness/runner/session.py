@@ -1,6 +1,7 @@
 """Carries out the schedule for one result, from wherever it had got to."""
 
 import contextlib
+import math
 import os
 import shutil
 import time
@@ -17,21 +18,25 @@ from harness.records.store import Store
 from harness.runner import provenance
 from harness.runner.briefing import Briefing
 from harness.runner.host import machine
-from harness.runner.host.nvml import GpuMonitor
+from harness.runner.host.monitor import GpuMonitor
 from harness.runner.journal import Journal
 from harness.runner.process.launches import Launch, Launcher
 from harness.runner.process.reports import Ending
 from harness.runner.process.turns import Start, baseline_broke, run_alone, take_turns
 from harness.runner.process.worker import Worker
-from harness.runner.progress import Display, Progress
-from harness.runner.schedule import outlook
+from harness.runner.progress import Display, Progress, clock
+from harness.runner.schedule import Outlook, outlook
 from harness.runner.schedule.actions import Action, Confirm, Round, Score, Single
+from harness.runner.schedule.forecast import Forecaster
 from harness.runner.schedule.groups import GoSequential, regrouped
 from harness.runner.schedule.state import Limits
 from harness.runner.scoring.scorers import scorers_of
 from harness.runner.scoring.scoring import Scoring
 from harness.runner.titles import title_of_confirmation, title_of_round, title_of_run
 from harness.study.plan import Plan
+
+LONG_S = 120
+"""A study that will take longer says so."""
 
 
 @contextlib.contextmanager
@@ -49,12 +54,6 @@ def exclusive(store: Store) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-def runs_in(action: Action) -> int:
-    if isinstance(action, Confirm):
-        return len(action.variants) * len(action.stretches)
-    return len(action.variants) if isinstance(action, Round) else int(isinstance(action, Single))
 
 
 def _calling_a_scorer(display: Display) -> Progress:
@@ -81,6 +80,7 @@ class Session:
         self.briefing = Briefing(self.launcher, self.journal, self.scoring)
         self._announced: dict[str, Status] = {}
         self._began = time.perf_counter()
+        self._forecast_said = False
 
     def run(self) -> None:
         with exclusive(self.store):
@@ -89,7 +89,7 @@ class Session:
             self._score_again()
             try:
                 while actions := self._next_actions():
-                    self._carry_out(actions[0], self._runs_left(actions))
+                    self._carry_out(actions[0])
                     self.launcher.clean()
             finally:
                 self.launcher.clean()
@@ -117,13 +117,29 @@ class Session:
         self.scoring.add_rounds()
         ahead = outlook(self.journal.result, limits)
         self._announce(ahead.settled)
+        self._forecast(ahead, max((budget_s or math.inf) - (time.perf_counter() - self._began), 0))
         return ahead.actions
 
-    def _runs_left(self, actions: list[Action]) -> int:
-        """Accuracy runs with more steps than usual are counted by themselves: their pace is not that of the rounds."""
-        if self.journal.manifest.check_steps and Score() in actions:
-            actions = actions[: actions.index(Score())]
-        return sum(map(runs_in, actions))
+    def _forecast(self, ahead: Outlook, budget_left_s: float) -> None:
+        """It is said once the baseline has run, and shown from when all the variants have."""
+        if not ahead.actions or not (forecast := Forecaster(ahead.state).forecast(ahead.actions)):
+            return
+        is_checked = self.journal.manifest.checked
+        if is_checked:
+            self.display.expect(min(forecast.least_s, budget_left_s), forecast.most_s)
+        if not self._forecast_said and forecast.least_s > LONG_S:
+            lead = (
+                "The rest will take"
+                if is_checked
+                else "If the candidates are as fast as the baseline, the rest will take"
+            )
+            bound = (
+                " `budget_s` sets a limit." if self.journal.manifest.stops_early and budget_left_s == math.inf else ""
+            )
+            self.display.say(
+                f"{lead} {clock(forecast.least_s)} if all is clear, and {clock(forecast.most_s)} at most.{bound}"
+            )
+            self._forecast_said = True
 
     def _announce(self, settled: list[Verdict]) -> None:
         for verdict in settled:
@@ -137,18 +153,18 @@ class Session:
             return []
         return [run.variant for run in self.journal.runs.values() if run.compiled]
 
-    def _carry_out(self, action: Action, runs_left: int) -> None:
+    def _carry_out(self, action: Action) -> None:
         manifest = self.journal.manifest
         match action:
             case Single(key):
-                self.display.begin(title_of_run(manifest, key), 1, runs_left)
+                self.display.begin(title_of_run(manifest, key))
                 ended = self._run_alone(self.briefing.launch(key))
                 if key.purpose in ("check", "control"):
                     self.journal.revise(checked=False)
                 self._save([ended])
                 self.scoring.check_ready()
             case Score():
-                self.display.begin("Comparing outputs", 0, runs_left)
+                self.display.begin("Comparing outputs")
                 self.scoring.score(self.display)
                 self.journal.revise(checked=True)
             case GoSequential(names, reason):
@@ -156,11 +172,11 @@ class Session:
                     self.display.say(f"{reason} Measuring sequentially.")
                 self.journal.revise(groups=regrouped(manifest, action), latest_round=self._lineup_without(names))
             case Confirm():
-                self._confirm(action, runs_left)
+                self._confirm(action)
             case Round(lineup):
                 if lineup != manifest.latest_round:
                     self.journal.revise(latest_round=lineup)
-                self.display.begin(title_of_round(manifest, action), runs_in(action), runs_left)
+                self.display.begin(title_of_round(manifest, action))
                 self._measure(action)
 
     def _lineup_without(self, names: list[str]) -> Lineup | None:
@@ -192,7 +208,6 @@ class Session:
     def _one_by_one(self, launches: Sequence[Launch]) -> list[Watched]:
         ended: list[Watched] = []
         for launch in launches:
-            self.display(len(ended) / len(launches))
             ended.append(self._run_alone(launch))
             if baseline_broke(ended[-1].ending):
                 break
@@ -210,16 +225,15 @@ class Session:
         busy_cores = meter.busy_cores()
         self._save([Watched(ending, monitor, busy_cores) for ending in endings])
 
-    def _confirm(self, confirm: Confirm, runs_left: int) -> None:
+    def _confirm(self, confirm: Confirm) -> None:
         """The baseline goes last at first, so that a cache which both fill favours no candidate."""
         names, ran_out = (
             confirm.variants if confirm.number % 2 else confirm.variants[::-1],
             self.journal.manifest.ran_out,
         )
         self.journal.revise(reached={case: stretch.end for case, stretch in confirm.stretches.items()})
-        for index, (case, stretch) in enumerate(confirm.stretches.items()):
-            title = title_of_confirmation(self.journal.manifest, confirm, case)
-            self.display.begin(title, len(names), runs_left - index * len(names))
+        for case, stretch in confirm.stretches.items():
+            self.display.begin(title_of_confirmation(self.journal.manifest, confirm, case))
             ended = self._one_by_one([self.briefing.confirmation(confirm.key(name, case), stretch) for name in names])
             self._save(ended)
             if self.journal.manifest.ran_out != ran_out or any(baseline_broke(each.ending) for each in ended):

@@ -8,8 +8,9 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from harness.analysis.timing.goals import requests_to_show
 from harness.errors import InputError, suggest
 from harness.privacy import Scrubber
 from harness.records.base import Settings
@@ -33,7 +34,7 @@ from harness.study.references import read_references
 from harness.study.schema import Candidate, Command, Study
 from harness.study.servers import check_serving, endpoint_of, is_served
 from harness.study.serving import Endpoint
-from harness.study.terms import changed_settings, classes_of, name_of, terms_of
+from harness.study.terms import changed_settings, classes_of, name_of, policy_of, terms_of
 from harness.study.workload import Workload, command_workload, find_workload
 from harness.thresholds import THRESHOLDS
 
@@ -80,6 +81,14 @@ class Plan:
     @property
     def compiler_cache(self) -> CompilerCache:
         return self.study.compiler_cache or ("once" if self.study.rounds == "auto" else "cold")
+
+    @property
+    def loads(self) -> list[dict[str, Any]]:
+        """Unless the study gives `requests`, the first rounds have enough of them to show its goal."""
+        rounds = THRESHOLDS.rounds.least if self.study.rounds == "auto" else self.study.rounds
+        wanted = 0 if self.quick else math.ceil(requests_to_show(policy_of(self.study).goal) / rounds)
+        points = self.study.load.points
+        return points if self.study.load.requests else [p | {"requests": max(p["requests"], wanted)} for p in points]
 
     @property
     def lpips(self) -> bool | Path:

@@ -326,9 +326,9 @@ class Study(Process):
     `probe.each`, all the inputs; for `transformers` with an approximate candidate or a control, enough for 2,048
     tokens and 32 prompts. For a server it counts prompts, alone and again under load, and the default is 32; all those
     with a `truth` are answered besides."""
-    timeout_s: Positive = 600
-    """For a run's own work, not its waits between turns. Each step gets this long or, where the study gives `steps`,
-    each so many steps."""
+    timeout_s: Positive | None = None
+    """For a run's own work: each step gets this long or, where the study gives `steps`, each so many steps. By default
+    a run is stopped only after 5 idle minutes, or once it has worked for 2 hours with no step or stage ending."""
     min_speedup: Positive = 1.05
     """The bar that a speedup's whole interval must clear."""
     mode: Literal["auto", "turns", "solo"] = "auto"

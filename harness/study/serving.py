@@ -26,7 +26,7 @@ class Endpoint(Record):
     key_env: str = "OPENAI_API_KEY"
     """The environment variable that holds the server's key, if it needs one."""
     body: Settings = Field(default_factory=dict)
-    """Further fields of each request."""
+    """Further fields of each request. `null` removes one of ours."""
 
     @property
     def words(self) -> list[str]:
@@ -46,7 +46,8 @@ class Load(Record):
     output_tokens: Annotated[Count, Field(le=1_000_000)] = 64
     """Of every reply."""
     requests: Annotated[Count, Field(le=100_000)] | None = None
-    """For each load, in each round. The default is 16, or four times the concurrency if that is more."""
+    """For each load, in each round. By default the most of 16, four times the concurrency, and what a goal's
+    percentile needs."""
     concurrency: Annotated[list[Annotated[Count, Field(le=MOST_STREAMS)]], BeforeValidator(listed)] = Field(
         default_factory=list
     )

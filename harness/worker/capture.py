@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import facts
+from . import facts, torch_internals
 from .job import Job
 from .messages import Channel
 from .probe import Probe
@@ -54,8 +54,8 @@ class Heaviest:
 
 
 def _traffic_counter(torch: Any) -> Any:
-    from torch.utils._python_dispatch import TorchDispatchMode
-    from torch.utils._pytree import tree_leaves
+    dispatch_mode: Any = torch_internals.imported("dispatch_mode")
+    tree_leaves = torch_internals.imported("leaves")
 
     def size(values: Any) -> int:
         total = 0
@@ -64,7 +64,7 @@ def _traffic_counter(torch: Any) -> Any:
                 total += min(value.numel() * value.element_size(), value.untyped_storage().nbytes())
         return total
 
-    class Traffic(TorchDispatchMode):  # type: ignore[misc]
+    class Traffic(dispatch_mode):  # type: ignore[misc]
         total = 0
         heaviest = Heaviest(0, torch.device("cpu"), torch.float32)
 
@@ -197,7 +197,7 @@ class ProfilingProbe(Probe):
     def _tracing(self, torch: Any) -> Iterator[None]:
         with contextlib.ExitStack() as hooks, torch.profiler.profile() as profiler:
             # A hook would make compiled code compile again, and compiled layers are fused in any case.
-            if not facts.compiled_graphs():
+            if not torch_internals.counted("graphs"):
                 self._mark_layers(torch, hooks)
             self._mark = torch.profiler.record_function
             yield
@@ -224,7 +224,9 @@ class ProfilingProbe(Probe):
     def _counting(self, torch: Any) -> Iterator[None]:
         from torch.utils.flop_counter import FlopCounterMode
 
-        eager = torch.compiler.set_stance("force_eager") if facts.compiled_graphs() else contextlib.nullcontext()
+        eager = (
+            torch.compiler.set_stance("force_eager") if torch_internals.counted("graphs") else contextlib.nullcontext()
+        )
         on_cpu = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention_flops}
         with eager, _traffic_counter(torch) as traffic, FlopCounterMode(display=False, custom_mapping=on_cpu) as flops:
             self._totals = lambda: (flops.get_total_flops(), traffic.total)

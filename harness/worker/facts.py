@@ -12,6 +12,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from . import torch_internals
+
 VARIABLES = re.compile(
     r"(OMP|MKL|OPENBLAS|KMP|GOMP|ONEDNN|DNNL|MALLOC|CUBLAS|CUDNN|PYTORCH|XLA|VLLM)_\w+|TORCH(INDUCTOR|DYNAMO)?_\w+"
     r"|NCCL_(ALGO|PROTO|P2P_\w+|IB_DISABLE)|CUDA_(VISIBLE_DEVICES|LAUNCH_BLOCKING|MODULE_LOADING)"
@@ -67,11 +69,6 @@ def collect_warnings() -> list[str]:
     return seen
 
 
-def compiled_graphs() -> int:
-    dynamo = sys.modules.get("torch._dynamo.utils")
-    return dynamo.counters["stats"]["unique_graphs"] if dynamo else 0
-
-
 def checkpoint(keywords: dict[str, Any]) -> dict[str, str]:
     """The revision of a model that the workload took from the Hugging Face hub."""
     hub = sys.modules.get("huggingface_hub")
@@ -90,12 +87,9 @@ def checkpoint(keywords: dict[str, Any]) -> dict[str, str]:
 
 def compiler_warnings() -> list[str]:
     """Where compiled code fell back to Python, or CUDA graphs to plain launches."""
-    dynamo = sys.modules.get("torch._dynamo.utils")
-    if dynamo is None:
-        return []
-    reasons = [reason.strip().splitlines()[0][:200] for reason in dynamo.counters["graph_break"] if reason]
+    reasons = [reason.strip().splitlines()[0][:200] for reason in torch_internals.graph_breaks() if reason]
     messages = [f"Graph break in torch.compile: {reason}" for reason in reasons[:5]]
-    if skips := dynamo.counters["inductor"]["cudagraph_skips"]:
+    if skips := torch_internals.counted("skipped_cuda_graphs"):
         messages.append(f"CUDA graphs were skipped for {skips} of the compiled graphs.")
     return messages
 
@@ -130,9 +124,8 @@ def _runtime() -> dict[str, str]:
     if torch is None or not hasattr(torch, "backends"):
         return {}
     facts = {"threads": torch.get_num_threads(), "cpu_kernels": torch.backends.cpu.get_cpu_capability()}
-    if graphs := compiled_graphs():
-        breaks = sys.modules["torch._dynamo.utils"].counters["graph_break"]
-        facts |= {"compiled_graphs": graphs, "graph_breaks": sum(breaks.values())}
+    if graphs := torch_internals.counted("graphs"):
+        facts |= {"compiled_graphs": graphs, "graph_breaks": torch_internals.graph_breaks().total()}
     if torch.cuda.is_initialized():
         facts |= _cuda_runtime(torch)
     return {name: str(value) for name, value in facts.items()}

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import facts
+from . import facts, torch_internals
 from .job import Job
 from .loading import load
 from .messages import Channel, Pipes, Reported, TornDown, Unheard
@@ -163,4 +163,5 @@ def run(job_file: Path) -> None:
     channel.send(Reported())
     if report.run.outcome != "ok" and job.ranks > 1:
         _exit_now(1)  # so that torchrun stops the other ranks
+    torch_internals.stop_compilers()
     exit_.begin()

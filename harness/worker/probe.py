@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from . import facts
+from . import facts, torch_internals
 from .inputs import Inputs, repeats
 from .job import LAUNCHED, Job
 from .messages import Channel, Progress, Unheard, WarmedUp
@@ -28,10 +27,11 @@ from .timing.turns import Turns
 T = TypeVar("T")
 
 
-def _wait_for_ranks() -> None:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_initialized():
-        distributed.barrier()
+def _wait_for_ranks(job: Job, rank: int) -> None:
+    """Through files. A collective would need a device, and could open a context on the wrong one."""
+    Path(job.scratch, f"loaded{rank}").touch()
+    while not all(Path(job.scratch, f"loaded{other}").exists() for other in range(job.ranks)):
+        time.sleep(0.001)
 
 
 def _recorder(job: Job, storage: Storage, clock: Clock) -> Recorder:
@@ -67,15 +67,16 @@ class Probe:
             raise RuntimeError("the workload has a second loop; it has one, over probe.steps() or probe.each()")
         clock.owner = threading.get_ident()
         if job.ranks > 1:  # or the first step would include another rank's loading
-            _wait_for_ranks()
+            _wait_for_ranks(job, self._rank)
+        self._devices.free_unused()
         self._end_step(-1)
-        graphs = facts.compiled_graphs()
+        graphs = torch_internals.counted("graphs")
         for index in range(job.all_steps):
             self._turns.begin_step(index)
             self._stages.step = step = Step()
             self._recorder.step, self._position = index, 0
             yield index
-            step.recompiles = facts.compiled_graphs() - graphs
+            step.recompiles = torch_internals.counted("graphs") - graphs
             graphs += step.recompiles
             self._end_step(index)
             self._run.steps.append(step)
@@ -225,12 +226,16 @@ class Probe:
         """Start-up is step -1. Our own work at the end of warm-up is done on its time."""
         if index + 1 == self._job.warmup:
             self._devices.wait()
+            if torch_internals.has_compilers():
+                with self._clock.stopped():
+                    torch_internals.stop_compilers()
             self._run.load_rss_bytes = memory.peak_rss_bytes(self._job.child_memory)
             self._devices.end_loading()
             memory.reset_peak_rss()
             self._channel.send(WarmedUp())
             self._span = (time.perf_counter(), 0.0)
         self._timeline.boundaries.append(now := self._clock.settle())
+        self._recorder.end_step()
         self._progress(now)
 
     def _step_s(self) -> float | None:

@@ -137,7 +137,7 @@ def generate(
     `sdpa_kernel` allows only one of PyTorch's: `flash_attention`, `efficient_attention`, `cudnn_attention` or `math`.
     `offload` keeps the weights on the host, and moves each layer to the device for its turn; it needs accelerate.
     `quantize` is `int8`, `int4` or `float8` for the linear layers' weights, or `int8-dynamic` or `float8-dynamic` for
-    their inputs too; it needs torchao.
+    their inputs too; it needs torchao, and `int4` a CUDA GPU and bfloat16.
     """
     import torch
     import transformers
@@ -150,10 +150,10 @@ def generate(
     network = transformers.AutoModelForCausalLM.from_pretrained(
         model, revision=revision, dtype=getattr(torch, dtype), attn_implementation=attention
     )
+    quantized = quantize_layers([network], quantize, None if offload else device)
     if not offload:
         network.to(device)
-    quantized = quantize_layers([network], quantize)
-    if offload:
+    else:
         import accelerate
 
         accelerate.cpu_offload(network, execution_device=torch.device(device))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 from typing import Any
@@ -55,14 +56,13 @@ def _to_channels_last(denoiser: Any) -> bool:
 def _compile(denoiser: Any, mode: str | None) -> None:
     """A CUDA graph writes each output over the last, and guidance needs two at once. So they are copied."""
     import torch
-    from torch.utils._pytree import tree_map_only
 
     compiled = torch.compile(denoiser.forward, mode=mode)
 
     @functools.wraps(denoiser.forward)
     def copying(*args: Any, **kwargs: Any) -> Any:
         torch.compiler.cudagraph_mark_step_begin()
-        return tree_map_only(torch.Tensor, torch.clone, compiled(*args, **kwargs))
+        return copy.deepcopy(compiled(*args, **kwargs))
 
     denoiser.forward = copying if mode in ("reduce-overhead", "max-autotune") else compiled
 
@@ -78,28 +78,34 @@ def _cast_input(vae: Any, method: str) -> None:
     setattr(vae, method, cast)
 
 
-def _time_as_stage(probe: Any, owner: Any, method: str, stage: str, pin: str = "") -> None:
-    original = getattr(owner, method)
+def _time_calls(probe: Any, module: Any, name: str) -> None:
+    """Through hooks, since offloading rewrites `forward` after every call."""
+    stage = probe.stage(name)
+    module.register_forward_pre_hook(lambda *_: stage.__enter__())
+    module.register_forward_hook(lambda *_: stage.__exit__(None, None, None), always_call=True)
 
-    @functools.wraps(original)
+
+def _time_decoding(probe: Any, vae: Any) -> None:
+    decode = vae.decode
+
+    @functools.wraps(decode)
     def timed(*args: Any, **kwargs: Any) -> Any:
-        if pin and args:
-            args = (probe.pin(pin, args[0]).to(args[0].dtype), *args[1:])
-        with probe.stage(stage):
-            return original(*args, **kwargs)
+        if args:
+            args = (probe.pin("latents", args[0]).to(args[0].dtype), *args[1:])
+        with probe.stage("decode"):
+            return decode(*args, **kwargs)
 
-    setattr(owner, method, timed)
+    vae.decode = timed
 
 
 def _time_stages(probe: Any, parts: dict[str, Any], denoisers: list[Any]) -> None:
     for name, part in parts.items():
-        # Offloading rewrites `forward` after every call, and leaves `_call_impl` alone.
         if part in denoisers:
-            _time_as_stage(probe, part, "_call_impl", "denoise")
+            _time_calls(probe, part, "denoise")
         elif name.startswith(("text_encoder", "image_encoder")):
-            _time_as_stage(probe, part, "_call_impl", "encode")
+            _time_calls(probe, part, "encode")
         elif hasattr(part, "decode"):
-            _time_as_stage(probe, part, "decode", "decode", pin="latents")
+            _time_decoding(probe, part)
 
 
 def generate(
@@ -148,9 +154,9 @@ def generate(
         pipeline.scheduler = getattr(diffusers, scheduler).from_config(pipeline.scheduler.config)
     parts = {name: part for name, part in pipeline.components.items() if isinstance(part, torch.nn.Module)}
     denoisers = [part for name, part in parts.items() if name.startswith(("unet", "transformer"))]
+    probe.resolved(**quantize_layers(denoisers, quantize, None if offload else device))
     if not offload:
         pipeline.to(device)
-    probe.resolved(**quantize_layers(denoisers, quantize))
     probe.resolved(channels_last=channels_last and any(list(map(_to_channels_last, denoisers))))
     for denoiser in denoisers:
         if compile:

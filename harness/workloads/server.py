@@ -18,6 +18,7 @@ import aiohttp
 from .command import run_step
 from .prompts import read_questions
 from .serving.client import Client, Exchange, poisson_arrivals_s, watching_strain
+from .serving.dialect import Dialect
 from .serving.process import Server
 from .serving.stream import Stream
 from .serving.texts import Texts
@@ -25,6 +26,13 @@ from .serving.texts import Texts
 WARM_UP = 10**7
 """The first number of the prompts that only warm up."""
 ALONE, LOADED = "alone", "under load"
+VERSIONS = {
+    "llama.cpp": ("/props", "build_info"),
+    "sglang": ("/get_server_info", "version"),
+    "ollama": ("/api/version", "version"),
+    "text-generation-inference": ("/info", "version"),
+    "server": ("/version", "version"),  # vLLM's, which others have copied
+}
 
 
 @dataclass(frozen=True)
@@ -65,8 +73,10 @@ def _request(exchange: Exchange, stream: Stream, began: float) -> dict[str, Any]
     return {
         **request,
         "chunks_s": [round(max(at - exchange.due, 0), 6) for at in stream.times],
+        "silent_s": [round(max(at - exchange.due, 0), 6) for at in stream.silent],
+        "unsent_tokens": stream.unsent_tokens,
         "input_tokens": stream.input_tokens,
-        "output_tokens": stream.output_tokens or len(stream.tokens) or len(stream.chunks),
+        "output_tokens": stream.length,
     }
 
 
@@ -78,6 +88,7 @@ class Launch:
         )
         chat = load["api"] == "chat" if load["api"] else self._texts.are_conversations
         self._client = Client(session, server.url, chat, self._sign_of_life)
+        self._to_its_end: dict[str, Any] = {}
         self._spare = itertools.count(WARM_UP)
         self.report: dict[str, Any] = {"points": [], "replies": {}, "answers": []}
 
@@ -88,30 +99,22 @@ class Launch:
     def _prompts(self, numbers: Iterable[int]) -> dict[int, Any]:
         return {number: self._texts[number] for number in numbers}
 
-    async def _try(self, fields: dict[str, Any]) -> Stream | None:
-        """None where the server refuses these fields. They are kept otherwise."""
-        before = self._client.fields
-        self._client.fields = {**fields, **before}
+    async def _try(self, fields: dict[str, Any]) -> Stream:
+        self._client.fields = fields
         [exchange] = await self._client.at_concurrency(self._prompts([next(self._spare)]), 1)
         stream = exchange.read()
-        self._server.require_alive("while it warmed up", within_s=1 if stream.error else 0)
+        self._server.require_alive("while it warmed up", within_s=0 if exchange.status else 1)
         if stream.times:
             self.report.setdefault("first_output_s", stream.times[0] - self._server.began)
-        if fields and exchange.status in (400, 422, 500, 501):
-            self._client.fields = before
-            return None
         return stream
 
-    async def warm_up(self, fields: dict[str, Any], concurrency: int, *, with_probabilities: bool) -> None:
-        """Engines differ in how they are told to go on past a text's end, and some refuse what they do not know."""
-        length = self._load["output_tokens"]
-        self._client.fields = self._own_fields = {"stream": True, "temperature": 0, "max_tokens": length, **fields}
-        usage = {"stream_options": {"include_usage": True}}
-        for options in ({"ignore_eos": True}, {"generation_config": json.dumps({"min_new_tokens": length})}, {}):
-            if await self._try(usage | options):
-                break
+    async def warm_up(self, body: dict[str, Any], concurrency: int, *, with_probabilities: bool) -> None:
+        dialect = Dialect(self._try, body, self._load["output_tokens"])
+        await dialect.find()
+        self._to_its_end = dialect.fields(to_its_end=True)
         if with_probabilities:
-            await self._try(self._client.asking_for_probabilities())
+            await dialect.adopt(self._client.asking_for_probabilities())
+        self._client.fields = dialect.fields()
         wave = self._prompts(itertools.islice(self._spare, max(concurrency, 2)))
         streams = [exchange.read() for exchange in await self._client.at_concurrency(wave, concurrency)]
         if all(stream.error for stream in streams):
@@ -131,7 +134,7 @@ class Launch:
         streams = [exchange.read() for exchange in exchanges]
         for stream in streams:
             if stream.at_length and not stream.output_tokens:
-                stream.output_tokens = self._client.fields["max_tokens"]
+                stream.output_tokens = self._load["output_tokens"]
         self._server.require_alive("under load", within_s=0.5 if any(stream.error for stream in streams) else 0)
         self._keep_replies(LOADED if point.is_loaded else ALONE, exchanges, streams)
         began = min((exchange.due for exchange in exchanges), default=0)
@@ -148,7 +151,7 @@ class Launch:
                 "prompt": exchange.prompt,
                 "pieces": stream.tokens if by_token else stream.chunks,
                 "likeliest": stream.likeliest if by_token else [],
-                "tokens": stream.output_tokens or len(stream.tokens) or len(stream.chunks),
+                "tokens": stream.length,
                 "failed": bool(stream.error),
             }
             self.report["replies"].setdefault(name, []).append(reply)
@@ -156,10 +159,10 @@ class Launch:
     async def answer(self, file: str, concurrency: int) -> None:
         """The prompts that have a truth, as they are. Each reply ends where the model ends it."""
         questions = read_questions(Path(file))
-        self._client.fields = self._own_fields
+        self._client.fields = self._to_its_end
         for exchange in await self._client.at_concurrency({n: q.prompt for n, q in questions.items()}, concurrency):
             stream, truth = exchange.read(), questions[exchange.prompt].truth
-            reply = {"pieces": ["".join(stream.chunks)], "tokens": stream.output_tokens or 0, "truth": truth}
+            reply = {"pieces": ["".join(stream.answer)], "tokens": stream.length, "truth": truth}
             self.report["answers"].append({"prompt": exchange.prompt, "failed": bool(stream.error), **reply})
         self.report["answers"].sort(key=lambda reply: reply["prompt"])
         self._server.require_alive("while it answered")
@@ -181,6 +184,15 @@ async def _model(session: aiohttp.ClientSession, url: str, preferred: str) -> st
         async with session.get(f"{url}/v1/models", allow_redirects=False) as response:
             names = [str(entry["id"]) for entry in json.loads(await response.read())["data"]]
     return preferred if preferred in names or not names else names[0]
+
+
+async def _version(session: aiohttp.ClientSession, url: str) -> dict[str, str]:
+    """By the engine's name, if it is one that we know."""
+    for engine, (path, key) in VERSIONS.items():
+        with contextlib.suppress(aiohttp.ClientError, asyncio.TimeoutError, ValueError, LookupError, TypeError):
+            async with session.get(url + path, allow_redirects=False, timeout=aiohttp.ClientTimeout(5)) as response:
+                return {engine: str(json.loads(await response.read())[key])[:80]}
+    return {}
 
 
 def _session(key: str, *, timeout_s: float) -> aiohttp.ClientSession:
@@ -208,7 +220,7 @@ async def run(
     scratch: str,
 ) -> None:
     """`purpose` is `timed`, `check` or `floor`. The first step warms up, and the second is all the loads."""
-    process = Server(server["server"], server["url"], settings)
+    process = Server(server["server"], server["url"], settings, Path(scratch))
     key = os.environ.get(server["key_env"], "").strip()
     async with _session(key, timeout_s=timeout_s / 2) as session:
         launch, points = Launch(probe, process, session, load), _points(load["points"])
@@ -217,6 +229,7 @@ async def run(
         with process.running():
             launch.report["startup_s"] = await process.until_ready(session, server["ready"], 0.75 * timeout_s)
             model = server["model"] or await _model(session, process.url, load["model"])
+            launch.report["version"] = await _version(session, process.url)
             for step in probe.steps():
                 if not step:
                     fields = {"model": model, **server["body"]}

@@ -75,11 +75,10 @@ def _work(answer: Answer) -> str:
 
 
 def _software(answer: Answer) -> str:
-    """A server's is not known: only our client's was recorded."""
     entry = answer.entry
-    if entry.measured and entry.measured.servers:
-        return ""
     environment = entry.environment(answer.summary.name)
+    if entry.measured and entry.measured.servers:  # earlier formats recorded our client's, with its Python
+        return "" if environment.python else ", ".join(" ".join(pair) for pair in environment.packages.items())
     packages = {name.lower().replace("-", "_"): version for name, version in environment.packages.items()}
     versions = {name: {"python": environment.python, **packages}.get(name) for name in MAIN_PACKAGES}
     versions |= {"CUDA": environment.runtime.get("cuda"), "driver": entry.manifest.machine.driver}
@@ -115,6 +114,8 @@ def _load(answer: Answer) -> str:
     met, before = answer.summary.load_met, answer.entry.decision.baseline.load_met
     if not answer.summary.loads or not answer.entry.manifest.policy.goal:
         return ""
+    if not met and answer.summary.loads_unsettled:
+        return "Its figures lie within the goal, on too few requests to show that it is met."
     if not met:
         return "It meets the goal at none of the loads tried."
     baseline = f", and the baseline {f'up to {before}' if before else 'at no load'}" if answer.pick else ""

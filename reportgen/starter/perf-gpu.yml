@@ -12,6 +12,7 @@ permissions: {}
 jobs:
   measure:
     runs-on: [self-hosted, linux]  # add the label of your GPU runner
+    timeout-minutes: 7200  # the most that GitHub allows; without this it ends a job after 6 hours
     permissions:
       contents: write  # pushes to perfledger-results, which the next deploy shows
     env:
@@ -24,6 +25,10 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install -r studies/requirements.txt
-      - run: harness run "$STUDY" --out artifacts/gpu
-      - run: cat artifacts/gpu/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - run: harness keep artifacts/gpu --branch perfledger-results --push
+      - name: Measure, or go on from where an earlier attempt of this job stopped
+        run: |
+          out="$RUNNER_TOOL_CACHE/perfledger/$GITHUB_RUN_ID"  # a checkout does not clear this
+          harness run "$STUDY" --out "$out" --resume
+          cat "$out/summary.md" >> "$GITHUB_STEP_SUMMARY"
+          harness keep "$out" --branch perfledger-results --push
+          rm -r "$out"

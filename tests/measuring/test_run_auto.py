@@ -1,15 +1,12 @@
 """The real command with `rounds: auto`: compiler caches, resuming and progress."""
 
 import queue
-import re
-from types import SimpleNamespace
 
 import pytest
 from conftest import ONLY_CHECK, found, ruled
 from test_run import FAST, TOKENS
 
 from harness.records.store import Store
-from harness.runner import progress
 from harness.runner.progress import ProgressLog
 
 
@@ -115,23 +112,7 @@ def test_a_log_is_never_silent_for_long(monkeypatch):
     lines = queue.SimpleQueue()
     monkeypatch.setattr(ProgressLog, "silence_s", 0.01)
     with ProgressLog(lines.put) as log:
-        log.begin("Comparing outputs", 0, 3)
+        log.begin("Comparing outputs")
         log(doing="scoring c")
         assert any(lines.get(timeout=60).startswith("Comparing outputs: scoring c") for _ in range(9))
         assert lines.get(timeout=60).startswith("Comparing outputs: scoring c")
-
-
-def test_a_long_check_pass_does_not_set_the_pace_of_the_rounds(project, monkeypatch):
-    project.study(TOKENS, candidates=FAST, rounds=3, check_steps=40)
-    log = project.call("harness", "run", "study.yaml").stderr
-    assert "remaining" in log and not re.search("Comparing outputs.*remaining", log)
-
-    clock, lines = SimpleNamespace(monotonic=lambda: now), []
-    monkeypatch.setattr(progress, "time", clock)
-    now = 0
-    log = ProgressLog(lines.append)
-    for title, runs, left, seconds in [("check", 1, 1, 600), ("score", 0, 0, 5), ("1", 2, 6, 20), ("2", 2, 4, 20)]:
-        log.begin(title, runs, left)
-        log(doing="stepping")
-        now += seconds
-    assert lines[-1] == "2: stepping (10:25 elapsed, about 0:40 remaining)"

@@ -50,7 +50,9 @@ def test_slots_are_judged_at_each_load_in_one_launch(project):
     }
     project.call("reportgen", "build", "--strict")
     card = (project.folder / "site/models/m/index.html").read_text()
-    assert "TTFT against throughput" in card and "goal, 450 ms" in card and "--port 8000" in card
+    assert (
+        "TTFT against throughput" in card and "goal, 450 ms" in card and "--port 8000" in card and "server 1.2" in card
+    )
 
 
 def test_prompts_with_a_truth_are_answered_and_scored(project):
@@ -71,6 +73,32 @@ def test_prompts_with_a_truth_are_answered_and_scored(project):
     _, wrong = project.json("harness", "verdict", project.result, "--study", "study.yaml")["candidates"]
     [tally] = [check["tally"] for check in wrong["checks"] if check["tally"]]
     assert 0 < tally["lost"] < tallies[1]["lost"]
+
+
+DOCKER = """#!/bin/sh
+echo "$@" >> docker.log
+[ "$1" = run ] || exit 0
+echo "id$$" > "$3"
+shift 4
+"$@"
+"""
+
+
+def test_a_container_is_removed_however_its_run_ends_and_its_memory_is_not_its_client_s(project):
+    project.write("docker", DOCKER).chmod(0o755)
+    server = ["./docker", "run", "image", *MOCK, "--port", "{port}", "{flags}"]
+    study(
+        project, {"fine": "--chunk 2", "hangs": "--fault hangs"}, workload={"server": server}, timeout_s=6, **ONLY_CHECK
+    )
+    fine, _ = project.run().values()
+    lines = (project.folder / "docker.log").read_text().splitlines()
+    assert [line.split()[:2] for line in lines] == [["run", "--cidfile"], ["rm", "-f"]] * 3
+    assert "rss_bytes" not in fine["measures"] and "startup_s" in fine["measures"]
+
+
+def test_a_goal_s_percentile_sets_the_number_of_requests(project):
+    study(project, {"c": "--chunk 2"}, {"output_tokens": 6}, goal={"p99_ttft_s": 1})
+    assert "concurrency=1 (221 requests)" in project.call("harness", "run", "study.yaml", "--dry-run").stdout
 
 
 def test_a_server_s_faults_are_rows_with_its_log(project):

@@ -85,6 +85,7 @@ class Runner:
                     "GITHUB_REPOSITORY": "o/r",
                 }
                 env |= {"GITHUB_STEP_SUMMARY": str(self.summary), "GITHUB_API_URL": self.api, "no_proxy": "127.0.0.1"}
+                env |= {"RUNNER_TOOL_CACHE": str(self.folder / "tools"), "GITHUB_RUN_ID": "1"}
                 done = subprocess.run(["bash", "-ec", step["run"]], cwd=clone.folder, env=clone.env | env, check=False)
                 if done.returncode:
                     return step["run"]
@@ -140,6 +141,34 @@ def test_a_pull_request_has_one_comment_that_starts_with_the_gate(repository, tm
 
     runner.clone.env |= {"GITHUB_TOKEN": "reader", "GITHUB_REPOSITORY": "o/r", "GITHUB_API_URL": runner.api}
     assert "nothing was posted" in runner.clone.call("harness", "comment", "summary.md", "--pull-request", "7").stderr
+
+
+def test_a_study_that_needs_other_hardware_is_skipped_and_one_that_needs_a_package_is_not(repository, tmp_path):
+    runner, study = Runner(repository, tmp_path), "workload: ../a/work.py:generate\nrequires: {%s}"
+    repository.write("studies/b/study.yaml", study % "gpus: 99")
+    push(repository, 1, "change")
+    assert not runner.job("pull-request", "measure", "change")
+    assert "gate: passed" in runner.summary.read_text() and "Skipped b: it needs 99 CUDA" in runner.summary.read_text()
+    assert (
+        runner.clone.json("harness", "summary", "artifacts/pull-request/studies-b-study.yaml", "--gate")["gate"]
+        == "skipped"
+    )
+    repository.write("studies/b/study.yaml", study % "packages: [absent]")
+    push(repository, 1, "change")
+    assert "--gate" in runner.job("pull-request", "measure", "change")
+
+
+def test_a_gpu_job_that_was_stopped_goes_on_from_what_it_had_measured(repository, tmp_path):
+    counted = f"open({str(tmp_path / 'launches')!r}, 'a').write('x')\n"
+    launches = str(tmp_path / "launches")
+    stop = f"import os, psutil\nif os.path.getsize({launches!r}) == 5: psutil.Process().parents()[1].kill()\n"
+    repository.workload(counted + stop + WORKLOAD.format(cost=1), "studies/a/work.py")
+    repository.commit()
+    repository.git("push", "origin", "main")
+    runner = Runner(repository, tmp_path)
+    assert runner.job("gpu", "measure", "main") and not runner.job("gpu", "measure", "main")
+    assert len((tmp_path / "launches").read_text()) < 5 + 10 and not list((tmp_path / "tools/perfledger").iterdir())
+    assert YAML().load(repository.folder / ".github/workflows/perf-gpu.yml")["jobs"]["measure"]["timeout-minutes"] > 360
 
 
 def test_main_is_measured_against_what_was_published_and_goes_to_pages(repository, tmp_path):

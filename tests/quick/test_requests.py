@@ -19,7 +19,8 @@ from harness.runner.process import serving
 from harness.workloads.server import _request
 from harness.workloads.serving import client
 from harness.workloads.serving.client import Exchange, poisson_arrivals_s
-from harness.workloads.serving.stream import read_stream
+from harness.workloads.serving.dialect import Dialect
+from harness.workloads.serving.stream import Stream, read_stream
 from harness.workloads.serving.texts import Texts
 
 ROLE = {"choices": [{"delta": {"role": "assistant", "content": ""}}]}
@@ -48,6 +49,84 @@ def test_an_opening_message_is_no_token_and_a_chunk_may_hold_several():
     measures = measures_of([found], {})
     assert [measures[name] for name in ("ttft_s", "tpot_s", "itl_s", "request_s")] == [2, 1, 2, 6]
     assert measures["tokens_per_s"] == 5 / 6
+
+
+def delta(**parts):
+    return {"choices": [{"delta": parts}]}
+
+
+def test_every_part_of_a_reply_is_read_however_it_is_chunked():
+    def read(*chunks):
+        return read_stream([(1, event(chunk)) for chunk in (*chunks, END)])
+
+    def call(**function):
+        return [{"index": 0, "id": str(function), "function": function}]
+
+    apart = read(
+        delta(reasoning="so"), text("Yes"), delta(tool_calls=call(name="f")), delta(tool_calls=call(arguments="{1}"))
+    )
+    whole = read(
+        delta(reasoning="so", reasoning_content="so", content="Yes", tool_calls=call(name="f", arguments="{1}"))
+    )
+    assert "".join(apart.chunks) == "".join(whole.chunks) == "so\n\n[answer]\nYes\n\n[tool call]\nf {1}"
+    assert read(delta(reasoning="so"), delta(reasoning="Yes")).chunks != read(delta(reasoning="so"), text("Yes")).chunks
+    assert whole.answer == ["Yes", "f {1}"]
+
+
+HIDDEN = {"choices": [], "usage": {"completion_tokens": 8, "completion_tokens_details": {"reasoning_tokens": 5}}}
+
+
+@pytest.mark.parametrize(
+    ("contents", "counted"),
+    [
+        ([None] * 5 + ["a", "b", "c"], HIDDEN),
+        (["a", "b", *[None] * 6], usage(8)),
+        (["a", *[""] * 7], usage(8)),
+        ([*[""] * 6, "a", "b"], usage(8)),
+    ],
+    ids=["hidden reasoning", "special tokens that are not sent", "or are, last", "or first"],
+)
+def test_tokens_without_text_take_their_time(contents, counted):
+    chunks = [(11 + at, text(content)) for at, content in enumerate(contents) if content is not None]
+    assert measures_of([request((10.6, ROLE), *chunks, (18, END), (19, counted))], {})["tpot_s"] == 1
+
+
+def test_a_reply_that_is_all_hidden_reasoning_is_no_failure():
+    measures = measures_of([request((18, END), (18, HIDDEN))], {})
+    assert measures["tokens_per_s"] == 1 and "ttft_s" not in measures
+
+
+def fields_for(server, **body):
+    async def send(fields):
+        return server(fields)
+
+    dialect = Dialect(send, body, 16)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(asyncio.run, dialect.find()).result()
+    return dialect.fields()
+
+
+def serving_with(obeys, refuses=()):
+    def server(fields):
+        return (
+            Stream(error="no") if fields.keys() & set(refuses) else Stream(output_tokens=16 if obeys in fields else 9)
+        )
+
+    return server
+
+
+def test_the_field_that_is_obeyed_sets_the_length():
+    assert fields_for(serving_with("ignore_eos"))["ignore_eos"]
+    for refused in ([], ["ignore_eos"]):
+        fields = fields_for(serving_with("min_tokens", refused))
+        assert fields["min_tokens"] == fields["max_tokens"] == 16 and "ignore_eos" not in fields
+
+
+def test_greedy_has_no_penalty_and_a_field_can_be_removed():
+    assert fields_for(serving_with(""))["repetition_penalty"] == 1
+    fields = fields_for(serving_with("", ["max_tokens", "repeat_penalty"]), temperature=None, repetition_penalty=1.2)
+    assert (fields["max_completion_tokens"], fields["repetition_penalty"], fields["frequency_penalty"]) == (16, 1.2, 0)
+    assert not fields.keys() & {"max_tokens", "repeat_penalty", "temperature"}
 
 
 def test_a_reply_of_one_token_has_no_tpot():

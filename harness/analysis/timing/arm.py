@@ -5,7 +5,7 @@ from functools import cached_property
 from statistics import median
 from typing import Literal
 
-from harness.analysis.timing.loads import Point, highest_met, sweep
+from harness.analysis.timing.loads import Point, heaviest, sweep
 from harness.analysis.timing.measures import COLD
 from harness.analysis.timing.samples import (
     Sample,
@@ -142,7 +142,14 @@ class Arm:
 
     @cached_property
     def load_met(self) -> Point | None:
-        return highest_met(self.sweep, self.result.manifest.policy.goal)
+        goal = self.result.manifest.policy.goal
+        return heaviest(self.sweep, lambda point: point.meets(goal)) if goal else None
+
+    @cached_property
+    def load_reached(self) -> Point | None:
+        """By its figures, which may rest on too few requests."""
+        goal = self.result.manifest.policy.goal
+        return heaviest(self.sweep, lambda point: point.reaches(goal)) if goal else None
 
     @cached_property
     def failures(self) -> list[Failure]:

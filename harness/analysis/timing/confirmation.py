@@ -144,6 +144,10 @@ class Confirmation:
         return not self.agrees and self.made >= THRESHOLDS.rounds.least
 
     @property
+    def doubts_a_win(self) -> bool:
+        return self.overrules and self.won
+
+    @property
     def falling(self) -> bool:
         """Each confirmation gained less than the last, by more than the tolerance of the baseline's step in all."""
         shares = [1 / gain for gain in self.gains]

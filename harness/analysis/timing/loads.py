@@ -1,10 +1,11 @@
 """A sweep: the same work under several loads. No figure is blended across them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.analysis.timing.goals import shortfall
 from harness.analysis.timing.measures import MEASURES
 from harness.analysis.timing.samples import Sample, by_case, figures
 from harness.records.interval import Interval
@@ -53,8 +54,13 @@ class Point:
     def interval(self, measure: str) -> Interval | None:
         return intervals.paired([value for sample in self.samples if (value := sample.values.get(measure))])
 
-    def meets(self, goal: Mapping[str, float]) -> bool:
+    def reaches(self, goal: Mapping[str, float]) -> bool:
+        """By its figures."""
         return meets(self.measures | self.counts, goal)
+
+    def meets(self, goal: Mapping[str, float]) -> bool:
+        """With enough requests to show it."""
+        return self.reaches(goal) and not shortfall(self.samples, goal)
 
 
 def meets(values: Mapping[str, float], goal: Mapping[str, float]) -> bool:
@@ -71,7 +77,7 @@ def sweep(samples: Sequence[Sample]) -> list[Point]:
     return sorted(points, key=lambda point: point.weight)
 
 
-def highest_met(points: Sequence[Point], goal: Mapping[str, float]) -> Point | None:
-    """The heaviest load at which every case meets the goal."""
-    missed = {point.weight for point in points if not point.meets(goal)}
-    return next((point for point in reversed(points) if goal and point.weight not in missed), None)
+def heaviest(points: Sequence[Point], holds: Callable[[Point], bool]) -> Point | None:
+    """The heaviest load at which that holds in every case."""
+    missed = {point.weight for point in points if not holds(point)}
+    return next((point for point in reversed(points) if point.weight not in missed), None)

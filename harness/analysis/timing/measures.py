@@ -79,6 +79,8 @@ class Measure:
     held_to: tuple[str, ...] = ()
     """A median, a tail or a part of a step can improve by moving work elsewhere. It counts as a gain only if the first
     of these means that the result has improves too."""
+    of_the_whole: bool = False
+    """It is another average of the whole step, so no gain in it counts beside the mean's."""
     priority: Mapping[Target, int] = field(default_factory=dict)
     """A target is judged on the measure with the lowest number that the result has."""
     goal: bool = False
@@ -212,12 +214,24 @@ def _memory(label: str, of_run: Callable[[Timed], float | None], **row: Any) -> 
 
 
 def _gpu_peak(name: str) -> Callable[[Timed], float | None]:
-    return lambda timed: _peak(getattr(gpu, name) for gpu in timed.run.gpus)
+    """Summed over its GPUs."""
+
+    def read(timed: Timed) -> float | None:
+        known = [size for gpu in timed.run.gpus if (size := getattr(gpu, name)) is not None]
+        return sum(known) if known else None
+
+    return read
 
 
 MEASURES = {
     "mean_step_s": _time("Mean step", _mean_step_s, priority={"latency": 1, "throughput": 7}, **SHOWN),
-    "step_s": _part("Median step", of_steps=lambda s: s.seconds, priority={"latency": 5, "throughput": 8}, **SHOWN),
+    "step_s": _part(
+        "Median step",
+        of_steps=lambda s: s.seconds,
+        of_the_whole=True,
+        priority={"latency": 5, "throughput": 8},
+        **SHOWN,
+    ),
     "p90_step_s": _part("p90 step", lambda t: _tail(t.seconds, 0.9), **SHOWN),
     "fill_step_s": _time("Median step during cache fill", _fill_step_s),
     "ttft_s": _time("TTFT", of_steps=ttfts_s, held_to=("mean_ttft_s",), priority={"latency": 7}, **SHOWN),
@@ -271,6 +285,15 @@ STATISTICS = {"median": 0.5, "mean": None, "p90": 0.9, "p95": 0.95, "p99": 0.99}
 
 def statistic_of(family: str, statistic: str) -> str:
     return f"{family}_s" if statistic == "median" else f"{statistic}_{family}_s"
+
+
+PERCENTILES = {
+    statistic_of(family, statistic): (family, share)
+    for family in FAMILIES
+    for statistic, share in STATISTICS.items()
+    if share and family != "step"
+}
+"""Of requests: each one's family and share."""
 
 
 def family_of(name: str) -> list[str]:

@@ -152,7 +152,8 @@ class Paired:
     def _interval(self, name: str, case: str | None) -> Interval | None:
         gains = self.gains(name, case)
         if self._basis == "confirmation" and not MEASURES[name].resource:  # they differ in length
-            return intervals.pooled([*gains.values()], [len(self.rounds[at][0].steps) for at in gains], self.alpha)
+            lengths = [sum(len(p.steps) for p in self.rounds[at] if self._counts(p.case, case)) for at in gains]
+            return intervals.pooled([*gains.values()], lengths, self.alpha)
         gain = intervals.paired(list(gains.values()), self.alpha)
         return Interval(estimate=gain.estimate, rounds=0) if gain and self._basis == "accuracy" else gain
 

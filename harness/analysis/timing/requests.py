@@ -11,11 +11,18 @@ from harness.stats.intervals import percentile
 GOAL_FAMILIES = ("ttft", "tpot", "request")
 
 
+def _tpot_s(request: Request) -> float | None:
+    """A reply of one token, or of one chunk, has none. Tokens without text may come last, so the reply's end counts."""
+    times, tokens = request.chunks_s, request.output_tokens - request.unsent_tokens
+    if len(times) < tokens <= len(times) + len(request.silent_s):
+        times = sorted(times + request.silent_s)[-tokens:]
+    if tokens < 2 or len(times) < 2:
+        return None
+    return ((request.seconds if tokens > len(times) else times[-1]) - times[0]) / (tokens - 1)
+
+
 def _own_times_s(request: Request) -> dict[str, float | None]:
-    """A reply of one token, or of one chunk, has no TPOT."""
-    times, tokens = request.chunks_s, request.output_tokens
-    tpot_s = (times[-1] - times[0]) / (tokens - 1) if tokens > 1 and len(times) > 1 else None
-    return {"ttft": times[0], "tpot": tpot_s, "request": request.seconds}
+    return {"ttft": min(request.chunks_s, default=None), "tpot": _tpot_s(request), "request": request.seconds}
 
 
 def times_s(requests: Sequence[Request]) -> dict[str, list[float]]:
@@ -37,7 +44,7 @@ def limits_s(goal: Mapping[str, float]) -> dict[str, float]:
 
 
 def _is_good(request: Request, limits: Mapping[str, float]) -> bool:
-    """A TPOT that is not known meets no limit, unless there was only one token."""
+    """A time that is not known meets no limit, unless there was only one token."""
     times = _own_times_s(request)
     return all(request.output_tokens < 2 if (t := times[name]) is None else t <= limits[name] for name in limits)
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from harness.analysis.timing.conditions import CONDITIONS
-from harness.analysis.timing.measures import MEASURES, Timed, read_all
-from harness.analysis.timing.requests import measures_of
+from harness.analysis.timing.measures import MEASURES, PERCENTILES, Timed, read_all
+from harness.analysis.timing.requests import measures_of, times_s
 from harness.records.base import Settings
 from harness.records.run import Reported, Run
 from harness.records.steps import Steps
+from harness.stats.intervals import percentile
 
 NO_GOAL: Mapping[str, float] = {}
 
@@ -31,6 +32,8 @@ class Sample:
     counts: dict[str, int] = field(default_factory=dict)
     timed: Timed | None = None
     """The steps behind the values, unless these are another tool's."""
+    times_s: dict[str, list[float]] = field(default_factory=dict)
+    """By family, the times of our own requests."""
 
     @property
     def steps(self) -> Steps:
@@ -70,9 +73,8 @@ def _sample_of_load(benchmark: Reported, goal: Mapping[str, float]) -> Sample:
     lengths = [request.output_tokens for request in benchmark.requests if not request.error]
     work = {name: benchmark.settings.get(name) for name in ("concurrency", "request_rate")}
     work["tokens_a_reply"] = round(fmean(lengths)) if lengths else benchmark.settings["output_tokens"]
-    return Sample(
-        case_of(benchmark), benchmark.round, measures_of(benchmark.requests, goal), {}, work, benchmark.counts
-    )
+    values, times = measures_of(benchmark.requests, goal), times_s(benchmark.requests)
+    return Sample(case_of(benchmark), benchmark.round, values, {}, work, benchmark.counts, times_s=times)
 
 
 def sample_of_benchmark(benchmark: Reported, goal: Mapping[str, float] = NO_GOAL) -> Sample:
@@ -106,7 +108,16 @@ def samples_of_run(run: Run, goal: Mapping[str, float] = NO_GOAL, first: int = 0
     return [Sample(run.case, run.round, read_all(timed), stages_s, work, timed=timed)]
 
 
+def pooled_times(family: str, samples: Sequence[Sample]) -> list[float]:
+    return [time for sample in samples for time in sample.times_s.get(family, ())]
+
+
 def figure(name: str, samples: Sequence[Sample]) -> float | None:
+    """A percentile of requests is of all rounds together: a tail that most rounds miss is still there."""
+    if name in PERCENTILES and any(sample.times_s for sample in samples):
+        family, share = PERCENTILES[name]
+        times = {case: pooled_times(family, rounds) for case, rounds in by_case(samples).items()}
+        return MEASURES[name].figure((case, percentile(own, share)) for case, own in times.items() if own)
     return MEASURES[name].figure((sample.case, sample.values.get(name)) for sample in samples)
 
 

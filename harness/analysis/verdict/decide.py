@@ -79,8 +79,15 @@ def _summarise(arm: Arm) -> Summary:
     findings = list(remarks.on_arm(arm))
     loads = {point.case: point.measures | point.counts for point in arm.sweep if _is_sweep(arm)}
     met = arm.load_met.case if loads and arm.load_met else ""
+    goal = arm.result.manifest.policy.goal
     return Summary(
-        name=arm.name, measures=arm.measures, stages_s=arm.stages_s, loads=loads, load_met=met, findings=findings
+        name=arm.name,
+        measures=arm.measures,
+        stages_s=arm.stages_s,
+        loads=loads,
+        load_met=met,
+        loads_unsettled=[point.case for point in arm.sweep if point.reaches(goal) and not point.meets(goal)],
+        findings=findings,
     )
 
 

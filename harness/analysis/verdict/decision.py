@@ -27,6 +27,8 @@ class Summary(Record):
     """In a sweep, the measures at each load, with how many requests `failed` and `completed` in all rounds."""
     load_met: str = ""
     """The heaviest of them at which it meets the goal."""
+    loads_unsettled: list[str] = Field(default_factory=list)
+    """Those at which its figures lie within the goal, and its requests are too few to show that."""
     findings: list[AnyFinding] = Field(default_factory=list)
 
 

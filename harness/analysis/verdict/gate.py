@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from harness.analysis.verdict.decision import Decision, Gate, GateOutcome, Verdict
+from harness.analysis.verdict.findings.serving import GoalUnsettled
 from harness.analysis.verdict.findings.speed import Speed
 from harness.records.finding import Effect, Finding, having
 from harness.records.manifest import Manifest
@@ -36,7 +37,7 @@ def gate(findings: Sequence[Finding]) -> Gate:
     speed = next((finding for finding in findings if isinstance(finding, Speed)), None)
     if speed and speed.speedup.most < 1 / speed.bar:
         return Gate(outcome="slower", finding=speed)
-    if found := _first(AFTER_A_SLOWDOWN, findings):
+    if found := _first(AFTER_A_SLOWDOWN, [each for each in findings if not isinstance(each, GoalUnsettled)]):
         return found
     assert speed, "without one, the speedup is unmeasured"
     return Gate(outcome="passed" if speed.speedup.least >= 1 / speed.bar else "noisy", finding=speed)

@@ -7,6 +7,7 @@ from harness.analysis.verdict.comparison import Comparison
 from harness.analysis.verdict.decision import Standing
 from harness.analysis.verdict.findings.costs import Regression
 from harness.analysis.verdict.findings.evidence import TooFewRounds
+from harness.analysis.verdict.findings.serving import FailuresUnsettled, GoalUnsettled
 from harness.analysis.verdict.findings.speed import MayBeLuck, StraddlesBar
 from harness.records.finding import Effect, Finding
 from harness.records.manifest import Measured
@@ -37,11 +38,19 @@ def _questions(comparison: Comparison, findings: Sequence[Finding]) -> Iterator[
             yield Question(delta.gain, MARGIN, alpha)
 
 
+def _wants_requests(manifest: Measured, finding: Finding) -> bool:
+    """And the rounds that are left could bring enough."""
+    if isinstance(finding, GoalUnsettled):
+        return bool(finding.needed and finding.needed <= finding.requests / finding.rounds * manifest.rounds)
+    return isinstance(finding, FailuresUnsettled)
+
+
 def standing(manifest: Measured, comparison: Comparison, findings: Sequence[Finding]) -> Standing:
     rounds = comparison.confirmation.candidate.rounds
     if any(finding.effect in RULES_OUT for finding in findings):
         return "ruled-out"
     too_few = rounds < ROUNDS.least or any(isinstance(finding, TooFewRounds) for finding in findings)
+    too_few = too_few or any(_wants_requests(manifest, finding) for finding in findings)
     questions = [question for question in _questions(comparison, findings) if question.ratio.low is not None]
     is_open = questions and len(comparison.variant.classes) < 2 and not comparison.confirmation.overrules
     if not manifest.gating_cases or not (too_few or is_open):

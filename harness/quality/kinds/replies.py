@@ -115,7 +115,7 @@ def compare_replies(name: str, reference: Outputs, candidate: Outputs) -> Output
     replies = [reply for reply in candidate.replies[name] if reply.prompt in expected]
     courses = [_course(expected[reply.prompt], reply) for reply in replies if not reply.failed]
     failed = sum(reply.failed for reply in candidate.replies[name])
-    if not courses or failed > sum(reply.failed for reply in reference.replies.get(name, [])):
+    if not courses or (failed and not any(reply.failed for own in reference.replies.values() for reply in own)):
         cause = f"{failed} of its {len(candidate.replies[name])} requests failed in the accuracy run"
         cause = cause if failed else "the baseline answered none of these requests"
         return OutputComparison(kind=Replies.kind, name=name, unmeasured={"token_agreement": cause})

@@ -17,26 +17,14 @@ for name in sys.argv[1:]:
         if not (name.isidentifier() and util.find_spec(name)):
             print(name)
 """
-SLACK = 0.93
-"""A machine sold with 80 GiB reports a little less."""
 
 
 def unmet(variant: Variant, machine: Machine) -> str:
     """Why the variant cannot run here, or nothing if it can."""
-    requires = variant.requires
-    gpus = max(requires.gpus, requires.cuda, bool(requires.gpu_memory_gb))
-    if gpus > len(machine.gpus):
-        return f"it needs {wording.count(gpus, 'CUDA GPU')}, and this machine has {len(machine.gpus) or 'none'}"
-    memories = [
-        ("GPU memory", requires.gpu_memory_gb, min((gpu.memory_bytes for gpu in machine.gpus), default=0)),
-        ("memory", requires.memory_gb, machine.memory_bytes),
-    ]
-    for kind, needed_gb, present in memories:
-        if needed_gb and present < needed_gb * 2**30 * SLACK:
-            return f"it needs {needed_gb:g} GiB of {kind}, and this machine has {wording.size(present)}"
-    if absent := _absent_packages(variant):
-        return f"it needs {wording.listing(absent)}, which the interpreter lacks"
-    return ""
+    if lacking := wording.lacking(variant.requires, machine):
+        return lacking
+    absent = _absent_packages(variant)
+    return f"it needs {wording.listing(absent)}, which the interpreter lacks" if absent else ""
 
 
 def _absent_packages(variant: Variant) -> list[str]:

@@ -47,7 +47,7 @@ def ending_of(launch: Launch, exit_: Exit, tree: TreeMeter) -> Ending:
             log = ranks.joined(rank_logs, rank or 0)
     run = _with_tree(report.run, tree, exit_) if report and report.run.ok else None
     if run and report and launch.job.serves:
-        run, outputs = serving.with_served(run, report.outputs, launch.job.keywords, (tree.load_bytes, tree.peak_bytes))
+        run, outputs = serving.with_served(run, report.outputs, launch.job.keywords, tree)
         report = report.model_copy(update={"outputs": outputs})
     killed = bool(report and report.child_killed)
     if failure := _failure(launch, exit_, run or (report.run if report else None), code, log, killed=killed):
@@ -91,6 +91,8 @@ def _failure(
 
 
 def _out_of_time(launch: Launch, stop: Stop, steps_done: int) -> str:
+    if not launch.timeout_s:
+        return f"it made no progress for {stop.silent_s:,.0f} s; if it was only slow, give `timeout_s`"
     if stop.outcome == "hung":
         silence = f"the last {stop.silent_s:.0f} s of its {launch.timeout_s:g} s"
         return f"it made no progress in {silence}; raise `timeout_s` if need be"

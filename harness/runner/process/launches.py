@@ -24,7 +24,14 @@ from harness.thresholds import THRESHOLDS
 from harness.worker.inputs import MOST_INPUTS
 from harness.worker.job import Job
 
-CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "NUMBA_CACHE_DIR")
+CACHES = (
+    "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "CUDA_CACHE_PATH", "NUMBA_CACHE_DIR",
+    "VLLM_CACHE_ROOT", "SGLANG_CACHE_DIR", "SGLANG_DG_CACHE_DIR", "SGL_DG_CACHE_DIR", "DG_JIT_CACHE_DIR",
+    "FLASHINFER_WORKSPACE_BASE", "TILELANG_CACHE_DIR", "CUTE_DSL_CACHE_DIR", "TVM_FFI_CACHE_DIR", "CUPY_CACHE_DIR",
+    "MIOPEN_CUSTOM_CACHE_DIR",
+)  # fmt: skip
+OPTIONAL_CACHES = ("JAX_COMPILATION_CACHE_DIR", "ORT_TENSORRT_CACHE_PATH")
+"""These are off unless the user names a folder."""
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 STORES_OUTPUTS = ("check", "forced", "control")
 ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
@@ -42,7 +49,8 @@ class Launch:
     folder: Path
     compiler_cache: Path
     env: dict[str, str]
-    timeout_s: float
+    timeout_s: float | None
+    """None lets it go on for as long as it makes progress."""
     timeout_steps: int
     """Each so many steps get `timeout_s` anew."""
     watch_tree: bool = True
@@ -124,7 +132,7 @@ class Launcher:
             **os.environ,
             "PATH": os.pathsep.join([str(Path(python).parent), os.environ.get("PATH", os.defpath)]),
             "PYTHONUNBUFFERED": "1",
-            **{name: str(cache / name.lower()) for name in CACHES},
+            **{name: str(cache / name.lower()) for name in (*CACHES, *(os.environ.keys() & OPTIONAL_CACHES))},
             **dict.fromkeys(THREADS if threads else (), str(threads)),
             **(ONE_RANK if study.distributed and variant.ranks == 1 else {}),
             **variant.env,
@@ -140,7 +148,7 @@ class Launcher:
                 keywords=keywords,
                 ranks=variant.ranks,
                 scratch=str(scratch),
-                progress_s=min(study.timeout_s / 20, 1),
+                progress_s=min((study.timeout_s or math.inf) / 20, 1),
                 check=key.purpose in STORES_OUTPUTS,
                 blobs=str(self.blobs if key.purpose in ("check", "control") or keep_files else scratch / "blobs"),
                 pin_folder=str(self.work / "pins" / slug(key.case)),

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Sequence
 
 from harness.records.outputs import Outputs
-from harness.records.run import Rank, Run
+from harness.records.run import GpuUse, Rank, Run
 from harness.records.steps import Steps
 from harness.runner.process.reports import Report
 
@@ -58,6 +58,17 @@ def _merged_steps(lead: Run, runs: Sequence[Run]) -> Steps:
     return Steps(steps)
 
 
+def _by_device(uses: Sequence[GpuUse]) -> list[GpuUse]:
+    """Ranks may share one."""
+    devices: dict[str, GpuUse] = {}
+    for use in uses:
+        if (first := devices.setdefault(use.uuid, use)) is not use:
+            sizes = [name for name in GpuUse.model_fields if name.endswith("_bytes") and getattr(use, name)]
+            sums = {name: getattr(use, name) + (getattr(first, name) or 0) for name in sizes}
+            devices[use.uuid] = first.model_copy(update=sums)
+    return list(devices.values())
+
+
 def merged(reports: Sequence[Report]) -> Report:
     """The outputs are those of the first rank that has any."""
     lead = next((report for report in reports if _by_name(report.outputs)), reports[0])
@@ -70,7 +81,7 @@ def merged(reports: Sequence[Report]) -> Report:
         "steps": _merged_steps(lead.run, runs),
         "startup_s": max(run.startup_s or 0 for run in runs),
         "teardown_s": max(run.teardown_s or 0 for run in runs),
-        "gpus": [gpu for run in runs for gpu in run.gpus],
+        "gpus": _by_device([gpu for run in runs for gpu in run.gpus]),
         "ranks": [_rank(run) for run in runs],
         "disagreements": _disagreements(reports),
     }
@@ -98,7 +109,7 @@ def _stuck_rank(reports: Sequence[Report | None], logs: list[str]) -> int | None
     """Each rank has printed its stack, and those that only wait for the stuck one are inside a collective."""
     for rank, log in enumerate(logs):
         stack = log.rpartition("most recent call first")[2]
-        if not reports[rank] and "torch/distributed/" not in stack:
+        if not reports[rank] and "torch/distributed/" not in stack and "_wait_for_ranks" not in stack:
             return rank
     return None
 

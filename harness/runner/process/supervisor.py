@@ -20,6 +20,7 @@ LOG_BYTES = 128 * 2**10
 """Kept from each end of a log."""
 PR_SET_CHILD_SUBREAPER = 36
 STDIN = 0
+CLEANUP_S = 60
 
 
 class Log:
@@ -85,6 +86,16 @@ def kill_orphans() -> None:
                 os.wait()
 
 
+def clean_up(script: str, env: dict[str, str]) -> None:
+    """For what is no descendant, as a container is not."""
+    if os.path.exists(script):  # noqa: PTH110
+        quiet = [(os.POSIX_SPAWN_DUP2, os.open(os.devnull, os.O_RDWR), stream) for stream in (0, 1, 2)]
+        pid, deadline = os.posix_spawn("/bin/sh", ["sh", script], env, file_actions=quiet), time.monotonic() + CLEANUP_S
+        while not os.waitpid(pid, os.WNOHANG)[0] and time.monotonic() < deadline:
+            time.sleep(0.05)
+        kill_orphans()
+
+
 def signal_pipe() -> int:
     """A descriptor from which the numbers of signals can be read, so that `select` wakes for them."""
     reader, writer = os.pipe()
@@ -142,6 +153,7 @@ def main() -> None:
     if status is None:
         _, status = os.waitpid(worker, 0)
     kill_orphans()
+    clean_up(order["cleanup"], order["env"])
     drain(logs, 0)
     with contextlib.suppress(BrokenPipeError):
         marshal.dump((os.waitstatus_to_exitcode(status), [log.content() for log in logs]), sys.stdout.buffer)

@@ -9,9 +9,13 @@ from pathlib import Path
 
 import psutil
 
+from harness.worker.torch_internals import COMPILER_PROGRAM
+from harness.workloads.serving.container import ENGINES
+
 SAMPLE_S = 0.05
 COST_SHARE = 0.02
 """Of one core. Reading a large process takes about 10 ms for each GB."""
+BUSY_SHARE, BUSY_BYTES_PER_S = 0.02, 10_000
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,39 @@ def _load_on_the_server(worker: psutil.Process) -> list[psutil.Process]:
     return []
 
 
+def _listens(process: psutil.Process) -> bool:
+    try:
+        return any(socket.status == psutil.CONN_LISTEN for socket in process.net_connections("tcp"))
+    except psutil.Error:
+        return False
+
+
+def _command(process: psutil.Process) -> list[str]:
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
+
+
+def _is_a_compiler(process: psutil.Process) -> bool:
+    """Inductor's pool is as large as the machine has cores, whatever the model."""
+    return any(word.endswith(COMPILER_PROGRAM) for word in _command(process)[:3])
+
+
+def _work_done(process: psutil.Process) -> tuple[float, int]:
+    """Seconds of processor time, with its ended children's, and bytes read and written."""
+    try:
+        counters = process.io_counters() if sys.platform == "linux" else None
+        return sum(process.cpu_times()[:4]), counters.read_chars + counters.write_chars if counters else 0
+    except psutil.Error:
+        return 0, 0
+
+
+def _is_a_container(process: psutil.Process) -> bool:
+    """Or its client, which may forward its port."""
+    return any(Path(word).name in (*ENGINES, "ssh", "kubectl") for word in _command(process)[:2])
+
+
 class TreeMeter:
     def __init__(self, supervisor: int, *, without_first: bool, serves: bool = False) -> None:
         """`without_first` leaves out a worker that only launches: torchrun, or the one that runs a command."""
@@ -54,15 +91,19 @@ class TreeMeter:
         self._serves = serves
         self.due = time.monotonic() + SAMPLE_S
         self.has_children = False
+        self.holds_the_server = False
+        """Whether a server is in the tree, and not only a client of its container or its host."""
         self.load_bytes = self.peak_bytes = 0
         self._peaks: dict[int, int] = {}
+        self._worked = (time.monotonic(), 0.0, 0)
 
-    def _processes(self) -> list[psutil.Process]:
+    def _processes(self, *, with_compilers: bool = False) -> list[psutil.Process]:
         try:
             processes = self._supervisor.children(recursive=True)
         except psutil.Error:
             return []
-        self.has_children |= len(processes) > 1
+        processes = [process for process in processes if with_compilers or not _is_a_compiler(process)]
+        self.has_children |= len(processes) > 1 and not with_compilers
         if self._serves and processes:
             load = _load_on_the_server(processes[0])
             processes = [process for process in processes if process not in load]
@@ -82,9 +123,19 @@ class TreeMeter:
         now = time.monotonic()
         self.due = now + max(SAMPLE_S, (now - began) / COST_SHARE)
 
+    def has_worked(self) -> bool:
+        """Since this was last asked. An idle thread that wakes now and then is no work."""
+        done = [_work_done(process) for process in self._processes(with_compilers=True)]
+        before, self._worked = self._worked, (time.monotonic(), sum(s for s, _ in done), sum(n for _, n in done))
+        seconds, cpu_s, moved_bytes = (abs(now - then) for now, then in zip(self._worked, before, strict=True))
+        return cpu_s > BUSY_SHARE * seconds or moved_bytes > BUSY_BYTES_PER_S * seconds
+
     def end_loading(self) -> None:
         """The worker has reset its own peak. Its children's are reset here."""
         self.sample()
+        self.holds_the_server = (
+            self._serves and not any(map(_is_a_container, self._processes())) and any(map(_listens, self._processes()))
+        )
         self.load_bytes, self.peak_bytes, self._peaks = self.peak_bytes, 0, {}
         for process in self._processes()[0 if self._without_first else 1 :]:
             with contextlib.suppress(OSError):

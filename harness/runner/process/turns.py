@@ -73,8 +73,8 @@ def take_turns(launches: Sequence[Launch], progress: Progress, start: Start, sha
     with contextlib.ExitStack() as stack:
         workers: list[Running] = []
         # One at a time, so that start-up is timed alone; in both orders, so that no end gains from the disk cache.
-        for index, launch in enumerate(launches[::-1] if number % 2 else launches):
-            progress(index / len(launches) / 2, f"{launch.key.variant} is loading")
+        for launch in launches[::-1] if number % 2 else launches:
+            progress(f"{launch.key.variant} is loading")
             workers.append(worker := stack.enter_context(contextlib.closing(start(launch, progress))))
             worker.wait()
             if worker.ending and baseline_broke(worker.ending):
@@ -90,8 +90,7 @@ def take_turns(launches: Sequence[Launch], progress: Progress, start: Start, sha
             if share < 1 and position % 1 == 0:  # each step starts with the other end, however many turns it has
                 turn = number + int(position) - job.warmup
             until = _end_of_turn(position, pace_s, share, job.all_steps)
-            done = min(until - job.warmup, job.steps) / job.steps
-            progress(0.5 + done / 2, f"interleaving {names}", steps_done(int(position), job.all_steps))
+            progress(f"interleaving {names}", steps_done(int(position), job.all_steps))
             for worker in alive[::-1] if turn % 2 else alive:
                 if worker.position + (lags[worker] if until < job.all_steps else 0) < until:
                     worker.go(until)

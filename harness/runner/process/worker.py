@@ -24,6 +24,8 @@ from harness.worker.job import LAUNCHED
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 EXIT_S = 30
 """For exit handlers, once the report is written."""
+IDLE_S, SILENT_S = 300, 7200
+"""Without `timeout_s`: how long a run may do nothing, and how long it may work with no word from the probe."""
 
 
 def _pipe(path: str) -> int:
@@ -44,11 +46,11 @@ class Worker:
         self._used_s = 0.0
         """Of its own time, without its waits. So are the times below."""
         self._progress_at: list[float] = []
-        self._deadline_s = launch.timeout_s
+        self._deadline_s = launch.timeout_s or IDLE_S
         self._steps_done = self._reports = 0
         self._all_steps, self._renewal = job.all_steps, launch.timeout_steps
         self._teardown_s = 0.0
-        self._exit_s = min(EXIT_S, launch.timeout_s + 5)
+        self._exit_s = min(EXIT_S, self._deadline_s + 5)
         self._warmed_up = False
         self._oom_kills = machine.oom_kills()
         order = {
@@ -57,6 +59,7 @@ class Worker:
             "folder": str(launch.folder),
             "env": launch.env,
             "launched": LAUNCHED,
+            "cleanup": f"{job.scratch}/cleanup",
         }
         command = [sys.executable, "-P", "-S", str(SUPERVISOR)]
         self._supervisor = subprocess.Popen(
@@ -91,6 +94,8 @@ class Worker:
                 return self._end(Stop("out-of-memory"))
             if waiting:
                 return
+            if self._used_s >= self._deadline_s and self._is_still_working():
+                self._deadline_s = self._used_s + IDLE_S
             if self._used_s >= self._deadline_s:
                 if self._reports < launch.job.ranks:
                     return self._end(self._out_of_time())
@@ -106,8 +111,8 @@ class Worker:
             match messages.decode(line):
                 case messages.Progress(done, all_steps):
                     self._steps_done, self._all_steps = done, all_steps
-                    if done >= self._renewal and not self._reports:
-                        self._deadline_s = self._used_s + self.launch.timeout_s
+                    if (done >= self._renewal or not self.launch.timeout_s) and not self._reports:
+                        self._deadline_s = self._used_s + (self.launch.timeout_s or IDLE_S)
                         self._renewal = done + self.launch.timeout_steps
                     self._progress_at.append(self._used_s)
                     self._say_stepping()
@@ -137,13 +142,21 @@ class Worker:
                 doing=f"{self.launch.key.variant} is {doing}", detail=steps_done(self._steps_done, self._all_steps)
             )
 
+    @property
+    def _silent_s(self) -> float:
+        return self._used_s - (self._progress_at[-1] if self._progress_at else 0)
+
+    def _is_still_working(self) -> bool:
+        """Loading, compiling and one long step all go without a word."""
+        is_patient = not self.launch.timeout_s and self._reports < self.launch.job.ranks
+        return is_patient and self._silent_s < SILENT_S and self._tree.has_worked()
+
     def _out_of_time(self) -> Stop:
         """It hung if it has been silent for far longer than it ever was between two signs of progress."""
-        times = self._progress_at
-        silent_s = self._used_s - (times[-1] if times else 0)
+        times, silent_s = self._progress_at, self._silent_s
         gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
         progressing = bool(gaps) and silent_s < 2 * max(gaps) + 2 * self.launch.job.progress_s
-        return Stop("timed-out" if progressing else "hung", silent_s)
+        return Stop("timed-out" if progressing and self.launch.timeout_s else "hung", silent_s)
 
     def _kill(self, *, with_stacks: bool = False) -> bytes:
         output, _ = self._supervisor.communicate(b"stacks" if with_stacks else None)

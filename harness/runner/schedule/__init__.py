@@ -19,13 +19,14 @@ class Outlook:
     """The next one, and then those that follow up to the next interim analysis, if nothing unforeseen happens."""
     settled: list[Verdict]
     """Of the candidates whose status is final. With a fixed number of rounds, only the accuracy run ends one early."""
+    state: State
 
 
 def outlook(result: Result, limits: Limits) -> Outlook:
     state = State(result, limits)
     scoring: list[Action] = [] if state.manifest.checked else [Score()]
     if state.baseline_failed:
-        return Outlook(scoring, [])
+        return Outlook(scoring, [], state)
     rounds = Rounds(state)
     changes = list(changes_of_mode(state))
     searches = list(singles.searches(state))
@@ -35,11 +36,13 @@ def outlook(result: Result, limits: Limits) -> Outlook:
     if not actions and (confirmation := next_confirmation(state)):  # last, so that all winners share the baseline's
         actions.append(confirmation)
     if scoring or follow_ups or changes or searches or rounds.cut_short:
-        return Outlook(actions, [])
+        return Outlook(actions, [], state)
     if not state.manifest.stops_early:
         verdicts = [] if state.manifest.latest_round else state.verdicts.values()
-        return Outlook(actions, [verdict for verdict in verdicts if verdict.gate.outcome in ("failed", "quality")])
+        return Outlook(
+            actions, [verdict for verdict in verdicts if verdict.gate.outcome in ("failed", "quality")], state
+        )
     names = [name for name in state.candidates if name not in rounds.wanted and not wants_confirmation(state, name)]
     if state.manifest.chain:  # what a commit is set against depends on all those before it
         names = list(itertools.takewhile(names.__contains__, state.candidates))
-    return Outlook(actions, [state.verdicts[name] for name in names])
+    return Outlook(actions, [state.verdicts[name] for name in names], state)

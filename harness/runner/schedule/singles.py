@@ -1,5 +1,6 @@
 """The runs that are no part of a round."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.quality.checks import Check
@@ -41,7 +42,11 @@ def _needs_control(state: State, baseline: Run, checks: list[Check]) -> bool:
     """In a wider type it takes up to twice the memory."""
     control = state.manifest.control
     made = any(q.control == control and q.case == baseline.case for q in state.result.quality_of(BASELINE))
-    fits = 2 * baseline.peak_rss_bytes < state.limits.free_bytes or state.limits.insist_on_control
+    on_gpus = sum(gpu.allocated_bytes or 0 for gpu in baseline.gpus)
+    of_gpus = sum(gpu.memory_bytes for gpu in state.manifest.machine.gpus[: len(baseline.gpus)]) or math.inf
+    fits = state.limits.insist_on_control or (
+        2 * baseline.peak_rss_bytes < state.limits.free_bytes and 2 * on_gpus < of_gpus
+    )
     return bool(control) and not made and fits and any(check.wants_a_control for check in checks)
 
 

@@ -22,7 +22,7 @@ def scored_again(store: Store, result: Result, plan: Plan, display: Display) -> 
             f"{store.folder}: the study's scorers have changed, and this copy has no outputs to score; "
             "name the result under artifacts/"
         )
-    display.begin("Scoring the stored outputs again", 0, 0)
+    display.begin("Scoring the stored outputs again")
     session = Session(plan, store, display)
     try:
         quality = {each.path: each for each in (*result.quality, *session.scoring.scored_again(display))}

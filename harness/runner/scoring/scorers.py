@@ -30,7 +30,11 @@ def scorers_of(launcher: Launcher, run: Callable[[Launch], Ending], scrub: Scrub
             steps=len(sides),
             scratch=launch.job.scratch,
         )
-        ending = run(dataclasses.replace(launch, job=job, folder=plan.folder, timeout_s=launch.timeout_s * len(sides)))
+        ending = run(
+            dataclasses.replace(
+                launch, job=job, folder=plan.folder, timeout_s=launch.timeout_s and launch.timeout_s * len(sides)
+            )
+        )
         if not ending.run.ok:
             return [scrub(f"its scorer failed ({ending.run.error})") for _ in sides]
         return [scrub(answer) if isinstance(answer, str) else answer for answer in json.loads(answers.read_bytes())]

@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from ..job import Job
-from ..report import Outputs, Run
+from ..report import Outputs, Run, Token
 from ..timing.clock import Clock
 from . import arrays
 from .recorder import Recorder, flat_ids
 from .storage import Storage
+
+QUEUED_VALUES = 2**26
+"""Of logits that wait on a GPU. In float32 they take 256 MiB."""
 
 
 def _like(original: Any, ids: list[int]) -> Any:
@@ -52,6 +55,8 @@ class CheckRecorder(Recorder):
         self._clock = clock
         self._scanned_values = math.inf
         self._logits: Any = None
+        self._queued_logits: list[tuple[Token, Any, Any, list[int] | None, int]] = []
+        self._queued_values = 0
         self._pin_calls: dict[str, int] = {}
         self._pinned: dict[str, bool] = {}
         self._warnings: dict[str, None] = {}
@@ -91,14 +96,33 @@ class CheckRecorder(Recorder):
         if 0 <= self.step < len(script) and position < len(script[self.step]):
             wanted = script[self.step][position]
         if logits is not None and self.step >= 0:
-            with self._clock.stopped():
-                self._take_logits(arrays.made_real(logits), flat_ids(token), wanted, position)
+            self._keep_logits(token, logits, wanted, position)
         return _like(token, wanted) if wanted and len(wanted) == len(flat_ids(token)) else token
 
-    def _take_logits(self, given: Any, ids: list[int], wanted: list[int] | None, position: int) -> None:
+    def _keep_logits(self, token: Any, logits: Any, wanted: list[int] | None, position: int) -> None:
+        """Those on a GPU are copied there and read later. A wait at each token would hide what removing one gains."""
+        entry = self.outputs.tokens[-1]
+        if self._clock.devices.index_of(logits) is None:
+            with self._clock.stopped():
+                self._take_logits(entry, token, arrays.made_real(logits), wanted, position)
+            return
+        token = token.detach().clone() if arrays.is_torch(token) else flat_ids(token)
+        self._queued_logits.append((entry, token, logits.detach().clone(), wanted, position))
+        self._queued_values += math.prod(logits.shape)
+        if self._queued_values > QUEUED_VALUES:
+            self.end_step()
+
+    def end_step(self) -> None:
+        if self._queued_logits:
+            with self._clock.stopped():
+                for queued in self._queued_logits:
+                    self._take_logits(*queued)
+            self._queued_logits, self._queued_values = [], 0
+
+    def _take_logits(self, entry: Token, token: Any, given: Any, wanted: list[int] | None, position: int) -> None:
         from .logits import Logits
 
-        logits = arrays.on_host(given)
+        logits, ids = arrays.on_host(given), flat_ids(token)
         if not ids or not logits.ndim or not logits.size or logits.size % (len(ids) * logits.shape[-1]):
             self._warnings["The logits given to probe.token do not have a row for each token, and were left out."] = (
                 None
@@ -107,12 +131,12 @@ class CheckRecorder(Recorder):
         rows = logits.reshape(len(ids), -1, logits.shape[-1])[:, -1]
         if wanted and len(wanted) == len(ids) and wanted != ids and max(*ids, *wanted) < rows.shape[1]:
             margins = [float(row[a] - row[b]) for row, a, b in zip(rows, ids, wanted, strict=True)]
-            self.outputs.tokens[-1].margins = margins
+            entry.margins = margins
         if self._job.logits is not None:
             self._logits = self._logits or Logits(self._job.logits)
-            for sequence, (row, token) in enumerate(zip(rows, ids, strict=True)):
-                if found := self._logits.take((self.step, position, sequence), row, token, arrays.dtype_of(given)):
-                    self.outputs.divergences.append((self.step, position, sequence, found[0], found[1]))
+            for sequence, (row, chosen) in enumerate(zip(rows, ids, strict=True)):
+                if found := self._logits.take((entry.step, position, sequence), row, chosen, arrays.dtype_of(given)):
+                    self.outputs.divergences.append((entry.step, position, sequence, found[0], found[1]))
 
     def pin(self, name: str, value: Any) -> Any:
         if name not in self._job.pins:
@@ -139,6 +163,7 @@ class CheckRecorder(Recorder):
         return pinned.to(value.device) if arrays.is_torch(pinned) and arrays.is_torch(value) else pinned
 
     def finish(self, run: Run) -> Outputs:
+        self.end_step()
         outputs = super().finish(run)
         if self._logits and self._logits.sketches:
             outputs.logits = self._storage.array(sys.modules["numpy"].stack(self._logits.sketches), "sketch")

@@ -68,7 +68,8 @@ def _extremes(array: Any, most: float) -> Any:
     if not size or arrays.dtype_of(array) not in SCANNED_TYPES:
         return None
     if arrays.is_torch(array):
-        return array.aminmax() if size <= most or array.device.type != "cpu" else None
+        # `aminmax` would copy a permuted tensor whole.
+        return (array.amin(), array.amax()) if size <= most or array.device.type != "cpu" else None
     return (array.min(), array.max()) if size <= most else None
 
 

@@ -121,6 +121,9 @@ class Recorder:
     def fed_back(self, token: Any, logits: Any, position: int) -> Any:
         return token
 
+    def end_step(self) -> None:
+        """The devices are idle."""
+
     def score(self, name: str, value: Any, *, queued: bool) -> None:
         self._queued_scores.append((name, value.detach().clone() if queued else _flat_scores(value)))
 

@@ -66,6 +66,8 @@ class Clock:
 
     def mark(self) -> Moment:
         """When all that has been asked for so far is done."""
+        if self.devices.mps:
+            return self.settle()
         return self._queued(self.devices.in_use()) if self.devices.kind else self.now()
 
     def mark_output(self, value: Any) -> Moment:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from typing import Any
 
+from .. import torch_internals
 from ..report import GpuUse
 
 
@@ -14,7 +16,8 @@ class Devices:
         """`cuda` (ROCm too) or `xpu`, once the workload has begun to use one. The two have the same interface."""
         self._torch: Any = None
         self._api: Any = None
-        self._mps: Any = None
+        self.mps: GpuUse | None = None
+        """Apple's, once it is in use."""
         self._load_peaks: dict[int, tuple[int, int]] = {}
 
     def look(self) -> bool:
@@ -37,8 +40,10 @@ class Devices:
         """Touching a device that has no context yet would make one, and take memory on it."""
         if not self.kind:
             return []
-        used = self._torch._C._cuda_hasPrimaryContext if self.kind == "cuda" else self._api.memory_reserved
-        return [index for index in range(self._api.device_count()) if used(index)]
+        indexes = range(self._api.device_count())
+        if self.kind == "cuda":
+            return [index for index in indexes if torch_internals.has_context(self._torch, index)]
+        return [index for index in indexes if self._api.memory_reserved(index)]
 
     @property
     def capturing(self) -> bool:
@@ -55,8 +60,12 @@ class Devices:
             self._wait_for_mps(self._torch.mps)
 
     def _wait_for_mps(self, mps: Any) -> None:
-        if mps.current_allocated_memory():
-            self._mps = mps
+        """It keeps no peaks, so the most that is seen at a wait stands for them."""
+        if allocated := mps.current_allocated_memory():
+            seen = self.mps or GpuUse("Apple GPU")
+            seen.allocated_bytes = max(seen.allocated_bytes or 0, allocated)
+            seen.reserved_bytes = max(seen.reserved_bytes or 0, mps.driver_allocated_memory())
+            self.mps = seen
             mps.synchronize()
 
     def index_of(self, value: Any) -> int | None:
@@ -75,13 +84,21 @@ class Devices:
     def _peaks(self, index: int) -> tuple[int, int]:
         return self._api.max_memory_allocated(index), self._api.max_memory_reserved(index)
 
+    def free_unused(self) -> None:
+        """What loading left in the allocator, such as weights from before their quantization, is not the model's."""
+        if self.look():
+            gc.collect()
+            self._api.empty_cache()
+
     def end_loading(self) -> None:
+        if mps := self.mps:
+            self.mps = GpuUse(mps.name, "", mps.allocated_bytes, mps.reserved_bytes)
         for index in self.in_use():
             self._load_peaks[index] = self._peaks(index)
             self._api.reset_peak_memory_stats(index)
 
     def usage(self) -> list[GpuUse]:
-        used = [GpuUse("Apple GPU")] if self._mps else []
+        used = [self.mps] if self.mps else []
         for index in self.in_use():
             properties = self._api.get_device_properties(index)
             uuid = str(getattr(properties, "uuid", ""))

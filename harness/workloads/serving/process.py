@@ -9,12 +9,14 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import aiohttp
 
 from ..placeholders import fill, fill_words
 from .client import Hung
+from .container import with_cleanup
 
 STOP_S = 5
 POLL_S = 0.02
@@ -27,10 +29,10 @@ def _free_port() -> int:
 
 
 class Server:
-    def __init__(self, command: list[str], url: str, settings: dict[str, Any]) -> None:
+    def __init__(self, command: list[str], url: str, settings: dict[str, Any], scratch: Path) -> None:
         self.port = _free_port() if command else 0
         self.url = fill(url, settings).rstrip("/").removesuffix("/v1") if url else f"http://127.0.0.1:{self.port}"
-        self._words = fill_words(command, {**settings, "port": self.port})
+        self._words = with_cleanup(fill_words(command, {**settings, "port": self.port}), scratch)
         self._process: subprocess.Popen[bytes] | None = None
         self._is_the_server = False
         self.began = time.perf_counter()

@@ -11,7 +11,8 @@ from typing import Any
 Block = tuple[float, bytes]
 """Bytes, with the time at which they came."""
 LINE_END = re.compile(rb"\r\n|\n|\r")
-TEXT_KEYS = ("reasoning_content", "reasoning", "content")
+HEADINGS = {"answer": "\n\n[answer]\n", "tool": "\n\n[tool call]\n"}
+"""Between the parts of a reply, so that text in the wrong one differs."""
 
 
 @dataclass
@@ -19,6 +20,14 @@ class Stream:
     times: list[float] = field(default_factory=list)
     """Of the chunks that had text."""
     chunks: list[str] = field(default_factory=list)
+    silent: list[float] = field(default_factory=list)
+    """The times of chunks that had none, as for a special token."""
+    answer: list[str] = field(default_factory=list)
+    """The text, without its reasoning."""
+    part: str = ""
+    """That the last text was of."""
+    has_reasoning: bool = False
+    reasoning_tokens: int = 0
     tokens: list[str] = field(default_factory=list)
     likeliest: list[dict[str, float]] = field(default_factory=list)
     """Like `tokens`, only with log-probabilities."""
@@ -28,6 +37,15 @@ class Stream:
     at_length: bool = False
     """It ended because it had all the tokens that were asked for."""
     error: str = ""
+
+    @property
+    def length(self) -> int:
+        return self.output_tokens or len(self.tokens) or len(self.chunks)
+
+    @property
+    def unsent_tokens(self) -> int:
+        """Of reasoning that the server counts, and keeps to itself."""
+        return 0 if self.has_reasoning else min(self.reasoning_tokens, self.length)
 
 
 def events(blocks: Iterable[Block]) -> Iterator[tuple[float, str, str]]:
@@ -77,15 +95,43 @@ def _take_probabilities(stream: Stream, given: dict[str, Any]) -> None:
             stream.likeliest.append({str(name): float(value) for name, value in (top or {}).items()})
 
 
+def _parts(choice: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """One chunk may hold the end of one, and the start of the next. Some servers send reasoning under both names."""
+    delta = choice.get("delta") or {}
+    yield "reasoning", delta.get("reasoning_content") or delta.get("reasoning") or ""
+    yield "answer", (choice.get("text") or delta.get("content") or "") + (delta.get("refusal") or "")
+    for call in delta.get("tool_calls") or [{"function": delta.get("function_call")}]:
+        function = call.get("function") or {}
+        arguments = function.get("arguments") or ""
+        name = f"{function['name']} " if function.get("name") else ""
+        yield "tool", name + (arguments if isinstance(arguments, str) else json.dumps(arguments))
+
+
+def _take_text(stream: Stream, at: float, choice: dict[str, Any]) -> None:
+    chunk = ""
+    for part, text in _parts(choice):
+        if text := text.encode(errors="replace").decode():
+            chunk += (HEADINGS.get(part, "") if stream.part not in ("", part) else "") + text
+            stream.part = part
+            if part == "reasoning":
+                stream.has_reasoning = True
+            else:
+                stream.answer.append(text)
+    if chunk:
+        stream.chunks.append(chunk)
+        stream.times.append(at)
+    elif not choice.get("finish_reason") and not (choice.get("delta") or {}).get("role"):
+        stream.silent.append(at)
+
+
 def _take(stream: Stream, at: float, chunk: dict[str, Any]) -> None:
     if usage := chunk.get("usage"):
         counts = usage.get("prompt_tokens"), usage.get("completion_tokens")
         stream.input_tokens, stream.output_tokens = (None if count is None else max(int(count), 0) for count in counts)
+        details = usage.get("completion_tokens_details") or usage
+        stream.reasoning_tokens = max(int(details.get("reasoning_tokens") or 0), 0)
     for choice in (chunk.get("choices") or ())[:1]:
-        delta = choice.get("delta") or {}
-        if text := choice.get("text") or next(filter(None, map(delta.get, TEXT_KEYS)), ""):
-            stream.chunks.append(text.encode(errors="replace").decode())
-            stream.times.append(at)
+        _take_text(stream, at, choice)
         if choice.get("logprobs"):
             _take_probabilities(stream, choice["logprobs"])
         if reason := choice.get("finish_reason"):
@@ -115,6 +161,6 @@ def read_stream(blocks: list[Block]) -> Stream:
         stream.error = f"the reply is no stream of events: {message_of(body) or 'it is empty'}"
     elif stream.ended is None:
         stream.error = "the stream ended before its reply did"
-    elif not stream.chunks:
+    elif not stream.chunks and not stream.unsent_tokens:
         stream.error = stream.error or "the reply has no text"
     return stream

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 from harness.analysis.timing.arm import Arm
+from harness.analysis.timing.goals import shortfall
 from harness.analysis.timing.loads import meets
 from harness.analysis.timing.measures import MEASURES, WHOLE_STEP, family_of
 from harness.analysis.timing.pairing import MARGIN, SHOWN, Delta
+from harness.analysis.timing.requests import limits_s
 from harness.analysis.timing.samples import Sample, by_case, figure, figures, mean_count
 from harness.analysis.verdict.comparison import Comparison
 from harness.analysis.verdict.findings.base import Cost, Found
@@ -31,7 +33,7 @@ def _is_real_gain(comparison: Comparison, delta: Delta) -> bool:
         return True
     # A gain in speed is one more thing to say only where the speedup does not say it.
     whole = pairing.first_delta(WHOLE_STEP, delta.case)
-    if not comparison.bounds or comparison.clears_bar or (whole and (whole.proven_worse or delta.measure == "step_s")):
+    if not comparison.bounds or comparison.clears_bar or (whole and (whole.proven_worse or measure.of_the_whole)):
         return False  # a median that the mean does not bear out only shows bursts
     return delta.gain.above(max(comparison.bounds))
 
@@ -78,7 +80,7 @@ class MeetsGoal(Found):
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         goal = comparison.manifest.policy.goal
         for case, samples in by_case(comparison.candidate.samples).items():
-            for name in goal if meets(figures(samples), goal) else ():
+            for name in goal if meets(figures(samples), goal) and not shortfall(samples, goal) else ():
                 delta = comparison.pairing.delta(name, case)
                 if delta and delta.gain.above(1) and not MEASURES[name].meets(delta.baseline, goal[name]):
                     yield cls(shift=delta, goal=goal[name])
@@ -89,6 +91,26 @@ def _within_goal(comparison: Comparison, delta: Delta) -> bool:
     goal = comparison.manifest.policy.goal
     named = [name for name in family_of(delta.measure) if name in goal]
     return any(MEASURES[name].meets(delta.candidate, goal[name]) for name in named)
+
+
+def _tokens_a_chunk(comparison: Comparison, case: str | None) -> float:
+    """The candidate's over the baseline's. A mean gap is the time of one chunk, and TPOT that of one token."""
+    gap = comparison.pairing.first_delta(("mean_itl_s", "itl_s"), case)
+    token = comparison.pairing.first_delta(("mean_tpot_s", "tpot_s"), case)
+    return max(token.gain.estimate / gap.gain.estimate, 1) if gap and token else 1
+
+
+def _is_a_harmless_gap(comparison: Comparison, delta: Delta) -> bool:
+    """Speculative decoding sends more tokens in each chunk. Continuous batching pauses a reply to begin another,
+    which is within a goal for TPOT unless a pause is longer than any time that the goal allows."""
+    if delta.measure not in family_of("itl_s"):
+        return False
+    if delta.gain.estimate * _tokens_a_chunk(comparison, delta.case) >= 1 / MARGIN:
+        return True
+    limits = limits_s(comparison.manifest.policy.goal)
+    token = comparison.pairing.delta("tpot_s", delta.case)
+    is_within = token and token.candidate <= limits.get("tpot", 0)
+    return bool(is_within) and delta.candidate <= max(limits["tpot"], limits.get("ttft", 0))
 
 
 class Regression(Cost):
@@ -115,7 +137,7 @@ class Regression(Cost):
                 found.append(delta)
         # The step's own times come last, as they often repeat a reason.
         for delta in sorted(found, key=lambda d: (not MEASURES[d.measure].resource, d.measure.endswith("step_s"))):
-            if not _within_goal(comparison, delta):
+            if not _within_goal(comparison, delta) and not _is_a_harmless_gap(comparison, delta):
                 yield cls(shift=delta, settled=delta in found[:proven])
 
 
@@ -213,7 +235,7 @@ class MissedGoal(Cost):
             return
         samples = candidate.samples
         if candidate.sweep:  # its heavier loads are there to find where the goal is lost
-            if candidate.load_met:
+            if candidate.load_reached:
                 return
             samples = list(candidate.sweep[0].samples)
         for name, goal in comparison.manifest.policy.goal.items():
@@ -232,7 +254,7 @@ class HoldsLessLoad(Cost):
 
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
-        baseline, candidate = comparison.baseline.load_met, comparison.candidate.load_met
+        baseline, candidate = comparison.baseline.load_reached, comparison.candidate.load_reached
         if baseline and candidate and candidate.weight < baseline.weight:
             yield cls(baseline=baseline.case, candidate=candidate.case)
 

@@ -1,11 +1,10 @@
 """Whether the change ran at all, and whether it was timed well enough to judge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Self
 
 from pydantic import JsonValue
 
-from harness.analysis.timing.samples import Sample, by_case, mean_count
 from harness.analysis.verdict.comparison import Comparison
 from harness.analysis.verdict.findings.base import Found, Missing
 from harness.records.finding import Effect
@@ -73,33 +72,6 @@ class Failed(Found):
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         if comparison.failure:
             yield cls(failure=comparison.failure)
-
-
-def _failed_share(samples: Sequence[Sample]) -> float:
-    """Of the requests that were sent. Where only failures are counted, their number in a run."""
-    failed, completed = mean_count("failed", samples) or 0, mean_count("completed", samples)
-    return failed / (failed + completed) if completed else failed
-
-
-class MoreFailures(Found):
-    """In some case, more of its requests fail than of the baseline's."""
-
-    example = "Its server refuses 4 requests of 10, and the baseline's none."
-    advice = "Read the server's log."
-    effect: Effect = "failed"
-    case: str
-    baseline: float | None
-    candidate: float
-    """In a run, on average."""
-
-    @classmethod
-    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
-        baseline_cases = by_case(comparison.baseline.samples)
-        for case, after in by_case(comparison.candidate.samples).items():
-            before = baseline_cases.get(case, [])
-            if _failed_share(after) > _failed_share(before):
-                yield cls(case=case, baseline=mean_count("failed", before), candidate=mean_count("failed", after) or 0)
-                return
 
 
 class ForeignCode(Found):

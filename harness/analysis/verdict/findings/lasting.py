@@ -42,7 +42,7 @@ class NotConfirmed(Missing):
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         made, bounds = comparison.confirmation, comparison.bounds
-        in_doubt = made.overrules and made.won and bounds and max(bounds) >= comparison.bar
+        in_doubt = made.doubts_a_win and bounds and max(bounds) >= comparison.bar
         if in_doubt and (made.falling or not comparison.clears_bar):
             steps = max(len(run.steps) for run in comparison.candidate.runs)
             yield cls(last=made.gains[-1], steps=steps, falling=made.falling)

@@ -86,7 +86,7 @@ class StraddlesBar(Speed):
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         speedup, bounds, manifest = comparison.speedup, comparison.bounds, comparison.manifest
-        unconfirmed = comparison.confirmation.overrules and comparison.confirmation.won  # no more rounds would help
+        unconfirmed = comparison.confirmation.doubts_a_win  # no more rounds would help
         if speedup and bounds and min(bounds) < comparison.bar <= max(bounds) and not unconfirmed:
             rounds = Question(speedup, comparison.bar, comparison.pairing.alpha).size_to_settle()
             resumable = isinstance(manifest, Measured) and manifest.stops_early
