@@ -11,7 +11,6 @@ settings: {model: Qwen/Qwen2.5-1.5B-Instruct, flags: []}
 load: {input_tokens: 512, output_tokens: 128, concurrency: [1, 16, 64]}
 goal: {p99_ttft_s: 1, tpot_s: 0.03}
 target: throughput
-timeout_s: 1200
 candidates:
   - name: larger-batches
     set: {flags: [--max-num-batched-tokens, 16384]}

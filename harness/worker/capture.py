@@ -227,7 +227,7 @@ class ProfilingProbe(Probe):
         eager = (
             torch.compiler.set_stance("force_eager") if torch_internals.counted("graphs") else contextlib.nullcontext()
         )
-        on_cpu = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention_flops}
+        on_cpu = {getattr(torch.ops.aten, torch_internals.ATTENTION_ON_CPU): _attention_flops}
         with eager, _traffic_counter(torch) as traffic, FlopCounterMode(display=False, custom_mapping=on_cpu) as flops:
             self._totals = lambda: (flops.get_total_flops(), traffic.total)
             yield

@@ -15,6 +15,8 @@ NAMES = {
 }
 HAS_CONTEXT = "_cuda_hasPrimaryContext"
 """Of `torch._C`, in a build with CUDA or ROCm."""
+ATTENTION_ON_CPU = "_scaled_dot_product_flash_attention_for_cpu"
+"""Of `torch.ops.aten`."""
 COUNTERS = {"graphs": ("stats", "unique_graphs"), "skipped_cuda_graphs": ("inductor", "cudagraph_skips")}
 GRAPH_BREAKS = "graph_break"
 COMPILER_PROGRAM = "torch/_inductor/compile_worker/__main__.py"

@@ -271,7 +271,7 @@ def test_imported_runs_get_verdicts(project):
         for side, run in {
             "old": serve(20 * jitter),
             "new": serve(10 * jitter),
-            "flaky": serve(10 * jitter, 9),
+            "flaky": serve(10 * jitter, 5),
             "other": serve(10 * jitter, max_concurrency=4),
         }.items():
             project.write(f"{side}/{index}.json", json.dumps(run))
@@ -317,7 +317,7 @@ with open("r.jsonl", "a") as file:
         row = {"n_prompt": p, "n_gen": g, "avg_ts": rate, "avg_ns": 1e9 * (p + g) / (rate or 1), "flag": sys.argv[1]}
         if rate:
             print(json.dumps(row), file=file)
-open("text", "w").close()
+open("text", "w").write("same")
 """
 
 
@@ -340,7 +340,7 @@ def test_a_command_s_result_file_gets_rounds_and_a_gap_to_references(project):
     project.write(
         "bench.py",
         f"import json, sys\nrun = {serve()!r}\nrun['median_tpot_ms'] = "
-        "float(sys.argv[1])\nprint(json.dumps(run), file=open('r.json', 'a'))\nopen('text', 'w').close()\n",
+        "float(sys.argv[1])\nprint(json.dumps(run), file=open('r.json', 'a'))\nopen('text', 'w').write('same')\n",
     )
     project.write("theirs.json", json.dumps(serve(10, max_concurrency=8, model_id="org/larger")))
     study = {

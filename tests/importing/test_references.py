@@ -120,7 +120,7 @@ def test_tokens_are_forced_one_by_one(project):
     assert ruled(verdict, "rejected", "below-baseline", baseline=1, candidate=0.995)
     assert project.decision["measure"] == "mean_step_s"
     project.study(TEXT, candidates=[candidate("slips", {"slip": [1, 10]})])
-    assert ruled(project.run(out="without golden")["slips"], "deferred", "too-few-samples", value=0.995)
+    assert ruled(project.run(out="without golden")["slips"], "rejected", "limit-missed", metric="kl")
 
 
 def test_tensors_have_tolerances_by_type(project):
@@ -142,7 +142,7 @@ def test_tensors_have_tolerances_by_type(project):
     assert [verdict["status"] for verdict in project.run().values()] == [
         "recommended",
         "rejected",
-        "recommended",
+        "rejected",
         "rejected",
     ]
 

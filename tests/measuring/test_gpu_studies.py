@@ -198,10 +198,11 @@ def test_each_private_name_of_torch_s_is_there_and_only_the_adapter_has_any():
     import torch
 
     assert all(torch_internals.imported(name) is not None for name in torch_internals.NAMES)
+    assert hasattr(torch.ops.aten, torch_internals.ATTENTION_ON_CPU)
     top = Path(torch.__file__).parent
     assert (top.parent / torch_internals.COMPILER_PROGRAM).is_file()
-    assert f"def {torch_internals.HAS_CONTEXT}(" in (top / "_C/__init__.pyi").read_text()
     sources = "".join(file.read_text() for folder in ("_dynamo", "_inductor") for file in (top / folder).glob("*.py"))
+    assert f"torch._C.{torch_internals.HAS_CONTEXT}" in sources  # a build for the CPU only names it
     for keys in (*torch_internals.COUNTERS.values(), [torch_internals.GRAPH_BREAKS]):
         assert "counters" + "".join(f'["{key}"]' for key in keys) in sources
     files = [file for file in (ROOT / "harness").rglob("*.py") if file != Path(inspect.getfile(torch_internals))]

@@ -43,11 +43,10 @@ def test_slots_are_judged_at_each_load_in_one_launch(project):
     by_process = {}
     for request in requests(project):
         by_process.setdefault(request["pid"], []).append(request["prompt"])
-    assert len(by_process) == 9 and all(len(set(prompts)) == len(prompts) for prompts in by_process.values())
+    assert len(by_process) == 8 and all(len(set(prompts)) == len(prompts) for prompts in by_process.values())
     assert max(Counter(frozenset(prompts) for prompts in by_process.values()).values()) == 6
-    assert {(r["temperature"], r["max_tokens"], r["ignore_eos"], r["model"]) for r in requests(project)} == {
-        (0, 6, True, "mock")
-    }
+    assert {(r["temperature"], r["max_tokens"], r["model"]) for r in requests(project)} == {(0, 6, "mock")}
+    assert sum("ignore_eos" not in r for r in requests(project)) == 8, "only the first of each process"
     project.call("reportgen", "build", "--strict")
     card = (project.folder / "site/models/m/index.html").read_text()
     assert (
@@ -65,7 +64,8 @@ def test_prompts_with_a_truth_are_answered_and_scored(project):
     same, wrong = project.run().values()
     tallies = [next(check["tally"] for check in each["checks"] if check["tally"]) for each in (same, wrong)]
     assert (tallies[0]["before"], tallies[0]["after"], tallies[0]["items"]) == (29, 29, 30) and tallies[1]["lost"] > 10
-    assert found(wrong, "score-missed") and sum("ignore_eos" not in request for request in requests(project)) == 90
+    asked = [each for each in requests(project) if "ignore_eos" not in each and each["prompt"].startswith("question")]
+    assert found(wrong, "score-missed") and len(asked) == 90
 
     project.write("score.py", "def first_word(reply, truth):\n    return reply.split()[0] == truth.split()[0]")
     scorers = {"accuracy": {"function": "score.py:first_word", "takes": "truth"}}
@@ -125,7 +125,7 @@ def test_a_server_s_faults_are_rows_with_its_log(project):
         assert ruled(verdicts[name], "rejected", "failed", failure={"outcome": outcome}), verdicts[name]["reasons"]
         assert words in verdicts[name]["reasons"][0]
     assert "the mock dies" in (project.result / verdicts["dies"]["findings"][0]["failure"]["log"]).read_text()
-    assert all(ruled(verdicts[name], "rejected", "more-failures", candidate=2) for name in ("some errors", "some cut"))
+    assert all(found(verdicts[name], "failures-unsettled", candidate=[2, 4]) for name in ("some errors", "some cut"))
     assert found(verdicts["short"], "unequal-work", candidate=3) and not survivors(project)
     assert ruled(verdicts["wrong"], "rejected", "limit-missed", output="alone")
 

@@ -21,6 +21,7 @@ from harness.records.run import Run
 from harness.records.steps import Step
 from harness.records.store import Store, find_results
 from harness.runner.host.machine import processor_name
+from harness.runner.progress import ProgressLog
 
 FORMATS = ROOT / "tests/formats"
 FIXTURES = find_results(FORMATS)
@@ -101,7 +102,7 @@ def test_the_gains_that_format_2_had_passed_stand_and_its_doubts_are_not_forgott
     expected = {"fast": "recommended", "table": "deferred", "pool": "deferred", "disk": "deferred"}
     store = Store(shutil.copytree(folder, tmp_path / "result"))
     for _ in range(2):
-        judged = rejudge(store.folder, save=True)
+        judged = rejudge(store.folder, None, ProgressLog(print), save=True)
         assert expected.items() <= {verdict.name: verdict.status for verdict in judged.decision.candidates}.items()
 
 
@@ -112,6 +113,7 @@ def test_each_kind_of_finding_of_format_2_still_opens():
         "ratio": 1.2,
         "steps": 8,
         "repeats": 7,
+        "output": "x",
         "shift": {"measure": "step_s", "gain": {"estimate": 2}},
     }
     released = set((ROOT / "tests/released/2/kinds.txt").read_text().split()) - {"likely-price"}

@@ -44,7 +44,7 @@ def amounts(series: Series, rule: Rule) -> list[float]:
     if rule not in RELATIVE:
         return series.values
     pairs = zip(series.reference, series.values, strict=True)
-    rises = [0 if after == before else after - before for before, after in pairs]
+    rises = [0.0 if after == before else after - before for before, after in pairs]
     return [-rise for rise in rises] if rule == "max_drop" else rises
 
 
