@@ -30,7 +30,7 @@ from harness.records.run import Reported, Run
 from harness.study.schema import Process, Study
 from harness.thresholds import THRESHOLDS
 from harness.worker.probe import Probe
-from harness.workloads import causal_lm, diffusion
+from harness.workloads import causal_lm, diffusion, tasks
 from reportgen.cli import app as reportgen
 from reportgen.site.options import Options
 
@@ -119,7 +119,11 @@ def study():
     yield from ("## Classes of change", ", ".join(f"`{name}`" for name in CLASSES) + ".")
     yield "The last four are always approximate."
     yield "## Built-in workloads"
-    for name, function in (("transformers", causal_lm.generate), ("diffusers", diffusion.generate)):
+    for name, function in (
+        ("transformers", causal_lm.generate),
+        ("transformers-task", tasks.generate),
+        ("diffusers", diffusion.generate),
+    ):
         settings = list(inspect.signature(function).parameters.values())[2:]
         yield from (f"### {name}", inspect.getdoc(function))
         yield table(["Setting", "Default"], [[f"`{s.name}`", f"`{json.dumps(s.default)}`"] for s in settings])

@@ -92,6 +92,21 @@ class Fingerprints:
 
 
 @dataclass(frozen=True)
+class Search:
+    run_s: float = _is(3, "s", "The baseline's screening ends once two or more steps have taken this long")
+    most_steps: int = _is(256, "", "Or after this many")
+    noise: float = _is(0.04, "%", "How far one preliminary timing is taken to be off")
+    interaction: float = _is(0.25, "%", "Two values are taken to interact by this share of their own effects")
+    least_effect: float = _is(0.1, "%", "For that, this is added to each effect")
+    optimism: float = _is(2, "", "A setting could win if it would with this many standard deviations added")
+    trials_a_value: int = _is(3, "", "At most this many settings are screened for each value to try")
+    accuracy_share: float = _is(
+        0.07, "%", "A finalist's accuracy run takes no more inputs than fit into this share of the budget"
+    )
+    least_checked: int = _is(32, "", "But at least this many")
+
+
+@dataclass(frozen=True)
 class Thresholds:
     calibration: Calibration = Calibration()
     rounds: Rounds = Rounds()
@@ -100,6 +115,7 @@ class Thresholds:
     deltas: Deltas = Deltas()
     outputs: Outputs = Outputs()
     fingerprints: Fingerprints = Fingerprints()
+    search: Search = Search()
 
 
 THRESHOLDS = Thresholds()

@@ -13,8 +13,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from harness.actions import parking, run
 from harness.actions.conclude import Judged
 from harness.actions.resume import latest_to_resume
@@ -27,7 +25,7 @@ from harness.runner.process.launches import Launcher
 from harness.runner.process.turns import run_alone
 from harness.runner.process.worker import Worker
 from harness.runner.progress import Display
-from harness.study.document import Document
+from harness.study.document import Document, write_study
 from harness.study.plan import Plan, read_plan
 from harness.study.workload import FUNCTIONS, FUNCTIONS_FILE, WORKLOADS
 from harness.thresholds import THRESHOLDS
@@ -61,12 +59,6 @@ def _request(keys: Keys, name: str, command: str, label: str = "") -> run.Reques
     if label:
         plan = dataclasses.replace(plan, workload=dataclasses.replace(plan.workload, label=label))
     return run.Request(plan, run.Narrowing(), "", None, typed=command, from_python=label == FUNCTIONS)
-
-
-def _write_study(path: Path, keys: Keys) -> None:
-    text = io.StringIO()
-    YAML().dump(keys, text)
-    write_atomically(path, text.getvalue())
 
 
 def _refuse_to_overwrite(study: Path | None) -> None:
@@ -125,7 +117,7 @@ def of_commands(
     pace = _stored_pace(first, out) if resume else _pace_of_commands(_first_step_s(first.plan, display))
     paced = dataclasses.replace(commands, keys=pace | commands.keys)
     if study:
-        _write_study(study, paced.study(study.parent))
+        write_study(study, paced.study(study.parent))
     return run.measure(_request(paced.study(), "harness ab", typed), out, display, resume=resume)
 
 
@@ -191,6 +183,6 @@ def of_functions(
         here = {"workload": f"{folder / FUNCTIONS_FILE}:call"}
         request = _request(here | keys, "harness.ab", typed, FUNCTIONS)
         if study:
-            _write_study(study / "study.yaml", {"workload": f"{FUNCTIONS_FILE}:call", **keys})
+            write_study(study / "study.yaml", {"workload": f"{FUNCTIONS_FILE}:call", **keys})
         with parking.room_for_a_copy(on_a_gpu):
             return run.measure(request, out, display)

@@ -17,10 +17,13 @@ from harness.project import kept_folder
 from harness.quality.golden import read_golden
 from harness.records.manifest import Measured
 from harness.records.run import Run, RunKey
+from harness.records.search import Search
 from harness.runner import leftovers, provenance
 from harness.runner.cluster import parts, slurm
 from harness.runner.process.launches import Launcher
 from harness.runner.process.reports import read_reports
+from harness.runner.process.turns import Start
+from harness.runner.process.worker import Worker
 from harness.runner.progress import Display
 from harness.runner.scoring.prompts import with_golden_prompts
 from harness.runner.session import Session
@@ -28,6 +31,10 @@ from harness.study.commits import AGAINST
 from harness.study.document import Document
 from harness.study.plan import Plan, read_plan
 from harness.study.schema import Slurm
+
+
+class Interrupted(JobError):
+    """By Ctrl-C, or a signal to stop."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,7 @@ class Request:
     typed: str = ""
     """For a study without a file: the command or the call that made it."""
     from_python: bool = False
+    search: Search | None = None
 
     def command(self, study: str) -> str:
         if self.typed:
@@ -110,14 +118,17 @@ def describe(request: Request) -> Measured:
     if plan.study.golden:
         read_golden(plan.path.parent / plan.study.golden)
     manifest = leftovers.recalled(plan.folder, provenance.describe_measuring(plan, request.command(plan.path.name)))
+    manifest = manifest.model_copy(update={"search": request.search})
     return parts.unplaced(manifest) if request.slurm else manifest
 
 
-def measure(request: Request, out: Path | None, display: Display, *, resume: bool = False) -> Judged:
+def measure(
+    request: Request, out: Path | None, display: Display, *, resume: bool = False, start: Start = Worker
+) -> Judged:
     store = open_result(request.plan, describe(request), out, resume)
     try:
         went_on = not store.decided
-        Session(request.plan, store, display).run()
+        Session(request.plan, store, display, start).run()
         if went_on and (kept := kept_folder() / store.manifest().id).is_dir():
             display.say(f"{kept} is now out of date; keep this result again.")
         judged = conclude_once(store)
@@ -128,7 +139,7 @@ def measure(request: Request, out: Path | None, display: Display, *, resume: boo
         if request.from_python:  # whose caller expects its own interrupt
             raise
         again = f"{request.command(str(request.plan.path))} --out {shlex.quote(str(store.folder))} --resume"
-        raise JobError(f"interrupted, with the finished rounds stored; go on with: {again}") from None
+        raise Interrupted(f"interrupted, with the finished rounds stored; go on with: {again}") from None
 
 
 def submit(request: Request, out: Path | None, *, resume: bool = False) -> Path:

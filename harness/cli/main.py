@@ -2,10 +2,11 @@
 
 import gc
 
-from harness.cli import ab, cluster, comment, compare, golden, import_, keep, profile, run, verdict
+from harness.cli import ab, cluster, comment, compare, golden, import_, keep, profile, run, tune, verdict
 from harness.console import new_app, run_app
 
 app = new_app("Measure a baseline and its candidates, and decide on each.")
+app.command()(tune.tune)
 app.command()(ab.ab)
 app.command()(run.run)
 app.command()(verdict.verdict)

@@ -135,8 +135,9 @@ def _print_plan(request: "Request", as_json: bool) -> None:
     print_table(plan_rows(manifest), f"{manifest.name}: {manifest.workload}")
     print(f"Cases: {', '.join(f'{case.name} (smoke)' if case.smoke else case.name for case in manifest.cases)}")
     if request.plan.endpoints and not request.plan.workload.command:
-        loads = [f"{load_name(point)} ({point['requests']} requests)" for point in request.plan.loads]
-        print(f"Loads: {', '.join(loads)}")
+        loads = [f"{load_name(point)} ({point['requests']} requests)" for point in request.plan.loads()]
+        is_auto = request.plan.study.load.concurrency == "auto"
+        print(f"Loads: {'the heaviest at which each variant meets the goal' if is_auto else ', '.join(loads)}")
     print(
         f"Each run has {wording.planned_pace(manifest)}. Target: {manifest.target}.",
         f"Slurm jobs: {len(shares)}." if shares else f"Mode: {wording.listing([wording.MODES[m] for m in modes])}.",

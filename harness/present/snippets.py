@@ -6,11 +6,17 @@ from typing import Any
 
 from harness.workloads.diffusion import TORCH_KERNELS
 from harness.workloads.quantization import CONFIGS, OPTIONS
+from harness.workloads.tasks import PROCESSORS, TASKS
 
 Given = Mapping[str, Any]
 """The workload's keywords, with its defaults."""
 CALL = ("prompt", "negative_prompt", "num_inference_steps", "guidance_scale", "height", "width", "num_frames")
 PROMPT = "The three primary colours are"
+POOLINGS = {
+    "mean": ['mask = inputs["attention_mask"][..., None]', "output = (output * mask).sum(1) / mask.sum(1)"],
+    "first": ["output = output[:, 0]"],
+    "last": ['output = output[range(len(output)), inputs["attention_mask"].cumsum(1).argmax(1)]'],
+}
 
 
 def _literal(value: object) -> str:
@@ -26,8 +32,8 @@ def _attribute(owner: str, name: object) -> str:
     return f"{owner}.{name}" if str(name).isidentifier() else f"getattr({owner}, {_literal(str(name))})"
 
 
-def _compiled(module: str, mode: object) -> str:
-    arguments = [f"{module}.forward", *_keywords(mode=None if mode is True else mode)]
+def _compiled(module: str, mode: object, **options: object) -> str:
+    arguments = [f"{module}.forward", *_keywords(mode=None if mode is True else mode, **options)]
     return f"{module}.forward = torch.compile({', '.join(arguments)})"
 
 
@@ -43,16 +49,21 @@ def _with_kernel(kernel: str | None, line: str) -> list[str]:
     return [f"with torch.nn.attention.sdpa_kernel({backend}):", f"    {line}"]
 
 
-def _transformers(given: Given) -> tuple[list[str], list[str]]:
-    imports = ["import torch", "from transformers import AutoModelForCausalLM, AutoTokenizer"]
+def _loading(given: Given) -> tuple[str, str, str]:
+    """The arguments that find a model, those that load it, and what moves it to its device."""
     source, device = ["name", *_keywords(revision=given.get("revision"))], given.get("device", "cpu")
     loading = [*source, f"dtype={_attribute('torch', given.get('dtype', 'float32'))}"]
     loading += _keywords(attn_implementation=given.get("attention"))
-    move = "" if device == "cpu" else f".to({_literal(device)})"
+    return ", ".join(source), ", ".join(loading), "" if device == "cpu" else f".to({_literal(device)})"
+
+
+def _transformers(given: Given) -> tuple[list[str], list[str]]:
+    imports = ["import torch", "from transformers import AutoModelForCausalLM, AutoTokenizer"]
+    (source, loading, move), device = _loading(given), given.get("device", "cpu")
     lines = [
         f"name = {_literal(given.get('model'))}",
-        f"tokenizer = AutoTokenizer.from_pretrained({', '.join(source)})",
-        f"model = AutoModelForCausalLM.from_pretrained({', '.join(loading)}){'' if given.get('offload') else move}",
+        f"tokenizer = AutoTokenizer.from_pretrained({source})",
+        f"model = AutoModelForCausalLM.from_pretrained({loading}){'' if given.get('offload') else move}",
     ]
     if scheme := given.get("quantize"):
         imports.append("from torchao import quantization")
@@ -126,6 +137,7 @@ def _diffusers(given: Given) -> tuple[list[str], list[str]]:
         lines.append("pipeline.vae.enable_tiling()")
     if offload := given.get("offload"):
         lines.append(f"{_attribute('pipeline', f'enable_{offload}_cpu_offload')}(device={_literal(device)})")
+    given = {**given, "prompt": given.get("prompt") or ("Your prompt" if given.get("prompts") else None)}
     call = _keywords(**{name: given.get(name) for name in CALL})
     if arguments := given.get("arguments"):
         call.append(f"**{arguments!r}")
@@ -133,8 +145,87 @@ def _diffusers(given: Given) -> tuple[list[str], list[str]]:
     return imports, [*lines, f"output = pipeline({', '.join(call)})"]
 
 
+def _task_inputs(medium: str) -> list[str]:
+    if medium == "image":
+        return ['inputs = dict(processor([Image.open("picture.jpg").convert("RGB")] * 2, return_tensors="pt"))']
+    if medium == "audio":
+        return [
+            'sound = load_audio("speech.wav", 16_000)',
+            'inputs = dict(processor.feature_extractor([sound] * 2, sampling_rate=16_000, return_tensors="pt"))',
+        ]
+    return [
+        'inputs = dict(processor(["A first text.", "And a second, longer one."], padding=True, return_tensors="pt"))'
+    ]
+
+
+def _in_onnx_runtime(module: str, given: Given, imports: list[str]) -> list[str]:
+    imports.append("import onnxruntime")
+    lines = [
+        "free = torch.export.Dim.DYNAMIC",
+        "shapes = {k: {0: free, 1: free} if x.ndim == 2 else {0: free} for k, x in inputs.items()}",
+        f'torch.onnx.export({module}, (), "model.onnx", kwargs=inputs, dynamic_shapes=shapes)  # once',
+    ]
+    if is_int8 := given["runtime"] == "onnx-int8":
+        imports.append("from onnxruntime.quantization import QuantType, quantize_dynamic")
+        lines.append(
+            'quantize_dynamic("model.onnx", "int8.onnx", ["MatMul"], per_channel=True, weight_type=QuantType.QUInt8)'
+        )
+    file = "int8.onnx" if is_int8 else "model.onnx"
+    provider = "CPU" if given.get("device", "cpu") == "cpu" else "CUDA"
+    return [
+        *lines,
+        f'session = onnxruntime.InferenceSession("{file}", providers=["{provider}ExecutionProvider"])',
+        "feed = {each.name: inputs[each.name].numpy() for each in session.get_inputs()}",
+        "output = torch.from_numpy(session.run(None, feed)[0])",
+    ]
+
+
+def _in_torch(module: str, given: Given, imports: list[str]) -> list[str]:
+    lines = []
+    if scheme := given.get("quantize"):
+        imports.append("from torchao import quantization")
+        lines.append(_quantized("model", scheme))
+    if given.get("channels_last"):
+        lines.append("model.to(memory_format=torch.channels_last)")
+    if mode := given.get("compile"):
+        lines.append(_compiled(module, mode, dynamic=True))
+    if given.get("device", "cpu") != "cpu" or given.get("dtype", "float32") != "float32":
+        lines.append(
+            "inputs = {k: x.to(model.device, model.dtype if x.is_floating_point() else None) "
+            "for k, x in inputs.items()}"
+        )
+    return [*lines, "with torch.no_grad():", f"    output = {module}(**inputs)[0]"]
+
+
+def _task(given: Given) -> tuple[list[str], list[str]]:
+    medium, loader, _ = TASKS.get(str(given.get("task")), TASKS["text-embedding"])
+    imports = ["import torch", f"from transformers import {', '.join(sorted((loader, PROCESSORS[medium])))}"]
+    imports += {"image": ["from PIL import Image"], "audio": ["from transformers.audio_utils import load_audio"]}.get(
+        medium, []
+    )
+    source, loading, move = _loading(given)
+    lines = [
+        f"name = {_literal(given.get('model'))}",
+        f"processor = {PROCESSORS[medium]}.from_pretrained({source})",
+        f"model = {loader}.from_pretrained({loading}){move if given.get('runtime', 'torch') == 'torch' else ''}",
+        *_task_inputs(medium),
+    ]
+    module = "model.get_encoder()" if given.get("task") == "speech-recognition" else "model"
+    lines += (_in_torch if given.get("runtime", "torch") == "torch" else _in_onnx_runtime)(module, given, imports)
+    if module != "model":
+        imports.append("from transformers.modeling_outputs import BaseModelOutput")
+        lines.append("tokens = model.generate(encoder_outputs=BaseModelOutput(output))")
+        lines.append("output = processor.batch_decode(tokens, skip_special_tokens=True)")
+    elif medium == "audio":
+        lines.append("output = processor.batch_decode(output.argmax(-1))")
+    elif given.get("task") == "text-embedding":
+        lines += POOLINGS.get(given.get("pooling", "mean"), [])
+    return imports, [*lines, "print(output)"]
+
+
 BUILT_IN: dict[str, Callable[[Given], tuple[list[str], list[str]]]] = {
     "transformers": _transformers,
+    "transformers-task": _task,
     "diffusers": _diffusers,
 }
 

@@ -17,6 +17,8 @@ class Distance(NamedTuple):
     least_cosine: float = 1
     top1_misses: int = 0
     differing: int = 0
+    kl: float = 0
+    """Summed over the rows, if they are logits."""
 
 
 def typical(sizes: NDArray[Any]) -> float:
@@ -52,6 +54,15 @@ def cosines(reference: NDArray[Any], candidate: NDArray[Any]) -> NDArray[Any]:
         lengths = np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1)
         found: NDArray[Any] = np.where(lengths == 0, 0, np.vecdot(a, b).real / lengths).clip(-1, 1)
     return np.where((a == b).all(axis=-1), 1, found)
+
+
+def kl_divergence(reference: NDArray[Any], candidate: NDArray[Any]) -> float:
+    """Of logits along the last axis, summed over the rows."""
+    from scipy.special import rel_entr, softmax  # slow to import
+
+    with np.errstate(all="ignore"):
+        total = float(rel_entr(*(softmax(side.astype(float), -1) for side in (reference, candidate))).sum())
+    return max(total, 0) if math.isfinite(total) else math.inf
 
 
 def distance(reference: NDArray[Any], candidate: NDArray[Any], shares: Any = 1) -> Distance:

@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, Field
 
 from harness.records.base import Record, Settings, Stored, digest
 from harness.records.policy import Policy, Positive, Target, Terms
+from harness.records.search import Search
 
 MANIFEST = "result.json"
 BASELINE, TWIN = "baseline", "twin"
@@ -340,6 +341,8 @@ class Measured(Launched):
     groups: Annotated[list[Group], Field(min_length=1)]
     control: Settings = Field(default_factory=dict)
     """The settings of a harmless variation of the baseline, which sets the scale for exact changes."""
+    search: Search | None = None
+    """The one whose finalists these are."""
     checked: bool = False
     """The accuracy runs have been scored."""
     measured_in_format: int = 3

@@ -182,6 +182,8 @@ class Run(RunKey, Stored):
     """Its loads, or those in its command's result file. They stand for the run, which only timed a client."""
     served: bool = False
     """Start-up, memory and GPUs are a server's."""
+    loads_held: dict[int, float] = Field(default_factory=dict)
+    """With `concurrency: auto`: the tokens a second at each concurrency at which an accuracy run met the goal."""
     outputs_digest: str = ""
     """Without the user's own scores."""
     drift: list[OutputComparison] = Field(default_factory=list)

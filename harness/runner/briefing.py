@@ -1,5 +1,6 @@
 """What each run is told, given its purpose and what the accuracy run showed."""
 
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
@@ -14,8 +15,17 @@ from harness.runner.schedule.pace import pace_of
 from harness.runner.scoring.scoring import Scoring
 from harness.worker.job import SCANNED_VALUES
 
+MARGIN_OF_LOAD = 0.8
 SCAN_SHARE = 0.005
 """Of the fastest variant's step: what a timed run may spend on searching an array for NaN, at about 1 ns a value."""
+
+
+def _loads_found(checks: Iterable[Run]) -> list[int]:
+    """Each variant's heaviest, and one with a margin, in case more requests do not bear that out."""
+    found = {1}
+    for held in (run.loads_held for run in checks if run.loads_held):
+        found |= {max(held), max((load for load in held if load <= MARGIN_OF_LOAD * max(held)), default=1)}
+    return sorted(found)
 
 
 class Briefing:
@@ -82,6 +92,7 @@ class Briefing:
         fastest_s = min(fmean(run.measured.seconds) for run in checks.values())  # so that all variants pay alike
         return self._launcher.launch(
             key,
+            loads=_loads_found(checks.values()) if self._launcher.plan.study.load.concurrency == "auto" else (),
             watch_tree=checks[key.variant].has_children,
             describe=self._describes(key),
             scanned_values=max(SCANNED_VALUES, round(fastest_s * SCAN_SHARE * 1e9)),

@@ -26,7 +26,7 @@ from harness.runner.process.turns import Start, baseline_broke, run_alone, take_
 from harness.runner.process.worker import Worker
 from harness.runner.progress import Display, Progress, clock
 from harness.runner.schedule import Outlook, outlook
-from harness.runner.schedule.actions import Action, Confirm, Round, Score, Single
+from harness.runner.schedule.actions import Action, Confirm, Round, Score, Single, is_for_accuracy
 from harness.runner.schedule.forecast import Forecaster
 from harness.runner.schedule.groups import GoSequential, regrouped
 from harness.runner.schedule.state import Limits
@@ -96,6 +96,15 @@ class Session:
             self.scoring.add_rounds()
             self.journal.revise(complete=True, latest_round=None)
             self.launcher.clean(finished=True, keep_caches_of=self._may_run_again())
+
+    def screen(self) -> None:
+        """Only the accuracy runs that are still to come, and their scores."""
+        limits = Limits(machine.free_memory_bytes(), insist_on_control=bool(self.plan.study.control))
+        with exclusive(self.store):
+            while action := next(filter(is_for_accuracy, outlook(self.journal.result, limits).actions), None):
+                self._carry_out(action)
+                self.launcher.clean()
+            self.scoring.add_rounds()
 
     def _score_again(self) -> None:
         """After the study's scorers or its control have changed."""

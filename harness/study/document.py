@@ -1,6 +1,8 @@
 """A YAML file as plain data that remembers its line numbers."""
 
+import copy
 import datetime
+import io
 import re
 import types
 import typing
@@ -17,6 +19,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from harness.errors import InputError, suggest
+from harness.records.store import write_atomically
 
 M = TypeVar("M", bound=BaseModel)
 Place = Sequence[str | int]
@@ -46,6 +49,17 @@ class Document:
         """Keys that come from a program or from flags, as if in a file here. Messages call them by the name."""
         document = cls.__new__(cls)
         document.path, document.has_file, document._tree, document._budget = Path(name), False, None, MAX_VALUES
+        document.data = document._plain(dict(keys), ())
+        return document
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        return self.data if isinstance(self.data, dict) else {}
+
+    def with_keys(self, keys: Mapping[str, object]) -> "Document":
+        """Other keys, as if in the same file."""
+        document = copy.copy(self)
+        document._budget = MAX_VALUES
         document.data = document._plain(dict(keys), ())
         return document
 
@@ -118,6 +132,14 @@ class Document:
             # A misspelt key also leaves a key missing; the spelling is the cause. Of a union, the deepest says most.
             first = min(error.errors(), key=lambda e: (e["type"] != "extra_forbidden", -len(e["loc"])))
             raise self.error(first["loc"], _explain(first, model)) from None
+
+
+def write_study(path: Path, keys: Mapping[str, object]) -> None:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width, yaml.default_flow_style = 120, False
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(keys, text)
+    write_atomically(path, text.getvalue())
 
 
 def _explain_syntax(error: MarkedYAMLError) -> str:

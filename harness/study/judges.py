@@ -6,7 +6,7 @@ from harness.records.base import Settings
 from harness.records.policy import Takes
 from harness.study.document import Document
 from harness.study.schema import Scorer, Study
-from harness.study.workload import Workload, find_scorer
+from harness.study.workload import BUILT_IN, Workload, find_scorer
 
 HALF_PRECISION = ("bfloat16", "float16")
 
@@ -29,7 +29,7 @@ def find_scorers(study: Study, document: Document) -> dict[str, FoundScorer]:
 def control_of(study: Study, workload: Workload) -> Settings:
     """The study's own. Or, for a built-in model in half precision, the same in float32 with kernels that allow it."""
     settings = study.settings
-    if study.control is not None or workload.label not in ("transformers", "diffusers"):
+    if study.control is not None or workload.label not in BUILT_IN:
         return study.control or {}
     if settings.get("dtype") not in HALF_PRECISION:
         return {}

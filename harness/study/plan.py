@@ -65,6 +65,8 @@ class Plan:
     chain: bool = False
     quick: bool = False
     partial: bool = False
+    screening_steps: int = 0
+    """In a search, the most steps of an accuracy run. The baseline's ends after a few seconds."""
 
     @property
     def folder(self) -> Path:
@@ -82,13 +84,16 @@ class Plan:
     def compiler_cache(self) -> CompilerCache:
         return self.study.compiler_cache or ("once" if self.study.rounds == "auto" else "cold")
 
-    @property
-    def loads(self) -> list[dict[str, Any]]:
-        """Unless the study gives `requests`, the first rounds have enough of them to show its goal."""
-        rounds = THRESHOLDS.rounds.least if self.study.rounds == "auto" else self.study.rounds
-        wanted = 0 if self.quick else math.ceil(requests_to_show(policy_of(self.study).goal) / rounds)
-        points = self.study.load.points
-        return points if self.study.load.requests else [p | {"requests": max(p["requests"], wanted)} for p in points]
+    def loads(self, found: Sequence[int] = ()) -> list[dict[str, Any]]:
+        """Unless the study gives `requests`, the first rounds have enough of them to show its goal.
+
+        `found` are the concurrencies that `auto` stands for, once the accuracy runs have looked for them.
+        """
+        load, rounds = self.study.load, THRESHOLDS.rounds.least if self.study.rounds == "auto" else self.study.rounds
+        is_brief = self.quick or self.screening_steps or (load.concurrency == "auto" and not found)
+        wanted = 0 if is_brief else math.ceil(requests_to_show(policy_of(self.study).goal) / rounds)
+        points = (load.model_copy(update={"concurrency": list(found)}) if found else load).points
+        return points if load.requests else [p | {"requests": max(p["requests"], wanted)} for p in points]
 
     @property
     def lpips(self) -> bool | Path:
@@ -125,6 +130,7 @@ class Plan:
             self.workload.label != "transformers"
             or not (approximate or self.control)
             or self.quick
+            or self.screening_steps
             or self.study.golden
         ):
             return 0
@@ -183,14 +189,16 @@ def read_plan(
     path = document.path
     study = document.validate(Study)
     if candidates_required and not commits and not study.model_fields_set & {"candidates", "matrix"}:
-        raise document.error((), "'candidates' is missing; add some, or use --commits")
+        raise document.error(
+            (), f"'candidates' is missing; add some, or use {'`harness tune`' if study.search else '--commits'}"
+        )
     if commits:
         base, links = read_chain(path.parent, commits)
     else:
         base, links = revision or study.revision, []
-    entries = _entries(study, links, document)
     # At another revision the function may take other keywords, and only running it can tell.
     workload = find_workload(study.workload, document, signature_holds=not base)
+    entries = _entries(study, workload, links, document)
     check_serving(study, document)
     study = _with_command_defaults(study, workload)
     scrub = Scrubber(path.parent, document.data)
@@ -247,9 +255,9 @@ def _own_workload(
     return workload
 
 
-def _entries(study: Study, links: list[Link], document: Document) -> list[Entry]:
+def _entries(study: Study, workload: Workload, links: list[Link], document: Document) -> list[Entry]:
     """A chain of commits replaces the study's candidates. The matrix is checked either way."""
-    combinations = matrix.expand(study, document)
+    combinations = matrix.expand(study, workload, document)
     if links:
         return [((), link.candidate.model_copy(update={"classes": link.classes})) for link in links]
     entries: list[Entry] = [(("candidates", index), candidate) for index, candidate in enumerate(study.candidates)]

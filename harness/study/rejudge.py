@@ -9,6 +9,7 @@ from harness.study.document import Document
 from harness.study.references import read_references
 from harness.study.schema import Candidate, Study
 from harness.study.terms import changed_settings, check_judged_by, check_measure, name_of, policy_of, terms_of
+from harness.study.workload import find_workload
 
 
 class Revision:
@@ -20,7 +21,9 @@ class Revision:
         for index, candidate in enumerate(self._study.candidates):
             check_judged_by(candidate, ("candidates", index), document)
         self._scrub = Scrubber(document.path.parent, document.data)
-        self._candidates = [*self._study.candidates, *matrix.expand(self._study, document)]
+        self._candidates = list(self._study.candidates)
+        if self._study.matrix:
+            self._candidates += matrix.expand(self._study, find_workload(self._study.workload, document), document)
         self._by_name = {name_of(self._study, candidate, self._scrub): candidate for candidate in self._candidates}
         self._references = read_references(self._study, document)
 
@@ -59,7 +62,7 @@ class Revision:
 
 def measured_part(study: Study) -> dict[str, Any]:
     """What a study says, without all that may change between a run and its resumption."""
-    judging = {"limits", "goal", "min_speedup", "measure", "report", "references", "budget_s", "slurm"}
+    judging = {"limits", "goal", "min_speedup", "measure", "report", "references", "budget_s", "slurm", "search"}
     judging |= {"judged_by", "scorers", "lpips", "control", "timeout_s"}
     terms = {"limits", "judged_by", "kind", "approved", "prewarm", "lower", "why", "learned"}
     exclude: dict[str, Any] = {**dict.fromkeys(judging, True), "candidates": {"__all__": terms}}

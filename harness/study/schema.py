@@ -69,8 +69,9 @@ class Limits(Record):
     free_agreement: Share | None = None
     """Free-running greedy agreement, at least."""
     kl: Error | None = None
-    """For tokens with logits: the mean KL divergence from the reference, in nats, at most. The default is 0.01 for an
-    approximate change that names no `token_agreement`. For an exact one it comes from the control or the type."""
+    """For tokens with logits, or a tensor named `logits`: the mean KL divergence from the reference, in nats, at most.
+    For tokens, the default is 0.01 for an approximate change that names no `token_agreement`. For an exact one it
+    comes from the control or the type."""
     kl_p99: Error | None = None
     """Its 99th percentile over tokens, at most."""
     kl_max: Error | None = None
@@ -203,13 +204,19 @@ class Capacity(Record):
     """Count a run as out of memory once its resident memory passes this many GiB."""
 
 
-class Matrix(Record):
-    """Any other key is a setting, with the list of its values."""
+class Search(Record):
+    """Any other key is a setting, with the list of its values. A value may be written as `{value: q8_0, kind:
+    approximate}`, with any keys of a candidate."""
 
     model_config = ConfigDict(extra="allow")
 
     exclude: list[Settings] = Field(default_factory=list)
     """Combinations to leave out. An entry matches every combination that has all its values."""
+
+
+class Matrix(Search):
+    """Any other key is a setting, with the list of its values, as under `search`."""
+
     max: Annotated[Count, Field(le=1000)] = 32
     """The most candidates that the matrix may add."""
 
@@ -280,12 +287,14 @@ class Candidate(Process, Endpoint):
 
 class Study(Process):
     workload: str | Command
-    """`file.py:function` from the study's folder, `module:function`, `transformers`, `diffusers`, or the keys of a
-    command or a server."""
+    """`file.py:function` from the study's folder, `module:function`, `transformers`, `transformers-task`, `diffusers`,
+    or the keys of a command or a server."""
     candidates: Annotated[list[Candidate], Field(max_length=1000)] = Field(default_factory=list)
     """The changes to try. Required, unless `matrix` or `--commits` supplies them."""
     matrix: Matrix | None = None
     """Settings to toggle independently. Each combination becomes a candidate."""
+    search: Search | None = None
+    """For `harness tune`: the values to try."""
     name: Name = ""
     """The file's name if left out."""
     model: Name = ""

@@ -2,6 +2,7 @@
 
 import re
 
+from harness.analysis.timing.measures import PERCENTILES
 from harness.errors import InputError
 from harness.records.base import Settings
 from harness.study.document import Document, Place
@@ -20,6 +21,13 @@ NOT_FOR_SERVERS = {
 
 def is_served(study: Study) -> bool:
     return isinstance(study.workload, Command) and bool(study.workload.server or study.workload.url)
+
+
+def goal_in_times(study: Study) -> list[tuple[str, float, float]]:
+    """Each part's family, share and limit. A mean stands for the median."""
+    goal = study.goal.model_dump(exclude_none=True)
+    parts = ((PERCENTILES.get(name.removeprefix("mean_")), limit) for name, limit in goal.items())
+    return [(*percentile, limit) for percentile, limit in parts if percentile]
 
 
 def endpoint_of(study: Study, candidate: Candidate, settings: Settings, place: Place, document: Document) -> Endpoint:
@@ -69,13 +77,16 @@ def check_serving(study: Study, document: Document) -> None:
         key = "mode" if study.mode == "turns" else "target"
         raise document.error((key,), "servers run one at a time, for latency or throughput; remove this")
     load = study.load
+    assert isinstance(study.workload, Command)
     for first, second in (("prompts", "input_tokens"), ("concurrency", "request_rate")):
         if getattr(load, first) and getattr(load, second):
             raise document.error(("load", second), f"both `{first}` and `{second}` are given; keep one")
-    if load.requests and load.requests < max(load.concurrency, default=1):
+    if load.concurrency == "auto" and (not goal_in_times(study) or study.workload.command):
         raise document.error(
-            ("load", "requests"), f"so few never reach a concurrency of {max(load.concurrency)}; raise it"
+            ("load", "concurrency"), "`auto` needs our own load, and a `goal` for a time, such as `ttft_s`; add one"
         )
+    if load.requests and load.requests < (most := max(point.get("concurrency", 1) for point in load.points)):
+        raise document.error(("load", "requests"), f"so few never reach a concurrency of {most}; raise it")
     if load.prompts:
         from harness.workloads.prompts import read_prompts, read_questions
 

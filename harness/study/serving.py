@@ -11,6 +11,8 @@ from harness.study.values import Count, Text, listed
 
 MOST_STREAMS = 16_384
 CHECKED_PROMPTS = 32
+CHECKED_LOADS = [1, 4]
+"""With `concurrency: auto`, those at which replies are compared."""
 
 
 class Endpoint(Record):
@@ -48,10 +50,11 @@ class Load(Record):
     requests: Annotated[Count, Field(le=100_000)] | None = None
     """For each load, in each round. By default the most of 16, four times the concurrency, and what a goal's
     percentile needs."""
-    concurrency: Annotated[list[Annotated[Count, Field(le=MOST_STREAMS)]], BeforeValidator(listed)] = Field(
-        default_factory=list
-    )
-    """Requests at a time. The default is 1."""
+    concurrency: Annotated[
+        list[Annotated[Count, Field(le=MOST_STREAMS)]] | Literal["auto"],
+        BeforeValidator(lambda value: value if value == "auto" else listed(value)),
+    ] = Field(default_factory=list)
+    """Requests at a time. The default is 1. `auto` finds the most at which each variant meets the goal."""
     request_rate: Annotated[list[Positive], BeforeValidator(listed)] = Field(default_factory=list)
     """In place of `concurrency`: Poisson arrivals, so many a second."""
     api: Literal["completions", "chat"] | None = None
@@ -65,5 +68,5 @@ class Load(Record):
         if self.request_rate:
             rates = sorted({int(rate) if rate.is_integer() else rate for rate in self.request_rate})
             return [{"request_rate": rate, "requests": self.requests or 16} for rate in rates]
-        counts = sorted(set(self.concurrency or [1]))
+        counts = CHECKED_LOADS if self.concurrency == "auto" else sorted(set(self.concurrency or [1]))
         return [{"concurrency": count, "requests": self.requests or max(16, 4 * count)} for count in counts]

@@ -1,6 +1,7 @@
 """Finds a study's workload and the keywords that it takes, without importing it."""
 
 import ast
+import contextlib
 import dataclasses
 import re
 import shlex
@@ -9,11 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import InputError, suggest
+from harness.records.base import Settings
 from harness.study.document import Document, Place
 from harness.study.schema import Command
 
 WORKLOADS = Path(__file__).parents[1] / "workloads"
-BUILT_IN = {"transformers": "causal_lm.py", "diffusers": "diffusion.py"}
+BUILT_IN = {"transformers": "causal_lm.py", "transformers-task": "tasks.py", "diffusers": "diffusion.py"}
 FUNCTIONS = "Python functions"
 """The label of those given to `harness.ab`."""
 FUNCTIONS_FILE = "call_functions.py"
@@ -32,6 +34,8 @@ class Workload:
     open_ended: bool = True
     """It takes any keyword, or its signature cannot be read without running it."""
     command: Command | None = None
+    defaults: Settings = field(default_factory=dict)
+    """Those that its signature spells out."""
 
     @property
     def built_in(self) -> bool:
@@ -148,7 +152,23 @@ def _with_signature(workload: Workload, function: Function, file: Path) -> Workl
             required.append(argument.arg)
     if function.decorator_list:  # a decorator may supply them
         required = []
-    return dataclasses.replace(workload, keywords=keywords, required=required, open_ended=arguments.kwarg is not None)
+    return dataclasses.replace(
+        workload,
+        keywords=keywords,
+        required=required,
+        open_ended=arguments.kwarg is not None,
+        defaults=_literal_defaults(arguments),
+    )
+
+
+def _literal_defaults(arguments: ast.arguments) -> Settings:
+    positional = zip(reversed([*arguments.posonlyargs, *arguments.args]), reversed(arguments.defaults), strict=False)
+    defaults = {}
+    for argument, default in (*positional, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)):
+        with contextlib.suppress(ValueError, TypeError):
+            if default:
+                defaults[argument.arg] = ast.literal_eval(default)
+    return defaults
 
 
 def placeholders(words: Iterable[str]) -> list[str]:

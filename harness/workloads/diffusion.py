@@ -5,8 +5,10 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+from pathlib import Path
 from typing import Any
 
+from .prompts import read_prompts
 from .quantization import quantize_layers
 
 TORCH_KERNELS = {
@@ -114,6 +116,7 @@ def generate(
     model: str,
     revision: str | None = None,
     prompt: str | None = None,
+    prompts: str | None = None,
     negative_prompt: str | None = None,
     num_inference_steps: int | None = None,
     guidance_scale: float | None = None,
@@ -135,6 +138,7 @@ def generate(
 ) -> None:
     """Step n uses the seed `seed + n`. The stages are `encode`, `denoise` and `decode`, and the pin is `latents`.
 
+    `prompts` names a JSON Lines file with a `prompt` on each line, which the steps take in turn.
     `arguments` holds any other keywords of the pipeline's call. `scheduler` names a diffusers class, and `attention`
     one of its attention backends; UNets and CogVideoX take only `native` and `_native_*`. `dtype` leaves the VAE to
     `vae_dtype`. `compile` is true or a `torch.compile` mode. `offload` is `model` or `sequential`. `quantize` is as for
@@ -146,6 +150,7 @@ def generate(
 
     if offload not in (None, "model", "sequential"):
         raise ValueError(f"offload cannot be {offload!r}; use model or sequential")
+    texts = read_prompts(Path(prompts)) if prompts else [prompt]
     diffusers.utils.logging.disable_progress_bar()
     dtypes = {"default": getattr(torch, dtype), "vae": getattr(torch, vae_dtype)}
     pipeline = diffusers.DiffusionPipeline.from_pretrained(model, revision=revision, torch_dtype=dtypes)
@@ -174,7 +179,7 @@ def generate(
     _time_stages(probe, parts, denoisers)
 
     given = {
-        "prompt": prompt,
+        "prompt": texts[0],
         "negative_prompt": negative_prompt,
         "num_inference_steps": num_inference_steps,
         "guidance_scale": guidance_scale,
@@ -193,6 +198,8 @@ def generate(
         pipeline=type(pipeline).__name__,
     )
     for step in probe.steps():
+        if prompts:
+            call["prompt"] = texts[step % len(texts)]
         output = pipeline(**call, generator=torch.Generator().manual_seed(seed + step), output_type="np")
         pictures = np.asarray(output.frames if "frames" in output else output.images)
         probe.frames(pictures, range=(0, 1), layout="BTHWC" if pictures.ndim == 5 else "BHWC")

@@ -32,13 +32,17 @@ def _prompt(entry: Any) -> Prompt:
     return entry["prompt"]
 
 
-def _entries(path: Path) -> list[tuple[str, Any]]:
-    """Each with its place. ShareGPT's own file is one JSON list."""
+def read_text(path: Path) -> str:
     try:
-        text = path.read_text("utf-8-sig")
+        return path.read_text("utf-8-sig")
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", "it is not UTF-8")
-        raise ValueError(f"{path}: cannot be read ({cause}); name a JSON Lines file, saved as UTF-8") from None
+        raise ValueError(f"{path}: cannot be read ({cause}); name a file of inputs, saved as UTF-8") from None
+
+
+def json_entries(path: Path) -> list[tuple[str, Any]]:
+    """Each with its place. ShareGPT's own file is one JSON list."""
+    text = read_text(path)
     is_list = text.lstrip().startswith("[")
     entries = []
     for number, line in enumerate([text] if is_list else text.split("\n"), 1):
@@ -61,7 +65,7 @@ class Question(NamedTuple):
 def read_questions(path: Path) -> dict[int, Question]:
     """The prompts that have a `truth`, by their number in the file."""
     questions = {}
-    for number, (place, entry) in enumerate(_entries(path)):
+    for number, (place, entry) in enumerate(json_entries(path)):
         if isinstance(entry, dict) and (truth := entry.get("truth")) is not None:
             if isinstance(truth, (list, dict)):
                 raise ValueError(f"{place}: its `truth` is not one answer; give text or a number")
@@ -71,7 +75,7 @@ def read_questions(path: Path) -> dict[int, Question]:
 
 def read_prompts(path: Path) -> list[Prompt]:
     prompts = []
-    for place, entry in _entries(path):
+    for place, entry in json_entries(path):
         try:
             prompts.append(_prompt(entry))
         except (KeyError, TypeError):

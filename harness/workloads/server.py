@@ -17,6 +17,7 @@ import aiohttp
 
 from .command import run_step
 from .prompts import read_questions
+from .serving import ladder
 from .serving.client import Client, Exchange, poisson_arrivals_s, watching_strain
 from .serving.dialect import Dialect
 from .serving.process import Server
@@ -121,7 +122,7 @@ class Launch:
             self._server.require_alive("while it warmed up", within_s=1)
             raise RuntimeError(f"every warm-up request failed ({streams[0].error})")
 
-    async def apply(self, point: Point) -> dict[str, Any]:
+    async def apply(self, point: Point, *, keep: bool = True) -> dict[str, Any]:
         prompts = self._prompts(point.prompts)
         with watching_strain() as strain:
             if point.request_rate:
@@ -136,13 +137,22 @@ class Launch:
             if stream.at_length and not stream.output_tokens:
                 stream.output_tokens = self._load["output_tokens"]
         self._server.require_alive("under load", within_s=0.5 if any(stream.error for stream in streams) else 0)
-        self._keep_replies(LOADED if point.is_loaded else ALONE, exchanges, streams)
+        if keep:
+            self._keep_replies(LOADED if point.is_loaded else ALONE, exchanges, streams)
         began = min((exchange.due for exchange in exchanges), default=0)
         return {
             "requests": [_request(*pair, began) for pair in zip(exchanges, streams, strict=True)],
             "uncounted": any(not (stream.error or stream.output_tokens or stream.tokens) for stream in streams),
             **vars(strain),
         }
+
+    async def find_loads(self) -> None:
+        async def apply(concurrency: int) -> list[dict[str, Any]]:
+            prompts = list(itertools.islice(self._spare, self._load["requests"] or max(16, 4 * concurrency)))
+            return list((await self.apply(Point(concurrency, None, prompts), keep=False))["requests"])
+
+        most = min(self._load["requests"] or ladder.MOST, ladder.MOST)
+        self.report["held"] = await ladder.loads_held(apply, self._load["goal"], most)
 
     def _keep_replies(self, name: str, exchanges: list[Exchange], streams: list[Stream]) -> None:
         for exchange, stream in zip(exchanges, streams, strict=True):
@@ -240,6 +250,8 @@ async def run(
                     launch.report["points"] = [await launch.apply(point) for point in points]
                     for point in further if purpose == "check" else ():
                         await launch.apply(point)
+                    if load["goal"]:
+                        await launch.find_loads()
                     if load["answers"] and load["prompts"]:
                         await launch.answer(load["prompts"], concurrency)
                     if own_load:

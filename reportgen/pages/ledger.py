@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from harness.analysis.verdict.decision import Verdict
 from harness.present.rows import figure
+from harness.present.search import about_search, screened_rows, search_of
 from harness.present.usage import in_brief
 from harness.present.verdicts import SETTING_ADVICE, advice
 from harness.records.manifest import Variant
@@ -41,8 +42,16 @@ def _table(entry: Entry, to: Links) -> Table:
     return Table.of(rows, "Changes", prose=["Why", "Reason"])
 
 
+def _screened(entry: Entry) -> tuple[str, Table] | None:
+    if not (search := search_of(entry.manifest)):
+        return None
+    return about_search(search), Table.of(screened_rows(search), "Screened settings", prose=["Reason"])
+
+
 def pages(site: Site, model: Model) -> Iterator[Page]:
     if model.judged:
         address = f"{model.address}ledger/"
-        blocks = [(entry, _table(entry, site.links(address)), waterfall(entry)) for entry in model.entries]
+        blocks = [
+            (entry, _table(entry, site.links(address)), waterfall(entry), _screened(entry)) for entry in model.entries
+        ]
         yield site.page(address, "ledger.md", "Optimization ledger", model=model, blocks=blocks)

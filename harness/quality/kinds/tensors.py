@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.quality import rows
-from harness.quality.arrays import Distance, distance, errors
+from harness.quality.arrays import Distance, distance, errors, kl_divergence
 from harness.quality.columns import Columns
 from harness.quality.comparator import Comparator, Stretch
 from harness.quality.items import Places
@@ -126,6 +126,10 @@ class Expected:
         values = [array.load().ravel()[:1024].copy() for array in self._distinct[:LOOKED_AT]]
         return type_of([array.dtype for array in self._arrays], values)
 
+    @property
+    def _are_logits(self) -> bool:
+        return self._name == "logits" and self._dtype in TOLERANCES and all(array.shape for array in self._arrays)
+
     @cached_property
     def _columns(self) -> Columns:
         return Columns((array.load() for array in self._distinct if self._dtype in TOLERANCES), self._dtype)
@@ -147,6 +151,8 @@ class Expected:
                 continue
             expected, got = self._both(candidate, stretch)
             distances.append(distance(expected, got, self._columns.shares(stretch.shape)))
+            if self._are_logits:
+                distances[-1] = distances[-1]._replace(kl=kl_divergence(expected, got))
             is_blank = is_blank or _is_blank(expected, got)
         comparison = of_distances(self._name, self._dtype, distances)
         series = self._series(comparison.series, stretches, distances)
@@ -188,6 +194,8 @@ class Expected:
         agreeing = [count - found.top1_misses for count, found in zip(counts, distances, strict=True)]
         inputs, repeated = len(self._outputs.inputs), self._outputs.repeated_inputs
         distinct = 1 - repeated / inputs if inputs else len(self._distinct) / len(self._arrays)
+        if self._are_logits:
+            series["kl"] = Series(values=[found.kl for found in distances], reference=[*counts], distinct=distinct)
         return series | {"top1": Series(values=[*agreeing], reference=[*counts], distinct=distinct)}
 
     def _first(

@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +23,13 @@ from harness.study.serving import Endpoint
 from harness.thresholds import THRESHOLDS
 from harness.worker.inputs import MOST_INPUTS
 from harness.worker.job import Job
+from harness.workloads import onnx_export
 
 CACHES = (
     "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "CUDA_CACHE_PATH", "NUMBA_CACHE_DIR",
     "VLLM_CACHE_ROOT", "SGLANG_CACHE_DIR", "SGLANG_DG_CACHE_DIR", "SGL_DG_CACHE_DIR", "DG_JIT_CACHE_DIR",
     "FLASHINFER_WORKSPACE_BASE", "TILELANG_CACHE_DIR", "CUTE_DSL_CACHE_DIR", "TVM_FFI_CACHE_DIR", "CUPY_CACHE_DIR",
-    "MIOPEN_CUSTOM_CACHE_DIR",
+    "MIOPEN_CUSTOM_CACHE_DIR", onnx_export.CACHE,
 )  # fmt: skip
 OPTIONAL_CACHES = ("JAX_COMPILATION_CACHE_DIR", "ORT_TENSORRT_CACHE_PATH")
 """These are off unless the user names a folder."""
@@ -89,6 +90,8 @@ class Launcher:
         plan, study = self.plan, self.plan.study
         fixed = study.steps or plan.check_steps or study.golden or study.distributed
         fixed = fixed or any(variant.changes == "cache" for variant in plan.variants)
+        if plan.screening_steps and not fixed:
+            return {"steps": plan.screening_steps, "enough_s": THRESHOLDS.search.run_s if may_end_early else 0}
         return {
             "steps": max(plan.check_steps, plan.steps),
             "most_inputs": plan.warmup + study.check_steps if study.check_steps else MOST_INPUTS,
@@ -103,7 +106,9 @@ class Launcher:
         first = key.purpose == "check" and not key.round
         return {pin: "save" for variant in self.plan.variants for pin in variant.pins if first}
 
-    def launch(self, key: RunKey, *, watch_tree: bool = True, keep_files: bool = False, **job: Any) -> Launch:
+    def launch(
+        self, key: RunKey, *, watch_tree: bool = True, keep_files: bool = False, loads: Sequence[int] = (), **job: Any
+    ) -> Launch:
         plan, study, workload = self.plan, self.plan.study, self.plan.workload
         variant = plan.variant(key.variant)
         case = next(case for case in plan.cases if case.name == key.case)
@@ -115,7 +120,7 @@ class Launcher:
         elif key.purpose == "control":
             keywords |= plan.control
         if plan.endpoints:
-            keywords = serving.keywords_of(plan, key, keywords, scratch, self._result_id)
+            keywords = serving.keywords_of(plan, key, keywords, scratch, self._result_id, loads)
         elif command := plan.command_of(key.variant):
             keys = command.model_dump(exclude=set(Endpoint.model_fields))
             keywords = {**keys, "scratch": str(scratch), "settings": keywords}
@@ -163,7 +168,7 @@ class Launcher:
             compiler_cache=cache,
             env=env,
             timeout_s=study.timeout_s,
-            timeout_steps=plan.warmup + study.steps if study.steps else 1,
+            timeout_steps=plan.warmup + steps if (steps := study.steps or plan.screening_steps) else 1,
             watch_tree=watch_tree or bool(limit_gb),
             memory_limit_bytes=limit_gb * 2**30 if limit_gb else math.inf,
         )

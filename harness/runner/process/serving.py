@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,6 +15,7 @@ from harness.records.outputs import Outputs
 from harness.records.run import Environment, Reported, Request, Run, RunKey
 from harness.runner.process.tree import TreeMeter
 from harness.study.plan import Plan
+from harness.study.servers import goal_in_times
 from harness.study.serving import CHECKED_PROMPTS
 from harness.workloads.placeholders import fill
 
@@ -32,7 +34,9 @@ def _url(plan: Plan, variant: Variant) -> str:
     return fill(plan.endpoints[variant.name].url, plan.keywords(variant, plan.cases[0]))
 
 
-def keywords_of(plan: Plan, key: RunKey, settings: Settings, scratch: Path, result: str) -> dict[str, Any]:
+def keywords_of(
+    plan: Plan, key: RunKey, settings: Settings, scratch: Path, result: str, found: Sequence[int]
+) -> dict[str, Any]:
     study, endpoint, command = plan.study, plan.endpoints[key.variant], plan.workload.command
     purpose = "floor" if key.purpose == "check" and key.round else key.purpose.replace("control", "check")
     salt = ""
@@ -43,7 +47,8 @@ def keywords_of(plan: Plan, key: RunKey, settings: Settings, scratch: Path, resu
             salt += f" {os.getpid()} {key.round} {key.variant if len(set(urls)) < len(urls) else ''}"
     load = {
         **study.load.model_dump(),
-        "points": [] if command else plan.loads,
+        "points": [] if command else plan.loads(found),
+        "goal": goal_in_times(study) if study.load.concurrency == "auto" and purpose == "check" else [],
         "checked": study.check_steps or CHECKED_PROMPTS,
         "answers": key.purpose == "check" and not key.round,
         "model": study.model,
@@ -118,6 +123,7 @@ def with_served(run: Run, outputs: Outputs, keywords: dict[str, Any], tree: Tree
     update = {
         **facts,
         "served": True,
+        "loads_held": {int(concurrency): rate for concurrency, rate in served.get("held", {}).items()},
         "environment": run.environment and Environment(packages=served["version"], variables=run.environment.variables),
         "benchmarks": benchmarks,
         "warnings": list(dict.fromkeys(warnings)),

@@ -62,3 +62,7 @@ class Confirm:
 
 
 Action = Single | Score | GoSequential | Round | Confirm
+
+
+def is_for_accuracy(action: Action) -> bool:
+    return isinstance(action, Score) or (isinstance(action, Single) and action.key.purpose in ("check", "control"))

@@ -66,9 +66,11 @@ def _stretch(state: State, comparisons: list[Comparison], case: str) -> Stretch:
 
 
 def next_confirmation(state: State) -> Confirm | None:
-    """All who want one share the baseline's run."""
+    """All who want one share the baseline's run. A winner gets its first even if the budget is spent."""
     comparisons = [state.comparisons[name] for name in state.comparisons if wants_confirmation(state, name)]
-    if not comparisons or state.limits.out_of_time:
+    if state.limits.out_of_time:
+        comparisons = [each for each in comparisons if not state.result.every_run(each.variant.name, "confirm")]
+    if not comparisons:
         return None
     names = {name for comparison in comparisons for name in (comparison.variant.name, comparison.against_name)}
     return Confirm(

@@ -103,7 +103,9 @@ class NoEffect(Found):
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         baseline = {run.case: effective(comparison.baseline.variant, run) for run in comparison.baseline.counted_runs}
         runs = [run for run in comparison.candidate.counted_runs if run.case in baseline]
-        for name, requested in comparison.variant.changed.items():
+        changed, own = comparison.variant.changed, comparison.baseline.counted_runs[0].defaults if baseline else {}
+        real = {name: value for name, value in changed.items() if name not in own or own[name] != value}
+        for name, requested in (real or changed).items():  # to name a default beside a real change is no fault
             known = runs and all(name in run.resolved and name in baseline[run.case] for run in runs)
             if known and all(same_setting(run.resolved[name], baseline[run.case][name]) for run in runs):
                 yield cls(setting=name, requested=requested, resolved=runs[0].resolved[name])

@@ -1,0 +1,1 @@
+"""Proposes settings, and reads their first timings."""
