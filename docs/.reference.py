@@ -126,7 +126,10 @@ def study():
     ):
         settings = list(inspect.signature(function).parameters.values())[2:]
         yield from (f"### {name}", inspect.getdoc(function))
-        yield table(["Setting", "Default"], [[f"`{s.name}`", f"`{json.dumps(s.default)}`"] for s in settings])
+        yield table(
+            ["Setting", "Default"],
+            [[f"`{s.name}`", "Required" if s.default is s.empty else f"`{json.dumps(s.default)}`"] for s in settings],
+        )
 
 
 def probe():

@@ -59,6 +59,7 @@ class Deltas:
     shown: float = _is(1.02, "×", "A smaller change is listed once its whole interval is past this")
     other_figure: float = _is(0.03, "%", "A note names a candidate's own baseline if it is this far from the usual")
     failures: float = _is(0.01, "%", "More failed requests are no obstacle once their rise is proven to be under this")
+    failures_z: float = _is(2.7, "", "A rise in them is proven at this many standard errors, which allows for 20 looks")
     time_s: float = _is(1e-3, "s", "Jitter in a time")
     step_share: float = _is(0.02, "%", "Or this share of the step, if that is less")
     startup_s: float = _is(1, "s", "Jitter in start-up")
@@ -96,9 +97,9 @@ class Search:
     run_s: float = _is(3, "s", "The baseline's screening ends once two or more steps have taken this long")
     most_steps: int = _is(256, "", "Or after this many")
     noise: float = _is(0.04, "%", "How far one preliminary timing is taken to be off")
-    interaction: float = _is(0.25, "%", "Two values are taken to interact by this share of their own effects")
-    least_effect: float = _is(0.1, "%", "For that, this is added to each effect")
-    optimism: float = _is(2, "", "A setting could win if it would with this many standard deviations added")
+    interaction: float = _is(0.2, "%", "Two values are taken to interact by this share of their own effects")
+    least_effect: float = _is(0.3, "%", "For that, this is added to each effect")
+    optimism: float = _is(3, "", "A setting could win if it would with this many standard deviations added")
     trials_a_value: int = _is(3, "", "At most this many settings are screened for each value to try")
     accuracy_share: float = _is(
         0.07, "%", "A finalist's accuracy run takes no more inputs than fit into this share of the budget"

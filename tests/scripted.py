@@ -11,11 +11,13 @@ import threading
 import time
 from types import SimpleNamespace
 
-from harness.actions import run
+from harness.actions import run, tune
 from harness.analysis.verdict.decide import decide
+from harness.records.store import Store
 from harness.runner.host import machine
 from harness.runner.process.reports import Ending, parse_report
 from harness.runner.session import Session
+from harness.search.spaces import read_tuning
 from harness.worker import life, messages
 from harness.worker.probe import Probe
 
@@ -55,12 +57,8 @@ class World:
 
     def study(self, workload, candidates, entry=None, interrupt_at=None, **keys):
         """`candidates` gives each one's settings, and `entry` keys for all of them. Returns the verdicts by name."""
-        self.studies += 1
-        self._workload, self._study = workload, self.folder / f"study{self.studies}" / "study.yaml"
-        self._study.parent.mkdir()
-        self._study.with_name("work.py").write_text("def run(probe, **settings): ...")
         entries = [{"name": name, "set": settings, **(entry or {})} for name, settings in candidates.items()]
-        self._keys = {"workload": "work.py:run", "candidates": entries, **keys}
+        self._begin(workload, {"candidates": entries, **keys})
         return self._measure(interrupt_at=interrupt_at)
 
     def resume(self, **keys):
@@ -68,7 +66,24 @@ class World:
         self._keys |= keys
         return self._measure(resume=True)
 
-    def _measure(self, resume=False, interrupt_at=None):
+    def tune(self, workload, search, budget_s=10**6, interrupt_at=None, resume=False, **keys):
+        """Returns the decision. With `resume`, it is the last study's search that goes on."""
+        if not resume:
+            self._begin(workload, {"search": search, **keys})
+        start, display = self._starter(interrupt_at), Listener(self.said)
+        tuning = read_tuning(str(self._study), {}, None, "harness tune study.yaml", display)
+        judged = tune.tune(tuning, self._study.with_name("result"), budget_s, display, resume=resume, start=start)
+        self.result = Store(judged.folder).load()
+        return judged.decision
+
+    def _begin(self, workload, keys):
+        self.studies += 1
+        self._workload, self._study = workload, self.folder / f"study{self.studies}" / "study.yaml"
+        self._study.parent.mkdir()
+        self._study.with_name("work.py").write_text("def run(probe, **settings): ...")
+        self._keys = {"workload": "work.py:run", **keys}
+
+    def _starter(self, interrupt_at):
         def start(launch, _):
             if len(self.launched) == interrupt_at:
                 raise KeyboardInterrupt
@@ -76,6 +91,10 @@ class World:
 
         self.launched, self.said = [], []
         self._study.write_text(json.dumps(self._keys))
+        return start
+
+    def _measure(self, resume=False, interrupt_at=None):
+        start = self._starter(interrupt_at)
         request = run.read_request(self._study, run.Narrowing())
         store = run.open_result(request.plan, run.describe(request), self._study.with_name("result"), resume)
         Session(request.plan, store, Listener(self.said), start).run()

@@ -94,16 +94,13 @@ def _evidence(found: Finding) -> str | None:
             return f"The baseline {failure(found.failure)}"
         case evidence.Failed():
             return f"It {failure(found.failure)}"
+        case serving.MoreFailures(totals=(own, usual)):
+            return f"{_failed(own, usual, found.case)}, which is more than chance explains"
         case serving.MoreFailures():
             baseline = "none known" if found.baseline is None else f"{found.baseline:.3g}"
             return f"It fails more requests{_in_case(found.case)} ({found.candidate:.3g} a run, against {baseline})"
         case serving.FailuresUnsettled():
-            own, usual = found.candidate, found.baseline
-            return (
-                f"{own.failed:,} of its {own.sent:,} requests failed{_in_case(found.case)}, "
-                f"and {usual.failed:,} of the "
-                f"baseline's {usual.sent:,}; more requests would tell that from chance"
-            )
+            return f"{_failed(found.candidate, found.baseline, found.case)}; more requests would tell that from chance"
         case serving.GoalUnsettled():
             text = (
                 f"Its {wording.measure_name(found.measure)} lies within the goal{_in_case(found.case)}, "
@@ -152,9 +149,16 @@ def _evidence(found: Finding) -> str | None:
     return None
 
 
+def _failed(own: serving.Failures, usual: serving.Failures, case: str) -> str:
+    failed = f"{own.failed:,} of its {own.sent:,} requests failed{_in_case(case)}"
+    return f"{failed}, and {usual.failed:,} of the baseline's {usual.sent:,}"
+
+
 def _amounts(work: evidence.UnequalWork) -> str:
     if work.quantity == "tokens_a_reply":
         return f"{work.candidate:,} tokens a reply against the baseline's {work.baseline:,}"
+    if work.quantity == "hides_reasoning":
+        return "only one side counts reasoning that it does not send"
     if work.quantity in ("frames", "tokens", "requests"):
         return f"{work.candidate:,} {work.quantity} against the baseline's {work.baseline:,}"
     return f"{work.quantity} is {work.candidate} against the baseline's {work.baseline}"

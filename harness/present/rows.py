@@ -52,7 +52,7 @@ def load_rows(manifest: Manifest, decision: Decision) -> list[Row]:
                 row = {"Load": load, "Variant": summary.name, "Speedup": wording.speedup(gain) if gain else ""}
                 if goal:
                     row["Goal"] = "met" if meets(values, goal) else "missed"
-                if load in summary.loads_unsettled:
+                if load in summary.loads_unsettled or (goal.keys() - values.keys() and not values.get("failed")):
                     row["Goal"] = "not settled"
                 row |= {
                     BY_LOAD.get(name, MEASURES[name].label): wording.measure(name, values.get(name)) for name in names

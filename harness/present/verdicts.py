@@ -112,7 +112,8 @@ def _reason(manifest: Manifest, verdict: Verdict, ground: Finding) -> str:
         case ClearsBar() if verdict.status == "recommended":
             worse = any(delta.gain.estimate < 1 and delta.moved for delta in verdict.moved)
             cost = f"no cost past {MARGIN - 1:.0%}" if worse else "no measured cost"
-            cost = "" if in_quality else f" with {cost}"
+            is_excused = any(delta.proven_worse for delta in verdict.moved)
+            cost = "" if in_quality else ", and what gets worse is allowed for" if is_excused else f" with {cost}"
             return f"{explain(ground)}{cost}; the fallback is {_fallback(ground, verdict)}{in_quality}"
         case ClearsBar() | OnlyItFits():
             return explain(ground) + but + in_quality
@@ -194,7 +195,11 @@ def about_loads(manifest: Manifest, decision: Decision) -> str:
     text = f"The verdicts go by {decision.load}. Speedups are {'; '.join(measures)}."
     if not manifest.policy.goal:
         return text
-    parts = [f"{summary.name} at {summary.load_met or 'no load'}" for summary in decision.summaries if summary.loads]
+    parts = [
+        f"for {summary.name}, {summary.load_met or ('none is settled' if summary.loads_unsettled else 'none')}"
+        for summary in decision.summaries
+        if summary.loads
+    ]
     return f"{text} The heaviest load that meets the goal: {'; '.join(parts)}."
 
 

@@ -75,6 +75,8 @@ class Request(Record):
     output_tokens: int = 0
     unsent_tokens: int = 0
     """Of those, the reasoning that came before the first text, and was not streamed."""
+    first_tokens: int = 1
+    """In the first chunk. Their time is part of TTFT."""
     error: str = ""
 
 

@@ -136,15 +136,13 @@ class Session:
         is_checked = self.journal.manifest.checked
         if is_checked:
             self.display.expect(min(forecast.least_s, budget_left_s), forecast.most_s)
-        if not self._forecast_said and forecast.least_s > LONG_S:
+        if not self._forecast_said and forecast.least_s > LONG_S and budget_left_s == math.inf:
             lead = (
                 "The rest will take"
                 if is_checked
                 else "If the candidates are as fast as the baseline, the rest will take"
             )
-            bound = (
-                " `budget_s` sets a limit." if self.journal.manifest.stops_early and budget_left_s == math.inf else ""
-            )
+            bound = " `budget_s` sets a limit." if self.journal.manifest.stops_early else ""
             self.display.say(
                 f"{lead} {clock(forecast.least_s)} if all is clear, and {clock(forecast.most_s)} at most.{bound}"
             )

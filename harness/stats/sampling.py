@@ -71,16 +71,16 @@ def share(groups: Groups, correlation: float) -> Bounds:
     return _lowest_share(good, min(effective, assumed)), 1 - _lowest_share(1 - good, effective)
 
 
-def _wilson(part: int, whole: int) -> Bounds:
-    middle = (part + Z**2 / 2) / (whole + Z**2)
-    reach = Z * math.sqrt(part * (whole - part) / whole + Z**2 / 4) / (whole + Z**2)
+def _wilson(part: int, whole: int, z: float) -> Bounds:
+    middle = (part + z**2 / 2) / (whole + z**2)
+    reach = z * math.sqrt(part * (whole - part) / whole + z**2 / 4) / (whole + z**2)
     return middle - reach, middle + reach
 
 
-def difference_of_shares(first: tuple[int, int], second: tuple[int, int]) -> Bounds:
+def difference_of_shares(first: tuple[int, int], second: tuple[int, int], z: float = Z) -> Bounds:
     """Each is a part and its whole, from a sample of its own. The method is Newcombe's (1998)."""
     a, b = first[0] / first[1], second[0] / second[1]
-    (a_low, a_high), (b_low, b_high) = _wilson(*first), _wilson(*second)
+    (a_low, a_high), (b_low, b_high) = _wilson(*first, z), _wilson(*second, z)
     return a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)
 
 

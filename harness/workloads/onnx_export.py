@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +25,9 @@ def _export(module: Any, example: dict[str, Any], path: Path, *, int8: bool) -> 
 
         # Unsigned weights cannot saturate on a processor without VNNI.
         whole, source = path.with_suffix(".int8"), whole
+        logging.disable(logging.WARNING)  # it advises a step that the export has already taken
         quantize_dynamic(source, whole, ["MatMul"], per_channel=True, weight_type=QuantType.QUInt8)
+        logging.disable(logging.NOTSET)
     whole.replace(path)
 
 

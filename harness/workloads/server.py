@@ -76,6 +76,7 @@ def _request(exchange: Exchange, stream: Stream, began: float) -> dict[str, Any]
         "chunks_s": [round(max(at - exchange.due, 0), 6) for at in stream.times],
         "silent_s": [round(max(at - exchange.due, 0), 6) for at in stream.silent],
         "unsent_tokens": stream.unsent_tokens,
+        "first_tokens": stream.first_tokens,
         "input_tokens": stream.input_tokens,
         "output_tokens": stream.length,
     }

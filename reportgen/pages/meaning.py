@@ -17,8 +17,7 @@ PEAKS = {"GPU memory": ("gpu_reserved_bytes", "gpu_load_reserved_bytes"), "memor
 SIZES = re.compile(r"(^|_)(batch|tokens|height|width|frames|steps|size|length|len|chunk|resolution)(_|$)")
 """The names of settings that say how much work a step is."""
 MAIN_PACKAGES = (
-    "python", "torch", "transformers", "diffusers", "torchao", "onnxruntime", "triton", "flash_attn",
-    "vllm", "sglang", "jax", "mlx",
+    "python", "torch", "transformers", "diffusers", "torchao", "triton", "flash_attn", "vllm", "sglang", "jax", "mlx",
     "onnxruntime", "tensorrt",
 )  # fmt: skip
 MOST_STAGES = 6

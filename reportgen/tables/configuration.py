@@ -33,7 +33,7 @@ def _resolved(entry: Entry, arm: Arm) -> dict[str, object]:
     """What the workload reported, and whatever in its software differs from the baseline's."""
     environment, baseline = entry.environment(arm.name), entry.environment()
     facts: dict[str, object] = dict(next((run.resolved for run in arm.runs if run.ok), {}))
-    facts |= _differing(environment.packages, baseline.packages)
+    facts |= _differing(environment.packages, baseline.packages if environment.python else {})  # a server's has none
     if arm.attention_kernels is not None:
         facts["attention kernels"] = ", ".join(arm.attention_kernels) or "no fused kernel"
     if environment.python not in ("", baseline.python):
@@ -62,7 +62,7 @@ def configuration(entry: Entry, candidates: list[Variant]) -> list[Table]:
                     {
                         "Candidate": variant.name,
                         "Setting": name,
-                        "Baseline": before.requested,
+                        "Baseline": before.requested or before.resolved or entry.environment().packages.get(name, ""),
                         "Requested": setting.requested,
                         "Took effect": setting.resolved,
                     }

@@ -54,6 +54,23 @@ def test_slots_are_judged_at_each_load_in_one_launch(project):
     )
 
 
+def test_auto_finds_the_heaviest_load_of_each_and_a_search_goes_by_it(project):
+    flags = ["--slots", "{slots}", "--ttft", "0.05", "--tpot", "0.05"]
+    keys = {
+        "workload": {"server": [*MOCK, "--port", "{port}", *flags]},
+        "settings": {"slots": 1},
+        "search": {"slots": [1, 3]},
+        "load": {"concurrency": "auto", "output_tokens": 3, "requests": 8},
+        "goal": {"ttft_s": 0.15},
+        "target": "throughput",
+    }
+    project.write("study.yaml", json.dumps({**keys, "check_steps": 4, "rounds": 3}))
+    printed = project.json("harness", "tune", "study.yaml")
+    [verdict], [screened] = printed["candidates"], printed["search"]["screened"]
+    assert printed["baseline"]["load_met"] == "concurrency=1" and screened["speedup"] > 2
+    assert verdict["load_met"] in ("concurrency=3", "concurrency=4") and verdict["speedup"]["estimate"] > 2
+
+
 def test_prompts_with_a_truth_are_answered_and_scored(project):
     mock = Mock(parser.parse_args([]))
     replies = ["".join(mock.words({"prompt": f"question {n}", "max_tokens": 6})) for n in range(30)]
@@ -207,6 +224,7 @@ def test_a_command_can_be_the_load(project):
         ({"load": {"prompts": "study.yaml"}}, "study.yaml:1: has no prompt"),
         ({"workload": {"command": "x"}, "load": {}}, "this is for a server"),
         ({"workload": {"url": "http://127.0.0.1:1/?key=x"}}, "no plain address"),
+        ({"load": {"concurrency": "auto"}}, "needs our own load, and a `goal`"),
         ({"steps": 3}, "load.requests"),
     ],
 )

@@ -8,12 +8,14 @@ from conftest import found, ruled
 from made_up import result, side
 from scipy import stats
 
+from harness.analysis.timing.requests import times_s
 from harness.analysis.verdict.decide import decide
 from harness.present.verdicts import reasons
 from harness.records.policy import Policy
 from harness.records.run import Reported, Request
 from harness.stats.percentiles import count_to_show, is_shown
 from harness.stats.sampling import difference_of_shares
+from harness.workloads.serving.stream import Stream
 
 
 def load(count, ttft_s, gap_s, *, per_chunk=1, late=(), failed=0, pause_s=0):
@@ -106,3 +108,9 @@ def test_a_longer_gap_with_more_tokens_in_it_is_no_cost_and_a_stall_is():
 )
 def test_continuous_batching_within_the_goal_has_no_cost(goal, pause_s, status):
     assert judged(load(16, 4, 0.02), load(16, 0.3, 0.05, pause_s=pause_s), goal)["status"] == status
+
+
+def test_tokens_that_are_held_back_for_the_first_chunk_do_not_shorten_tpot():
+    stream = Stream(times=[0.15, 0.18, 0.21, 0.24], chunks=["word " * 5, *["word "] * 3], output_tokens=8)
+    request = Request(due_s=0, chunks_s=stream.times, seconds=0.24, output_tokens=8, first_tokens=stream.first_tokens)
+    assert times_s([request])["tpot"] == pytest.approx([0.03])

@@ -16,9 +16,9 @@ def _tpot_s(request: Request) -> float | None:
     times, tokens = request.chunks_s, request.output_tokens - request.unsent_tokens
     if len(times) < tokens <= len(times) + len(request.silent_s):
         times = sorted(times + request.silent_s)[-tokens:]
-    if tokens < 2 or len(times) < 2:
+    if tokens <= request.first_tokens or len(times) < 2:
         return None
-    return ((request.seconds if tokens > len(times) else times[-1]) - times[0]) / (tokens - 1)
+    return ((request.seconds if tokens > len(times) else times[-1]) - times[0]) / (tokens - request.first_tokens)
 
 
 def _own_times_s(request: Request) -> dict[str, float | None]:

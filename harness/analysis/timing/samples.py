@@ -73,6 +73,7 @@ def _sample_of_load(benchmark: Reported, goal: Mapping[str, float]) -> Sample:
     lengths = [request.output_tokens for request in benchmark.requests if not request.error]
     work = {name: benchmark.settings.get(name) for name in ("concurrency", "request_rate")}
     work["tokens_a_reply"] = round(fmean(lengths)) if lengths else benchmark.settings["output_tokens"]
+    work["hides_reasoning"] = any(request.unsent_tokens for request in benchmark.requests)
     values, times = measures_of(benchmark.requests, goal), times_s(benchmark.requests)
     return Sample(case_of(benchmark), benchmark.round, values, {}, work, benchmark.counts, times_s=times)
 

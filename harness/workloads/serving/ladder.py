@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 MOST = 1024
+STANDARD_ERRORS = 1.5
+"""By so much, a load is within the goal if three rounds like this one would show it."""
 CLOSE_ENOUGH = 1.15
 Request = dict[str, Any]
 Goal = list[tuple[str, float, float]]
@@ -28,7 +30,8 @@ def _holds(requests: list[Request], goal: Goal) -> bool:
         return False
     for family, share, limit in goal:
         times = sorted(time for request in requests for time in _times_s(request, family))
-        if times and times[math.ceil(share * len(times)) - 1] > limit:
+        margin = STANDARD_ERRORS * math.sqrt(share * (1 - share) / max(len(times), 1))
+        if times and times[math.ceil(min(share + margin, 1) * len(times)) - 1] > limit:
             return False
     return True
 

@@ -43,6 +43,14 @@ class Stream:
         return self.output_tokens or len(self.tokens) or len(self.chunks)
 
     @property
+    def first_tokens(self) -> int:
+        """In the first chunk. Where chunks hold several, its share of the text tells."""
+        sent, characters = self.length - self.unsent_tokens, sum(map(len, self.chunks))
+        if not self.chunks or sent <= len(self.chunks) + len(self.silent):
+            return 1
+        return min(max(round(sent * len(self.chunks[0]) / characters), 1), sent - len(self.chunks) + 1)
+
+    @property
     def unsent_tokens(self) -> int:
         """Of reasoning that the server counts, and keeps to itself."""
         return 0 if self.has_reasoning else min(self.reasoning_tokens, self.length)

@@ -109,7 +109,8 @@ def _is_a_harmless_gap(comparison: Comparison, delta: Delta) -> bool:
         return True
     limits = limits_s(comparison.manifest.policy.goal)
     token = comparison.pairing.delta("tpot_s", delta.case)
-    is_within = token and token.candidate <= limits.get("tpot", 0)
+    alone = [point.case for point in comparison.candidate.sweep if point.samples[0].work.get("concurrency") == 1]
+    is_within = delta.case not in alone and token and token.candidate <= limits.get("tpot", 0)
     return bool(is_within) and delta.candidate <= max(limits["tpot"], limits.get("ttft", 0))
 
 

@@ -26,6 +26,11 @@ def _failures(samples: Sequence[Sample]) -> Failures:
     return Failures(failed, failed + sum(sample.counts["completed"] for sample in samples) if is_known else 0)
 
 
+def _rise(own: Failures, usual: Failures) -> tuple[float, float]:
+    """In the share that fails. It is looked at after every round, so a proof of a rise has to be stronger."""
+    return difference_of_shares(own, usual, DELTAS.failures_z)[0], difference_of_shares(own, usual)[1]
+
+
 def _by_case(comparison: Comparison) -> Iterator[tuple[str, Sequence[Sample], Sequence[Sample]]]:
     baseline = by_case(comparison.baseline.samples)
     for case, after in by_case(comparison.candidate.samples).items():
@@ -42,14 +47,17 @@ class MoreFailures(Found):
     baseline: float | None
     candidate: float
     """In a run, on average."""
+    totals: tuple[Failures, Failures] | None = None
+    """Its own and the baseline's, where it is known how many were sent."""
 
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         for case, before, after in _by_case(comparison):
             own, usual = _failures(after), _failures(before)
             baseline, candidate = mean_count("failed", before), mean_count("failed", after) or 0
-            if difference_of_shares(own, usual)[0] > 0 if own.sent and usual.sent else candidate > (baseline or 0):
-                yield cls(case=case, baseline=baseline, candidate=candidate)
+            totals = (own, usual) if own.sent and usual.sent else None
+            if _rise(*totals)[0] > 0 if totals else candidate > (baseline or 0):
+                yield cls(case=case, baseline=baseline, candidate=candidate, totals=totals)
                 return
 
 
@@ -67,7 +75,7 @@ class FailuresUnsettled(Missing):
         for case, before, after in _by_case(comparison):
             own, usual = _failures(after), _failures(before)
             if own.sent and usual.sent and own.failed / own.sent > DELTAS.margin * usual.failed / usual.sent:
-                low, high = difference_of_shares(own, usual)
+                low, high = _rise(own, usual)
                 if low <= 0 and high > DELTAS.failures:
                     yield cls(case=case, baseline=usual, candidate=own)
                     return
