@@ -39,6 +39,7 @@ nav:
       - Getting started: start.md
       - recipes.md
       - Guides:
+          - tune.md
           - ab.md
           - studies.md
           - quality.md

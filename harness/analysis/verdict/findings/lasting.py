@@ -19,7 +19,7 @@ REPEATS = THRESHOLDS.repeats
 class Unconfirmed(Missing):
     """A gain counts once it has held on new steps, and the runs that would show it have not been made."""
 
-    example = "`budget_s` ran out after the last round, or an earlier release measured the result."
+    example = "`budget_s` ran out after a confirmation that disagreed, or an earlier release measured the result."
     advice = "Add `--resume`. Measure a result of an earlier release again."
     resumable: bool
 
