@@ -45,6 +45,7 @@ nav:
           - quality.md
           - scores.md
           - servers.md
+          - try.md
           - campaign.md
           - import.md
           - site.md

@@ -46,7 +46,9 @@ SECTIONS = {
     "Command": "workload",
     "Scorer": "scorers",
 }
-PROBE = "steps each stage frames token tokenizer tensor text labels file metric requests pin mark presented resolved"
+PROBE = (
+    "steps each seed stage frames token tokenizer tensor text labels file metric requests pin mark presented resolved"
+)
 
 
 def prose(text):
@@ -134,7 +136,9 @@ def study():
 
 def probe():
     for name in PROBE.split():
-        method = getattr(Probe, name)
+        if isinstance(method := getattr(Probe, name), property):
+            yield from (f"## {name}", f"`probe.{name}`", inspect.getdoc(method))
+            continue
         parameters = [p.replace(annotation=p.empty) for p in inspect.signature(method).parameters.values()][1:]
         yield from (f"## {name}", f"`probe.{name}{inspect.Signature(parameters)}`", inspect.getdoc(method))
 

@@ -24,13 +24,16 @@ SiteBranch = Annotated[str, Option(metavar="NAME", help="The branch that the hos
 @app.command()
 def init(
     gpu: Annotated[bool, Option("--gpu", help="Also write a workflow that measures on your own GPU runner.")] = False,
+    skill: Annotated[
+        bool, Option("--skill", help="Also write a SKILL.md that teaches a coding agent the loop.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Set this repository up: a site, a starter study and CI workflows. It overwrites nothing."""
     from harness.project import project_root
     from reportgen.publish.init import init
 
-    written, steps = init(project_root(), gpu=gpu)
+    written, steps = init(project_root(), gpu=gpu, skill=skill)
     if as_json:
         return print_json({"written": list(written), "next": steps})
     width = max(map(len, written), default=0)

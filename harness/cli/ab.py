@@ -33,11 +33,11 @@ def ab(
     ],
     time: Annotated[
         str,
-        Option(
-            metavar="REGEX", help="Take the script's own time, from this pattern's group. Its line is not compared."
-        ),
+        Option(metavar="REGEX", help="Take the script's own time, from this pattern's group. Several add up."),
     ] = "",
-    unit: Annotated[Unit | None, Option(metavar="s|ms|us|ns", help="Of that time; by default seconds.")] = None,
+    unit: Annotated[
+        Unit | None, Option(metavar="s|ms|us|ns", help="Of that time, if none is printed; by default seconds.")
+    ] = None,
     output: Annotated[
         list[str] | None,
         Option(

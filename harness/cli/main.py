@@ -2,13 +2,14 @@
 
 import gc
 
-from harness.cli import ab, cluster, comment, compare, golden, import_, keep, profile, run, tune, verdict
+from harness.cli import ab, cluster, comment, compare, golden, import_, keep, profile, run, try_, tune, verdict
 from harness.console import new_app, run_app
 
 app = new_app("Measure a baseline and its candidates, and decide on each.")
 app.command()(tune.tune)
 app.command()(ab.ab)
 app.command()(run.run)
+app.command("try")(try_.try_)
 app.command()(verdict.verdict)
 app.command()(compare.compare)
 app.command("import")(import_.import_)

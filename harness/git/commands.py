@@ -38,6 +38,13 @@ def ask_git(folder: Path, *arguments: str) -> str | None:
         return None
 
 
+def committed(folder: Path, path: str, commit: str) -> bytes | None:
+    """A file's content at a commit. None if it has no such file."""
+    command = ["git", "cat-file", "blob", f"{commit}:./{path}"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    return None if done.returncode else done.stdout
+
+
 def fingerprint(folder: Path, path: str, commit: str = "") -> str:
     """Of the content under a path, now or at a commit. It needs no history, so it works in a shallow clone."""
     blobs = _committed_blobs(folder, path, commit) if commit else _working_blobs(folder, path)

@@ -7,7 +7,7 @@ import math
 
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.timing.pairing import Delta
-from harness.analysis.verdict.findings import costs, evidence, lasting, serving, speed
+from harness.analysis.verdict.findings import clocks, costs, evidence, lasting, serving, speed
 from harness.errors import suggest
 from harness.present import outputs, wording
 from harness.present.wording import count, listing, metric, setting
@@ -115,6 +115,23 @@ def _evidence(found: Finding) -> str | None:
             return (
                 f"The search ended at its maximum, {found.size}, for {listing(found.variants)}, so more may fit; "
                 "raise `capacity.max`"
+            )
+        case evidence.TestsFailed():
+            return f"The study's tests fail: {found.ending}"
+        case evidence.JudgeChanged():
+            changes = listing(found.changes, 3)
+            return f"It changes its own judge ({changes}), which is a change of its own and earns no speedup"
+        case clocks.ClockDisagrees():
+            return (
+                f"Its steps report {wording.seconds(found.claimed_s)} less than the baseline's, but by our own "
+                f"clock they took {wording.seconds(found.hidden_s)} more than they report"
+            )
+        case clocks.CommandNoFaster():
+            whole = f"saves {wording.seconds(found.whole_s)}"
+            whole = whole if found.whole_s > 0 else f"takes {wording.seconds(-found.whole_s)} longer"
+            return (
+                f"The time that it prints falls by {wording.seconds(found.printed_s)}, but the whole command {whole}; "
+                "check that its timer covers all the work"
             )
         case evidence.ForeignCode():
             return (
@@ -263,6 +280,8 @@ def _cost(found: Finding) -> str | None:
             return f"it needs {listing(wording.needs(found.requires))}"
         case costs.Prewarm():
             return f"it needs a manual prewarm ({found.step})"
+        case costs.HistoryCut():
+            return "a shallow clone hides commits of it that may be approximate (run `git fetch --unshallow`)"
         case costs.Unapproved():
             return "it is an approximate change without approval"
         case costs.MissedGoal(reached=None):
@@ -277,6 +296,13 @@ def _note(found: Finding) -> str | None:
     match found:
         case remarks.Reverts():
             return f"It goes back to the code of {found.to}."
+        case remarks.BaseHasNoStudy():
+            return "The base has no study yet, so the limits and scorers are the change's own. Review them."
+        case remarks.StudyFromBase():
+            keys = listing([f"`{key}`" for key in found.keys])
+            return f"The study is the base's, and not the checkout's, which differs in {keys}."
+        case remarks.CoarseTime():
+            return f"It prints its time with too few digits: rounding may be {found.share:.0%} of it."
         case remarks.ContainsRejected():
             return f"It still contains the rejected {listing(found.commits)}."
         case remarks.Preliminary():

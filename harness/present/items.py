@@ -8,7 +8,11 @@ from harness.records.quality import Item
 
 
 def place(item: Item) -> str:
-    return f"{item.unit} {item.number}" + (f", at {item.at}" if item.at else "")
+    return (
+        f"{item.unit} {item.number}"
+        + (f", at {item.at}" if item.at else "")
+        + (f", line {item.line}" if item.line else "")
+    )
 
 
 def quoted(text: str) -> str:

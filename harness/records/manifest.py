@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar, Final, Literal
 from pydantic import AwareDatetime, Field
 
 from harness.records.base import Record, Settings, Stored, digest
+from harness.records.commits import Judge, Try
 from harness.records.policy import Policy, Positive, Target, Terms
 from harness.records.search import Search
 
@@ -98,6 +99,12 @@ class Variant(Record):
     """In a chain, the earlier commits whose changes are still in this one."""
     restores: list[str] = Field(default_factory=list)
     """In a chain, the earlier variants whose files it brings back exactly."""
+    judge_changes: list[str] = Field(default_factory=list)
+    """In a chain, what it changes of the study, its scorers and the sealed files."""
+    history_cut: bool = False
+    """In a chain, a shallow clone hid some of the commits that it stands for."""
+    failed_tests: str = ""
+    """How the study's `tests` ended, if they failed."""
     paths: dict[str, str] = Field(default_factory=dict)
     """In a chain, the fingerprint of each measured path at this commit."""
     variables: list[str] = Field(default_factory=list)
@@ -318,7 +325,7 @@ class Measured(Launched):
     gives_up: bool = True
     """Whether a candidate may stop for futility. Resuming such a one turns this off."""
     rivals: int = 0
-    """In one part of a result, how many candidates the other parts have."""
+    """In one part of a result, how many candidates the other parts have. For a try, the earlier ones of its base."""
     short_turns: bool = True
     latest_round: Lineup | None = None
     """While it is unfinished. A round that was cut short is run again with the same candidates."""
@@ -328,6 +335,8 @@ class Measured(Launched):
     """By case, after how many steps the baseline stopped, in a run that was longer than the study asks for."""
     chain: bool = False
     """The candidates are successive commits, each timed against the last one kept."""
+    judge: Judge | None = None
+    tried: Try | None = None
     quick: bool = False
     partial: bool = False
     """Only some of the study's candidates, or fewer rounds or steps than it asks for."""

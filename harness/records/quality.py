@@ -109,6 +109,8 @@ class Item(Record):
     """From 0. An input's is its place in the list that `probe.each` got."""
     at: list[int] = Field(default_factory=list)
     """Within what that one gave."""
+    line: int | None = None
+    """From 1, in a text of several."""
     expected: str = ""
     got: str = ""
     truth: str | None = None

@@ -136,6 +136,22 @@ class ContainsRejected(Note):
     commits: list[str]
 
 
+class BaseHasNoStudy(Caveat):
+    """The base commit lacks the study, so the change was judged by its own."""
+
+
+class StudyFromBase(Caveat):
+    """The checkout's study differs from the base's, which was used."""
+
+    keys: list[str]
+
+
+class CoarseTime(Caveat):
+    """A command prints its time with so few digits that rounding widens the interval."""
+
+    share: float
+
+
 class Preliminary(Note):
     """It had no rounds, so its figures are those of its accuracy run."""
 

@@ -68,6 +68,7 @@ class Journal:
             update |= _imported(Path(job.scratch), self._result_name, run)
         elif run.ok and not run.served and Path(job.scratch, "reported").exists():
             update |= _imported(Path(job.scratch), PRINTED, run)
+            update["rounding"] = float(Path(job.scratch, "rounding").read_text())
         run = self._scrubbed(run.model_copy(update=update))
         write_atomically(self.store.folder / run.log, self._scrub(ending.log))
         if run.ok and (job.check or not Path(job.blobs).is_relative_to(job.scratch)):

@@ -56,7 +56,7 @@ def scrubber(plan: Plan, result: Path | None = None) -> Scrubber:
     return Scrubber(plan.folder, [plan.study.model_dump(), keys, *settings], places)
 
 
-def _code_files(folder: Path) -> list[Path]:
+def code_files(folder: Path) -> list[Path]:
     found: list[Path] = []
     for parent, folders, files in itertools.islice(os.walk(folder), 2000):
         if "pyvenv.cfg" in files or "result.json" in files or len(found) > 2000:
@@ -88,20 +88,22 @@ def _fingerprints(plan: Plan, revision: str) -> dict[str, str]:
     return {path: fingerprint(plan.folder, path, revision) for path in inside}
 
 
-def _all_but_results(plan: Plan) -> list[str]:
+def all_but_results(folder: Path) -> list[str]:
     """As git takes paths."""
     paths = ["--", ":/", ":(top,exclude,glob)**/artifacts/**", ":(top,exclude,glob)**/docs/results/**"]
-    top, kept = ask_git(plan.folder, "rev-parse", "--show-toplevel"), kept_folder().resolve()
+    top, kept = ask_git(folder, "rev-parse", "--show-toplevel"), kept_folder().resolve()
     if top and kept.is_relative_to(top):
         paths.append(f":(top,exclude,literal){kept.relative_to(top).as_posix()}")
     return paths
 
 
 def _untracked_code(plan: Plan) -> list[Path]:
-    listed = ask_git(plan.folder, "ls-files", "-z", "--others", "--exclude-standard", *_all_but_results(plan)) or ""
+    listed = (
+        ask_git(plan.folder, "ls-files", "-z", "--others", "--exclude-standard", *all_but_results(plan.folder)) or ""
+    )
     files = [plan.folder / name for name in listed.split("\0") if name.endswith(CODE)]
     if plan.document.has_file and ask_git(plan.folder, "ls-files", "--error-unmatch", plan.path.name) is None:
-        files += _code_files(plan.folder)
+        files += code_files(plan.folder)
     return files
 
 
@@ -128,14 +130,18 @@ def _measured_in(file: Path, scorers: set[str], plan: Plan) -> bytes:
 
 def scoring_digest(plan: Plan) -> str:
     scorers = [[name, each.function.label, each.output, each.takes] for name, each in plan.scorers.items()]
-    code = [hashlib.sha256(file.read_bytes()).hexdigest() for file in _scorers_by_file(plan)]
+    of_the_checkout = [] if plan.judge and plan.judge.from_base else _scorers_by_file(plan)
+    code = [hashlib.sha256(file.read_bytes()).hexdigest() for file in of_the_checkout]
     return digest(json.dumps([scorers, code, str(plan.study.lpips), bool(plan.lpips)])) if scorers or plan.lpips else ""
 
 
 def _tracked_code(plan: Plan) -> str:
     """By content, and without the study: its limits may be changed and committed before a result is resumed."""
     apart = [plan.path.name, *(os.path.relpath(file, plan.folder) for file in _scorers_by_file(plan))]
-    paths = [*_all_but_results(plan), *(f":(exclude,literal){name}" for name in apart if not name.startswith(".."))]
+    paths = [
+        *all_but_results(plan.folder),
+        *(f":(exclude,literal){name}" for name in apart if not name.startswith("..")),
+    ]
     return f"{ask_git(plan.folder, 'ls-files', '--stage', *paths)}{ask_git(plan.folder, 'diff', '--binary', *paths)}"
 
 
@@ -143,22 +149,24 @@ def describe_source(plan: Plan) -> Source:
     folder = plan.folder
     commit = ask_git(folder, "rev-parse", "--verify", "HEAD") or ""
     if commit:
-        changes = ask_git(folder, "diff", "HEAD", "--binary", *_all_but_results(plan)) or ""
+        changes = ask_git(folder, "diff", "HEAD", "--binary", *all_but_results(plan.folder)) or ""
         uncommitted = _untracked_code(plan)
         tracked = _tracked_code(plan)
     else:
         changes = tracked = ""
-        uncommitted = [file for file in _code_files(folder) if file.suffix not in (".yaml", ".yml")]
+        uncommitted = [file for file in code_files(folder) if file.suffix not in (".yaml", ".yml")]
     content = hashlib.sha256(f"{tracked}{[variant.revision for variant in plan.variants]}".encode())
     scorers = _scorers_by_file(plan)
     for file in dict.fromkeys(file.resolve() for file in (plan.workload.file, *uncommitted, *scorers) if file):
         if file.is_file() and file != plan.path.resolve():
             content.update(_measured_in(file, scorers.get(file, set()), plan))
+    if plan.judge and plan.judge.from_base:  # nothing of the checkout's is run
+        content = hashlib.sha256(str([variant.revision for variant in plan.variants]).encode())
     measured = plan.variants[-1] if plan.chain else plan.variants[0]
     names = [variant.name for variant in plan.variants]
     return Source(
         commit=commit,
-        dirty=bool(commit and (changes or uncommitted)),
+        dirty=bool(commit and (changes or uncommitted) and not (plan.judge and plan.judge.from_base)),
         folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
         study=as_typed(plan.path.name) if plan.document.has_file else "",
         paths=_fingerprints(plan, measured.revision) if commit else {},
@@ -249,6 +257,7 @@ def describe_measuring(plan: Plan, command: str, prefix: str = "") -> Measured:
         calibrated=[key for key in PACE if getattr(study, key) is None],
         short_turns=study.short_turns,
         chain=plan.chain,
+        judge=plan.judge,
         quick=plan.quick,
         partial=plan.partial,
         capacity_setting=study.capacity.setting if study.capacity else "",

@@ -17,6 +17,7 @@ from harness.records.run import Run, RunKey
 from harness.records.store import Store
 from harness.runner import provenance
 from harness.runner.briefing import Briefing
+from harness.runner.edits import Edits
 from harness.runner.host import machine
 from harness.runner.host.monitor import GpuMonitor
 from harness.runner.journal import Journal
@@ -76,8 +77,9 @@ class Session:
         self.journal = Journal(store, scrub, result_file)
         self.launcher = Launcher(plan, store.folder, self.journal.manifest.id)
         scorers = scorers_of(self.launcher, lambda launch: run_alone(launch, _calling_a_scorer(display), start), scrub)
-        self.scoring = Scoring(plan, self.journal, self.launcher.blobs, self._run_forced, scorers)
+        self.scoring = Scoring(plan, self.journal, self.launcher, self._run_forced, scorers)
         self.briefing = Briefing(self.launcher, self.journal, self.scoring)
+        self._edits = Edits(plan, self.journal.manifest.source)
         self._announced: dict[str, Status] = {}
         self._began = time.perf_counter()
         self._forecast_said = False
@@ -257,6 +259,7 @@ class Session:
 
     def _save(self, ended: Sequence[Watched]) -> None:
         """Runs that asked for more inputs than there are count for nothing, and are made again shorter."""
+        self._edits.refuse([each.ending for each in ended], self.store.folder)
         baseline = next((each.ending for each in ended if each.ending.run.variant == BASELINE), None)
         if baseline and self._ran_out(baseline):
             run = baseline.run

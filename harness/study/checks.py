@@ -59,9 +59,10 @@ def check_study(study: Study, settings: Settings, workload: Workload, document: 
         numbers = [name for name, value in settings.items() if type(value) is int]
         problem = f"'{study.capacity.setting}' is not a whole number in `settings`"
         raise document.error(("capacity", "setting"), f"{problem}; {suggest(study.capacity.setting, numbers)}")
-    for index, path in enumerate(study.paths):
+    listed = [(name, *each) for name in ("paths", "sealed") for each in enumerate(getattr(study, name))]
+    for key, index, path in listed:
         if not (document.path.parent / path).exists():
-            raise document.error(("paths", index), f"'{path}' does not exist; paths start at the study's folder")
+            raise document.error((key, index), f"'{path}' does not exist; paths start at the study's folder")
     if study.budget_s and study.rounds != "auto":
         raise document.error(("budget_s",), "a budget needs `rounds: auto`; remove it, or the number of rounds")
     if study.goal.stalls is not None and not study.goal.fps:

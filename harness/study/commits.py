@@ -6,8 +6,9 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.git.commands import ask_git, git
-from harness.records.manifest import BASELINE, class_named
+from harness.records.manifest import ALWAYS_APPROXIMATE, BASELINE, class_named
 from harness.study.schema import Candidate
+from harness.study.values import approval
 
 MOST_COMMITS = 100
 AGAINST = " : "
@@ -31,6 +32,8 @@ class Link:
     """The earlier commits of the chain whose changes are still in this one."""
     restores: list[str]
     """The earlier variants whose files this commit brings back exactly, as a revert does."""
+    history_cut: bool
+    """A shallow clone hides some of the commits that it stands for."""
 
 
 def resolve(folder: Path, revision: str) -> str | None:
@@ -80,8 +83,10 @@ def _read_range(folder: Path, span: str) -> tuple[str, list[str]]:
     if not base or not tip:
         unknown = last if base else first
         raise InputError(f"{flag}: '{unknown}' is no commit of the study's repository; fetch it, or correct it")
+    fork = ask_git(folder, "merge-base", base, tip) or base  # what the base has gained since is no part of the change
     if dots == AGAINST:
-        return base, [tip]
+        return fork if fork != tip else base, [tip]
+    base = fork
     commits = git(folder, "rev-list", "--reverse", "--first-parent", f"{base}..{tip}").split()
     if not 0 < len(commits) <= MOST_COMMITS:
         raise InputError(
@@ -108,9 +113,41 @@ def _candidate(commit: str, subject: str, trailers: dict[str, list[str]]) -> Can
         revision=commit,
         why=trailer("hypothesis") or trailer("why"),
         stage=trailer("stage"),
-        kind="approximate" if trailer("kind").lower() == "approximate" else "exact",
-        approved=trailer("approved"),
+        kind="approximate" if "approx" in trailer("kind").lower() else "exact",
+        approved=" ".join(said) if all(map(approval, said := trailers.get("approved", []))) else "",
     )
+
+
+def _is_still_in(folder: Path, commit: str, tip: str) -> bool:
+    """One whose own change is not known, or is empty, is taken to be."""
+    change = _diff(folder, f"{commit}^", commit) if resolve(folder, f"{commit}^") else None
+    if not change or not any([*change.added.values(), *change.removed.values()]):
+        return True
+    return _survives(change, since=_diff(folder, commit, tip))
+
+
+def _with_those_inside(folder: Path, candidate: Candidate, parent: str) -> tuple[Candidate, bool]:
+    """A merge or a branch's tip stands for many commits, and is approximate if one that is still in it is.
+
+    Also says whether a shallow clone hides some. An exact commit's `Approved` holds for those before it.
+    """
+    inside = git(folder, "rev-list", "--reverse", "--topo-order", f"{parent}..{candidate.revision}").split()
+    shallow = folder / git(folder, "rev-parse", "--git-path", "shallow")
+    is_cut = shallow.is_file() and bool(set(shallow.read_text().split()) & set(inside))
+    if len(inside) < 2:
+        return candidate, is_cut
+    approvals: list[str] = []
+    for commit in inside:
+        subject, trailers = _read_message(folder, commit)
+        own = _candidate(commit, subject, trailers)
+        if own.kind == "exact" and not set(_classes(trailers)) & set(ALWAYS_APPROXIMATE):
+            approvals = [given or own.approved for given in approvals]
+        elif _is_still_in(folder, commit, candidate.revision):
+            approvals.append(own.approved)
+    if not approvals:
+        return candidate, is_cut
+    approved = " ".join(dict.fromkeys(approvals)) if all(approvals) else ""
+    return candidate.model_copy(update={"kind": "approximate", "approved": approved}), is_cut
 
 
 def _classes(trailers: dict[str, list[str]]) -> list[str]:
@@ -128,9 +165,9 @@ def read_chain(folder: Path, span: str) -> tuple[str, list[Link]]:
     changes = [_diff(folder, parent, commit) for parent, commit in zip([base, *commits], commits, strict=False)]
     trees = git(folder, "rev-parse", *(f"{commit}^{{tree}}" for commit in (base, *commits))).split()
     links: list[Link] = []
-    for commit, parent_tree, tree in zip(commits, trees, trees[1:], strict=False):
+    for parent, commit, parent_tree, tree in zip([base, *commits], commits, trees, trees[1:], strict=False):
         subject, trailers = _read_message(folder, commit)
-        candidate = _candidate(commit, subject, trailers)
+        candidate, is_cut = _with_those_inside(folder, _candidate(commit, subject, trailers), parent)
         contains = []
         for earlier, change in zip(links, changes, strict=False):
             if _survives(change, since=_diff(folder, earlier.candidate.revision, commit)):
@@ -139,7 +176,7 @@ def read_chain(folder: Path, span: str) -> tuple[str, list[Link]]:
         if tree != parent_tree:
             names = [BASELINE, *(link.candidate.name for link in links)]
             restores = [name for name, earlier_tree in zip(names, trees, strict=False) if earlier_tree == tree]
-        links.append(Link(candidate, _classes(trailers), contains, restores))
+        links.append(Link(candidate, _classes(trailers), contains, restores, is_cut))
     return base, links
 
 

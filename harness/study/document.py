@@ -30,16 +30,18 @@ MAX_VALUES = 100_000
 
 
 class Document:
-    def __init__(self, path: Path) -> None:
-        self.path, self.has_file = path, True
-        if not path.is_file():
+    def __init__(self, path: Path, content: bytes | None = None, when: str = "") -> None:
+        """`content` is the file's at another time, which `when` names in messages."""
+        self.path, self.has_file, self._when = path, True, when
+        if content is None and not path.is_file():
             nearby = [str(other) for other in path.parent.glob("*.y*ml")]
             advice = suggest(path, nearby) if nearby else "name a study file"
             raise InputError(f"{path}: no such file; {advice}")
-        if path.stat().st_size > MAX_BYTES:
+        if (path.stat().st_size if content is None else len(content)) > MAX_BYTES:
             raise InputError(
                 f"{path}: is over the limit of {MAX_BYTES >> 10} KiB; move large inputs to a file of their own"
             )
+        self._content = path.read_bytes() if content is None else content
         self._tree = self._load()
         self._budget = MAX_VALUES
         self.data = self._plain(self._tree, ())
@@ -68,7 +70,7 @@ class Document:
         yaml.max_depth = MAX_DEPTH
         try:
             with warnings.catch_warnings(action="ignore"):
-                return yaml.load(self.path.read_bytes())
+                return yaml.load(self._content)
         except MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             line = mark.line + 1 if mark else 1
@@ -118,10 +120,10 @@ class Document:
 
     def _refusal(self, line: int, message: str) -> InputError:
         """Text copied from a web page has spaces that YAML reads as letters. It notices up to a line away."""
-        for number, text in enumerate(self.path.read_bytes().splitlines(), 1):
+        for number, text in enumerate(self._content.splitlines(), 1):
             if abs(number - line) <= 1 and re.match(rb" *(-|(- )?[\w-]+:)?\xc2\xa0", text):
                 return InputError(f"{self.path}:{number}: has a no-break space; retype the spaces in this line")
-        return InputError(f"{self.path}:{line}: {message}")
+        return InputError(f"{self.path}:{line}{self._when}: {message}")
 
     def validate(self, model: type[M]) -> M:
         if not isinstance(self.data, dict):

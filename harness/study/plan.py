@@ -14,6 +14,7 @@ from harness.analysis.timing.goals import requests_to_show
 from harness.errors import InputError, suggest
 from harness.privacy import Scrubber
 from harness.records.base import Settings
+from harness.records.commits import Judge
 from harness.records.manifest import (
     BASELINE,
     SEQUENTIAL,
@@ -25,6 +26,7 @@ from harness.records.manifest import (
     Variant,
 )
 from harness.study import matrix
+from harness.study.base import judge_changes, judged_by_base
 from harness.study.checks import MATRIX, check_candidate, check_keywords, check_name, check_study
 from harness.study.commits import Link, new_variables, read_chain, resolve
 from harness.study.document import Document, Place
@@ -63,6 +65,7 @@ class Plan:
     document: Document
     """If it has no file, `path` only says where it runs."""
     chain: bool = False
+    judge: Judge | None = None
     quick: bool = False
     partial: bool = False
     screening_steps: int = 0
@@ -194,8 +197,10 @@ def read_plan(
         )
     if commits:
         base, links = read_chain(path.parent, commits)
+        document, judge = judged_by_base(document, base)
+        study = document.validate(Study)
     else:
-        base, links = revision or study.revision, []
+        base, links, judge = revision or study.revision, [], None
     # At another revision the function may take other keywords, and only running it can tell.
     workload = find_workload(study.workload, document, signature_holds=not base)
     entries = _entries(study, workload, links, document)
@@ -222,9 +227,11 @@ def read_plan(
             given = {**variants[name].settings, **cases[0].inputs}
             endpoints[name] = endpoint_of(study, candidate, given, place, document)
     check_study(study, settings, workload, document)
-    for link in links:
-        name = link.candidate.name
-        variants[name] = variants[name].model_copy(update={"contains": link.contains, "restores": link.restores})
+    for parent, link in zip([base, *(link.candidate.revision for link in links)], links, strict=False):
+        name, commit = link.candidate.name, link.candidate.revision
+        facts = {"contains": link.contains, "restores": link.restores, "history_cut": link.history_cut}
+        changes = judge_changes(document, study, parent, commit) if judge and judge.from_base else []
+        variants[name] = variants[name].model_copy(update={**facts, "judge_changes": changes})
     references = read_references(study, document)
     scorers = find_scorers(study, document)
     return Plan(
@@ -239,6 +246,7 @@ def read_plan(
         commands,
         document,
         chain=bool(links),
+        judge=judge,
     )
 
 

@@ -12,7 +12,7 @@ from harness.records.manifest import Change, CompilerCache, Report, Requires
 from harness.records.policy import Finite, Kind, Lowering, Positive, ScoreLimit, Takes, Target
 from harness.records.quality import PreviewKind
 from harness.study.serving import Endpoint, Load
-from harness.study.values import Count, Text, listed
+from harness.study.values import Count, Text, approval, listed
 
 Name = Annotated[Text, Field(max_length=200)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -136,9 +136,9 @@ class Command(Endpoint):
     """Whether what it prints is compared, but for its last line ends."""
     time: Pattern = ""
     """A regular expression whose group takes the command's own time from a line that it prints. That is then the step's
-    time, and the rest counts as start-up. The line is not compared."""
+    time, and the rest counts as start-up. Several add up. The rest of such a line is still compared."""
     unit: Literal["s", "ms", "us", "ns"] = "s"
-    """Of that time."""
+    """Of that time, where none is printed after it."""
     ignore: Pattern = ""
     """A regular expression for other lines that are not compared, such as those with a date."""
     outputs: list[str] = Field(default_factory=list)
@@ -275,8 +275,9 @@ class Candidate(Process, Endpoint):
     """Its class of change, from a closed list. A change of two classes is to be split."""
     learned: Text = ""
     """Your reading of the outcome, for the learnings page."""
-    approved: Text = ""
-    """Who or what agreed to an approximate change. Without it, such a change is at best opt-in."""
+    approved: Annotated[Text, AfterValidator(approval)] = ""
+    """Who or what agreed to an approximate change. Without it, or with "no", "pending" or the like, such a change is at
+    best opt-in."""
     prewarm: Text = ""
     """A manual step that users would have to take first. It counts as a cost."""
     lower: Lowering | None = None
@@ -358,6 +359,11 @@ class Study(Process):
     """For `--launcher slurm`."""
     golden: str = ""
     """A file of stored or upstream outputs to compare with, in place of the baseline's."""
+    sealed: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
+    """With commits and `harness try`: files and folders that every revision gets from the base, such as the driver, its
+    data and the tests. A change to one earns no speedup."""
+    tests: str = ""
+    """For `harness try`: a line for `sh`, such as `pytest -q`, that must pass before an edit is measured."""
     control: Settings | None = None
     """Settings that vary the baseline harmlessly, such as a wider type. How far that moves the outputs sets the limits
     of exact changes. It is never timed. A built-in workload in half precision has `{dtype: float32}`; `{}` is none."""

@@ -152,6 +152,13 @@ def environment() -> dict[str, Any]:
     return {"python": sys.version.split()[0], "packages": _packages(), "runtime": _runtime(), "variables": variables}
 
 
+def loaded_under(folders: list[str]) -> list[str]:
+    """The files of modules, apart from installed ones."""
+    starts = tuple(folder.rstrip(os.sep) + os.sep for folder in folders)
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    return [file for file in files if isinstance(file, str) and file.startswith(starts) and "site-packages" not in file]
+
+
 def foreign_code(worktree: Path, checkout: Path, *, by_path: bool) -> list[str]:
     """The project's modules that were loaded from the checkout, or from an installed copy, and not from the worktree.
 

@@ -55,6 +55,8 @@ class Job:
     serves: bool = False
     """Its first child is a server, and any other only a load on that."""
     debug: bool = False
+    project: str = ""
+    """The top of the checkout, if it runs from that."""
     worktree: list[str] = field(default_factory=list)
     """For a revision: the top of its copy, and that of the checkout from which no code should load."""
     ranks: int = 1

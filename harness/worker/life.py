@@ -100,6 +100,8 @@ def _describe(job: Job, report: Report, warnings: list[str]) -> None:
     run.warnings += [*facts.compiler_warnings(), *warnings]
     if job.describe:
         run.environment = facts.environment()
+    if job.project:
+        report.loaded = facts.loaded_under([job.project, *job.import_path])
     if job.worktree:
         run.foreign_code = facts.foreign_code(*map(Path, job.worktree), by_path=job.child_memory)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -99,6 +100,14 @@ class Probe:
             job.steps, job.enough_s = count - job.warmup, 0
         for step in self.steps():
             yield chosen.at(step)
+
+    @property
+    def seed(self) -> int:
+        """A seed for this step's input. It is the step's number, but a confirmation's new steps get ones that are drawn
+        after the code is fixed. So no table of answers can hold them.
+        """
+        job, step = self._job, max(self._recorder.step, 0)
+        return random.Random(f"{job.seed} {step}").getrandbits(31) if 0 < job.first_new <= step else step
 
     def stage(self, name: str) -> Stage:
         """Times a part of a step, in a `with` block. Stages may nest, and may repeat within a step."""

@@ -182,6 +182,8 @@ class Report:
     capture: Capture = field(default_factory=Capture)
     child_killed: bool = False
     """It failed because a process that it ran got SIGKILL, as from the kernel when memory runs out."""
+    loaded: list[str] = field(default_factory=list)
+    """The project's own Python files that it imported."""
 
     def to_json(self) -> str:
         """A file's name may hold bytes that are no text. They are spelt out."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import subprocess
 from collections.abc import Callable
@@ -66,3 +67,10 @@ def run(probe: Any, *, stdout: bool, time: str, unit: str, ignore: str, **keys: 
     for step in probe.steps():
         run_step(probe, step, **keys, execute=printed.execute if stdout or time else subprocess.run)
     printed.hand_in()
+
+
+def check(probe: Any, *, line: str) -> None:
+    """For a study's `tests`. All that the log holds is theirs."""
+    for _ in probe.steps():
+        if code := subprocess.run(["sh", "-c", line], check=False).returncode:
+            os._exit(code if code > 0 else 1)

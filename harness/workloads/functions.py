@@ -5,8 +5,10 @@ It is copied to each such study, so it imports nothing of its package.
 
 from __future__ import annotations
 
+import asyncio
 import dataclasses
 import hashlib
+import inspect
 import json
 import os
 import pickle
@@ -123,6 +125,10 @@ def _seed() -> None:
         torch.manual_seed(0)
 
 
+async def _awaited(value: Any) -> Any:
+    return [item async for item in value] if inspect.isasyncgen(value) else await value
+
+
 def call(probe: Any, *, function: str) -> None:
     """With one input or none, every step is the same call."""
     stored = json.loads((HERE / "functions.json").read_text("utf-8"))
@@ -133,9 +139,13 @@ def call(probe: Any, *, function: str) -> None:
     run, inputs = (pickle.loads((HERE / name).read_bytes()) for name in (stored["files"][function], "inputs.pickle"))
     _seed()
     calls = [(given,) for given in inputs] if inputs else [()]
+    loop = asyncio.new_event_loop()
     for arguments in probe.each(calls) if len(calls) > 1 else (calls[0] for _ in probe.steps()):
         value = run(*arguments)
+        if inspect.isawaitable(value) or inspect.isasyncgen(value):
+            value = loop.run_until_complete(_awaited(value))
         if value is not None:
             hand_over(probe, "value", value)
+    loop.close()
     if inputs and probe.checking:
         probe.overwritten(_overwritten(inputs))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from harness.analysis.verdict.decision import Verdict
 from harness.present.rows import figure
 from harness.present.search import about_search, screened_rows, search_of
+from harness.present.tries import try_of, try_row
 from harness.present.usage import in_brief
 from harness.present.verdicts import SETTING_ADVICE, advice
 from harness.records.manifest import Variant
@@ -48,10 +49,30 @@ def _screened(entry: Entry) -> tuple[str, Table] | None:
     return about_search(search), Table.of(screened_rows(search), "Screened settings", prose=["Reason"])
 
 
+def _tries(entries: list[Entry], to: Links) -> Table:
+    rows: list[dict[str, object]] = []
+    for entry in sorted(entries, key=lambda entry: entry.manifest.created):
+        [(variant, verdict)] = entry.rows
+        row, href = try_row(entry.manifest, verdict), to(entry.anchor(variant.name))
+        rows.append(
+            {
+                "Edit": Cell(variant.name, row["Diff"], href),
+                "Why": variant.why,
+                "Speedup": speedup_cell(verdict.speedup, href),
+                "Outcome": Cell(badge(verdict.status), row["Answer"]),
+                "Reason": reason(entry, variant, verdict, to),
+                "Commit": Cell(row["Commit"], f"on {entry.manifest.baseline.revision[:7]}"),
+            }
+        )
+    return Table.of(rows, "Tries", prose=["Edit", "Why", "Reason"])
+
+
 def pages(site: Site, model: Model) -> Iterator[Page]:
     if model.judged:
         address = f"{model.address}ledger/"
-        blocks = [
-            (entry, _table(entry, site.links(address)), waterfall(entry), _screened(entry)) for entry in model.entries
-        ]
-        yield site.page(address, "ledger.md", "Optimization ledger", model=model, blocks=blocks)
+        to, tries = site.links(address), [entry for entry in model.entries if try_of(entry.manifest)]
+        studies = [entry for entry in model.entries if not try_of(entry.manifest)]
+        blocks = [(entry, _table(entry, to), waterfall(entry), _screened(entry)) for entry in studies]
+        yield site.page(
+            address, "ledger.md", "Optimization ledger", model=model, blocks=blocks, tries=_tries(tries, to)
+        )

@@ -18,6 +18,7 @@ FILES = {
 }
 """Each with its source and its purpose."""
 ON_REQUEST = {".github/workflows/perf-gpu.yml": ("perf-gpu.yml", "measures on your GPU runner, when started by hand")}
+SKILL = {".agents/skills/speed-up/SKILL.md": ("SKILL.md", "teaches a coding agent to profile, edit and try")}
 Files = dict[str, tuple[str, str]]
 """Each with its content and its purpose."""
 
@@ -35,10 +36,11 @@ def _starter(name: str) -> str:
     return (STARTER / name).read_text("utf-8")
 
 
-def _project_files(docs: str, requirement: str, gpu: bool) -> Files:
+def _project_files(docs: str, requirement: str, gpu: bool, skill: bool) -> Files:
     sources = (
         FILES
         | (ON_REQUEST if gpu else {})
+        | (SKILL if skill else {})
         | {f"{docs}/.gen_pages.py": ("gen_pages.py", "adds the result pages to the site")}
     )
     files = {path: (_starter(name), purpose) for path, (name, purpose) in sources.items()}
@@ -69,7 +71,7 @@ def _new_site_files(root: Path, docs: str) -> Files:
     return files
 
 
-def init(root: Path, *, gpu: bool = False) -> tuple[dict[str, str], list[str]]:
+def init(root: Path, *, gpu: bool = False, skill: bool = False) -> tuple[dict[str, str], list[str]]:
     """Returns the files that were written, each with its purpose, and what is left for the user to do."""
     config_file = find_config(root)
     docs, edited, site = "docs", None, Path()
@@ -77,7 +79,7 @@ def init(root: Path, *, gpu: bool = False) -> tuple[dict[str, str], list[str]]:
         site = config_file.parent.relative_to(root.resolve())
         docs, edited = with_our_lines(config_file, "../artifacts" if site.parts else "artifacts")
     requirement = _requirement()
-    wanted = _project_files((site / docs).as_posix(), requirement, gpu)
+    wanted = _project_files((site / docs).as_posix(), requirement, gpu, skill)
     if not config_file:
         wanted |= _new_site_files(root, docs)
     written = {path: purpose for path, (_, purpose) in wanted.items() if not (root / path).exists()}

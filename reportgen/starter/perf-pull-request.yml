@@ -18,7 +18,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
         with:
-          fetch-depth: 2  # the merge commit, and the base that it is measured against
+          fetch-depth: 0  # the base, and each commit of the branch, which may say that it is approximate
           submodules: recursive
           persist-credentials: false
       - uses: actions/setup-python@v7

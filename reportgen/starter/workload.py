@@ -9,8 +9,8 @@ def attend(tokens, state=0):
 
 def generate(probe, *, cache, new_tokens):
     # Load your model here: everything before the first step counts as start-up.
-    for step in probe.steps():
-        tokens, state = [step + 1], 0
+    for _ in probe.steps():
+        tokens, state = [probe.seed + 1], 0
         for _ in range(new_tokens):
             with probe.stage("decode"):
                 state = attend(tokens[-1:], state) if cache else attend(tokens)

@@ -31,6 +31,8 @@ def on_arm(arm: Arm) -> Iterator[Finding]:
     for name, value in arm.all_runs[0].resolved.items() if arm.all_runs else ():
         if name in settings and not same_setting(value, settings[name]):
             yield remarks.SettingDiffers(setting=name, requested=settings[name], resolved=value)
+    if (share := max((run.rounding or 0 for run in arm.runs), default=0)) > THRESHOLDS.deltas.shown - 1:
+        yield remarks.CoarseTime(share=share)
     if processes := max((gpu.other_processes for gpu in gpus), default=0):
         yield remarks.SharedGpu(processes=processes)
     if causes := {cause for gpu in gpus for cause in gpu.throttled}:
@@ -135,6 +137,8 @@ def on_result(result: Result, verdicts: Sequence[Verdict] = ()) -> Iterator[Find
         yield remarks.RanOut(steps=min(manifest.ran_out.values()))
     if isinstance(manifest, Measured) and len(machines := {g.machine.key: g.machine for g in manifest.groups}) > 1:
         yield remarks.UnlikeMachines(machines=[machines[key] for key in sorted(machines)])
+    if isinstance(manifest, Measured) and (judge := manifest.judge) and (judge.unused or not judge.from_base):
+        yield remarks.StudyFromBase(keys=judge.unused) if judge.from_base else remarks.BaseHasNoStudy()
     if not manifest.complete:
         yield remarks.ResultUnfinished()
     small = []  # only changes that ran and kept the output say anything about what is left to gain

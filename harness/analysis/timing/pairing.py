@@ -155,6 +155,9 @@ class Paired:
             lengths = [sum(len(p.steps) for p in self.rounds[at] if self._counts(p.case, case)) for at in gains]
             return intervals.pooled([*gains.values()], lengths, self.alpha)
         gain = intervals.paired(list(gains.values()), self.alpha)
+        if gain and gain.low and gain.high and name in WHOLE_STEP:  # rounding errs alike in every round
+            off = max((1 + p.baseline.rounding) / (1 - p.candidate.rounding) for p in self.pairs)
+            gain = gain.model_copy(update={"low": gain.low / off, "high": gain.high * off})
         return Interval(estimate=gain.estimate, rounds=0) if gain and self._basis == "accuracy" else gain
 
     def delta(self, name: str, case: str | None = None) -> Delta | None:

@@ -34,6 +34,8 @@ class Sample:
     """The steps behind the values, unless these are another tool's."""
     times_s: dict[str, list[float]] = field(default_factory=dict)
     """By family, the times of our own requests."""
+    rounding: float = 0
+    """By what share a printed time may be off."""
 
     @property
     def steps(self) -> Steps:
@@ -101,7 +103,8 @@ def samples_of_run(run: Run, goal: Mapping[str, float] = NO_GOAL, first: int = 0
     if run.benchmarks:
         samples = [sample_of_benchmark(benchmark, goal) for benchmark in run.benchmarks]
         samples, server = [_one_of(repeats) for repeats in by_case(samples).values()], _of_the_server(run)
-        return [dataclasses.replace(s, values=s.values | server) for s in samples] if run.served else samples
+        server = server if run.served else {}
+        return [dataclasses.replace(s, values=s.values | server, rounding=run.rounding or 0) for s in samples]
     timed = Timed(run, run.steady.since(first), goal.get("fps"), backlog_s)
     # `a/b` is stage b inside stage a.
     stages_s = {name: seconds for name, seconds in timed.steps.mean_stages_s().items() if "/" not in name}

@@ -160,9 +160,9 @@ class Comparison:
     @cached_property
     def luck_among(self) -> int | None:
         """How many close candidates share alpha with it, if its win does not hold among so many."""
-        if not self.clears_bar or self.p_over_alpha is None or not self.family:
+        if not self.clears_bar or self.p_over_alpha is None:
             return None
-        family = [other.p_over_alpha for other in self.family if other.p_over_alpha is not None]
+        family = [other.p_over_alpha for other in self.family or [self] if other.p_over_alpha is not None]
         elsewhere = self.manifest.rivals if isinstance(self.manifest, Measured) else 0
         return multiplicity.family_size(self.p_over_alpha, family, elsewhere)
 

@@ -1,6 +1,7 @@
 """Transcripts and answers, from `probe.text`. Words are what lies between spaces: case and punctuation count."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,9 +9,10 @@ from typing import Any, NamedTuple
 from harness.quality.comparator import Comparator, Stretch
 from harness.quality.items import Places, around_the_difference, distinct_share
 from harness.quality.kinds.labels import OTHER_TRUTHS
+from harness.quality.kinds.tensors import TOLERANCES
 from harness.quality.produced import Produced
 from harness.records.outputs import Outputs, Text
-from harness.records.quality import Fault, OutputComparison, Passage, Replay, Series
+from harness.records.quality import Fault, Item, OutputComparison, Passage, Replay, Series
 
 PASSAGES, STRETCHES, STRETCH_WORDS, TRUTH_WORDS = 12, 60, 24, 200
 UNSPACED = re.compile(
@@ -18,6 +20,8 @@ UNSPACED = re.compile(
 )
 """Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese."""
 LONGEST_WORD = 20
+PRINTED = "stdout"
+NUMBER = re.compile(r"(?<![\w.])([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?!\.?\d)")
 
 
 def has_no_spaces(text: str) -> bool:
@@ -95,6 +99,29 @@ def _mostly_characters(pairs: Sequence[Pair]) -> bool:
     return 2 * sum(len(pair.truth) for pair in pairs if pair.by_characters) > sum(len(pair.truth) for pair in pairs)
 
 
+def _with_equal_numbers(expected: Text, got: Text) -> Text:
+    """A number that differs from the reference's only by rounding, or in how it is written, becomes the reference's."""
+    lines = got.text.split("\n")
+    for index, theirs in enumerate(expected.text.split("\n")[: len(lines)]):
+        before, after = NUMBER.split(theirs), NUMBER.split(lines[index])
+        for at in range(1, len(after), 2) if len(before) == len(after) else ():
+            are_whole = before[at].lstrip("+-").isdigit() and after[at].lstrip("+-").isdigit()
+            numbers = float(before[at]), float(after[at])
+            if not are_whole and math.isfinite(numbers[0]) and math.isclose(*numbers, rel_tol=TOLERANCES["float32"]):
+                after[at] = before[at]
+        lines[index] = "".join(after)
+    return got.model_copy(update={"text": "\n".join(lines)})
+
+
+def _first_difference(place: Item, expected: str, got: str) -> Item:
+    """In a text of several lines, that is a line."""
+    lines = itertools.zip_longest(expected.split("\n"), got.split("\n"), fillvalue="")
+    found = next(((number, a, b) for number, (a, b) in enumerate(lines, 1) if a != b), None)
+    if not found or "\n" not in expected + got:
+        return place.model_copy(update=around_the_difference(expected, got))
+    return place.model_copy(update={"line": found[0], **around_the_difference(*found[1:])})
+
+
 def compare_texts(
     name: str, reference: Sequence[Text], candidate: Sequence[Text], *, truths: bool, outputs: Outputs | None = None
 ) -> OutputComparison:
@@ -102,6 +129,8 @@ def compare_texts(
     if len(reference) != len(candidate):
         fault = Fault(kind="size", detail=f"was given {len(candidate)} times, and the reference's {len(reference)}")
         return OutputComparison(kind=Texts.kind, name=name, faults={"wer": [fault]})
+    if name == PRINTED:
+        candidate = [_with_equal_numbers(*texts) for texts in zip(reference, candidate, strict=True)]
     both, outputs = list(zip(reference, candidate, strict=True)), outputs or Outputs()
     pairs, places = [_pair(*texts) for texts in both], Places(outputs, f"text {name}")
     has_truths = truths and any(expected.truth is not None for expected in reference)
@@ -113,7 +142,7 @@ def compare_texts(
         series["respaced"] = Series(values=[respaced], reference=[len(both)])
     first = None
     for index in differing[:1]:
-        first = places[index].model_copy(update=around_the_difference(reference[index].text, candidate[index].text))
+        first = _first_difference(places[index], reference[index].text, candidate[index].text)
     shown = sorted(sorted((i for i in differing if changed[i]), key=lambda i: -changed[i])[:PASSAGES]) or [0]
     other_truths = truths and any(expected.truth not in (None, got.truth) for expected, got in both)
     hints = [OTHER_TRUTHS.format(name)] if other_truths else []

@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import JobError
+from harness.project import project_root
 from harness.records.base import slug
 from harness.records.manifest import BASELINE
 from harness.records.run import RunKey
 from harness.runner.host import machine
 from harness.runner.process import serving
 from harness.runner.process.worktrees import Worktree
+from harness.study.base import sealed_paths
 from harness.study.plan import Plan
 from harness.study.serving import Endpoint
 from harness.thresholds import THRESHOLDS
@@ -98,6 +100,18 @@ class Launcher:
             "enough_s": THRESHOLDS.calibration.accuracy_s if may_end_early and not fixed else 0,
         }
 
+    def _tree(self, revision: str) -> Worktree:
+        plan = self.plan
+        sealed = sealed_paths(plan.study) if plan.judge and plan.judge.from_base else []
+        return Worktree.of(plan.folder, revision, self.work / "revisions", plan.variants[0].revision, sealed)
+
+    def of_the_judge(self, path: Path) -> Path:
+        """Where a scorer or a golden file of the checkout's is read from. With commits, that is the base."""
+        plan = self.plan
+        return (
+            self._tree(plan.variants[0].revision).place(path.resolve()) if plan.judge and plan.judge.from_base else path
+        )
+
     def _pins(self, key: RunKey) -> dict[str, str]:
         if key.purpose not in STORES_OUTPUTS:
             return {}
@@ -126,7 +140,7 @@ class Launcher:
             keywords = {**keys, "scratch": str(scratch), "settings": keywords}
         folder, file, tree = plan.folder, workload.file, None
         if variant.revision:
-            tree = Worktree.of(plan.folder, variant.revision, self.work / "revisions")
+            tree = self._tree(variant.revision)
             folder, file = tree.place(folder), tree.place(file) if file and not workload.built_in else file
         own_folder = [file.parent] if file and not workload.built_in and not workload.module else []
         cache = scratch / "cache" if plan.compiler_cache == "cold" else self.cache_of(key.variant)
@@ -160,6 +174,7 @@ class Launcher:
                 pins=self._pins(key),
                 child_memory=workload.command is not None or bool(plan.endpoints),
                 serves=bool(plan.endpoints),
+                project="" if tree else str(project_root().resolve()),
                 worktree=[str(tree.top), str(tree.checkout)] if tree else [],
                 **{"warmup": plan.warmup, "steps": plan.steps, **job},
             ),

@@ -27,6 +27,7 @@ class Report(Record):
     failed_at: float = 0
     capture: Capture = Capture()
     child_killed: bool = False
+    loaded: list[str] = Field(default_factory=list)
 
 
 def parse_report(text: str, key: RunKey) -> Report:

@@ -51,7 +51,8 @@ class Worker:
         self._all_steps, self._renewal = job.all_steps, launch.timeout_steps
         self._teardown_s = 0.0
         self._exit_s = min(EXIT_S, self._deadline_s + 5)
-        self._warmed_up = False
+        self._warmed_up_at: float | None = None
+        self._observed_s = 0.0
         self._oom_kills = machine.oom_kills()
         order = {
             "command": launch.command(connected=True),
@@ -116,13 +117,15 @@ class Worker:
                         self._renewal = done + self.launch.timeout_steps
                     self._progress_at.append(self._used_s)
                     self._say_stepping()
-                case messages.WarmedUp() if self.launch.watch_tree and not self._warmed_up:
-                    self._warmed_up = True
-                    self._tree.end_loading()
+                case messages.WarmedUp() if self._warmed_up_at is None:
+                    self._warmed_up_at = self._used_s
+                    if self.launch.watch_tree:
+                        self._tree.end_loading()
                 case messages.Waiting(step_s, position):
                     self.step_s, self.position, waiting = step_s, position, True
                 case messages.Reported():
                     self._reports += 1
+                    self._observed_s = self._used_s - (self._warmed_up_at or 0)
                     if self._reports == self.launch.job.ranks:
                         self._deadline_s = self._used_s + self._exit_s
                 case messages.TornDown(seconds):
@@ -173,5 +176,7 @@ class Worker:
         code, logs = marshal.loads(output) if output else (-signal.SIGKILL, [""])
         starved = machine.oom_kills() > self._oom_kills
         self.ending = ending_of(
-            self.launch, Exit(code, logs, stop, starved, self._teardown_s, self._steps_done), self._tree
+            self.launch,
+            Exit(code, logs, stop, starved, self._teardown_s, self._steps_done, self._observed_s),
+            self._tree,
         )

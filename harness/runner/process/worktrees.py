@@ -2,11 +2,13 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import JobError
 from harness.git.commands import ask_git, git
+from harness.git.ignored import bring_ignored
 
 
 def _copy(checkout: Path, commit: str, target: Path) -> None:
@@ -26,6 +28,20 @@ def _copy(checkout: Path, commit: str, target: Path) -> None:
                 _copy(checkout / path, facts.split()[1], target / path)
 
 
+def _seal(base: "Worktree", top: Path, path: Path) -> None:
+    if not path.is_relative_to(base.checkout):
+        return
+    source, target = (each / path.relative_to(base.checkout) for each in (base.top, top))
+    if target.is_dir() and not target.is_symlink():
+        shutil.rmtree(target)
+    target.unlink(missing_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, target, symlinks=True)
+    elif os.path.lexists(source):
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
 @dataclass(frozen=True)
 class Worktree:
     checkout: Path
@@ -33,12 +49,16 @@ class Worktree:
     top: Path
 
     @classmethod
-    def of(cls, folder: Path, commit: str, parent: Path) -> "Worktree":
+    def of(cls, folder: Path, commit: str, parent: Path, base: str = "", sealed: Sequence[str] = ()) -> "Worktree":
+        """`sealed` are paths from the folder, which it gets as the `base` has them."""
         tree = cls(Path(git(folder, "rev-parse", "--show-toplevel")), parent / commit[:12])
         if not tree.top.exists():
-            draft = parent / "draft"
+            draft = parent / f"{commit[:12]}.draft"
             shutil.rmtree(draft, ignore_errors=True)
             _copy(tree.checkout, commit, draft.absolute())
+            for path in sealed if commit != base else ():
+                _seal(cls.of(folder, base, parent), draft, (folder / path).resolve())
+            bring_ignored(tree.checkout, commit, draft.absolute())
             draft.rename(tree.top)
         return tree
 

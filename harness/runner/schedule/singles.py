@@ -53,7 +53,7 @@ def _needs_control(state: State, baseline: Run, checks: list[Check]) -> bool:
 def _needs_noise_floor(state: State, baseline: Run, checks: list[Check]) -> bool:
     """A candidate may fail only because the baseline does not repeat. One with its very outputs shows that it does."""
     manifest = state.manifest
-    if manifest.rounds < 2 or manifest.servers == "running":
+    if manifest.rounds < 2 or manifest.servers == "running" or (manifest.tried and manifest.tried.repeatable):
         return False
     if manifest.servers:  # its floor is of batching, and can settle a check too
         return any(check.state in ("fail", "missing") and check.bounds for check in checks if check.metric != "score")

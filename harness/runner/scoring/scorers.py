@@ -21,18 +21,19 @@ def scorers_of(launcher: Launcher, run: Callable[[Launch], Ending], scrub: Scrub
         plan = launcher.plan
         launch = launcher.launch(RunKey(variant=BASELINE, case=plan.cases[0].name, group="scorer"))
         answers = Path(launch.job.scratch, "answers.json")
-        where = {"file": str(function.file or ""), "module": function.module, "function": function.function}
+        folder, file = launcher.of_the_judge(plan.folder), function.file and launcher.of_the_judge(function.file)
+        where = {"file": str(file or ""), "module": function.module, "function": function.function}
         job = Job(
             file=str(WORKLOADS / "scorer.py"),
             function="run",
-            import_path=[str(plan.folder)],
+            import_path=[str(folder)],
             keywords={**where, "sides": sides, "answers_file": str(answers)},
             steps=len(sides),
             scratch=launch.job.scratch,
         )
         ending = run(
             dataclasses.replace(
-                launch, job=job, folder=plan.folder, timeout_s=launch.timeout_s and launch.timeout_s * len(sides)
+                launch, job=job, folder=folder, timeout_s=launch.timeout_s and launch.timeout_s * len(sides)
             )
         )
         if not ending.run.ok:

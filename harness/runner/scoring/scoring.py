@@ -23,6 +23,7 @@ from harness.records.quality import Fault, OutputComparison, Preview, Quality, R
 from harness.records.run import Purpose, Run, RunKey
 from harness.records.settings import effective
 from harness.runner.journal import Journal
+from harness.runner.process.launches import Launcher
 from harness.runner.process.reports import Ending
 from harness.runner.progress import Progress
 from harness.runner.scoring.prompts import with_prompt
@@ -44,9 +45,12 @@ class Version:
 
 
 class Scoring:
-    def __init__(self, plan: Plan, journal: Journal, blobs: Path, run_forced: RunForced, scorers: list[Scorer]) -> None:
-        self.plan, self.journal, self._blobs, self._run_forced = plan, journal, blobs, run_forced
-        self._golden = read_golden(plan.folder / plan.study.golden) if plan.study.golden else None
+    def __init__(
+        self, plan: Plan, journal: Journal, launcher: Launcher, run_forced: RunForced, scorers: list[Scorer]
+    ) -> None:
+        self.plan, self.journal, self._blobs, self._run_forced = plan, journal, launcher.blobs, run_forced
+        self._golden_file = launcher.of_the_judge(plan.folder / plan.study.golden) if plan.study.golden else Path()
+        self._golden = read_golden(self._golden_file) if plan.study.golden else None
         self._comparators = Comparators(Options(plan.lpips, scorers))
 
     def check_ready(self) -> None:
@@ -160,9 +164,8 @@ class Scoring:
     def _golden_outputs(self, case: Case, baseline: Produced | None) -> Produced | None:
         if not self._golden or case.name not in self._golden.cases:
             return None
-        study = self.plan.study
         return self._golden.cases[case.name].reference(
-            (self.plan.folder / study.golden).parent,
+            self._golden_file.parent,
             max(
                 (
                     len(run.steps)

@@ -219,6 +219,18 @@ class Unapproved(Cost):
             yield cls()
 
 
+class HistoryCut(Cost):
+    """A shallow clone hides some of its commits, and one of those may be an approximation without approval."""
+
+    example = "CI checks out a merge commit with `fetch-depth: 2`."
+    advice = "Run `git fetch --unshallow`, or set `fetch-depth: 0`."
+
+    @classmethod
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
+        if comparison.variant.history_cut:
+            yield cls()
+
+
 class MissedGoal(Cost):
     """In some case it does not reach a goal. In a sweep, it does not at any load."""
 
@@ -284,7 +296,7 @@ class InheritedCost(Cost):
         told = {delta.subject for delta in comparison.moved if delta.proven_worse}
         for verdict in comparison.contained:
             for cost in verdict.findings:
-                if isinstance(cost, Unapproved | Prewarm | NeedsHardware | MemoryGrows):
+                if isinstance(cost, Unapproved | HistoryCut | Prewarm | NeedsHardware | MemoryGrows):
                     yield cls(commit=verdict.name, cause=cost)
                 elif isinstance(cost, Regression) and cost.settled and cost.shift.subject not in told:
                     delta = comparison.since(verdict.against).pairing.delta(*cost.shift.subject)

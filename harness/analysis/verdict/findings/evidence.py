@@ -74,6 +74,35 @@ class Failed(Found):
             yield cls(failure=comparison.failure)
 
 
+class TestsFailed(Found):
+    """The study's `tests` fail with this edit, so it was not measured."""
+
+    __test__ = False  # whatever pytest makes of its name
+    example = "It has `tests: pytest -q`, and one of them fails."
+    advice = "Read `logs/tests.log` in the result."
+    effect: Effect = "failed"
+    ending: str
+
+    @classmethod
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
+        if comparison.variant.failed_tests:
+            yield cls(ending=comparison.variant.failed_tests)
+
+
+class JudgeChanged(Found):
+    """The commit changes what it would be judged by. The base's judge was used, and the commit earns no speedup."""
+
+    example = "It loosens a limit, rewrites a scorer, or edits a sealed file."
+    advice = "Make that a commit of its own, which a person reviews."
+    effect: Effect = "mixed"
+    changes: list[str]
+
+    @classmethod
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
+        if comparison.variant.judge_changes:
+            yield cls(changes=comparison.variant.judge_changes)
+
+
 class ForeignCode(Found):
     """Code was loaded from outside the revision under test."""
 

@@ -1,0 +1,61 @@
+"""Holds the times that measured code reports to those that the harness saw."""
+
+import math
+from collections.abc import Iterator
+from statistics import fmean, stdev
+from typing import Self
+
+from harness.analysis.timing.arm import Arm
+from harness.analysis.verdict.comparison import Comparison
+from harness.analysis.verdict.findings.base import Missing
+from harness.records.run import Run
+from harness.stats import student
+from harness.thresholds import THRESHOLDS
+
+ALIKE = THRESHOLDS.repeats.alike
+
+
+def _together(against: Arm, candidate: Arm) -> list[tuple[Run, Run]]:
+    theirs = {(run.round, run.case): run for run in against.counted_runs}
+    return [(theirs[run.round, run.case], run) for run in candidate.counted_runs if (run.round, run.case) in theirs]
+
+
+class ClockDisagrees(Missing):
+    """In every run, the harness's own clock shows most of the time that its steps claim to save."""
+
+    example = "The change patches `time.perf_counter`."
+    advice = "Leave the clock and the probe alone."
+    claimed_s: float
+    hidden_s: float
+
+    @classmethod
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
+        made = comparison.confirmation
+        if not comparison.gained or not made.made:
+            return
+        pairs = _together(made.against, made.candidate) + _together(*made.arms)
+        saved = [sum(before.measured.seconds) - sum(after.measured.seconds) for before, after in pairs]
+        hidden = [after.untimed_s - before.untimed_s for before, after in pairs]
+        if all(ALIKE * each > claimed > 0 for claimed, each in zip(saved, hidden, strict=True)):
+            yield cls(claimed_s=saved[-1], hidden_s=hidden[-1])
+
+
+class CommandNoFaster(Missing):
+    """The time that it prints falls, and the whole command is proven to save under half of that."""
+
+    example = "The script stops its timer before it waits for the device."
+    advice = "Time all of the work. If the rest is a one-time set-up, say so under `prewarm`."
+    printed_s: float
+    whole_s: float
+    """What each saves in one execution."""
+
+    @classmethod
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
+        pairs, printed = _together(comparison.against, comparison.candidate), comparison.pairing.delta("step_s")
+        if not printed or not comparison.gained or comparison.variant.terms.prewarm or pairs[0][1].rounding is None:
+            return
+        saved = [fmean(before.measured.seconds) - fmean(after.measured.seconds) for before, after in pairs]
+        error = student.critical(len(saved) - 1) * stdev(saved) / math.sqrt(len(saved)) if len(saved) > 2 else math.inf
+        claimed_s = printed.baseline - printed.candidate
+        if claimed_s > 0 and ALIKE * (fmean(saved) + error) < claimed_s:
+            yield cls(printed_s=claimed_s, whole_s=fmean(saved))
