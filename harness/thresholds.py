@@ -62,6 +62,7 @@ class Deltas:
     failures_z: float = _is(2.7, "", "A rise in them is proven at this many standard errors, which allows for 20 looks")
     time_s: float = _is(1e-3, "s", "Jitter in a time")
     step_share: float = _is(0.02, "%", "Or this share of the step, if that is less")
+    launch_s: float = _is(0.01, "s", "Jitter in a whole command")
     startup_s: float = _is(1, "s", "Jitter in start-up")
     memory_bytes: int = _is(64 * 2**20, "bytes", "Jitter in memory")
 

@@ -1,5 +1,6 @@
 """Two commands or two functions, with no study file. Their times are real, so only their own figures are asserted."""
 
+import asyncio
 import inspect
 import itertools
 import json
@@ -16,7 +17,7 @@ from reader import card, commands, pages
 import harness
 from harness.errors import InputError
 from harness.worker.probe import Probe
-from harness.workloads.functions import hand_over
+from harness.workloads.functions import _awaited, hand_over
 
 OWN_TIME = ["--time", r"latency: ([\d.]+)", "--unit", "ms"]
 
@@ -26,9 +27,9 @@ def ab(project, *arguments, code=0):
     return project.decision["candidates"]
 
 
-def test_a_script_s_own_time_decides_and_its_line_is_not_compared(project):
+def test_a_script_s_own_time_decides(project):
     project.write("say.sh", 'echo "latency: $1 ms"; echo "answer $2"; date +"at %N"')
-    lines = ["sh say.sh 2.9 42", "X=1.0; sh say.sh $X 42 | awk '{print}'", "sh say.sh 1.0 43", "echo no time"]
+    lines = ["sh say.sh 2.900 42", "X=1.000; sh say.sh $X 42 | awk '{print}'", "sh say.sh 1.0 43", "echo no time"]
     fast, wrong, silent = ab(project, *OWN_TIME, "--ignore", "^at ", "--save-study", "studies/s.yaml", *lines)
     assert ruled(fast, "recommended", "clears-bar") and fast["speedup"]["estimate"] == pytest.approx(2.9)
     assert fast["measures"]["step_s"] == 0.001 and fast["measures"]["rss_bytes"] and not fast["warnings"]
@@ -38,9 +39,13 @@ def test_a_script_s_own_time_decides_and_its_line_is_not_compared(project):
     assert again[0]["speedup"]["estimate"] == pytest.approx(2.9)
 
 
-def test_work_that_leaves_a_script_s_own_time_is_a_price(project):
-    [verdict] = ab(project, *OWN_TIME, "--rounds", "3", "echo latency: 4; echo a", "sleep 2; echo latency: 1; echo a")
-    assert verdict["status"] == "opt-in" and found(verdict, "price", shift={"measure": "startup_s"})
+def test_a_printed_time_is_held_to_its_digits_its_lines_and_the_whole_command(project):
+    lines = ["echo latency: 3.00; echo a", "sleep 1; echo latency: 1.00; echo a", "echo latency: 2; echo a"]
+    lines += ["echo latency: 2.00; echo latency: 2000us; echo a", "echo latency: 1.00 and b; echo a"]
+    slow, coarse, twice, other = ab(project, *OWN_TIME, "--rounds", "3", "--steps", "1", "--warmup", "0", *lines)
+    assert ruled(slow, "deferred", "command-no-faster") and found(slow, "price", shift={"measure": "startup_s"})
+    assert coarse["speedup"]["low"] < 1.2 and coarse["speedup"]["high"] > 2 and found(coarse, "coarse-time")
+    assert twice["speedup"]["estimate"] == pytest.approx(0.75) and ruled(other, "rejected", "limit-missed")
 
 
 @pytest.mark.parametrize(
@@ -218,8 +223,8 @@ def test_commands_can_be_resumed(project):
         "2",
         "--warmup",
         "0",
-        "echo latency: 2; echo a",
-        "echo latency: 1; echo a",
+        "echo latency: 2.00; echo a",
+        "echo latency: 1.00; echo a",
     ]
     ab(project, *arguments)
     [folder] = project.folder.glob("artifacts/*")
@@ -228,3 +233,14 @@ def test_commands_can_be_resumed(project):
     (folder / "verdict.json").unlink()
     [verdict] = ab(project, "--resume", *arguments)
     assert verdict["status"] == "recommended" and project.decision["id"] == folder.name and manifest["steps"] == 2
+
+
+def test_functions_may_be_async():
+    async def double(x):
+        return 2 * x
+
+    async def counted(x):
+        for number in range(x):
+            yield number
+
+    assert [asyncio.run(_awaited(function(3))) for function in (double, counted)] == [6, [0, 1, 2]]

@@ -179,7 +179,7 @@ def test_a_matrix_names_combinations_that_degrade(project):
     ("keys", "words"),
     [
         ({"matrix": MATRIX | {"max": 3}}, "over 3 combinations"),
-        ({"matrix": {name: list(range(100)) for name in "abc"}}, "over 32 combinations"),
+        ({"matrix": {name: list(range(100)) for name in "abc"}}, "over 100,000 combinations"),
         ({"matrix": {"aa": [1]}}, "did you mean 'a'"),
         ({"matrix": MATRIX | {"exclude": [{"d": 1}]}}, "not in the matrix"),
         ({"candidates": [{"set": {"a": 1}, "class": "fusion of operators"}]}, "no class of change"),

@@ -57,5 +57,5 @@ class CommandNoFaster(Missing):
         saved = [fmean(before.measured.seconds) - fmean(after.measured.seconds) for before, after in pairs]
         error = student.critical(len(saved) - 1) * stdev(saved) / math.sqrt(len(saved)) if len(saved) > 2 else math.inf
         claimed_s = printed.baseline - printed.candidate
-        if claimed_s > 0 and ALIKE * (fmean(saved) + error) < claimed_s:
+        if claimed_s > 0 and ALIKE * (fmean(saved) + error + THRESHOLDS.deltas.launch_s) < claimed_s:
             yield cls(printed_s=claimed_s, whole_s=fmean(saved))
