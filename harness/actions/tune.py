@@ -59,7 +59,8 @@ def _write_study(tuning: Tuning, keys: dict[str, object]) -> Path:
 
 
 def _confirm(study: Path, search: Search, out: Path, budget_s: float, display: Display, start: Start) -> Judged:
-    request = run.read_request(study, run.Narrowing())
+    has_finalists = any(each.outcome == "finalist" for each in search.screened)
+    request = run.read_request(study, run.Narrowing(quick=not has_finalists))
     plan = dataclasses.replace(request.plan, study=request.plan.study.model_copy(update={"budget_s": budget_s}))
     return run.measure(dataclasses.replace(request, plan=plan, search=search), out, display, resume=True, start=start)
 
@@ -77,17 +78,19 @@ def tune(
             manifest = Store(out).manifest()
             if not isinstance(manifest, Measured) or not manifest.search:
                 raise InputError(f"{out}: was made by `{manifest.command}`, and is no search; choose another --out")
-            judged = _confirm(
-                plan.path.with_name(manifest.source.study), manifest.search, out, budget_s, display, start
-            )
+            study, search, left_s = plan.path.with_name(manifest.source.study), manifest.search, budget_s
         else:
             found = Searcher(tuning, out / SCREENING, display, start).search(deadline)
-            study = _write_study(tuning, found.keys)
+            study, search = _write_study(tuning, found.keys), found.search
             display.say(f"The search is over, and {study} has the study of its finalists.")
             left_s = max(deadline - time.perf_counter() - found.ending_s, found.least_s)
-            judged = _confirm(study, found.search, out, left_s, display, start)
+        judged = _confirm(study, search, out, left_s, display, start)
     except (KeyboardInterrupt, run.Interrupted):
         again = f"{tuning.command} --out {shlex.quote(str(out))} --resume"
         raise JobError(f"interrupted, with the finished runs stored; go on with: {again}") from None
+    reasons = " ".join(each.reason for each in search.screened)
+    for log in (out / SCREENING).glob("logs/*.log"):
+        if log.name in reasons and (out / "logs").is_dir():
+            log.rename(out / "logs" / log.name)
     shutil.rmtree(out / SCREENING, ignore_errors=True)
     return judged

@@ -65,6 +65,7 @@ def tune(
 
     words = ["harness", "tune", target, *(["--inputs", str(inputs)] if inputs else [])]
     words += [word for entry in given or [] for word in ("--set", entry)]
+    words += ["--budget-s", str(budget_s)]
     settings = _settings(given or [])
     stop_on_sigterm()
     with progress_display() as progress:
@@ -76,6 +77,7 @@ def tune(
 
 def _print(judged: "Judged", study: Path, as_json: bool) -> None:
     from harness.cli.display import print_decision, print_table
+    from harness.present import wording
     from harness.present.search import about_search, best_heading, best_of, screened_rows, search_of
     from harness.records.store import Store
 
@@ -90,6 +92,8 @@ def _print(judged: "Judged", study: Path, as_json: bool) -> None:
     print_decision(judged, False)
     for each, text in zip(bests, code, strict=True):
         print(f"\n{best_heading(each)}", *(["", textwrap.indent(text, "    ")] if text else []), sep="\n")
-    if not bests:
+    if unsettled := [verdict.name for verdict in judged.decision.candidates if verdict.status == "deferred"]:
+        print(f"\nNot settled: {wording.listing(unsettled)}. The reason above says what would settle it.")
+    elif not bests:
         print("\nNothing was shown to beat the baseline, so keep it.")
     print(f"\nTo repeat the comparison: {shlex.join(['harness', 'run', str(study)])}")

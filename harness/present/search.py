@@ -56,7 +56,7 @@ def about_search(search: Search) -> str:
     screened = sum(each.outcome != "out-of-time" for each in search.screened)
     text = f"The search screened {screened:,} of {wording.count(search.settings, 'setting')}, with one short run each."
     text += " That gives no interval and no verdict; only the finalists were measured in full."
-    return text + (" The budget ended it, so a higher `--budget-s` may find more." if search.out_of_time else "")
+    return text + (" The budget cut it short, so a higher `--budget-s` may find more." if search.out_of_time else "")
 
 
 def best_of(result: Result, decision: Decision) -> list[Best]:

@@ -150,7 +150,8 @@ def _task_inputs(medium: str) -> list[str]:
         return ['inputs = dict(processor([Image.open("picture.jpg").convert("RGB")] * 2, return_tensors="pt"))']
     if medium == "audio":
         return [
-            'sound = load_audio("speech.wav", 16_000)',
+            'resampler, frames = av.AudioResampler("flt", "mono", 16_000), av.open("speech.wav").decode(audio=0)',
+            "sound = np.hstack([part.to_ndarray()[0] for frame in frames for part in resampler.resample(frame)])",
             'inputs = dict(processor.feature_extractor([sound] * 2, sampling_rate=16_000, return_tensors="pt"))',
         ]
     return [
@@ -200,14 +201,17 @@ def _in_torch(module: str, given: Given, imports: list[str]) -> list[str]:
 def _task(given: Given) -> tuple[list[str], list[str]]:
     medium, loader, _ = TASKS.get(str(given.get("task")), TASKS["text-embedding"])
     imports = ["import torch", f"from transformers import {', '.join(sorted((loader, PROCESSORS[medium])))}"]
-    imports += {"image": ["from PIL import Image"], "audio": ["from transformers.audio_utils import load_audio"]}.get(
-        medium, []
-    )
+    imports += {"image": ["from PIL import Image"], "audio": ["import av", "import numpy as np"]}.get(medium, [])
     source, loading, move = _loading(given)
     lines = [
         f"name = {_literal(given.get('model'))}",
         f"processor = {PROCESSORS[medium]}.from_pretrained({source})",
         f"model = {loader}.from_pretrained({loading}){move if given.get('runtime', 'torch') == 'torch' else ''}",
+        *(
+            ["# An export needs a batch of two. It then takes any other."]
+            if given.get("runtime", "torch") != "torch"
+            else []
+        ),
         *_task_inputs(medium),
     ]
     module = "model.get_encoder()" if given.get("task") == "speech-recognition" else "model"

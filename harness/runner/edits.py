@@ -1,5 +1,6 @@
 """Notices code that is edited while it is measured. A revision runs from a copy, which cannot be."""
 
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ class Edits:
     def __init__(self, plan: Plan, source: Source) -> None:
         self._plan, self._source, self._since = plan, source, time.time() - 1
 
-    def refuse(self, endings: Sequence[Ending], folder: Path) -> None:
+    def refuse(self, endings: Sequence[Ending]) -> None:
         """Only a file that these runs loaded is looked at, so other work in the repository can go on."""
         plan, in_checkout = self._plan, [e for e in endings if not self._plan.variant(e.run.variant).revision]
         files = {Path(name) for ending in in_checkout for name in ending.report.loaded}
@@ -26,6 +27,5 @@ class Edits:
             self._since = time.time()
             if provenance.describe_source(plan).code_digest != self._source.code_digest:
                 raise JobError(
-                    f"{touched[0]}: was edited while it was measured; undo that and add `--out {folder} --resume`, "
-                    "or start afresh"
+                    f"{os.path.relpath(touched[0])}: was edited while it was measured; undo that and add --resume"
                 )

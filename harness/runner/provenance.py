@@ -34,7 +34,7 @@ from harness.study.plan import Plan
 from harness.study.rejudge import measured_part
 from harness.study.terms import policy_of
 from harness.study.usage import needs_folder, usage_of
-from harness.study.workload import FUNCTIONS, FUNCTIONS_FILE
+from harness.study.workload import BUILT_IN, FUNCTIONS, FUNCTIONS_FILE
 from harness.thresholds import THRESHOLDS
 
 PACE: tuple[Literal["warmup", "steps"], ...] = ("warmup", "steps")
@@ -157,7 +157,11 @@ def describe_source(plan: Plan) -> Source:
         uncommitted = [file for file in code_files(folder) if file.suffix not in (".yaml", ".yml")]
     content = hashlib.sha256(f"{tracked}{[variant.revision for variant in plan.variants]}".encode())
     scorers = _scorers_by_file(plan)
-    for file in dict.fromkeys(file.resolve() for file in (plan.workload.file, *uncommitted, *scorers) if file):
+    if plan.workload.label in BUILT_IN:  # it runs none of the project's code
+        content, uncommitted_code = hashlib.sha256(), []
+    else:
+        uncommitted_code = uncommitted
+    for file in dict.fromkeys(file.resolve() for file in (plan.workload.file, *uncommitted_code, *scorers) if file):
         if file.is_file() and file != plan.path.resolve():
             content.update(_measured_in(file, scorers.get(file, set()), plan))
     if plan.judge and plan.judge.from_base:  # nothing of the checkout's is run

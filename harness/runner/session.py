@@ -259,7 +259,7 @@ class Session:
 
     def _save(self, ended: Sequence[Watched]) -> None:
         """Runs that asked for more inputs than there are count for nothing, and are made again shorter."""
-        self._edits.refuse([each.ending for each in ended], self.store.folder)
+        self._edits.refuse([each.ending for each in ended])
         baseline = next((each.ending for each in ended if each.ending.run.variant == BASELINE), None)
         if baseline and self._ran_out(baseline):
             run = baseline.run
@@ -269,7 +269,7 @@ class Session:
             self._check_same_software(each.ending.run)
         for ending, monitor, busy_cores in ended:
             run = self.journal.add(ending, monitor, busy_cores, self.scoring.drift_of(ending, baseline))
-            if not run.ok and run.purpose in ("check", "timed", "confirm"):
+            if not run.ok and run.purpose in ("check", "timed", "confirm") and not self.plan.screening_steps:
                 self.display.say(f"{run.variant}: {run.outcome}: {run.error}")
 
     def _check_same_software(self, run: Run) -> None:

@@ -1,12 +1,13 @@
 """Gives settings one short accuracy run each, which has their preliminary timing and shows a wrong output."""
 
 import dataclasses
+import shutil
 import time
 from pathlib import Path
 from typing import Any
 
 from harness.analysis.timing.arm import Arms
-from harness.analysis.timing.measures import MEASURES
+from harness.analysis.timing.measures import MEASURES, WHOLE_STEP
 from harness.analysis.timing.pairing import MARGIN
 from harness.analysis.verdict.decide import judge_all
 from harness.analysis.verdict.decision import Verdict
@@ -65,14 +66,18 @@ class Screening:
         plan = dataclasses.replace(read_plan(document), screening_steps=self._most_steps)
         manifest = provenance.describe_measuring(plan, "harness tune")
         if stored := self.stored:
-            manifest = manifest.model_copy(update={"id": stored.id, "source": stored.source})
+            manifest = manifest.model_copy(update={"id": stored.id})
         self._store.save(manifest)
         session = Session(plan, self._store, self._display, self._start)
         session.screen()
         runs, last = session.journal.runs.values(), manifest.variants[-1].name
         if time.perf_counter() - began >= most_s and any(not run.ok and run.variant == last for run in runs):
             session.journal.discard(lambda run: run.variant == last)
-            session.journal.revise(variants=manifest.variants[:-1] or manifest.variants)
+            without = read_plan(document.with_keys({**document.keys, "candidates": candidates[:-1]}))
+            session.journal.revise(
+                variants=manifest.variants[: len(without.variants)], source=provenance.describe_source(without)
+            )
+            shutil.rmtree(session.launcher.cache_of(last), ignore_errors=True)
             return False
         if failed := next(
             (run for run in runs if run.variant == BASELINE and run.purpose == "check" and not run.ok), None
@@ -96,7 +101,7 @@ class Screening:
         """One run proves none, so this goes by its figures."""
         for delta in verdict.shifts:
             is_worse = delta.gain.estimate < 1 / MARGIN and delta.candidate - delta.baseline > delta.noise_floor
-            if is_worse and MEASURES[delta.measure].resource:
+            if is_worse and (MEASURES[delta.measure].resource or delta.measure in WHOLE_STEP):  # in any one case
                 return True
         compiles = [any(run.compiled for run in self.runs_of(name)) for name in (verdict.name, BASELINE)]
         costs = [cost for cost in having("price", verdict.findings) if not isinstance(cost, Unapproved)]

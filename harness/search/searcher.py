@@ -18,8 +18,8 @@ from harness.runner.progress import Display, clock
 from harness.search.reserve import Needs, needs, step_s
 from harness.search.screening import Screening
 from harness.search.spaces import Tuning
-from harness.search.strategy import Strategy
-from harness.study.plan import read_plan
+from harness.search.strategy import Strategy, Trial
+from harness.study.plan import Plan, read_plan
 from harness.study.terms import is_approximate, name_of
 from harness.thresholds import THRESHOLDS
 
@@ -49,6 +49,8 @@ class Searcher:
         self._approximate = np.array(list(map(is_approximate, space.parts)))
         self._names: dict[int, str] = {}
         """Of the settings that were screened, by row."""
+        self._stopped: list[int] = []
+        """Those that took too long."""
 
     def _entry(self, row: int) -> Keys:
         candidate = self._space.candidate(self._space.settings[row])
@@ -65,24 +67,25 @@ class Searcher:
 
     def _strategy(self) -> Strategy:
         trials = {row: self._screening.trial(name) for row, name in self._names.items()}
-        return Strategy(self._values, self._approximate, trials)
+        return Strategy(self._values, self._approximate, trials | dict.fromkeys(self._stopped, Trial(None)))
 
     def _earlier_rows(self) -> list[int]:
         """Those of a search that was cut short. Those of other code or another machine must not be mixed in."""
         if not (stored := self._screening.stored):
             return []
-        plan = read_plan(self._plan.document.with_keys({**self._keys, "candidates": []}))
-        here = provenance.describe_measuring(plan, "")
-        source = here.source.model_copy(update={"study_digest": stored.source.study_digest})
-        provenance.check_unchanged(stored, source, here.machine, self._folder.parent)
-        scrub = provenance.scrubber(self._plan)
+        scrub, folder = provenance.scrubber(self._plan), self._folder.parent
         settings = [scrub(each) for each in self._space.settings]
-        is_alike = (stored.baseline.settings, stored.cases) == (here.baseline.settings, here.cases)
-        if not is_alike or any(variant.changed not in settings for variant in stored.candidates):
-            raise InputError(
-                f"{self._folder.parent}: cannot resume, because the settings changed; run without --resume"
-            )
-        return [settings.index(variant.changed) for variant in stored.candidates]
+        rows = [settings.index(variant.changed) for variant in stored.candidates if variant.changed in settings]
+        here = provenance.describe_measuring(self._study_of(rows), "")
+        facts = [[each.cases, [variant.settings for variant in each.variants]] for each in (stored, here)]
+        if facts[0] != facts[1]:
+            raise InputError(f"{folder}: cannot resume, because the settings changed; run without --resume")
+        source = here.source.model_copy(update={"study_digest": stored.source.study_digest})
+        provenance.check_unchanged(stored, source, here.machine, folder)
+        return rows
+
+    def _study_of(self, rows: list[int]) -> Plan:
+        return read_plan(self._plan.document.with_keys({**self._keys, "candidates": list(map(self._entry, rows))}))
 
     def _checked_steps(self, budget_s: float) -> int | None:
         """Where the study leaves it open, and all its inputs would take too much of the budget."""
@@ -92,8 +95,7 @@ class Searcher:
 
     def _needs(self, rows: list[int], check_steps: int | None) -> list[Needs]:
         """Until there is a finalist, one is taken to be like the baseline."""
-        keys = {**self._keys, "candidates": list(map(self._entry, rows))}
-        plan, found = read_plan(self._plan.document.with_keys(keys)), []
+        plan, found = self._study_of(rows), []
         for name in (BASELINE, *([self._names[row] for row in rows] or [BASELINE])):
             for run, baseline in zip(self._screening.runs_of(name), self._screening.runs_of(BASELINE), strict=True):
                 given = check_steps or plan.study.check_steps
@@ -104,6 +106,9 @@ class Searcher:
         return found
 
     def _screened(self, row: int, finalists: list[int]) -> Screened:
+        if row in self._stopped:
+            changed = provenance.scrubber(self._plan)(self._space.settings[row])
+            return Screened(name=self._name(row), changed=changed, outcome="out-of-time")
         name, result = self._names[row], self._screening.result
         variant, speedup = result.manifest.variant(name), self._screening.trial(name).speedup
         facts: Keys = {"name": name, "changed": variant.changed, "kind": variant.terms.kind}
@@ -117,40 +122,39 @@ class Searcher:
 
     def search(self, deadline: float) -> Found:
         budget_s, bar, rows = deadline - self._tuning.began, self._plan.study.min_speedup, self._earlier_rows()
-        self._display.say(f"There are {wording.count(len(self._space.settings), 'setting')} to choose from.")
+        self._display.say(f"Searching {wording.count(len(self._space.settings), 'setting')}.")
         self._display.expect(0, deadline - time.perf_counter())
         if not self._screen(rows, max(deadline - time.perf_counter(), 1)):
             raise JobError(
                 f"{self._plan.path}: one short run takes over {clock(budget_s)}; raise --budget-s, and add --resume"
             )
         self._names = {row: self._name(row) for row in rows}
-        check_steps, cut_short = self._checked_steps(budget_s), list[Screened]()
+        check_steps, usual_s = self._checked_steps(budget_s), self._screening.took_s(BASELINE)
         while True:
             strategy = self._strategy()
             reserve_s = sum(each.whole_s for each in self._needs(strategy.finalists(bar), check_steps))
-            # A setting that wins is run as long again, in the finalists' study.
-            most_s = (deadline - time.perf_counter() - reserve_s) / 2
-            row = strategy.next(most_s) if most_s > self._screening.took_s(BASELINE) and not cut_short else None
-            if row is None:
+            # What a setting takes beyond the baseline's time, it takes again if it becomes a finalist.
+            most_s = (deadline - time.perf_counter() - reserve_s + usual_s) / 2
+            if most_s < usual_s or (row := strategy.next(most_s)) is None:
                 break
             if self._screen([*self._names, row], most_s):
                 self._names[row] = self._name(row)
                 self._display.say(screened_line(self._screened(row, [])))
             else:
-                changed = provenance.scrubber(self._plan)(self._space.settings[row])
-                cut_short.append(Screened(name=self._name(row), changed=changed, outcome="out-of-time"))
+                self._stopped.append(row)
+                self._display.say(f"{self._name(row)}: stopped after {clock(most_s)}, to keep to the budget.")
         if not self._names:
-            wanted = 60 * math.ceil((reserve_s + 8 * self._screening.took_s(BASELINE)) / 60)
+            wanted = 60 * math.ceil((reserve_s + 6 * usual_s) / 60)
             raise JobError(
                 f"{self._plan.path}: {clock(budget_s)} is too short to try a setting and confirm it; "
-                f"add --resume, with --budget-s {max(wanted, 2 * round(budget_s))} or more"
+                f"add --resume, with --budget-s {max(wanted, round(budget_s) + 60)} or more"
             )
         finalists = strategy.finalists(bar)
         search = Search(
             settings=len(self._space.settings),
-            screened=[self._screened(row, finalists) for row in self._names] + cut_short,
+            screened=[self._screened(row, finalists) for row in (*self._names, *self._stopped)],
             left_out=dict(self._tuning.left_out),
-            out_of_time=strategy.next() is not None,
+            out_of_time=bool(self._stopped) or strategy.next() is not None,
         )
         keys = {**self._keys, **({"check_steps": check_steps} if check_steps else {})}
         needed = self._needs(finalists, check_steps)

@@ -31,6 +31,9 @@ class Space:
         self._baseline = study.model_copy(update={"settings": workload.defaults | study.settings})
         self.listed = [self._changes_of(candidate) for candidate in study.candidates if not candidate.hypothesis]
         axes = {name: self._axis(name, values, (key, name)) for name, values in given.model_extra.items()}
+        for name, parts in axes.items() if key == "search" else ():  # to leave a setting alone is always a choice
+            if name in self._baseline.settings and all(self._changes_of(part).set for part in parts):
+                parts.insert(0, Candidate(set={name: self._baseline.settings[name]}))
         values = {name: [part.set[name] for part in parts] for name, parts in axes.items()}
         _check_exclusions(given.exclude, values, key, document)
         if math.prod(map(len, axes.values())) > MOST_COMBINATIONS:
@@ -40,9 +43,9 @@ class Space:
         self.parts = [part for parts in changes.values() for part in parts if part.set]
         self.settings: list[Settings] = []
         """What each combination changes, from the simplest. The baseline and those that are excluded are left out."""
-        for parts in itertools.product(*(zip(values[name], changes[name], strict=True) for name in axes)):
-            cell = dict(zip(axes, (value for value, _ in parts), strict=True))
-            changed = {name: value for _, part in parts for name, value in part.set.items()}
+        for chosen in itertools.product(*(zip(values[name], changes[name], strict=True) for name in axes)):
+            cell = dict(zip(axes, (value for value, _ in chosen), strict=True))
+            changed = {name: value for _, part in chosen for name, value in part.set.items()}
             if changed and not any(_matches(cell, exclusion) for exclusion in given.exclude):
                 self.settings.append(changed)
         self.settings.sort(key=len)

@@ -24,7 +24,7 @@ def _file(model: str, name: str, revision: str | None) -> Any:
 
     try:
         return json.loads(Path(cached_file(model, name, revision=revision)).read_bytes())
-    except OSError:
+    except (OSError, TypeError):  # a folder without it gives None
         return None
 
 

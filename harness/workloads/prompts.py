@@ -51,7 +51,7 @@ def json_entries(path: Path) -> list[tuple[str, Any]]:
                 entries.append((f"{path}:{number}", json.loads(line)))
         except json.JSONDecodeError as error:
             place = f"{path}:{number + error.lineno - 1}"
-            raise ValueError(f'{place}: is not JSON ({error.msg}); write each line as {{"prompt": "..."}}') from None
+            raise ValueError(f"{place}: is not JSON ({error.msg}); write one JSON object on each line") from None
     if is_list:
         return [(f"{path}: entry {number}", entry) for number, entry in enumerate(entries[0][1], 1)]
     return entries

@@ -67,6 +67,8 @@ class Entry:
 
     @property
     def tried(self) -> int:
+        if self.measured and self.measured.search:
+            return len(self.measured.search.screened)
         return sum(not (variant.twin or variant.hypothesis or variant.not_run) for variant in self.manifest.candidates)
 
     @cached_property

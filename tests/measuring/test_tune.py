@@ -105,6 +105,16 @@ def test_it_resumes_in_the_search_and_in_the_study(world, launches):
     assert (decision.pick, launches + len(world.launched)) == (whole[0].pick, whole[1])
 
 
+def test_a_winner_that_loses_in_one_case_does_not_hide_one_that_never_does(world):
+    def run(probe, *, how, size):
+        for step in probe.steps():
+            world.work({"plain": 1, "even": 0.5, "lopsided": 0.05 if size else 1.5}[how])
+            probe.labels("y", step)
+
+    cases = [{"inputs": {"size": size}} for size in (0, 1)]
+    assert world.tune(run, {"how": ["even", "lopsided"]}, settings={"how": "plain"}, cases=cases).pick == "how=even"
+
+
 def test_a_value_that_works_only_with_another_is_tried_with_it():
     values = np.array([[1, 0], [1, 1]], bool)
     assert Strategy(values, np.zeros(2, bool), {0: Trial(0.9)}).next() == 1
@@ -180,12 +190,14 @@ def test_the_command_ends_with_what_to_run_and_the_ledger_marks_what_was_only_sc
 
 
 def test_a_setting_that_never_ends_is_stopped_in_time(project):
-    project.study(WORK, search={"cost": [1.0, 0.5], "hangs": [False, True]}, steps=1, warmup=0, rounds=3)
+    project.study(WORK, search={"hangs": [True], "cost": [0.5]}, steps=1, warmup=0, rounds=3)
     project.write(
         "work.py", (project.folder / "work.py").read_text().replace("spend(probe, cost)", "spend(probe, cost / 100)")
     )
     printed = project.json("harness", "tune", "study.yaml", "--budget-s", "25")
-    assert [each["outcome"] for each in printed["search"]["screened"]] == ["finalist", "out-of-time"]
+    assert [each["outcome"] for each in printed["search"]["screened"]] == ["finalist", "out-of-time"] and printed[
+        "pick"
+    ] == "cost=0.5"
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,8 @@ def test_speech_is_resampled_and_transcribed(saved, tmp_path):
     assert len(tasks._samples(Item("stereo.wav"), 16_000)) == pytest.approx(16_000, abs=20)
     [(texts, truths)] = heard(**settings, batch_size=24)["transcript"]
     assert len(texts) == 24 and truths[0] == "The train to the coast leaves at noon." and all(texts)
+    (tmp_path / "stereo.wav").rename("speech.wav")
+    assert all(printed_code_gives(settings))
 
 
 def test_a_lone_score_keeps_its_meaning_as_logits(saved):
