@@ -35,13 +35,15 @@ def _rows(path: Path) -> Iterator[tuple[str, Any]]:
     if suffix in (".json", ".jsonl"):
         yield from json_entries(path)
     elif suffix in (".csv", ".tsv"):
-        form: dict[str, Any] = {"delimiter": "\t", "quoting": csv.QUOTE_NONE} if suffix == ".tsv" else {}
-        reader = csv.DictReader(io.StringIO(read_text(path)), **form)
+        text = read_text(path)
+        delimiter = max(",;\t" if suffix == ".csv" else "\t", key=text.partition("\n")[0].count)
+        quoting: Any = csv.QUOTE_NONE if suffix == ".tsv" else csv.QUOTE_MINIMAL
+        reader = csv.DictReader(io.StringIO(text), delimiter=delimiter, quoting=quoting)
         try:
             for row in reader:
                 if any(row.pop(None, ())):
                     raise csv.Error("it has more cells than the first line")
-                if any(row.values()):
+                if any((cell or "").strip() for cell in row.values()):
                     yield f"{path}:{reader.line_num}", row
         except csv.Error as error:
             raise ValueError(f"{path}:{reader.line_num}: {error}; check its separators and quotes") from None
@@ -60,7 +62,8 @@ def read_items(path: Path, medium: str) -> list[Item]:
     for place, entry in _rows(path):
         row = {k.strip().lower(): v for k, v in entry.items()} if isinstance(entry, dict) else {names[0]: entry}
         if (given := _first(row, names)) is None:
-            raise ValueError(f"{place}: has no `{names[0]}`; give each input under that name")
+            has = ", ".join(name for name in row if _first(row, (name,)))[:80] or "nothing"
+            raise ValueError(f"{place}: has no `{names[0]}`, but {has}; give each input under that name")
         if medium != "text" and not Path(given := str(path.parent / given.strip())).is_file():
             raise ValueError(f"{place}: there is no file {given}; name each from the folder of {path.name}")
         truth = _first(row, TRANSCRIPTS if medium == "audio" else TRUTHS)

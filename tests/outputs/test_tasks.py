@@ -135,6 +135,7 @@ def test_a_lone_score_keeps_its_meaning_as_logits(saved):
         ("a.jsonl", '{"text": "a, \\"b\\"", "label": 1}\n\n{"text": "c", "label": 0}\n'),
         ("a.json", '[{"sentence": "a, \\"b\\"", "truth": 1}, {"sentence": "c", "truth": 0}]'),
         ("a.CSV", '\ufeffText, Label\r\n"a, ""b""",1\r\nc,0\r\n,\r\n'),
+        ("a.csv", 'text;label\n"a, ""b""";1\n  \nc;0\n'),
         ("a.tsv", 'label\ttext_a\n1\ta, "b"\n0\tc'),
     ],
 )
