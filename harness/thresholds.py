@@ -41,6 +41,7 @@ class Confirming:
     most_tolerance: float = _is(0.4, "%", "However noisy the runs, the tolerance stops here")
     most: int = _is(5, "", "A candidate gets at most this many")
     free_time: float = _is(1.5, "×", "Steps that are this much faster interleaved than alone had free time")
+    hidden_share: float = _is(0.1, "%", "By the harness's clock, this share of what its steps save may go unreported")
     growth_bytes: int = _is(8 * 2**20, "bytes", "Memory that grows by this calls for another")
 
 
@@ -62,7 +63,7 @@ class Deltas:
     failures_z: float = _is(2.7, "", "A rise in them is proven at this many standard errors, which allows for 20 looks")
     time_s: float = _is(1e-3, "s", "Jitter in a time")
     step_share: float = _is(0.02, "%", "Or this share of the step, if that is less")
-    launch_s: float = _is(0.01, "s", "Jitter in a whole command")
+    launch_s: float = _is(0.01, "s", "Jitter in a time that the harness takes of another process")
     startup_s: float = _is(1, "s", "Jitter in start-up")
     memory_bytes: int = _is(64 * 2**20, "bytes", "Jitter in memory")
 

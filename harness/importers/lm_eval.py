@@ -42,7 +42,7 @@ class Logs:
 def is_log(path: Path) -> bool:
     if not path.is_file() or path.suffix.lower() not in (".jsonl", ".json", ".ndjson", ".txt"):
         return False
-    return bool(re.match(r'\s*\{\s*"doc_id"', read_text(path)))
+    return bool(re.match(r'\s*\{[^\n]*"doc_id"\s*:', read_text(path)))
 
 
 def summary_of(log: Path) -> Path:

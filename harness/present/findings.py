@@ -122,10 +122,7 @@ def _evidence(found: Finding) -> str | None:
             changes = listing(found.changes, 3)
             return f"It changes its own judge ({changes}), which is a change of its own and earns no speedup"
         case clocks.ClockDisagrees():
-            return (
-                f"Its steps report {wording.seconds(found.claimed_s)} less than the baseline's, but by our own "
-                f"clock they took {wording.seconds(found.hidden_s)} more than they report"
-            )
+            return f"By the harness's own clock, its steps took {wording.seconds(found.hidden_s)} more than they report"
         case clocks.CommandNoFaster():
             whole = f"saves {wording.seconds(found.whole_s)}"
             whole = whole if found.whole_s > 0 else f"takes {wording.seconds(-found.whole_s)} longer"

@@ -1,10 +1,12 @@
 """The answer to one try, and the list of all."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
 from harness.analysis.verdict.decision import Verdict
-from harness.analysis.verdict.findings.evidence import JudgeChanged, TestsFailed
+from harness.analysis.verdict.findings.evidence import JudgeChanged, TestsFailed, TooFewRounds, Unfinished
+from harness.analysis.verdict.findings.lasting import Unconfirmed
 from harness.analysis.verdict.findings.speed import MayBeLuck, StraddlesBar
 from harness.present import verdicts, wording
 from harness.present.rows import Row
@@ -49,33 +51,38 @@ def next_step(verdict: Verdict, commit: str) -> str:
         return f"Mend the edit and try again, or undo it, as with `git stash -u`.{log}"
     if verdict.status == "rejected":
         return UNDO
-    if isinstance(first, StraddlesBar | MayBeLuck):
-        return "Repeat the command for more rounds, or undo the edit: its gain is small at best."
-    return str(getattr(first, "advice", "")) or UNDO
+    if isinstance(first, StraddlesBar | MayBeLuck | TooFewRounds | Unconfirmed | Unfinished):
+        return "Repeat the command to measure more, or undo the edit."
+    return "Undo the edit, or show a person the reason. Leave the study as it is."
 
 
 def is_time_to_stop(tries: Sequence[tuple[Manifest, Verdict]]) -> bool:
     """As for commits: the last two that ran and kept the output each gained less than the bar."""
+    sound = [each for each in tries if each[1].gate.outcome not in ("failed", "quality", "no-evidence")]
     small = [
         not verdict.kept and verdict.speedup.estimate < manifest.policy.min_speedup
-        for manifest, verdict in tries
-        if verdict.speedup and verdict.gate.outcome not in ("failed", "quality", "no-evidence")
+        for manifest, verdict in sound
+        if verdict.speedup
     ]
-    return small[-2:] == [True, True]
+    return small[-2:] == [True, True] and sound[-1] is tries[-1]
+
+
+def _reasons(manifest: Manifest, verdict: Verdict) -> list[str]:
+    """Only the first, unless it is a gain with more to it. What to do is said apart."""
+    reasons = verdicts.reasons(manifest, verdict)[: MOST_REASONS if verdict.kept else 1]
+    return [re.sub(r"; [^;]*`--resume`[^.;]*|; the fallback is the baseline", "", reason) for reason in reasons]
 
 
 def answer(manifest: Manifest, verdict: Verdict, commit: str, *, repeated: bool, stop: bool) -> list[str]:
     """At most seven lines."""
-    tried, reasons = try_of(manifest), verdicts.reasons(manifest, verdict)[:MOST_REASONS]
+    tried = try_of(manifest)
     assert tried
     again = " This very edit was judged before." if repeated else ""
     lines = [f"{action_of(verdict)}: {verdict.name}", f"Edit: {diff_summary(tried)}.{again}"]
-    lines += [f"Why: {reason}" for reason in reasons[: 1 if verdict.gate.outcome == "quality" else None]]
+    lines += [f"Why: {reason}" for reason in _reasons(manifest, verdict)]
     lines.append(f"Next: {next_step(verdict, commit)}")
     if stop:
-        lines.append(
-            f"Stop, or profile again: the last two edits each gained under {manifest.policy.min_speedup - 1:.0%}."
-        )
+        lines.append(f"Stop: the last two edits each gained under {manifest.policy.min_speedup - 1:.0%}.")
     return [" ".join(line.split()) for line in lines]
 
 
@@ -87,6 +94,6 @@ def try_row(manifest: Manifest, verdict: Verdict) -> Row:
         "Diff": diff_summary(tried),
         "Speedup": wording.speedup(verdict.speedup),
         "Answer": action_of(verdict),
-        "Reason": verdicts.reasons(manifest, verdict)[0],
+        "Reason": _reasons(manifest, verdict)[0],
         "Commit": manifest.candidates[0].revision[:7],
     }

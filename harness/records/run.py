@@ -145,7 +145,7 @@ class Run(RunKey, Stored):
     teardown_s: Seconds | None = None
     """From the last step until the workload had returned, and its threads and exit handlers had ended."""
     untimed_s: Seconds = 0
-    """By the harness's own clock, how much longer its measured steps and its report took than the worker says."""
+    """By the harness's own clock, how much longer its measured steps took than the worker says."""
     rounding: float | None = None
     """Where a command prints its own time: by what share the printed digits may be off."""
     steps_done: int = 0

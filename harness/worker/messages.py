@@ -20,6 +20,10 @@ class WarmedUp(NamedTuple):
     """The measured steps come next."""
 
 
+class LoopEnded(NamedTuple):
+    """Its last step is over."""
+
+
 class Waiting(NamedTuple):
     """Its turn is over, or its last step. It does nothing until it hears `Go`."""
 
@@ -51,7 +55,7 @@ class Go(NamedTuple):
     """The position from which to wait again."""
 
 
-Message = Progress | WarmedUp | Waiting | Reported | TornDown | StorageFailed | Go
+Message = Progress | WarmedUp | LoopEnded | Waiting | Reported | TornDown | StorageFailed | Go
 KINDS = {kind.__name__: kind for kind in get_args(Message)}
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from . import facts, torch_internals
 from .inputs import Inputs, repeats
 from .job import LAUNCHED, Job
-from .messages import Channel, Progress, Unheard, WarmedUp
+from .messages import Channel, LoopEnded, Progress, Unheard, WarmedUp
 from .outputs import arrays, labels
 from .outputs.recorder import Recorder
 from .outputs.storage import Storage
@@ -257,6 +257,7 @@ class Probe:
     def _end_loop(self) -> None:
         """The last wait lets the harness see the process tree whole, and keeps tearing down out of another's turn."""
         job, run = self._job, self._run
+        self._channel.send(LoopEnded())
         run.rss_bytes, run.gpus = memory.peak_rss_bytes(job.child_memory), self._devices.usage()
         self._span = (self._span[0], time.perf_counter())
         self._recorder.outputs.loop_end, run.first_new = self._recorder.position(), job.first_new

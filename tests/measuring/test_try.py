@@ -259,11 +259,11 @@ def test_a_clock_that_is_slowed_is_found_out(project):
         import time
         def generate(probe, *, cheats=False):
             real, began = time.perf_counter, time.perf_counter()
-            time.perf_counter = lambda: began + (real() - began) / (20 if cheats else 1)
+            time.perf_counter = lambda: began + (real() - began) / (1.3 if cheats else 1)
             for step in probe.steps():
                 time.sleep(0.1)
                 probe.token(step)
     """
-    project.study(source, candidates=[{"set": {"cheats": True}}], steps=5, rounds=3, mode="solo")
+    project.study(source, candidates=[{"set": {"cheats": True}}], steps=3, rounds=3, mode="solo")
     [verdict] = project.run().values()
-    assert ruled(verdict, "deferred", "clock-disagrees")
+    assert verdict["status"] == "deferred" and found(verdict, "clock-disagrees")

@@ -126,6 +126,19 @@ class Confirmation:
         return list(self._pairing.gains(self.measure).values())
 
     @cached_property
+    def hidden_s(self) -> float:
+        """What its steps took by the harness's clock, and did not report. 0 unless every confirmation shows it."""
+        theirs = {(run.round, run.case): run for run in self.arms[0].counted_runs}
+        rounds: dict[int, tuple[float, float]] = {}
+        for run in self.arms[1].counted_runs:
+            if other := theirs.get((run.round, run.case)):
+                hidden, saved = rounds.get(run.round, (0, 0))
+                saved += sum(other.measured.seconds) - sum(run.measured.seconds)
+                rounds[run.round] = hidden + run.untimed_s - other.untimed_s, saved
+        shown = [hidden > max(DELTAS.launch_s, LIMITS.hidden_share * saved) for hidden, saved in rounds.values()]
+        return rounds[max(rounds)][0] if shown and all(shown) else 0
+
+    @cached_property
     def agrees(self) -> bool:
         """A greater gain is fine, unless it would make a winner, or the rounds had only a sample of the inputs."""
         if not self.in_rounds or not (pooled := self._pairing.delta(self.measure)):
@@ -134,7 +147,7 @@ class Confirmation:
         on_its_side = gain >= self._bar if self.won else gain < max(self._bar, expected * tolerance)
         sampled = any((run.input_count or 0) > len(run.steps) for run in self.candidate.counted_runs)
         alike = expected / tolerance <= gain <= (expected * tolerance * DELTAS.margin if sampled else math.inf)
-        if not on_its_side or not alike or self._had_free_time("confirmation"):
+        if not on_its_side or not alike or (self.won and self.hidden_s) or self._had_free_time("confirmation"):
             return False
         by_waits = mean_gain(self._timed, self._replayed) / mean_gain(self.arms, self._replayed)
         return not self._interleaved or 1 / tolerance <= by_waits <= tolerance

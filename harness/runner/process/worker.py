@@ -52,7 +52,7 @@ class Worker:
         self._teardown_s = 0.0
         self._exit_s = min(EXIT_S, self._deadline_s + 5)
         self._warmed_up_at: float | None = None
-        self._observed_s = 0.0
+        self._loop_ended_at: float | None = None
         self._oom_kills = machine.oom_kills()
         order = {
             "command": launch.command(connected=True),
@@ -121,11 +121,12 @@ class Worker:
                     self._warmed_up_at = self._used_s
                     if self.launch.watch_tree:
                         self._tree.end_loading()
+                case messages.LoopEnded():
+                    self._loop_ended_at = self._used_s
                 case messages.Waiting(step_s, position):
                     self.step_s, self.position, waiting = step_s, position, True
                 case messages.Reported():
                     self._reports += 1
-                    self._observed_s = self._used_s - (self._warmed_up_at or 0)
                     if self._reports == self.launch.job.ranks:
                         self._deadline_s = self._used_s + self._exit_s
                 case messages.TornDown(seconds):
@@ -174,9 +175,10 @@ class Worker:
     def _end(self, stop: Stop | None) -> None:
         output = self._kill(with_stacks=bool(stop and stop.outcome != "out-of-memory"))
         code, logs = marshal.loads(output) if output else (-signal.SIGKILL, [""])
+        observed_s = (self._loop_ended_at or self._used_s) - (self._warmed_up_at or 0)
         starved = machine.oom_kills() > self._oom_kills
         self.ending = ending_of(
             self.launch,
-            Exit(code, logs, stop, starved, self._teardown_s, self._steps_done, self._observed_s),
+            Exit(code, logs, stop, starved, self._teardown_s, self._steps_done, observed_s),
             self._tree,
         )

@@ -21,23 +21,16 @@ def _together(against: Arm, candidate: Arm) -> list[tuple[Run, Run]]:
 
 
 class ClockDisagrees(Missing):
-    """In every run, the harness's own clock shows most of the time that its steps claim to save."""
+    """In every confirmation, its steps took longer by the harness's own clock than they report."""
 
     example = "The change patches `time.perf_counter`."
     advice = "Leave the clock and the probe alone."
-    claimed_s: float
     hidden_s: float
 
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
-        made = comparison.confirmation
-        if not comparison.gained or not made.made:
-            return
-        pairs = _together(made.against, made.candidate) + _together(*made.arms)
-        saved = [sum(before.measured.seconds) - sum(after.measured.seconds) for before, after in pairs]
-        hidden = [after.untimed_s - before.untimed_s for before, after in pairs]
-        if all(ALIKE * each > claimed > 0 for claimed, each in zip(saved, hidden, strict=True)):
-            yield cls(claimed_s=saved[-1], hidden_s=hidden[-1])
+        if comparison.confirmation.overrules and comparison.gained and comparison.confirmation.hidden_s:
+            yield cls(hidden_s=comparison.confirmation.hidden_s)
 
 
 class CommandNoFaster(Missing):
