@@ -52,7 +52,7 @@ def _caveats(answer: Answer) -> list[str]:
         caveats += [verdicts.pick(entry.decision), *verdicts.notes(answer.pick)]
     if approved := answer.pick and answer.variant.terms.approved:
         caveats.append(f"Approved: {approved}")
-    if entry.measured and entry.measured.partial:
+    if entry.measured and entry.measured.partial and not entry.measured.tried:
         caveats.append("This is a shortened run of the study.")
     if entry.manifest.source.dirty:
         caveats.append("The repository had uncommitted changes.")

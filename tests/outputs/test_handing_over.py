@@ -125,13 +125,15 @@ def test_columns_that_are_small_by_chance_or_by_cancelling_keep_the_common_scale
     assert distance(reference, candidate, Columns([reference], "float32").shares(reference.shape)).error < 1e-4
 
 
-@pytest.mark.parametrize("change", ["if a:\nb", "if a:\n    b ", "if a:\n\tb", "if a:\r\n    b"])
-def test_an_exact_change_keeps_its_spaces(world, change):
+@pytest.mark.parametrize(
+    ("change", "line"), [("if a:\nb", 2), ("if a:\n    b ", 2), ("if a:\n\tb", 2), ("if a:\r\n    b", 1)]
+)
+def test_an_exact_change_keeps_its_spaces(world, change, line):
     def give(probe, chance, fast):
         probe.text("code", change if fast else "if a:\n    b")
 
     verdict = judged(world, give)
-    assert verdict.status == "rejected" and 'in step 0: "if a:\\n    b" became "if a:' in reason(world, verdict)
+    assert verdict.status == "rejected" and f"in step 0, line {line}: " in reason(world, verdict)
     assert check(judged(world, give, APPROXIMATE, limits={"wer": 0.5}), "wer").state == "pass"
 
 

@@ -80,7 +80,7 @@ HIDDEN = {"choices": [], "usage": {"completion_tokens": 8, "completion_tokens_de
     ("contents", "counted"),
     [
         ([None] * 5 + ["a", "b", "c"], HIDDEN),
-        (["a", "b", *[None] * 6], usage(8)),
+        ([" some", " text", *[None] * 6], usage(8)),
         (["a", *[""] * 7], usage(8)),
         ([*[""] * 6, "a", "b"], usage(8)),
     ],

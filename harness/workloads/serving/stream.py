@@ -44,11 +44,17 @@ class Stream:
 
     @property
     def first_tokens(self) -> int:
-        """In the first chunk. Where chunks hold several, its share of the text tells."""
-        sent, characters = self.length - self.unsent_tokens, sum(map(len, self.chunks))
-        if not self.chunks or sent <= len(self.chunks) + len(self.silent):
+        """In the first chunk. Where chunks hold several, its share of the text tells.
+
+        Tokens that are not sent leave a pause before the end, which counts as text at the pace of the rest.
+        """
+        sent = self.length - self.unsent_tokens
+        if len(self.chunks) < 2 or sent <= len(self.chunks) + len(self.silent):
             return 1
-        return min(max(round(sent * len(self.chunks[0]) / characters), 1), sent - len(self.chunks) + 1)
+        first, rest = len(self.chunks[0]), float(sum(map(len, self.chunks[1:])))
+        if self.ended and self.times[-1] > self.times[0]:
+            rest *= (self.ended - self.times[0]) / (self.times[-1] - self.times[0])
+        return min(max(round(sent * first / (first + rest)), 1), sent - len(self.chunks) + 1)
 
     @property
     def unsent_tokens(self) -> int:

@@ -45,7 +45,8 @@ class CommandNoFaster(Missing):
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         pairs, printed = _together(comparison.against, comparison.candidate), comparison.pairing.delta("step_s")
-        if not printed or not comparison.gained or comparison.variant.terms.prewarm or pairs[0][1].rounding is None:
+        prints_its_time = any(run.rounding is not None for _, run in pairs)
+        if not printed or not prints_its_time or not comparison.gained or comparison.variant.terms.prewarm:
             return
         saved = [fmean(before.measured.seconds) - fmean(after.measured.seconds) for before, after in pairs]
         error = student.critical(len(saved) - 1) * stdev(saved) / math.sqrt(len(saved)) if len(saved) > 2 else math.inf

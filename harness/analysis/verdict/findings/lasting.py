@@ -43,7 +43,7 @@ class NotConfirmed(Missing):
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         made, bounds = comparison.confirmation, comparison.bounds
         in_doubt = made.doubts_a_win and bounds and max(bounds) >= comparison.bar
-        if in_doubt and (made.falling or not comparison.clears_bar):
+        if in_doubt and not made.hidden_s and (made.falling or not comparison.clears_bar):
             steps = max(len(run.steps) for run in comparison.candidate.runs)
             yield cls(last=made.gains[-1], steps=steps, falling=made.falling)
 
