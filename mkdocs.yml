@@ -42,6 +42,7 @@ nav:
           - tune.md
           - ab.md
           - studies.md
+          - grid.md
           - quality.md
           - scores.md
           - servers.md

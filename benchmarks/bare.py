@@ -52,10 +52,10 @@ def bare_speedup(workload, settings, change, warmup, steps, rounds):
 
 
 def study(workload, settings, changes, *flags, **keys):
-    """What `harness run --json` prints. `workload` is a built-in, or `module:function` in this folder."""
+    """What `harness run --json` prints. `workload` is a built-in, or `module:function` in `workloads/`."""
     candidates = [{"name": name, "set": change} for name, change in changes.items()]
     if ":" in workload:
-        workload = str(HERE / workload.replace(":", ".py:"))
+        workload = str(HERE / "workloads" / workload.replace(":", ".py:"))
     keys = {"workload": workload, "settings": settings, "candidates": candidates} | keys
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "study.yaml").write_text(json.dumps(keys))
@@ -84,6 +84,7 @@ def compare(workload, settings, changes, warmup, steps, rounds=5):
 if __name__ == "__main__":
     name, keywords, *counts = json.loads(sys.argv[1])
     module, function = name.split(":")
+    sys.path.insert(0, str(HERE / "workloads"))
     probe = NoProbe(*counts)
     getattr(importlib.import_module(module), function)(probe, **keywords)
     print(probe.seconds)

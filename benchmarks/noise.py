@@ -13,7 +13,7 @@ import tempfile
 import time
 
 import bare
-from busy import work
+from workloads.busy import work
 
 STEP_S, STEPS = 0.06, 10
 
@@ -62,7 +62,7 @@ def pyperf_change(iterations):
         pyperf, files = [sys.executable, "-m", "pyperf"], [f"{folder}/{name}.json" for name in "ab"]
         for file in files:
             options = ["-q", "-p", "5", "-n", str(STEPS), "-w", "1", "-l", "1", "-o", file]
-            setup = f"import sys; sys.path.insert(0, {str(bare.HERE)!r}); from busy import work"
+            setup = f"import sys; sys.path.insert(0, {str(bare.HERE)!r}); from workloads.busy import work"
             subprocess.run(
                 [*pyperf, "timeit", *options, "-s", setup, f"work({iterations})"], capture_output=True, check=True
             )

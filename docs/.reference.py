@@ -47,7 +47,8 @@ SECTIONS = {
     "Scorer": "scorers",
 }
 PROBE = (
-    "steps each seed stage frames token tokenizer tensor text labels file metric requests pin mark presented resolved"
+    "steps each seed stage frames token tokenizer tensor text labels file metric requests work pin mark"
+    " presented resolved"
 )
 
 

@@ -39,6 +39,9 @@ class Probe(Protocol):
     def requests(self, count: int) -> None:
         """Says how many requests this step served, if not one."""
 
+    def work(self, *, flops: float = 0, bytes: float = 0) -> None:
+        """Says what this step has to compute, or to read and write, for GFLOP/s and GB/s. Several calls add up."""
+
     def tensor(self, name: str, x: Any) -> None:
         """Takes a tensor to compare with the baseline's. Its rows may come singly, as a list or as a batch."""
 

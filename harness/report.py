@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 from harness.analysis.verdict.decision import Verdict
 from harness.present import verdicts, wording
-from harness.present.checks import headline
+from harness.present.grid import Grid, about_reference, crossover, grid_of
+from harness.present.quality.checks import headline
 from harness.present.rows import acceptance_rows
 from harness.records.manifest import Manifest
 
@@ -38,6 +39,8 @@ class Candidate:
     """The deciding check, in a few words."""
     measures: dict[str, float]
     """By name, in seconds, bytes and rates per second."""
+    cases: dict[str, Speedup]
+    """The speedup in each, if there are several."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,13 +56,26 @@ class Report:
     candidates: list[Candidate]
     pick: str | None
     """The name of the Recommended candidate to run."""
+    picks: dict[str, str]
+    """For each case, the variant to run: one that is Recommended there, or else `baseline`."""
+    crossovers: list[str]
+    """A sentence for each change of winner along a numeric input."""
+    references: dict[str, dict[str, float]]
+    """The measures of each."""
     warnings: list[str]
     _rows: list[dict[str, str]] = field(compare=False)
+    _grid: Grid = field(compare=False)
+    _remarks: list[str] = field(compare=False)
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """A row each: `variant`, `status`, `speedup`, `speedup_low`, `speedup_high`, `quality`, and every measure."""
+    def to_pandas(self, *, by_case: bool = False) -> "pd.DataFrame":
+        """A row each: `variant`, `status`, `speedup`, `speedup_low`, `speedup_high`, `quality`, and every measure.
+
+        With `by_case`, each variant has one for each `case`, with the deciding measure as `value`, and `winner`.
+        """
         import pandas as pd
 
+        if by_case:
+            return pd.DataFrame(self._grid.records())
         rows: list[dict[str, object]] = [{"variant": "baseline", **self.baseline}]
         for each in self.candidates:
             rows.append({"variant": each.name, "status": each.status, "quality": each.quality, **each.measures})
@@ -70,20 +86,29 @@ class Report:
 
     def _notes(self) -> list[str]:
         reasons = [f"{each.name}: {' '.join(each.reasons)}" for each in self.candidates]
+        reasons += [*self._remarks, *self.crossovers, *([self._grid.caption] if self._grid else [])]
         return [*reasons, *(f"Warning: {warning}" for warning in self.warnings), f"The result is in {self.folder}."]
 
+    def _tables(self) -> list[list[list[str]]]:
+        tables = [self._rows, self._grid.text_rows()] if self._grid else [self._rows]
+        return [[list(rows[0]), *(list(row.values()) for row in rows)] for rows in tables]
+
     def __repr__(self) -> str:
-        lines = [list(self._rows[0]), *(list(row.values()) for row in self._rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join([*("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines), "", *self._notes()])
+        text = []
+        for lines in self._tables():
+            widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+            text += [*("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines), ""]
+        return "\n".join([*text, *self._notes()])
 
     def _repr_html_(self) -> str:
         def cells(tag: str, texts: list[str]) -> str:
             return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
 
-        body = "".join(f"<tr>{cells('td', list(row.values()))}</tr>" for row in self._rows)
-        table = f"<table><thead><tr>{cells('th', list(self._rows[0]))}</tr></thead><tbody>{body}</tbody></table>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{cells("p", self._notes())}</div>'
+        tables = ""
+        for head, *rows in self._tables():
+            body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
+            tables += f"<table><thead><tr>{cells('th', head)}</tr></thead><tbody>{body}</tbody></table>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{tables}{cells("p", self._notes())}</div>'
 
 
 def _candidate(manifest: Manifest, verdict: Verdict) -> Candidate:
@@ -91,10 +116,11 @@ def _candidate(manifest: Manifest, verdict: Verdict) -> Candidate:
     return Candidate(
         name=verdict.name,
         status=verdict.status,
-        speedup=Speedup(gain.estimate, gain.low, gain.high, gain.rounds) if gain else None,
+        speedup=Speedup(**gain.model_dump()) if gain else None,
         reasons=verdicts.reasons(manifest, verdict) + verdicts.notes(verdict),
         quality="" if quality == wording.UNKNOWN else quality,
         measures=dict(verdict.measures),
+        cases={case: Speedup(**each.model_dump()) for case, each in verdict.cases.items()},
     )
 
 
@@ -107,6 +133,11 @@ def report_of(judged: "Judged") -> Report:
         baseline=dict(decision.baseline.measures),
         candidates=[_candidate(manifest, verdict) for verdict in decision.candidates],
         pick=decision.pick or None,
+        picks=dict(decision.picks),
+        crossovers=list(map(crossover, decision.crossovers)),
+        references={each.name: dict(each.measures) for each in decision.references},
         warnings=verdicts.all_warnings(decision),
         _rows=acceptance_rows(manifest, decision),
+        _grid=grid_of(manifest, decision),
+        _remarks=[f"{each.name}: {about_reference(each)}" for each in decision.references],
     )

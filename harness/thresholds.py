@@ -19,6 +19,10 @@ class Calibration:
     accuracy_s: float = _is(60, "s", "An accuracy run ends early once two or more steps have taken this long")
     slow_step: float = _is(1.25, "×", "An early step is warm-up if it is this much slower than all that follow")
     warmup_share: float = _is(0.1, "%", "At least this share of a run's steps is added as warm-up")
+    calls_s: float = _is(0.005, "s", "With `harness.ab`, a step has enough calls to take the fastest variant this long")
+    most_calls_s: float = _is(0.1, "s", "But no more than take the slowest this long")
+    shared_startup_s: float = _is(10, "s", "Cases that start within this time may share a launch, and a run's time")
+    kept_bytes: int = _is(8 * 2**20, "bytes", "Their stored tensors are deleted in the end if they take more")
     short_step_s: float = _is(1e-4, "s", "Shorter steps get a warning, since the probe is a large part of them")
 
 
@@ -65,6 +69,8 @@ class Deltas:
     step_share: float = _is(0.02, "%", "Or this share of the step, if that is less")
     launch_s: float = _is(0.01, "s", "Jitter in a time that the harness takes of another process")
     startup_s: float = _is(1, "s", "Jitter in start-up")
+    past_peak: float = _is(2, "×", "A rate that is this many times the device's measured peak is impossible")
+    narrow_types: float = _is(2, "×", "On a GPU or for an approximate change, this is allowed besides, for 8-bit types")
     memory_bytes: int = _is(64 * 2**20, "bytes", "Jitter in memory")
 
 

@@ -81,7 +81,7 @@ class Cell:
 
     def html(self, tag: str, attributes: str) -> str:
         order = "" if self.order is None else f' data-order="{self.order:.12g}"'
-        wraps = ' class="pl-long"' if len(str(self.note)) > 20 else ""
+        wraps = ' class="pl-long"' if len(str(self.note)) > 20 and not isinstance(self.note, Markup) else ""
         note = f"<small{wraps}>{text(self.note)}</small>" if self.note else ""
         return f"<{tag}{attributes}{order}>{link(self.value, self.href)}{note}</{tag}>"
 
@@ -96,6 +96,7 @@ class Table:
     interactive: bool = False
     prose: Sequence[str] = ()
     """Columns of sentences, which wrap."""
+    grid: bool = False
 
     @classmethod
     def of(
@@ -116,7 +117,7 @@ class Table:
     def _style(self, column: int) -> str:
         if self.columns[column] in self.prose:
             return ' class="pl-prose"'
-        if column == 0:
+        if column == 0 or self.grid:
             return ""
         values = list(filter(None, (_shown(row[column]) for row in self.rows)))
         numbers = [value for value in values if _NUMBER.match(value) and len(value) < 26]
@@ -131,7 +132,10 @@ class Table:
         headings = zip(self.columns, styles, strict=True)
         head = "".join(f'<th scope="col"{style}>{text(name)}</th>' for name, style in headings)
         kinds = " data-interactive" if self.interactive else ""
-        if self.interactive or self.prose:  # on a phone, each row becomes a block, and each cell needs its own label
+        kinds += " data-grid" if self.grid else ""
+        if (
+            self.interactive or self.prose or self.grid
+        ):  # on a phone, each row becomes a block, and each cell needs its own label
             kinds += " data-stacks"
             styles[1:] = [
                 f'{style} data-label="{text(name)}"' for name, style in zip(self.columns[1:], styles[1:], strict=True)

@@ -52,6 +52,10 @@ class World:
     def work(self, seconds):
         self.now += self.takes(seconds)
 
+    def peaks(self, probe, on_gpu):
+        probe.resolved(on_gpu=on_gpu, flops_per_s=1e11, bytes_per_s=1e10)
+        list(probe.steps())
+
     def device(self):
         return Device(self)
 
@@ -84,14 +88,10 @@ class World:
         self._keys = {"workload": "work.py:run", **keys}
 
     def _starter(self, interrupt_at):
-        def start(launch, _):
-            if len(self.launched) == interrupt_at:
-                raise KeyboardInterrupt
-            return Scripted(self, launch, self._workload)
-
-        self.launched, self.said = [], []
+        self.interrupt_at = interrupt_at
+        self.launched, self.said, self.processes = [], [], 0
         self._study.write_text(json.dumps(self._keys))
-        return start
+        return lambda launch, _: Scripted(self, launch, self._workload)
 
     def _measure(self, resume=False, interrupt_at=None):
         start = self._starter(interrupt_at)
@@ -153,6 +153,14 @@ class Listener:
 
 class Scripted:
     def __init__(self, world, launch, workload):
+        self._world, self._workload = world, workload
+        world.processes += 1
+        self.follow(launch)
+
+    def follow(self, launch):
+        world, workload = self._world, self._workload
+        if len(world.launched) == world.interrupt_at:
+            raise KeyboardInterrupt
         world.launched.append(launch.key)
         self.ending = self.step_s = self.position = None
         self._said, self._orders = queue.SimpleQueue(), queue.SimpleQueue()
@@ -161,8 +169,8 @@ class Scripted:
     def _run(self, world, launch, workload):
         try:
             probe = Probe(job := dataclasses.replace(launch.job), self)
-            world.work(0.2)
-            report = life.attempt(job, probe, lambda _: workload)
+            world.work(0 if job.follows else 0.2)
+            report = life.attempt(job, probe, lambda _: world.peaks if job.peaks else workload)
             self._said.put(Ending(launch, parse_report(report.to_json(), launch.key)))
         except BaseException as error:
             self._said.put(error)

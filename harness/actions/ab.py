@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.actions import parking, run
+from harness.actions import run
 from harness.actions.conclude import Judged
 from harness.actions.resume import latest_to_resume
 from harness.errors import InputError
@@ -21,6 +21,7 @@ from harness.privacy import Scrubber
 from harness.records.manifest import BASELINE, SEQUENTIAL, TWIN, Launched
 from harness.records.run import RunKey
 from harness.records.store import Store, write_atomically
+from harness.runner.host import parking
 from harness.runner.process.launches import Launcher
 from harness.runner.process.turns import run_alone
 from harness.runner.process.worker import Worker
@@ -140,35 +141,46 @@ def _pickled(value: object, what: str, on_a_gpu: list[object]) -> bytes:
     return content.getvalue()
 
 
+@dataclasses.dataclass(frozen=True)
+class Calls:
+    """Of one case."""
+
+    inputs: list[object] | None
+    work: list[dict[str, float]]
+    """For each input, what `probe.work` is told. Or nothing."""
+
+
 def _store_functions(
-    folder: Path, functions: dict[str, Callable[..., object]], inputs: list[object] | None
+    folder: Path, functions: dict[str, Callable[..., object]], cases: dict[str, Calls]
 ) -> list[object]:
-    """Each variant loads only its own, so that its start-up and memory are its own. Returns their tensors on a GPU."""
+    """Each run loads only its own, so that its start-up and memory are its own. Returns their tensors on a GPU."""
     on_a_gpu: list[object] = []
     files = {name: f"function-{index}.pickle" for index, name in enumerate(functions)}
     for name, function in functions.items():
         write_atomically(folder / files[name], _pickled(function, name, on_a_gpu))
-    write_atomically(folder / "inputs.pickle", _pickled(inputs, "an input", on_a_gpu))
+    stored = {}
+    for index, (name, calls) in enumerate(cases.items()):
+        stored[name] = {"file": (file := f"inputs-{index}.pickle"), "work": calls.work}
+        write_atomically(folder / file, _pickled(calls.inputs, "an input", on_a_gpu))
     installed = (Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve())
     own = [path for entry in sys.path if not any(map((path := Path(entry).resolve()).is_relative_to, installed))]
     places = [os.path.relpath(path, folder.resolve()) for path in (Path.cwd(), *own)]
-    write_atomically(
-        folder / "functions.json", json.dumps({"files": files, "folder": places[0], "import_path": places[1:]})
-    )
+    contents = {"files": files, "cases": stored, "folder": places[0], "import_path": places[1:]}
+    write_atomically(folder / "functions.json", json.dumps(contents))
     shutil.copyfile(WORKLOADS / "functions.py", folder / FUNCTIONS_FILE)
     return on_a_gpu
 
 
 def of_functions(
     functions: Sequence[Callable[..., object]],
-    inputs: list[object] | None,
+    cases: dict[str, Calls],
     keys: Keys,
     terms: Keys,
     out: Path | None,
     study: Path | None,
     display: Display,
 ) -> Judged:
-    """`keys` are the study's, and `terms` each candidate's. `study` is a folder."""
+    """`keys` are the study's, and `terms` each candidate's. `study` is a folder. A lone case has no name."""
     _refuse_to_overwrite(study and study / "study.yaml")
     given = [
         getattr(getattr(function, "func", function), "__name__", type(function).__name__) for function in functions
@@ -176,10 +188,13 @@ def of_functions(
     first, *names = _names(given)
     candidates = [{"name": name, "set": {"function": name}, **terms} for name in names]
     keys = {"name": f"{names[0]} against {first}", "settings": {"function": first}, **keys, "candidates": candidates}
-    typed = f"harness.ab({', '.join(given)}{', inputs=…' if inputs else ''})"
+    if "" not in cases:
+        keys["cases"] = [{"name": name, "inputs": {"case": name}} for name in cases]
+    data = ", cases=…" if "" not in cases else ", inputs=…" if cases[""].inputs else ""
+    typed = f"harness.ab({', '.join(given)}{data})"
     with tempfile.TemporaryDirectory() as scratch:
         folder = (study or Path(scratch)).resolve()
-        on_a_gpu = _store_functions(folder, dict(zip([first, *names], functions, strict=True)), inputs)
+        on_a_gpu = _store_functions(folder, dict(zip([first, *names], functions, strict=True)), cases)
         here = {"workload": f"{folder / FUNCTIONS_FILE}:call"}
         request = _request(here | keys, "harness.ab", typed, FUNCTIONS)
         if study:

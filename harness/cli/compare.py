@@ -56,8 +56,8 @@ def compare(
 
 def _document(scored: "Scored") -> dict[str, object]:
     from harness.analysis.quality.metrics import per_frame, pooled
-    from harness.present.checks import lpips_note
     from harness.present.documents import check_document
+    from harness.present.quality.checks import lpips_note
 
     frames, clip = scored.frames, scored.frames.clip
     assert clip
@@ -76,7 +76,7 @@ def _document(scored: "Scored") -> dict[str, object]:
 
 def _print(scored: "Scored", kind: str) -> None:
     from harness.cli.display import print_table
-    from harness.present.checks import check_row, lpips_note, message
+    from harness.present.quality.checks import check_row, lpips_note, message
     from harness.present.wording import count
 
     clip = scored.frames.clip

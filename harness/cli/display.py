@@ -15,6 +15,7 @@ from rich.text import Text
 from harness.console import print_json
 from harness.present import verdicts, wording
 from harness.present.documents import decision_document
+from harness.present.grid import about_reference, grid_of
 from harness.present.rows import acceptance_rows, interaction_row, load_rows, moved_rows
 from harness.runner.progress import ProgressLog
 
@@ -82,11 +83,17 @@ def print_decision(judged: "Judged", as_json: bool, **more: object) -> None:
             print(f"    Advice: {verdicts.advice(variant, verdict)}.")
         if verdict.kept and (line := verdicts.commit_line(manifest, verdict, decision.measure)):
             print(f"    For the commit message: {line}")
+    for reference in decision.references:
+        print(f"{reference.name}: {about_reference(reference)}")
     if pick := verdicts.pick(decision):
         print(pick)
+    if grid := grid_of(manifest, decision):
+        print()
+        print_table(grid.text_rows("\n"), f"By {grid.headings[0].lower()}")
+        print(*grid.notes, grid.caption, sep="\n")
     if loads := load_rows(manifest, decision):
         print()
-        print_table(loads, "By load")
+        print_table(loads, "Each load in detail")
         print(verdicts.about_loads(manifest, decision))
     if moved := moved_rows(decision.candidates):
         print()

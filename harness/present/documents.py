@@ -5,7 +5,9 @@ from typing import Any
 from harness.analysis.insights import bottlenecks
 from harness.analysis.quality.checks import Check
 from harness.analysis.verdict.decision import Decision, Summary, Verdict
-from harness.present import checks, outputs, profiles, verdicts
+from harness.present import profiles, verdicts
+from harness.present.grid import about_reference
+from harness.present.quality import checks, outputs
 from harness.present.rows import INTERACTIONS
 from harness.records.manifest import Manifest, Variant
 from harness.records.profile import Profile
@@ -42,6 +44,7 @@ def decision_document(manifest: Manifest, decision: Decision) -> Json:
         **decision.model_dump(exclude={"baseline", "candidates", "interactions"}),
         "baseline": _summary(decision.baseline),
         "candidates": [_verdict(manifest, variant, verdict, decision.measure) for variant, verdict in rows],
+        "references": [{**_summary(each), "note": about_reference(each)} for each in decision.references],
         "interactions": [{**i.model_dump(), "finding": INTERACTIONS[i.outcome]} for i in decision.interactions],
         "stop": verdicts.stop_advice(decision),
         "warnings": verdicts.warnings(decision),

@@ -6,16 +6,19 @@ A cost or a secondary gain is a clause, since several are joined into one reason
 import math
 
 from harness.analysis.quality.metrics import METRICS
+from harness.analysis.timing.measures import stage_in
 from harness.analysis.timing.pairing import Delta
-from harness.analysis.verdict.findings import clocks, costs, evidence, lasting, serving, speed
+from harness.analysis.verdict.findings import clocks, costs, evidence, lasting, parts, serving, speed
 from harness.errors import suggest
-from harness.present import outputs, wording
+from harness.present import wording
+from harness.present.quality import outputs
 from harness.present.wording import count, listing, metric, setting
 from harness.records import remarks
 from harness.records.finding import Finding, Recorded
 from harness.records.interval import Interval
-from harness.records.manifest import CLASSES
+from harness.records.manifest import BASELINE, CLASSES
 from harness.records.run import Failure
+from harness.records.steps import COUNTS
 from harness.stats.sequential import ANALYSES
 
 FAILURES = {
@@ -29,6 +32,7 @@ UNSETTLED = {
     "open": "It is not settled after {}. `--resume` goes on with it.",
     "hopeless": "It stopped after {}, as the rest were unlikely to settle it. `--resume` goes on with it.",
     "last-look": "It is not settled after {}, the most that one go allows. `--resume` goes on with it.",
+    "functions": "It is not settled after {}. Pass `rounds` for more.",
     "no-more-looks": "It is not settled after {}, the most that a result allows.",
 }
 
@@ -173,8 +177,8 @@ def _amounts(work: evidence.UnequalWork) -> str:
         return f"{work.candidate:,} tokens a reply against the baseline's {work.baseline:,}"
     if work.quantity == "hides_reasoning":
         return "only one side counts reasoning that it does not send"
-    if work.quantity in ("frames", "tokens", "requests"):
-        return f"{work.candidate:,} {work.quantity} against the baseline's {work.baseline:,}"
+    if work.quantity in COUNTS:
+        return f"{work.candidate:,} {work.quantity.removeprefix('traffic_')} against the baseline's {work.baseline:,}"
     return f"{work.quantity} is {work.candidate} against the baseline's {work.baseline}"
 
 
@@ -198,11 +202,27 @@ def _speed(found: Finding) -> str | None:
             bar = wording.bar(found.bar)
             return f"The {gain(found.speedup, found.exact, found.bar)} straddles the {bar} bar; {advice}"
         case speed.NoSpeedup():
+            if stage := stage_in(found.measure):
+                return f"The stage '{stage}' was not timed on both sides; {suggest(stage, found.stages)}"
             if found.measure:
                 return f"The study's measure, {found.measure}, was not measured on both sides; name one that is"
             return "No speedup could be measured"
         case speed.MeanRises():
             return f"The {movement(found.shift)}"
+        case parts.StepInDoubt():
+            return (
+                f"The stage wins, but the whole step may be slower, at {wording.speedup(found.shift.gain)}; add rounds"
+            )
+        case parts.WorkLeftTheStage():
+            whole = f"saves {wording.seconds(found.whole_s)}" if found.whole_s > 0 else "saves nothing"
+            return f"The stage saves {wording.seconds(found.stage_s)}, but the whole step {whole}; look for moved work"
+        case parts.PastPeak():
+            rate, peak = wording.measure(found.measure, found.rate), wording.measure(found.measure, found.peak)
+            whose = "The baseline's" if found.variant == BASELINE else "Its"
+            return (
+                f"{whose} {rate}{_in_case(found.case)} is impossible, as the device's measured peak is {peak}; "
+                "check the amount of work, and that the step does all of it"
+            )
         case speed.MixedClasses():
             return f"It mixes {listing(found.classes)}, so no gain can be credited to either; revert it and split it"
         case speed.Lowered():

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from harness.analysis.verdict.decision import Decision
 from harness.analysis.verdict.gate import gated, overall
 from harness.present import verdicts, wording
+from harness.present.grid import Grid, about_reference, grid_of
 from harness.present.rows import Row, acceptance_rows, load_rows, moved_rows
 from harness.records.result import Result
 
@@ -20,6 +21,10 @@ def markdown_text(text: str) -> str:
 def markdown_table(table: Sequence[Row]) -> str:
     lines = [list(table[0]), ["---" for _ in table[0]], *(row.values() for row in table)]
     return "\n".join(f"| {' | '.join(map(markdown_text, cells))} |" for cells in lines)
+
+
+def grid_markdown(grid: Grid) -> str:
+    return "\n\n".join([markdown_table(grid.text_rows()), markdown_text(" ".join([*grid.notes, grid.caption]))])
 
 
 def _provenance(result: Result) -> str:
@@ -39,6 +44,9 @@ def summary_markdown(result: Result, decision: Decision, *, titled: bool = True)
     for verdict in decision.candidates:
         sentences = verdicts.reasons(manifest, verdict) + verdicts.notes(verdict)
         items.append(f"- **{markdown_text(verdict.name)}**: {markdown_text(' '.join(sentences))}")
+    items += [
+        f"- **{markdown_text(each.name)}**: {markdown_text(about_reference(each))}" for each in decision.references
+    ]
     if pick := verdicts.pick(decision):
         items.append(f"- {markdown_text(pick)}")
     items += [f"- Warning: {markdown_text(warning)}" for warning in verdicts.all_warnings(decision)]
@@ -50,9 +58,12 @@ def summary_markdown(result: Result, decision: Decision, *, titled: bool = True)
         markdown_table(acceptance_rows(manifest, decision)),
         "\n".join(items),
     ]
+    if grid := grid_of(manifest, decision):
+        parts += [f"## By {grid.headings[0].lower()}", grid_markdown(grid)]
     if loads := load_rows(manifest, decision):
         parts += filter(
-            None, ["## By load", markdown_table(loads), markdown_text(verdicts.about_loads(manifest, decision))]
+            None,
+            ["## Each load in detail", markdown_table(loads), markdown_text(verdicts.about_loads(manifest, decision))],
         )
     if moved := moved_rows(decision.candidates):
         parts += ["## What moved", markdown_table(moved)]

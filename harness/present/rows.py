@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from harness.analysis.timing.loads import meets
 from harness.analysis.timing.measures import FAMILIES, MEASURES, STATISTICS, statistic_of
-from harness.analysis.verdict.decision import Decision, Interaction, Summary, Verdict
+from harness.analysis.timing.pairing import Delta
+from harness.analysis.verdict.decision import Decision, Interaction, Reference, Summary, Verdict
 from harness.present import wording
-from harness.present.checks import headline
+from harness.present.quality.checks import headline
 from harness.records.manifest import Manifest, Variant
 from harness.records.run import Reported
 
@@ -90,6 +91,9 @@ def acceptance_rows(manifest: Manifest, decision: Decision) -> list[Row]:
             cells["Speedup"] = wording.speedup(summary.speedup)
             cells["Cumulative"] = wording.speedup(summary.cumulative)
             cells["Quality"] = str(headline(summary.checks))
+        elif isinstance(summary, Reference):
+            cells["Variant"] += " (reference)"
+            cells |= {"Speedup": wording.speedup(summary.speedup), "Quality": str(headline(summary.checks))}
         if variant.not_run:
             cells["Speedup"] = "not run here"
         if not manifest.is_chain:
@@ -99,12 +103,21 @@ def acceptance_rows(manifest: Manifest, decision: Decision) -> list[Row]:
     return list(map(row, manifest.variants, decision.summaries))
 
 
+def _is_in_the_grid(verdict: Verdict, delta: Delta) -> bool:
+    """It only repeats the speedup in its case."""
+    in_case = verdict.by_case.get(delta.case or "") if len(verdict.by_case) > 1 and not verdict.loads else None
+    if not in_case or not in_case.speedup or MEASURES[delta.measure].resource:
+        return False
+    same_way = (delta.gain.estimate > 1) == (in_case.speedup.estimate > 1)
+    return same_way and (delta.measure in in_case.measures or delta.measure.endswith("step_s"))
+
+
 def moved_rows(verdicts: Sequence[Verdict]) -> list[Row]:
     """Every measure that moved, by candidate and case."""
     rows = []
     by_case = any(len({delta.case for delta in verdict.shifts}) > 1 for verdict in verdicts)
     for verdict in verdicts:
-        for delta in verdict.moved:
+        for delta in (each for each in verdict.moved if not _is_in_the_grid(verdict, each)):
             row = {
                 "Candidate": verdict.name,
                 "Case": delta.case or "all",
@@ -124,6 +137,8 @@ def plan_rows(manifest: Manifest) -> list[Row]:
     rows = []
     for variant in manifest.variants:
         note = ""
+        if variant.reference:
+            note = "a reference"
         if variant.hypothesis:
             note = "only a hypothesis"
         elif variant.not_run:

@@ -10,8 +10,8 @@ from harness.analysis.verdict.decision import Decision, GateOutcome, Summary, Ve
 from harness.analysis.verdict.findings.costs import MeetsGoal, OnlyItFits, Regression, SecondaryGain
 from harness.analysis.verdict.findings.speed import ClearsBar, Speed
 from harness.present import wording
-from harness.present.checks import quality_costs
 from harness.present.findings import explain, gain
+from harness.present.quality.checks import quality_costs
 from harness.records.finding import Effect, Finding, having
 from harness.records.manifest import BASELINE, Manifest, Measured, Variant
 from harness.records.policy import Status

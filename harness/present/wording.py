@@ -63,6 +63,9 @@ def measure(name: str, value: float | None) -> str:
             return size(value)
         case "/s":
             return f"{digits(value)}/s"
+        case "FLOP/s" | "B/s" as unit:
+            scale, prefix = next(((s, p) for s, p in ((1e12, "T"), (1e9, "G")) if value >= s * 0.9995), (1e6, "M"))
+            return f"{digits(value / scale)} {prefix}{unit}"
         case "share":
             return f"{value:.0%}"
         case "":

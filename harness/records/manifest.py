@@ -121,6 +121,8 @@ class Variant(Record):
     """Some of that cache's files that are left."""
     twin: bool = False
     """It is the baseline again, as an A/A control."""
+    reference: bool = False
+    """It is only measured and shown."""
     hypothesis: bool = False
     not_run: str = ""
     """Why this machine could not run it."""
@@ -242,7 +244,7 @@ class Manifest(Stored):
     references: list[External] = Field(default_factory=list)
     cases: Annotated[list[Case], Field(min_length=1)]
     variants: Annotated[list[Variant], Field(min_length=1)]
-    """The baseline, then the candidates in the study's order."""
+    """The baseline, then the candidates in the study's order, and then the references."""
     fps: float = 8
     """The frame rate of previews."""
     complete: bool = False
@@ -261,7 +263,7 @@ class Manifest(Stored):
 
     @property
     def candidates(self) -> list[Variant]:
-        return self.variants[1:]
+        return [variant for variant in self.variants[1:] if not variant.reference]
 
     @property
     def all_cases(self) -> list[Case]:
@@ -327,6 +329,8 @@ class Measured(Launched):
     rivals: int = 0
     """In one part of a result, how many candidates the other parts have. For a try, the earlier ones of its base."""
     short_turns: bool = True
+    cases_apart: bool = False
+    """A shared launch gave something else than a fresh one, so no more are made."""
     latest_round: Lineup | None = None
     """While it is unfinished. A round that was cut short is run again with the same candidates."""
     reached: dict[str, int] = Field(default_factory=dict)

@@ -170,7 +170,7 @@ class Unsettled(Note):
     """With `rounds: auto`, more rounds could still change what is said of it."""
 
     rounds: int
-    cause: Literal["open", "hopeless", "last-look", "no-more-looks"]
+    cause: Literal["open", "hopeless", "last-look", "no-more-looks", "functions"]
 
 
 class ColdStart(Note):

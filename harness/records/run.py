@@ -10,7 +10,7 @@ from harness.records.quality import OutputComparison
 from harness.records.steps import Steps
 
 Outcome = Literal["ok", "crashed", "hung", "timed-out", "ended-early", "out-of-memory"]
-Purpose = Literal["check", "timed", "forced", "control", "capacity", "kernels", "confirm", "long"]
+Purpose = Literal["check", "timed", "forced", "control", "capacity", "kernels", "peaks", "confirm", "long"]
 """`check` is the accuracy run, and `timed` a run of a round. Only format 2 has `long`."""
 
 
@@ -156,6 +156,14 @@ class Run(RunKey, Stored):
     """How many inputs the workload gave to `probe.each`."""
     pause_points: int = 0
     """The tokens and ends of stages at which a turn may end: in a usual step of the accuracy run, or else as told."""
+    follows: bool = False
+    """Another case came before it in its process. Its start-up is then only its own set-up."""
+    calls: int = 1
+    """With `harness.ab`, the calls in each step. A step's time is that of one call."""
+    call_s: float | None = None
+    """In its accuracy run: what one call takes without the probe, if many can be made in a step."""
+    same_object: bool = False
+    """Two such calls returned the very same object."""
     compiled: bool = False
     """In the accuracy run, whether it found its compiler cache empty, and left something in it."""
     steps: Steps = Field(default_factory=Steps)
@@ -217,6 +225,10 @@ class Run(RunKey, Stored):
     def peak_rss_bytes(self) -> int:
         """Loading included."""
         return max(self.rss_bytes or 0, self.load_rss_bytes or 0)
+
+    def wall_s(self, steps: Steps) -> float:
+        """How long those of its steps took."""
+        return sum(steps.seconds) * self.calls
 
     @property
     def measured(self) -> Steps:

@@ -8,7 +8,7 @@ import operator
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, overload
+from typing import Any, Literal, get_args, overload
 
 from pydantic import GetCoreSchemaHandler, with_config
 from pydantic_core import core_schema
@@ -16,8 +16,8 @@ from pydantic_core import core_schema
 from harness.records.base import Record, Seconds
 
 Phase = Literal["warmup", "fill", "steady"]
-Count = Literal["frames", "tokens", "requests", "recompiles"]
-COUNTS: tuple[Count, ...] = ("frames", "tokens", "requests", "recompiles")
+Count = Literal["frames", "tokens", "requests", "recompiles", "flops", "traffic_bytes"]
+COUNTS: tuple[Count, ...] = get_args(Count)
 
 
 @with_config(Record.model_config)
@@ -32,6 +32,9 @@ class Step:
     token_s: list[Seconds] = field(default_factory=list)
     """When each token, or batch of tokens, was emitted, from the start of the step."""
     recompiles: int = 0
+    flops: int = 0
+    traffic_bytes: int = 0
+    """Like `flops`, as given to `probe.work`."""
 
 
 class Steps(Sequence[Step]):
@@ -93,17 +96,18 @@ class Steps(Sequence[Step]):
                 times.setdefault(self._stage_names[place], []).append(self._stage_s[place])
         return {name: math.fsum(seconds) / len(self) for name, seconds in times.items()}
 
+    def in_stage(self, name: str) -> list[float]:
+        """For each step, the time in that stage."""
+        return [step.stages_s.get(name, 0) for step in self]
+
     def _step(self, index: int) -> Step:
         stages = slice(self._stage_ends[index], self._stage_ends[index + 1])
         return Step(
             seconds=self._seconds[index],
             phase=self._phases[index],
             stages_s=dict(zip(self._stage_names[stages], self._stage_s[stages], strict=True)),
-            frames=self._counts["frames"][index],
-            tokens=self._counts["tokens"][index],
-            requests=self._counts["requests"][index],
             token_s=self._token_s[self._token_ends[index] : self._token_ends[index + 1]].tolist(),
-            recompiles=self._counts["recompiles"][index],
+            **{name: counts[index] for name, counts in self._counts.items()},
         )
 
     def __len__(self) -> int:

@@ -50,6 +50,8 @@ class Briefing:
         match key.purpose:
             case "kernels":
                 return self._launcher.launch(key, warmup=0, steps=1, kernels=True)
+            case "peaks":
+                return self._launcher.for_peaks(key, on_gpu=bool(self._checks(key.case)[key.variant].gpus))
             case "check":
                 return self.check(key, describe=self._describes(key))
             case "control":
@@ -67,8 +69,9 @@ class Briefing:
         return self._launcher.launch(key)
 
     def confirmation(self, key: RunKey, stretch: Stretch) -> Launch:
-        warmup, seed = pace_of(self._journal.result, key.case).warmup, f"{self._journal.manifest.id} {key.round}"
-        return self._timed(key, warmup=warmup, steps=stretch.end - warmup, first_new=stretch.first, seed=seed)
+        warmup, _, calls = pace_of(self._journal.result, key.case)
+        length = {"warmup": warmup, "steps": stretch.end - warmup, "calls": calls, "first_new": stretch.first}
+        return self._timed(key, seed=f"{self._journal.manifest.id} {key.round}", **length)
 
     def check(self, key: RunKey, **job: Any) -> Launch:
         """The baseline's first run sets the length of the others, and its logits are what theirs are set against."""

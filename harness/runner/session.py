@@ -5,7 +5,7 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness.analysis.verdict.decision import Verdict
@@ -15,13 +15,14 @@ from harness.records.manifest import BASELINE, INTERLEAVED, SEQUENTIAL, Lineup
 from harness.records.policy import Status
 from harness.records.run import Run, RunKey
 from harness.records.store import Store
-from harness.runner import provenance
+from harness.runner import provenance, tensors
 from harness.runner.briefing import Briefing
 from harness.runner.edits import Edits
 from harness.runner.host import machine
 from harness.runner.host.monitor import GpuMonitor
 from harness.runner.journal import Journal
 from harness.runner.process.launches import Launch, Launcher
+from harness.runner.process.relay import Relay
 from harness.runner.process.reports import Ending
 from harness.runner.process.turns import Start, baseline_broke, run_alone, take_turns
 from harness.runner.process.worker import Worker
@@ -30,6 +31,7 @@ from harness.runner.schedule import Outlook, outlook
 from harness.runner.schedule.actions import Action, Confirm, Round, Score, Single, is_for_accuracy
 from harness.runner.schedule.forecast import Forecaster
 from harness.runner.schedule.groups import GoSequential, regrouped
+from harness.runner.schedule.sharing import unlike_fresh
 from harness.runner.schedule.state import Limits
 from harness.runner.scoring.scorers import scorers_of
 from harness.runner.scoring.scoring import Scoring
@@ -62,11 +64,13 @@ def _calling_a_scorer(display: Display) -> Progress:
 
 
 class Watched(NamedTuple):
-    """A run that has ended, with what was seen of the machine meanwhile."""
+    """A run that has ended, with what was seen of the GPUs meanwhile."""
 
     ending: Ending
     monitor: GpuMonitor
-    busy_cores: float
+
+
+ByCase = dict[str, list[Watched]]
 
 
 class Session:
@@ -88,6 +92,7 @@ class Session:
         with exclusive(self.store):
             if self.journal.manifest.complete:
                 return
+            self._make_tensors_again()
             self._score_again()
             try:
                 while actions := self._next_actions():
@@ -97,6 +102,8 @@ class Session:
                 self.launcher.clean()
             self.scoring.add_rounds()
             self.journal.revise(complete=True, latest_round=None)
+            if not (self.plan.scorers or self.plan.study.golden or self.journal.manifest.search):
+                tensors.delete_large(self.store, self.journal.result)
             self.launcher.clean(finished=True, keep_caches_of=self._may_run_again())
 
     def screen(self) -> None:
@@ -107,6 +114,16 @@ class Session:
                 self._carry_out(action)
                 self.launcher.clean()
             self.scoring.add_rounds()
+
+    def _make_tensors_again(self) -> None:
+        for run in tensors.lacking(self.store, self.journal.result):
+            self.display.begin(title_of_run(self.journal.manifest, run))
+            ending = run_alone(self.briefing.launch(run), self.display, self._start)
+            if not ending.run.ok:
+                raise JobError(
+                    f"{run.variant} failed in case {run.case} ({ending.run.error}); mend that, or measure anew"
+                )
+            self.store.write(f"outputs/{run.stem}.json", ending.report.outputs)
 
     def _score_again(self) -> None:
         """After the study's scorers or its control have changed."""
@@ -199,54 +216,81 @@ class Session:
             return None
         return lineup.model_copy(update={"candidates": staying})
 
-    def _run_alone(self, launch: Launch) -> Watched:
+    def _run_alone(self, launch: Launch, start: Start | None = None) -> Watched:
         cache, first = launch.compiler_cache, not self.journal.result.every_run(launch.key.variant, "check")
         if first:
             shutil.rmtree(cache, ignore_errors=True)  # a run that was cut short may have begun to fill it
         with GpuMonitor() as monitor:
-            meter = machine.LoadMeter()
-            ending = run_alone(launch, self.display, self._start)
+            ending = run_alone(launch, self.display, start or self._start)
         if first and any(path.is_file() for path in cache.rglob("*")):
             ending = ending.revised(compiled=True)
-        return Watched(ending, monitor, meter.busy_cores())
+        return Watched(ending, monitor)
 
     def _run_forced(self, key: RunKey, script: list[list[list[int]]]) -> Run:
         self._save([self._run_alone(self.briefing.check(key, forced=script))])
         return self.journal.runs[key.stem]
 
-    def _one_by_one(self, launches: Sequence[Launch]) -> list[Watched]:
-        ended: list[Watched] = []
-        for launch in launches:
-            ended.append(self._run_alone(launch))
-            if baseline_broke(ended[-1].ending):
-                break
+    def _one_by_one(self, names: list[str], cases: list[str], launch: Callable[[str, str], Launch]) -> ByCase:
+        ended: ByCase = {case: [] for case in cases}
+        for name in names:
+            with Relay(self._start, cases) as relay:
+                for case in cases:
+                    ended[case].append(last := self._run_alone(launch(name, case), relay))
+                    if baseline_broke(last.ending) or (len(cases) > 1 and not last.ending.run.ok):
+                        return ended
+        return ended
+
+    def _interleaved(self, round_: Round) -> ByCase:
+        ended: ByCase = {}
+        with Relay(self._start, round_.cases) as relay:
+            for case in round_.cases:
+                launches = [self.briefing.launch(round_.key(name, case), takes_turns=True) for name in round_.variants]
+                share = self.briefing.share_of_a_step(case)
+                with GpuMonitor() as monitor:
+                    endings = take_turns(launches, self.display, relay, share)
+                ended[case] = [Watched(ending, monitor) for ending in endings]
+                if not all(ending.run.ok for ending in endings):
+                    break
         return ended
 
     def _measure(self, round_: Round) -> None:
         self.journal.discard(round_.holds)
-        interleaved = round_.lineup.mode == INTERLEAVED
-        launches = [self.briefing.launch(round_.key(name), takes_turns=interleaved) for name in round_.variants]
-        if not interleaved:
-            return self._save(self._one_by_one(launches[::-1] if round_.lineup.number % 2 else launches))
-        with GpuMonitor() as monitor:
-            meter = machine.LoadMeter()
-            endings = take_turns(launches, self.display, self._start, self.briefing.share_of_a_step(round_.case))
-        busy_cores = meter.busy_cores()
-        self._save([Watched(ending, monitor, busy_cores) for ending in endings])
+        meter = machine.LoadMeter()  # which tells our processes from others only once they have ended
+        if round_.lineup.mode == INTERLEAVED:
+            ended = self._interleaved(round_)
+        else:
+            names = round_.variants[::-1] if round_.lineup.number % 2 else round_.variants
+            ended = self._one_by_one(names, round_.cases, lambda *place: self.briefing.launch(round_.key(*place)))
+        self._save_launch(ended, round_.cases, meter.busy_cores())
 
     def _confirm(self, confirm: Confirm) -> None:
         """The baseline goes last at first, so that a cache which both fill favours no candidate."""
-        names, ran_out = (
-            confirm.variants if confirm.number % 2 else confirm.variants[::-1],
-            self.journal.manifest.ran_out,
-        )
+        names, before = confirm.variants if confirm.number % 2 else confirm.variants[::-1], self.journal.manifest
         self.journal.revise(reached={case: stretch.end for case, stretch in confirm.stretches.items()})
-        for case, stretch in confirm.stretches.items():
-            self.display.begin(title_of_confirmation(self.journal.manifest, confirm, case))
-            ended = self._one_by_one([self.briefing.confirmation(confirm.key(name, case), stretch) for name in names])
-            self._save(ended)
-            if self.journal.manifest.ran_out != ran_out or any(baseline_broke(each.ending) for each in ended):
+
+        def launch(name: str, case: str) -> Launch:
+            return self.briefing.confirmation(confirm.key(name, case), confirm.stretches[case])
+
+        for cases in confirm.launches:
+            self.display.begin(title_of_confirmation(self.journal.manifest, confirm, cases))
+            self._save_launch(ended := self._one_by_one(names, cases, launch), cases)
+            after, broke = self.journal.manifest, any(baseline_broke(each.ending) for each in ended[cases[0]])
+            if broke or (after.ran_out, after.cases_apart) != (before.ran_out, before.cases_apart):
                 return
+
+    def _save_launch(self, ended: ByCase, cases: list[str], busy_cores: float | None = None) -> None:
+        """A shared one that is unlike the fresh accuracy runs counts for nothing, and its cases then run apart."""
+        for ending in (each.ending for runs in ended.values() for each in runs if len(cases) > 1):
+            run = ending.run
+            check = next(each for each in self.journal.result.every_run(run.variant, "check") if each.case == run.case)
+            drifts = run.purpose == "timed" and bool(self.scoring.drift_of(ending, None))
+            if difference := unlike_fresh(run, check, drifts=drifts):
+                self.display.say(
+                    f"In a shared launch, {run.variant} {difference} in case {run.case}. Each gets its own."
+                )
+                return self.journal.revise(cases_apart=True)
+        for runs in ended.values():
+            self._save(runs, busy_cores)
 
     def _ran_out(self, ending: Ending) -> bool:
         """Whether the baseline failed only past all the steps that it had got through before."""
@@ -257,7 +301,7 @@ class Session:
         known = max(len(each.steps) for each in earlier if each.purpose != "confirm")
         return known <= run.steps_done < ending.launch.job.all_steps and not any(each.input_count for each in earlier)
 
-    def _save(self, ended: Sequence[Watched]) -> None:
+    def _save(self, ended: Sequence[Watched], busy_cores: float | None = None) -> None:
         """Runs that asked for more inputs than there are count for nothing, and are made again shorter."""
         self._edits.refuse([each.ending for each in ended])
         baseline = next((each.ending for each in ended if each.ending.run.variant == BASELINE), None)
@@ -267,7 +311,7 @@ class Session:
             return self.journal.revise(ran_out=self.journal.manifest.ran_out | {run.case: run.steps_done})
         for each in ended:
             self._check_same_software(each.ending.run)
-        for ending, monitor, busy_cores in ended:
+        for ending, monitor in ended:
             run = self.journal.add(ending, monitor, busy_cores, self.scoring.drift_of(ending, baseline))
             if not run.ok and run.purpose in ("check", "timed", "confirm") and not self.plan.screening_steps:
                 self.display.say(f"{run.variant}: {run.outcome}: {run.error}")

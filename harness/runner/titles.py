@@ -6,14 +6,18 @@ from harness.records.run import RunKey
 from harness.runner.schedule.actions import Confirm, Round
 
 
-def _in_case(manifest: Measured, title: str, case: str) -> str:
-    return f"{title}, {case}" if len(manifest.cases) > 1 else title
+def _in_case(manifest: Measured, title: str, *cases: str) -> str:
+    if len(cases) > 1:
+        return f"{title}, {len(cases)} cases"
+    return f"{title}, {cases[0]}" if len(manifest.cases) > 1 else title
 
 
 def title_of_run(manifest: Measured, key: RunKey) -> str:
     match key.purpose:
         case "kernels":
             return "Finding the attention kernels"
+        case "peaks":
+            return "Measuring the device's peaks"
         case "control":
             title = "Accuracy run of the control"
         case "capacity":
@@ -29,9 +33,10 @@ def title_of_round(manifest: Measured, round_: Round) -> str:
     if not manifest.stops_early and lineup.number < manifest.rounds:
         title += f" of {manifest.rounds}"
     return _in_case(
-        manifest, f"{title}, {wording.MODES[lineup.mode]}" if len(manifest.groups) > 1 else title, round_.case
+        manifest, f"{title}, {wording.MODES[lineup.mode]}" if len(manifest.groups) > 1 else title, *round_.cases
     )
 
 
-def title_of_confirmation(manifest: Measured, confirm: Confirm, case: str) -> str:
-    return _in_case(manifest, f"Confirmation {confirm.number + 1}, of {confirm.stretches[case].end:,} steps", case)
+def title_of_confirmation(manifest: Measured, confirm: Confirm, cases: list[str]) -> str:
+    steps = sum(confirm.stretches[case].end for case in cases)
+    return _in_case(manifest, f"Confirmation {confirm.number + 1}, of {steps:,} steps", *cases)

@@ -94,7 +94,7 @@ class Screening:
             raise JobError(f"{document.path}: the baseline cannot run here: {manifest.baseline.not_run}")
         ended = session.journal.manifest.model_copy(update={"complete": True})
         self.result = dataclasses.replace(session.journal.result, manifest=ended)
-        self.verdicts = {verdict.name: verdict for verdict in judge_all(Arms(self.result), provisional=True)[1]}
+        self.verdicts = {each.verdict.name: each.verdict for each in judge_all(Arms(self.result), provisional=True)}
         return True
 
     def _has_a_cost(self, verdict: Verdict) -> bool:

@@ -7,7 +7,7 @@ from harness.records.base import Settings
 from harness.records.manifest import ALWAYS_APPROXIMATE, CLASSES, INTERLEAVED, TWIN, Case
 from harness.study.document import Document, Place
 from harness.study.schema import Candidate, Study
-from harness.study.servers import is_served
+from harness.study.serving.endpoints import is_served
 from harness.study.terms import check_judged_by, check_measure, classes_of
 from harness.study.workload import Workload
 

@@ -29,7 +29,11 @@ class Space:
         given = getattr(study, key)
         self._document, self._is_built_in = document, workload.label in BUILT_IN
         self._baseline = study.model_copy(update={"settings": workload.defaults | study.settings})
-        self.listed = [self._changes_of(candidate) for candidate in study.candidates if not candidate.hypothesis]
+        self.listed = [
+            self._changes_of(candidate)
+            for candidate in study.candidates
+            if not (candidate.hypothesis or candidate.reference)
+        ]
         axes = {name: self._axis(name, values, (key, name)) for name, values in given.model_extra.items()}
         for name, parts in axes.items() if key == "search" else ():  # to leave a setting alone is always a choice
             if name in self._baseline.settings and all(self._changes_of(part).set for part in parts):

@@ -34,8 +34,8 @@ from harness.study.judges import FoundScorer, control_of, find_scorers
 from harness.study.labels import label
 from harness.study.references import read_references
 from harness.study.schema import Candidate, Command, Study
-from harness.study.servers import check_serving, endpoint_of, is_served
-from harness.study.serving import Endpoint
+from harness.study.serving.endpoints import check_serving, endpoint_of, is_served
+from harness.study.serving.keys import Endpoint
 from harness.study.terms import changed_settings, classes_of, name_of, policy_of, terms_of
 from harness.study.workload import Workload, command_workload, find_workload
 from harness.thresholds import THRESHOLDS
@@ -176,6 +176,7 @@ class Plan:
         if twin:
             why = "The baseline again, to show the noise floor of time and quality."
             variants.append(self.variants[0].model_copy(update={"name": TWIN, "twin": True, "why": why}))
+            variants.sort(key=lambda variant: variant.reference)
         rounds = 1 if quick else (rounds or self.study.rounds)
         steps = steps or self.study.steps
         study = self.study.model_copy(update={"rounds": rounds, "steps": steps})
@@ -270,7 +271,7 @@ def _entries(study: Study, workload: Workload, links: list[Link], document: Docu
         return [((), link.candidate.model_copy(update={"classes": link.classes})) for link in links]
     entries: list[Entry] = [(("candidates", index), candidate) for index, candidate in enumerate(study.candidates)]
     entries += [(MATRIX, candidate) for candidate in combinations]
-    return entries
+    return sorted(entries, key=lambda entry: entry[1].reference)
 
 
 def _with_command_defaults(study: Study, workload: Workload) -> Study:
@@ -348,6 +349,7 @@ def _variant(
         ranks=candidate.ranks if "ranks" in candidate.model_fields_set else study.ranks,
         server=candidate.url
         or (candidate.server if isinstance(candidate.server, str) else shlex.join(candidate.server)),
+        reference=candidate.reference,
         hypothesis=candidate.hypothesis or _is_only_an_idea(candidate),
     )
 

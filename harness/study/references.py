@@ -1,5 +1,6 @@
 """Reads the external figures that a study sets its results beside."""
 
+from harness.analysis.insights.likeness import SET_UP, set_up_in
 from harness.analysis.timing.conditions import CONDITIONS
 from harness.analysis.timing.measures import MEASURES
 from harness.errors import suggest
@@ -15,7 +16,7 @@ def read_references(study: Study, document: Document) -> list[External]:
 
 
 def _external(entry: Reference, place: Place, document: Document) -> External:
-    stated = entry.model_dump(include={"model", "hardware", *CONDITIONS}, exclude_defaults=True)
+    stated = entry.model_dump(include={"model", "hardware", *CONDITIONS, *SET_UP}, exclude_defaults=True)
     if bool(entry.file) == bool(entry.metrics):
         raise document.error(place, "a reference is either a `file` or typed `metrics`; give one of the two")
     if entry.metrics:
@@ -35,6 +36,7 @@ def _external(entry: Reference, place: Place, document: Document) -> External:
     if not report.metrics:
         raise document.error((*place, "file"), f"{entry.file} has no figures ({found.error}); name another run")
     known: Settings = {name: value for name, value in found.settings.items() if name in CONDITIONS}
+    known |= set_up_in(found.settings)
     if found.model:
         known["model"] = found.model
     if found.machine != Machine():

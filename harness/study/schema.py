@@ -11,7 +11,7 @@ from harness.records.base import Record, Settings
 from harness.records.manifest import Change, CompilerCache, Report, Requires
 from harness.records.policy import Finite, Kind, Lowering, Positive, ScoreLimit, Takes, Target
 from harness.records.quality import PreviewKind
-from harness.study.serving import Endpoint, Load
+from harness.study.serving.keys import Endpoint, Load
 from harness.study.values import Count, Text, approval, listed
 
 Name = Annotated[Text, Field(max_length=200)]
@@ -176,6 +176,12 @@ class Reference(Record):
     """Where the file does not say."""
     hardware: Text = ""
     """Where the file does not say."""
+    type: Text = ""
+    """Such as bfloat16. Pages say where this differs from ours."""
+    attention: Text = ""
+    """Likewise."""
+    compilation: Text = ""
+    """Likewise."""
     input_tokens: Count | None = None
     """For one request."""
     output_tokens: Count | None = None
@@ -282,6 +288,8 @@ class Candidate(Process, Endpoint):
     """A manual step that users would have to take first. It counts as a cost."""
     lower: Lowering | None = None
     """Lowers the status, with a reason. A study can never raise one."""
+    reference: StrictBool = False
+    """It is an upstream implementation or another engine: measured in the same rounds and shown, with no status."""
     hypothesis: StrictBool = False
     """Record the idea as Deferred, and measure nothing."""
 
@@ -313,7 +321,8 @@ class Study(Process):
     target: Target = "latency"
     """What the speedup is a ratio of."""
     measure: str = ""
-    """Any name from the [measures](format.md#measures), such as `ttft_s`, in place of the target's own."""
+    """Any name from the [measures](format.md#measures), such as `ttft_s`, in place of the target's own. `stage:NAME`
+    is the mean time in that stage."""
     goal: Goal = Goal()
     """A candidate that misses a goal is at best opt-in."""
     settings: Settings = Field(default_factory=dict)

@@ -16,8 +16,10 @@ def policy_of(study: Study) -> Policy:
 
 
 def check_measure(study: Study, document: Document) -> None:
-    if study.measure and study.measure not in MEASURES:
-        raise document.error(("measure",), f"'{study.measure}' is no measure; {suggest(study.measure, MEASURES)}")
+    if study.measure and not MEASURES.knows(study.measure):
+        raise document.error(
+            ("measure",), f"'{study.measure}' is no measure; {suggest(study.measure, [*MEASURES, 'stage:NAME'])}"
+        )
     if study.measure == "capacity" and not study.capacity:
         raise document.error(("measure",), "capacity is found by a search; use `target: capacity`")
 

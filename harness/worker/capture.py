@@ -9,11 +9,10 @@ import gc
 import math
 import re
 import sys
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import facts, torch_internals
+from . import facts, peaks, torch_internals
 from .job import Job
 from .messages import Channel
 from .probe import Probe
@@ -97,17 +96,7 @@ def _peaks(torch: Any, heaviest: Heaviest, wait: Any) -> dict[str, Any]:
     """The best that this process gets from this device, with its own threads and precision switches."""
     device, dtype = heaviest.device, heaviest.dtype
 
-    def best_rate(amount: float, work: Any) -> float:
-        fastest = float("inf")
-        deadline = time.monotonic() + 0.5
-        while fastest == float("inf") or time.monotonic() < deadline:
-            wait()
-            began = time.perf_counter()
-            work()
-            wait()
-            fastest = min(fastest, time.perf_counter() - began)
-        return amount / fastest
-
+    best_rate = functools.partial(peaks.best_rate, wait=wait)
     side, batch = (8192, 64) if device.type == "cuda" else (1024, 4)
     matrix = torch.randn(side, side, device=device).to(dtype)
     image = torch.randn(batch, 256, 32, 32, device=device).to(dtype, memory_format=torch.channels_last)

@@ -23,6 +23,14 @@ class Job:
     """This run's own folder, for its report and its pipes."""
     connected: bool = False
     """Whether the harness listens on the pipes."""
+    stays: bool = False
+    """The process waits for another job once this has ended well."""
+    follows: bool = False
+    """Another job came before it in this process."""
+    exits_at_once: bool = False
+    """After its exit handlers, without unloading libraries. With torch that takes half a second."""
+    calls: int = 1
+    """For `harness.ab`: how many calls make a step."""
     takes_turns: bool = False
     pause_points: int = 0
     """How many tokens and ends of stages a usual step has. With none, turns are whole steps."""
@@ -62,6 +70,8 @@ class Job:
     ranks: int = 1
     kernels: bool = False
     """The run is only to find which attention kernels are called."""
+    peaks: bool = False
+    """The run is only to measure the device's peaks."""
     trace: str = ""
     """Where to write a trace. With it, the run is a profile."""
 

@@ -18,7 +18,7 @@ from typing import Any
 
 from . import facts, torch_internals
 from .job import Job
-from .loading import load
+from .loading import Snapshot, load
 from .messages import Channel, Pipes, Reported, TornDown, Unheard
 from .outputs.storage import Storage
 from .probe import Probe
@@ -143,27 +143,40 @@ class Exit:
         _exit_now(0)
 
 
+def _read(job_file: Path) -> Job:
+    return Job(**json.loads(job_file.read_text("utf-8")))
+
+
+def _carry_out(job: Job, channel: Channel, rank: int, warnings: list[str]) -> bool:
+    """Returns whether it ended well."""
+    report = attempt(job, _probe(job, channel, rank))
+    _describe(job, report, warnings)
+    Storage(job.blobs, channel).write(Path(job.report_path(rank)), lambda file: file.write(report.to_json().encode()))
+    channel.send(Reported())
+    return report.run.outcome == "ok"
+
+
 def run(job_file: Path) -> None:
-    job = Job(**json.loads(job_file.read_text("utf-8")))
+    job = _read(job_file)
     rank = int(os.environ["RANK"]) if job.ranks > 1 else 0
     channel = Pipes(job) if job.connected else Unheard()
     if job.connected and job.ranks > 1:
         log = os.open(job.log_path(rank), os.O_WRONLY)
         for stream in (1, 2):
             os.dup2(log, stream)
-    if job.ranks > 1:  # a process group that was not destroyed can abort Python's teardown, and so the other ranks
+    # A process group that was not destroyed can abort Python's teardown, and so the other ranks.
+    if job.ranks > 1 or job.exits_at_once:
         atexit.register(_exit_now, 0)
     exit_ = Exit(channel)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # shows where a hung workload is stuck
     sys.argv = [job.file or job.module]
     warnings = facts.collect_warnings()
-    probe = _probe(job, channel, rank)
-    report = attempt(job, probe)
-    _describe(job, report, warnings)
-    Storage(job.blobs, channel).write(Path(job.report_path(rank)), lambda file: file.write(report.to_json().encode()))
-    channel.send(Reported())
-    if report.run.outcome != "ok" and job.ranks > 1:
+    at_launch = Snapshot()
+    while (is_ok := _carry_out(job, channel, rank, warnings)) and job.stays and isinstance(channel, Pipes):
+        job = _read(Path(channel.next_job()))
+        at_launch.restore(job)
+    if not is_ok and job.ranks > 1:
         _exit_now(1)  # so that torchrun stops the other ranks
     torch_internals.stop_compilers()
     exit_.begin()

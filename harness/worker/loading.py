@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -10,7 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
-from .job import Job
+from . import facts, torch_internals
+from .job import LAUNCHED, Job
 
 ALIAS = "_perfledger_workload"
 """For a file whose own name is taken, or is none that Python could import."""
@@ -28,6 +30,10 @@ def _load_file(name: str, file: str) -> ModuleType:
 
 
 def load(job: Job) -> Callable[..., object]:
+    if job.peaks:
+        from .peaks import measure
+
+        return measure
     sys.path[:0] = job.import_path
     os.environ.pop(ALIASED_FILE, None)
     if job.module:
@@ -49,3 +55,27 @@ def load(job: Job) -> Callable[..., object]:
 def load_in_child() -> None:
     if file := os.environ.get(ALIASED_FILE):
         _load_file(ALIAS, file)
+
+
+class Snapshot:
+    """Of a process before its first case. Each further one imports the project's own code afresh."""
+
+    def __init__(self) -> None:
+        self._modules, self._path = set(sys.modules), list(sys.path)
+        self._folder, self._variables = Path.cwd(), dict(os.environ)
+
+    def restore(self, job: Job) -> None:
+        """Installed libraries stay loaded, which is what saves the time."""
+        own = set(facts.loaded_under(list(filter(None, [job.project, *job.import_path]))))
+        installed = (sys.prefix + os.sep, sys.base_prefix + os.sep, str(Path(__file__).parent))
+        for name in sys.modules.keys() - self._modules:
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            if file in own and file.endswith(".py") and not file.startswith(installed):
+                del sys.modules[name]
+        sys.path[:] = self._path
+        os.chdir(self._folder)
+        os.environ.clear()
+        os.environ.update(self._variables)
+        os.environ.pop(LAUNCHED, None)
+        torch_internals.forget_graphs()
+        gc.collect()

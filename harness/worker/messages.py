@@ -36,6 +36,10 @@ class Reported(NamedTuple):
     """Its report is written. Only exiting is left."""
 
 
+class Staying(NamedTuple):
+    """After its report, in place of exiting. It does nothing until it hears `Next`."""
+
+
 class TornDown(NamedTuple):
     """How long the workload's threads and exit handlers worked after it had returned."""
 
@@ -55,7 +59,13 @@ class Go(NamedTuple):
     """The position from which to wait again."""
 
 
-Message = Progress | WarmedUp | LoopEnded | Waiting | Reported | TornDown | StorageFailed | Go
+class Next(NamedTuple):
+    """From the harness."""
+
+    job_file: str
+
+
+Message = Progress | WarmedUp | LoopEnded | Waiting | Reported | Staying | TornDown | StorageFailed | Go | Next
 KINDS = {kind.__name__: kind for kind in get_args(Message)}
 
 
@@ -85,14 +95,22 @@ class Pipes:
     def send(self, message: Message) -> None:
         os.write(self._messages, encode(message))
 
-    def ask(self, message: Waiting) -> Go:
+    def _answer(self, message: Message) -> Message:
         self.send(message)
-        line = os.read(self._orders, 4096)
+        line = os.read(self._orders, 2**16)
         if not line:  # the harness is gone
             os._exit(1)
-        answer = decode(line)
+        return decode(line)
+
+    def ask(self, message: Waiting) -> Go:
+        answer = self._answer(message)
         assert isinstance(answer, Go)
         return answer
+
+    def next_job(self) -> str:
+        answer = self._answer(Staying())
+        assert isinstance(answer, Next)
+        return answer.job_file
 
 
 class Unheard:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
 import random
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ from .outputs import arrays, labels
 from .outputs.recorder import Recorder
 from .outputs.storage import Storage
 from .report import Report, Run, Step
-from .timing import memory
+from .timing import calls, memory
 from .timing.clock import Clock
 from .timing.device import Devices
 from .timing.stages import Stage, Stages
@@ -51,9 +52,9 @@ class Probe:
         self._stages = Stages(self._clock, self._reach_pause_point)
         storage = Storage(job.blobs, self._channel)
         self._recorder = _recorder(job, storage, self._clock)
-        self._timeline = Timeline(float(os.environ.pop(LAUNCHED, "") or self._clock.now()), job.warmup)
+        self._timeline = Timeline(float(os.environ.pop(LAUNCHED, "") or self._clock.now()), job.warmup, job.calls)
         self._lock = threading.Lock()
-        self._run = Run()
+        self._run = Run(follows=job.follows, calls=job.calls)
         self._position = 0
         """Of the next token in its step."""
         self._turns = Turns(job, self._clock, self._channel, self._step_s)
@@ -145,6 +146,13 @@ class Probe:
         """Says how many requests this step served, if not one."""
         self._stages.step.requests = int(count)
 
+    def work(self, *, flops: float = 0, bytes: float = 0) -> None:
+        """Says what this step has to compute, or to read and write, for GFLOP/s and GB/s. Several calls add up."""
+        if not (0 <= flops < math.inf and 0 <= bytes < math.inf):
+            raise ValueError(f"probe.work got flops={flops} and bytes={bytes}; pass amounts of 0 or more")
+        self._stages.step.flops += round(flops)
+        self._stages.step.traffic_bytes += round(bytes)
+
     def tensor(self, name: str, x: Any) -> None:
         """Takes a tensor to compare with the baseline's. Its rows may come singly, as a list or as a batch."""
         for part in arrays.parts(x):
@@ -208,6 +216,17 @@ class Probe:
         self._recorder.outputs.overwritten = inputs
         if inputs:
             self._run.warnings.append("It changes its argument. Only what it returns is compared, so return that too.")
+
+    @property
+    def calls(self) -> int:
+        """For `harness.ab`: how many calls make a step."""
+        return self._job.calls
+
+    def time_a_call(self, call: Callable[[], object]) -> None:
+        """For `harness.ab`, after the steps of an accuracy run. It decides how many calls make a step."""
+        if (self._step_s() or 0) < calls.SLOWEST_S:
+            self._run.call_s = calls.time_of(call, self._devices.wait)
+            self._run.same_object = call() is call()
 
     @property
     def measuring(self) -> bool:

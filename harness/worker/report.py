@@ -18,6 +18,8 @@ class Step:
     requests: int = 1
     token_s: list[float] = field(default_factory=list)
     recompiles: int = 0
+    flops: int = 0
+    traffic_bytes: int = 0
 
 
 @dataclass
@@ -50,6 +52,10 @@ class Run:
     first_new: int = 0
     input_count: int | None = None
     pause_points: int = 0
+    follows: bool = False
+    calls: int = 1
+    call_s: float | None = None
+    same_object: bool = False
     steps: list[Step] = field(default_factory=list)
     produced: list[Delivery] = field(default_factory=list)
     presented: list[Delivery] = field(default_factory=list)

@@ -56,3 +56,9 @@ def stop_compilers() -> None:
     """Inductor keeps a pool of them, and waits seconds for it at exit. It starts another if it needs one."""
     if has_compilers():
         _if_loaded("stop_compilers")()
+
+
+def forget_graphs() -> None:
+    """Or a second shape would be compiled for any size, and run more slowly than it does alone."""
+    if _if_loaded("counters") is not None:
+        sys.modules["torch"].compiler.reset()

@@ -1,4 +1,5 @@
-"""Calls a function that `harness.ab` stored beside this file, and hands over what it returns. One step is one call.
+"""Calls a function that `harness.ab` stored beside this file, and hands over what it returns. One step is one call or,
+if they are short, so many that handing over the last one's result takes next to no time.
 
 It is copied to each such study, so it imports nothing of its package.
 """
@@ -6,9 +7,11 @@ It is copied to each such study, so it imports nothing of its package.
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import dataclasses
 import hashlib
 import inspect
+import itertools
 import json
 import os
 import pickle
@@ -112,8 +115,12 @@ def _is_unchanged(value: Any, original: Any) -> bool:
     return not is_plain or value == original or value != value
 
 
-def _overwritten(inputs: list[Any]) -> list[int]:
-    pairs = zip(inputs, pickle.loads((HERE / "inputs.pickle").read_bytes()), strict=True)
+def _load(file: str) -> Any:
+    return pickle.loads((HERE / file).read_bytes())
+
+
+def _overwritten(inputs: list[Any], file: str) -> list[int]:
+    pairs = zip(inputs, _load(file), strict=True)
     return [index for index, pair in enumerate(pairs) if not _is_unchanged(*pair)]
 
 
@@ -129,23 +136,33 @@ async def _awaited(value: Any) -> Any:
     return [item async for item in value] if inspect.isasyncgen(value) else await value
 
 
-def call(probe: Any, *, function: str) -> None:
+def call(probe: Any, *, function: str, case: str = "") -> None:
     """With one input or none, every step is the same call."""
     stored = json.loads((HERE / "functions.json").read_text("utf-8"))
     os.chdir(HERE / stored["folder"])
     sys.path += [str(HERE / entry) for entry in stored["import_path"]]
     import numpy  # noqa: F401  so that a function that imports it later finds it seeded
 
-    run, inputs = (pickle.loads((HERE / name).read_bytes()) for name in (stored["files"][function], "inputs.pickle"))
+    file, work = stored["cases"][case]["file"], stored["cases"][case]["work"]
+    run, inputs = _load(stored["files"][function]), _load(file)
     _seed()
     calls = [(given,) for given in inputs] if inputs else [()]
-    loop = asyncio.new_event_loop()
+    amounts = dict(zip(map(id, calls), work, strict=False))
+    others = itertools.cycle(random.Random(0).sample(calls, len(calls)) if probe.calls > 1 else ())
+    loop, awaits = asyncio.new_event_loop(), False
     for arguments in probe.each(calls) if len(calls) > 1 else (calls[0] for _ in probe.steps()):
-        value = run(*arguments)
-        if inspect.isawaitable(value) or inspect.isasyncgen(value):
+        for other in itertools.islice(others, probe.calls - 1):
+            run(*other)
+        with probe.stage("call") if probe.checking else contextlib.nullcontext():
+            value = run(*arguments)
+        if awaits := inspect.isawaitable(value) or inspect.isasyncgen(value):
             value = loop.run_until_complete(_awaited(value))
         if value is not None:
             hand_over(probe, "value", value)
+        if amounts:
+            probe.work(**amounts[id(arguments)])
     loop.close()
     if inputs and probe.checking:
-        probe.overwritten(_overwritten(inputs))
+        probe.overwritten(_overwritten(inputs, file))
+    if probe.checking and not awaits:
+        probe.time_a_call(lambda: run(*calls[0]))

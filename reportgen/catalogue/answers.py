@@ -1,16 +1,39 @@
 """Which result answers for a study and for a use, and whether it may still recommend. Every page asks here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from harness.analysis.verdict.decision import Summary, Verdict
+from harness.present import verdicts
 from harness.present.usage import Usage, usage
 from harness.records.base import digest
 from harness.records.manifest import Variant
 from reportgen.catalogue.checkout import Checkout
 from reportgen.catalogue.entry import Entry
+
+DOUBTS = {
+    "not-run": "not run here",
+    "unfinished": "unfinished",
+    "crashed": "the baseline failed",
+    "contradicted": "withdrawn by a newer result",
+    "outdated": "code changed since",
+}
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A setting that wins on one machine is Rejected on another."""
+
+    name: str
+    entry: Entry
+    verdict: Verdict
+    """Like `entry`, from the other machine."""
+
+    def __str__(self) -> str:
+        reason = verdicts.reasons(self.entry.manifest, self.verdict)[0]
+        return f"On other hardware ({self.entry.hardware}), {self.name} is Rejected. {reason}"
 
 
 @dataclass(frozen=True)
@@ -32,6 +55,7 @@ class Answer:
     doubts: list[Doubt]
     newer: list[Entry]
     """Results since, which were too short or too broken to take its place."""
+    losses: Sequence[Loss] = ()
 
     @property
     def pick(self) -> Verdict | None:
@@ -61,7 +85,7 @@ class Answer:
     @property
     def stamp(self) -> tuple[object, ...]:
         """Differs when anything that a page could say of it does."""
-        return self.entry.stamp, self.stale, *(entry.stamp for entry in self.newer)
+        return self.entry.stamp, self.stale, *(entry.stamp for entry in self.newer), *map(str, self.losses)
 
 
 @dataclass(frozen=True)
@@ -119,6 +143,35 @@ def answer_of(results: Sequence[Entry], checkout: Checkout) -> Answer:
     entry, stale = results[index], checkout.stale_paths(results[index])
     newer = [later for later in results[index + 1 :] if stale or not checkout.stale_paths(later)]
     return Answer(entry, list(_doubts(entry, newer, stale)), newer)
+
+
+def elsewhere(answer: Answer, answers: Sequence[Answer]) -> list[Answer]:
+    """For each other machine: the same study or, failing that, one of the same task."""
+
+    def kind(entry: Entry) -> tuple[object, ...]:
+        manifest = entry.manifest
+        return manifest.origin, manifest.target, manifest.policy.measure, manifest.is_chain, manifest.is_listing
+
+    own = answer.entry
+    alike = [each for each in answers if each.entry.hardware != own.hardware and kind(each.entry) == kind(own)]
+    task = (own.manifest.workload, own.manifest.task.lower())
+    of_the_task = [each for each in alike if (each.entry.manifest.workload, each.entry.manifest.task.lower()) == task]
+    of_the_study = [each for each in alike if each.entry.manifest.name == own.manifest.name]
+    return list({each.entry.hardware: each for each in (*sorted(of_the_task, key=_worth), *of_the_study)}.values())
+
+
+def with_losses(answer: Answer, answers: Sequence[Answer]) -> Answer:
+    kept = [variant for variant, verdict in answer.entry.rows if verdict.kept and not answer.doubts]
+    losses = []
+    for other in (each.entry for each in elsewhere(answer, answers) if not each.doubts):
+        rejected = [(variant, verdict) for variant, verdict in other.rows if verdict.status == "rejected"]
+        losses += [
+            Loss(own.name, other, verdict)
+            for own in kept
+            for variant, verdict in rejected
+            if _is_the_same_change(own, variant)
+        ]
+    return replace(answer, losses=losses)
 
 
 def _worth(answer: Answer) -> tuple[object, ...]:

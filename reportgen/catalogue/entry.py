@@ -43,7 +43,8 @@ class Entry:
 
     def anchor(self, variant: str) -> str:
         """Leads to a variant's evidence."""
-        return f"{self.address}#timing" if variant == BASELINE else f"{self.address}#candidate-{slug(variant)}"
+        is_judged = variant != BASELINE and not self.manifest.variant(variant).reference
+        return f"{self.address}#candidate-{slug(variant)}" if is_judged else f"{self.address}#timing"
 
     @property
     def rows(self) -> list[tuple[Variant, Verdict]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from harness.records.base import slug
-from reportgen.catalogue.answers import Answer, Use, answer_of, uses_of
+from reportgen.catalogue.answers import Answer, Use, answer_of, elsewhere, uses_of, with_losses
 from reportgen.catalogue.checkout import Checkout
 from reportgen.catalogue.entry import Entry
 
@@ -34,7 +34,8 @@ class Model:
         for entry in self.entries:
             if not entry.manifest.baseline.not_run or entry.study not in ran:
                 studies.setdefault((entry.study, entry.hardware), []).append(entry)
-        return [answer_of(results, self.checkout) for results in studies.values()]
+        answers = [answer_of(results, self.checkout) for results in studies.values()]
+        return [with_losses(answer, answers) for answer in answers]
 
     @cached_property
     def uses(self) -> list[Use]:
@@ -69,6 +70,9 @@ class Model:
     @cached_property
     def _recent(self) -> set[Entry]:
         return {entry for answer in self._answers for entry in (answer.entry, *answer.newer)}
+
+    def elsewhere(self, answer: Answer) -> list[Answer]:
+        return elsewhere(answer, self._answers)
 
     def use_of(self, answer: Answer) -> Use:
         return next(use for use in self.uses if use.answer.entry.use == answer.entry.use)

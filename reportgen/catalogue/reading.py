@@ -32,7 +32,7 @@ def _uses_known_names(result: Result, decision: Decision) -> bool:
         measures.update(benchmark.metrics)
     for reference in result.manifest.references:
         measures.update(reference.metrics)
-    return measures <= MEASURES.keys() and metrics <= METRICS.keys()
+    return all(map(MEASURES.knows, measures)) and metrics <= METRICS.keys()
 
 
 def _belong_together(result: Result, decision: Decision) -> bool:

@@ -1,7 +1,7 @@
 """The lines of a sweep: what ran under several loads, whether we measured it or another tool did."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from harness.analysis.timing.conditions import CONDITIONS, LENGTHS, same_condition
@@ -54,31 +54,33 @@ def _labels(entry: Entry, benchmark: Reported, lengths: dict[str, list[int]]) ->
     return labels
 
 
-def _telling(runs: Sequence[tuple[Labels, Reported]]) -> list[str]:
-    """The labels that tell lines apart. One that never spans two loads, such as a tag of each run, does not."""
+def labelled(entries: Sequence[Entry]) -> list[tuple[Labels, Reported]]:
+    lengths: dict[str, list[int]] = defaultdict(list)
+    in_order = sorted(entries, key=lambda entry: (entry.manifest.created, entry.manifest.id))
+    return [(_labels(entry, each, lengths), each) for entry in in_order for each in entry.result.imported]
+
+
+def telling(runs: Sequence[tuple[Labels, Reported]], place: Callable[[Labels, Reported], object]) -> list[str]:
+    """The labels that tell engines apart. One that never spans two places, such as a tag of each run, does not."""
     names = []
     for name in dict.fromkeys(name for labels, _ in runs for name in labels):
-        loads = defaultdict(set)
+        places = defaultdict(set)
         for labels, benchmark in runs:
-            loads[labels.get(name, "")].add(load_name(benchmark.settings))
-        if len(loads) > 1 and (name in ALWAYS_APART or any(len(spanned) > 1 for spanned in loads.values())):
+            places[labels.get(name, "")].add(place(labels, benchmark))
+        if len(places) > 1 and (name in ALWAYS_APART or any(len(spanned) > 1 for spanned in places.values())):
             names.append(name)
     return [name for name in names if name != "version" or "tool" not in names]
 
 
 def imported_lines(entries: Sequence[Entry]) -> list[Line]:
     """Of results that only list figures. Files of one line at one load are its repeats."""
-    lengths: dict[str, list[int]] = defaultdict(list)
-    runs = []
-    for entry in sorted(entries, key=lambda entry: (entry.manifest.created, entry.manifest.id)):
-        for benchmark in entry.result.imported:
-            if load_name(benchmark.settings):
-                runs.append((_labels(entry, benchmark, lengths), benchmark))
+    runs = [(labels, benchmark) for labels, benchmark in labelled(entries) if load_name(benchmark.settings)]
     if len({load_name(benchmark.settings) for _, benchmark in runs}) < 2:
         return []
-    telling, lines, sizes = _telling(runs), defaultdict[str, dict[str, list[Reported]]](dict), {}
+    names = telling(runs, lambda _, benchmark: load_name(benchmark.settings))
+    lines, sizes = defaultdict[str, dict[str, list[Reported]]](dict), {}
     for labels, benchmark in runs:
-        name = ", ".join(filter(None, map(labels.get, telling))) or labels["label"] or labels["version"]
+        name = ", ".join(filter(None, map(labels.get, names))) or labels["label"] or labels["version"]
         lines[name].setdefault(load_name(benchmark.settings), []).append(benchmark)
         sizes[name] = wording.listing([labels[length] for length in LENGTHS if length in labels])
     found = []

@@ -7,7 +7,7 @@ from harness.analysis.quality.checks import Check
 from harness.analysis.quality.metrics import METRICS, per_frame
 from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
-from harness.present.deciding_checks import frame_checks
+from harness.present.quality.deciding_checks import frame_checks
 from harness.records.quality import OutputComparison
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.chart import GREY, PALETTE, STATUS_MARKS, Chart, Json, colour, extremes, label, rule

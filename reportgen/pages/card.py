@@ -10,12 +10,14 @@ from harness.analysis.timing.loads import load_name
 from harness.analysis.timing.measures import MEASURES
 from harness.errors import InputError
 from harness.present import verdicts, wording
-from harness.present.checks import headline, quality_costs
+from harness.present.grid import picks_in_words
+from harness.present.quality.checks import headline, quality_costs
 from harness.present.rows import memory_measure
 from harness.present.usage import changes
 from harness.records.manifest import BASELINE
 from reportgen.catalogue.answers import Answer, Use
 from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.grids import grid_of_use, grids_of, imported_grid
 from reportgen.catalogue.models import Model
 from reportgen.catalogue.sweeps import imported_lines, measured_lines
 from reportgen.charts.sweep import sweeps
@@ -24,6 +26,7 @@ from reportgen.pages import meaning
 from reportgen.pages.page import Page, Site
 from reportgen.tables import external, loads
 from reportgen.tables.answers import recommended_cell, use_label
+from reportgen.tables.grid import grid_csv
 from reportgen.tables.items import turned
 from reportgen.tables.spreadsheet import results_csv
 from reportgen.tables.verdicts import measures_table, opt_ins_table, speedup_cell, when_cell
@@ -47,7 +50,7 @@ def _cost(answer: Answer) -> str:
 
 
 def _caveats(answer: Answer) -> list[str]:
-    entry, caveats = answer.entry, []
+    entry, caveats = answer.entry, list(map(str, answer.losses))
     if answer.pick:
         caveats += [verdicts.pick(entry.decision), *verdicts.notes(answer.pick)]
     if approved := answer.pick and answer.variant.terms.approved:
@@ -78,10 +81,12 @@ def _other_studies(use: Use, to: Links) -> Table:
 def _block(model: Model, use: Use, to: Links) -> dict[str, object]:
     answer, entry = use.answer, use.answer.entry
     block: dict[str, object] = {"use": use, "label": use_label(model, use), "others": _other_studies(use, to)}
+    block["grid"] = grid_of_use(model, answer)
     if answer.doubts:
         return block | {"command": wording.in_folder(entry.manifest, entry.manifest.command)}
     return block | {
         "changes": changes(entry.arm(answer.summary.name), entry.arm(BASELINE)),
+        "picks": "" if answer.pick else picks_in_words(entry.decision),
         "memory": memory_measure(answer.summary),
         "quality": answer.pick and headline(answer.pick.checks),
         "cost": answer.pick and _cost(answer),
@@ -153,8 +158,11 @@ def pages(site: Site, model: Model) -> Iterator[Page]:
         notes=notes,
         imports=[(entry, external.benchmarks_table(entry)) for entry in model.listings if entry not in swept],
         swept=swept,
+        imported_grid=imported_grid(model),
         sweeps=sweeps(lines, {}),
         loads=loads.imported_table(lines),
     )
+    if grids := grids_of([model]):
+        yield Page(f"{model.address}grid.csv", grid_csv(grids))
     if model.listings:
         yield Page(f"{model.address}imported.csv", results_csv(model.listings, site.cache))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness.analysis.insights import bottlenecks
 from harness.present import profiles, wording
-from harness.present.checks import check_row
+from harness.present.quality.checks import check_row
 from harness.records.manifest import BASELINE, Imported, Manifest, Variant
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry

@@ -9,8 +9,8 @@ from harness.analysis.quality.limits import is_a_tie
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
-from harness.present.checks import check_row, lpips_note, message
-from harness.present.deciding_checks import frame_checks, how_far_it_moved
+from harness.present.quality.checks import check_row, lpips_note, message
+from harness.present.quality.deciding_checks import frame_checks, how_far_it_moved
 from harness.records.quality import Clip, Miss, Quality
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.quality import frame_curves

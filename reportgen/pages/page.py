@@ -13,11 +13,14 @@ from markupsafe import Markup
 from harness.analysis.timing.measures import MEASURES
 from harness.errors import InputError
 from harness.present import verdicts, wording
+from harness.present.grid import picks_in_words
 from harness.records.base import slug
 from reportgen import html
 from reportgen.cache import Cache
 from reportgen.catalogue.models import Catalogue, Model
+from reportgen.charts.grid import grouped
 from reportgen.html import Links
+from reportgen.tables.grid import grid_table
 from reportgen.tables.verdicts import baseline_failure, reasons
 
 
@@ -99,6 +102,9 @@ class Site:
             MEASURES=MEASURES,
             baseline_failure=baseline_failure,
             reasons_of=reasons,
+            grid_table=grid_table,
+            grouped=grouped,
+            picks_in_words=picks_in_words,
         )
         environment.filters.update(heading=_heading, slug=slug, sentence=html.sentence, quoted=html.quoted)
         return environment

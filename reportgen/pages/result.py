@@ -11,6 +11,7 @@ from harness.records.manifest import BASELINE, Variant
 from harness.records.migrations import SCHEMA_VERSION
 from harness.records.run import Run
 from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.grids import own_grid
 from reportgen.catalogue.models import Model
 from reportgen.catalogue.sweeps import measured_lines
 from reportgen.charts import quality as quality_charts
@@ -113,6 +114,7 @@ def _page(site: Site, model: Model, entry: Entry) -> Page:
         interactions=Table.of(map(interaction_row, decision.interactions), "Interactions"),
         loads=loads.measured_table(entry),
         sweeps=sweeps(measured_lines(entry), manifest.policy.goal),
+        grid=own_grid(entry),
         speedups=timing.speedups(entry),
         frontier=quality_charts.frontier(entry),
         candidates=[_candidate(entry, variant, verdict, to) for variant, verdict in entry.rows],
@@ -122,7 +124,7 @@ def _page(site: Site, model: Model, entry: Entry) -> Page:
         charts=_charts(entry),
         search=_search_table(entry),
         devices=[table for table in device_tables if table],
-        configuration=[*configuration(entry, manifest.candidates), _cases_table(entry)],
+        configuration=[*configuration(entry, manifest.variants[1:]), _cases_table(entry)],
         command=wording.in_folder(manifest, manifest.command),
         format_version=SCHEMA_VERSION,
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.verdict.decision import Verdict
 from harness.present import wording
-from harness.present.deciding_checks import worst_check
+from harness.present.quality.deciding_checks import worst_check
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model

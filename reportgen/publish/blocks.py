@@ -7,17 +7,18 @@ from pathlib import Path
 
 from harness.errors import InputError, suggest
 from harness.present import wording
-from harness.present.checks import headline
-from harness.present.markdown import markdown_table, markdown_text
+from harness.present.grid import picks_in_words
+from harness.present.markdown import grid_markdown, markdown_table, markdown_text
+from harness.present.quality.checks import headline
 from harness.present.rows import acceptance_rows, figure, measure_heading
 from harness.present.usage import changes
 from harness.records.manifest import BASELINE
-from reportgen.catalogue.answers import Answer
+from reportgen.catalogue.answers import DOUBTS, Answer
 from reportgen.catalogue.models import Catalogue
 from reportgen.pages.meaning import required_hardware
-from reportgen.site.embeds import find_answers
+from reportgen.site.embeds import find_answers, find_grids
 from reportgen.site.markers import line_of, outside_code
-from reportgen.tables.answers import DOUBTS, recommended_text
+from reportgen.tables.answers import recommended_text
 
 OPENING = re.compile(r"<!--\s*perfledger:\s*(\S+)\s*(.*?)\s*-->")
 CLOSING = re.compile(r"<!--\s*/perfledger\s*-->")
@@ -36,7 +37,11 @@ def _command(answer: Answer) -> str:
     if code := [_fenced(text, language) for language, text in parts.items() if text]:
         return "\n\n".join(code)
     told = changes(answer.entry.arm(answer.summary.name), answer.entry.arm(BASELINE))
-    return markdown_text(" ".join(map(str, told))) or "Keep the baseline."
+    return (
+        markdown_text(" ".join(map(str, told)))
+        or markdown_text(picks_in_words(answer.entry.decision))
+        or "Keep the baseline."
+    )
 
 
 def _headline_row(answer: Answer) -> dict[str, str]:
@@ -83,10 +88,14 @@ def find_blocks(markdown: str, path: Path | str, catalogue: Catalogue) -> Iterat
         kind, name, place = opening[1], opening[2], f"{path}:{line_of(opening)}"
         if not (closing := CLOSING.search(markdown, opening.end(), limit)):
             raise InputError(f"{place}: this block is never closed; add <!-- /perfledger --> after it")
-        if kind not in KINDS:
-            raise InputError(f"{place}: there is no block '{kind}'; {suggest(kind, KINDS)}")
+        if kind not in (*KINDS, "grid"):
+            raise InputError(f"{place}: there is no block '{kind}'; {suggest(kind, [*KINDS, 'grid'])}")
         if kind == "headline" and not name:
             text = _headline([use.answer for model in catalogue.models for use in model.uses if use.answer.pick])
+        elif kind == "grid":
+            text = "\n\n".join(map(grid_markdown, find_grids(catalogue, name, place)))
         else:
-            text = KINDS[kind](find_answers(catalogue, name, place)[0])
+            text = KINDS[kind](answer := find_answers(catalogue, name, place)[0])
+            losses = answer.losses if kind in ("command", "acceptance") else ()
+            text = "\n\n".join([text, *(markdown_text(str(loss)) for loss in losses)])
         yield Block(place, kind, (opening.end(), closing.start()), f"\n\n{text}\n\n".replace("\n", newline))

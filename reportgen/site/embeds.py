@@ -12,9 +12,11 @@ from typing import Any
 
 from harness.errors import InputError, suggest
 from harness.git.commands import ask_git
+from harness.present.grid import Grid
 from harness.present.rows import benchmark_rows
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.grids import grids_of
 from reportgen.catalogue.models import Catalogue
 from reportgen.catalogue.sweeps import imported_lines
 from reportgen.charts import quality, steps, timing
@@ -73,6 +75,20 @@ def find_answers(catalogue: Catalogue, name: str, place: str) -> list[Answer]:
     raise InputError(f"{place}: no result is of the study or model '{name}'; {suggest(name, names)}")
 
 
+def find_grids(catalogue: Catalogue, name: str, place: str) -> list[Grid]:
+    """Of a model, of a study on all its models, of several models with commas between them, or of all."""
+    models = {model.name: model for model in catalogue.models}
+    names = [name] if name in models else [part.strip() for part in name.split(",")]
+    if all(map(models.__contains__, names)) or not name:
+        grids = grids_of([models[each] for each in names] if name else catalogue.models)
+    else:
+        studies = {answer.entry.manifest.model for answer in find_answers(catalogue, name, place)}
+        grids = grids_of([models[each] for each in sorted(studies)], name)
+    if not grids:
+        raise InputError(f"{place}: '{name}' has only one row for a grid; show 'acceptance', or add cases or machines")
+    return grids
+
+
 def _of_listings(kind: str, entries: list[Entry]) -> Table | Chart | None:
     """Imported figures have no baseline, and no one file stands for the others."""
     lines = imported_lines(entries)
@@ -82,11 +98,13 @@ def _of_listings(kind: str, entries: list[Entry]) -> Table | Chart | None:
     return next(iter(sweeps(lines, {})), None) if kind == "speedups" else None
 
 
-def _part(site: Site, kind: str, name: str, place: str, to: Links) -> Table | Chart | None:
+def _part(site: Site, kind: str, name: str, place: str, to: Links) -> Table | Chart | list[Grid]:
     if kind == "overview":
         return overview_table(site, to)
+    if kind == "grid":
+        return find_grids(site.catalogue, name, place)
     if kind not in KINDS:
-        raise InputError(f"{place}: cannot show '{kind}'; {suggest(kind, ['overview', *KINDS])}")
+        raise InputError(f"{place}: cannot show '{kind}'; {suggest(kind, ['overview', 'grid', *KINDS])}")
     entries = [answer.entry for answer in find_answers(site.catalogue, name, place)]
     part = _of_listings(kind, entries) if entries[0].manifest.is_listing else KINDS[kind](entries[0], to)
     if not part:
@@ -117,8 +135,9 @@ class Embeds:
         def filled(match: re.Match[str]) -> str:
             kind, name = match[2], html.unescape(match[3])
             with contextlib.suppress(InputError):  # `check` has named it
-                answer = next(iter(site.catalogue.find(name)), None)
-                return site.render("embed.md", to=to, part=_part(site, kind, name, "", to), answer=answer)
+                answer, part = next(iter(site.catalogue.find(name)), None), _part(site, kind, name, "", to)
+                grids = part if isinstance(part, list) else []  # whose cells say what is in doubt
+                return site.render("embed.md", to=to, part=part, grids=grids, answer=None if grids else answer)
             return match[0]
 
         return re.sub(rf"(<p>\s*)?{MARKER.pattern}(?(1)(\s*</p>)?)", filled, output)

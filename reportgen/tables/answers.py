@@ -1,31 +1,33 @@
 """An answer in a few words."""
 
+import dataclasses
+
 from harness.present import wording
-from reportgen.catalogue.answers import Answer, Use
+from harness.present.grid import picks_in_words
+from reportgen.catalogue.answers import DOUBTS, Answer, Use
 from reportgen.catalogue.models import Model
 from reportgen.html import Cell, Links
 from reportgen.tables.verdicts import variant_cell
-
-DOUBTS = {
-    "not-run": "not run here",
-    "unfinished": "unfinished",
-    "crashed": "the baseline failed",
-    "contradicted": "withdrawn by a newer result",
-    "outdated": "code changed since",
-}
 
 
 def recommended_text(answer: Answer) -> str:
     if answer.doubts:
         return f"nothing: {DOUBTS[answer.doubts[0].kind]}"
-    return answer.pick.name if answer.pick else "the baseline"
+    if not answer.pick:
+        return "depends on the case" if picks_in_words(answer.entry.decision) else "the baseline"
+    losses = [loss.entry.hardware for loss in answer.losses if loss.name == answer.pick.name]
+    return f"{answer.pick.name} (Rejected on {'; '.join(losses)})" if losses else answer.pick.name
 
 
 def recommended_cell(answer: Answer, to: Links) -> Cell:
     if answer.doubts:
         return Cell("nothing", DOUBTS[answer.doubts[0].kind])
     if answer.pick:
-        return variant_cell(answer.entry, answer.variant, to)
+        cell = variant_cell(answer.entry, answer.variant, to)
+        losses = [f"Rejected on {loss.entry.hardware}" for loss in answer.losses if loss.name == answer.pick.name]
+        return dataclasses.replace(cell, note="; ".join(filter(None, [str(cell.note), *losses])))
+    if picks := picks_in_words(answer.entry.decision):
+        return Cell("depends on the case", picks)
     if not answer.entry.tried:
         return Cell(wording.UNKNOWN)
     undecided = sum(verdict.status == "deferred" for variant, verdict in answer.entry.rows if not variant.twin)

@@ -1,10 +1,12 @@
 """Figures that we did not measure: imported benchmarks, and the gap to other engines."""
 
-from harness.analysis.insights import gap
+from harness.analysis.insights import gap, likeness
 from harness.analysis.timing.measures import MEASURES
 from harness.analysis.timing.samples import case_of
 from harness.present import wording
-from harness.present.rows import benchmark_rows
+from harness.present.grid import about_reference, differences
+from harness.present.rows import benchmark_rows, memory_measure
+from harness.records.manifest import External
 from reportgen.catalogue.answers import Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.html import Cell, Table
@@ -39,29 +41,24 @@ def files_table(entry: Entry) -> Table:
     return Table.of(rows, "Imported files", prose=["Settings"])
 
 
-def _differences(differences: list[gap.Difference]) -> str:
-    told, unknown = [], []
-    for difference in differences:
-        name = difference.condition.replace("_", " ")
-        if difference.known:
-            told.append(f"{name} {difference.there} there, {difference.here} here")
-        else:
-            unknown.append(name)
-    if unknown:
-        told.append(f"{wording.listing(unknown)} not known on both sides")
-    return "; ".join(told) or "none known"
-
-
 def _closed(found: gap.Gap) -> str:
     if found.closed is None:
         return wording.UNKNOWN
     return "all" if found.closed >= 1 else f"{found.closed:.0%}"
 
 
+def _left(found: gap.Gap) -> str:
+    if found.elsewhere:
+        return "other hardware"
+    return wording.ratio(found.left) if found.left > 1 else "none"
+
+
 def _largest(gaps: list[gap.Gap]) -> str:
     if not gaps:
         return "The references share no measure with this result."
-    largest = max(gaps, key=lambda found: found.left)
+    if not (here := [found for found in gaps if not found.elsewhere]):
+        return "The references ran on other hardware, so no gap is worked out."
+    largest = max(here, key=lambda found: found.left)
     if largest.left <= 1:
         return "No reference is ahead in any measure that both have."
     return (
@@ -73,14 +70,29 @@ def _largest(gaps: list[gap.Gap]) -> str:
 def gap_to_references(answer: Answer) -> dict[str, object] | None:
     """Each number carries what makes it less than like for like."""
     entry, manifest = answer.entry, answer.entry.manifest
-    if not manifest.references:
+    ours = entry.arm(answer.summary.name)
+    conditions = likeness.conditions_of(ours) if manifest.references else {}
+    references = [(each, likeness.differences(conditions, manifest.machine, each)) for each in manifest.references]
+    beside = [each.name for each in entry.decision.references]
+    for each in entry.decision.references:
+        shown = {entry.decision.measure, "startup_s", memory_measure(each), *manifest.policy.goal}
+        metrics = {name: value for name, value in each.measures.items() if name in shown and each.speedup}
+        note = about_reference(each)
+        references.append(
+            (
+                External(
+                    name=each.name, source="measured in the same rounds", note=note, imported=True, metrics=metrics
+                ),
+                each.unlike,
+            )
+        )
+    if not references:
         return None
-    gaps = gap.gaps(manifest.references, entry.baseline, answer.summary)
-    conditions = gap.conditions_of(entry.arm(answer.summary.name))
+    gaps = gap.gaps(references, entry.baseline, answer.summary)
     rows = []
     for found in gaps:
         reference = found.reference
-        trust = "imported" if reference.imported else "unverified"
+        trust = "measured" if reference.name in beside else "imported" if reference.imported else "unverified"
         rows.append(
             {
                 "Measure": MEASURES[found.measure].label,
@@ -88,9 +100,9 @@ def gap_to_references(answer: Answer) -> dict[str, object] | None:
                 "Optimized": wording.measure(found.measure, found.optimized) if answer.pick else "",
                 "Reference": Cell(wording.measure(found.measure, found.target), f"{reference.name}, {trust}"),
                 "Gap closed": _closed(found) if answer.pick else "",
-                "Gap left": wording.ratio(found.left) if found.left > 1 else "none",
-                "Differences": _differences(gap.differences(conditions, manifest.machine, reference)),
+                "Gap left": _left(found),
+                "Differences": differences(found.unlike) or "none known",
             }
         )
     table = Table.of(rows, "Gap to references", prose=["Differences"])
-    return {"table": table, "finding": _largest(gaps), "references": manifest.references}
+    return {"table": table, "finding": _largest(gaps), "references": [each for each, _ in references]}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.analysis.verdict.decision import Verdict
-from harness.present import items
+from harness.present.quality import items
 from harness.records.quality import Quality
 from reportgen.html import Table
 

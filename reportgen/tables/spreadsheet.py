@@ -7,11 +7,11 @@ from functools import partial
 import pandas as pd
 
 from harness.analysis.timing.conditions import CONDITIONS
-from harness.analysis.verdict.decision import Summary, Verdict
+from harness.analysis.verdict.decision import Reference, Summary, Verdict
 from harness.present import verdicts, wording
-from harness.present.checks import headline
+from harness.present.quality.checks import headline
 from harness.present.usage import in_brief
-from harness.records.manifest import Manifest, Variant
+from harness.records.manifest import BASELINE, Manifest, Variant
 from reportgen.cache import Cache
 from reportgen.catalogue.entry import Entry
 
@@ -36,10 +36,12 @@ def _variant_row(manifest: Manifest, variant: Variant, summary: Summary) -> Row:
         for name, gain in {"speedup": summary.speedup, "cumulative": summary.cumulative}.items():
             if gain:
                 row |= {name: gain.estimate, f"{name}_low": gain.low, f"{name}_high": gain.high}
+    elif isinstance(summary, Reference) and (gain := summary.speedup):
+        row |= {"against": BASELINE, "speedup": gain.estimate, "speedup_low": gain.low, "speedup_high": gain.high}
     return {**row, **summary.measures}
 
 
-def _rows(entry: Entry) -> Iterator[Row]:
+def _each_row(entry: Entry) -> Iterator[Row]:
     manifest = entry.manifest
     shared: Row = {
         "model": manifest.model,
@@ -63,13 +65,18 @@ def _rows(entry: Entry) -> Iterator[Row]:
             )
 
 
+def _rows(entry: Entry) -> list[Row]:
+    return list(_each_row(entry))
+
+
 def _inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in ("=", "+", "-", "@") else value
 
 
-def _inert_rows(entry: Entry) -> list[Row]:
-    return [{name: _inert(value) for name, value in row.items()} for row in _rows(entry)]
+def as_csv(rows: Iterable[Row]) -> str:
+    inert = [{name: _inert(value) for name, value in row.items()} for row in rows]
+    return pd.DataFrame(inert).to_csv(index=False, float_format="%.12g", lineterminator="\n")
 
 
 def _load(row: Row) -> list[float]:
@@ -80,6 +87,6 @@ def _load(row: Row) -> list[float]:
 
 def results_csv(entries: Iterable[Entry], cache: Cache) -> str:
     """One row for each variant of each result. A model's imported sweeps come last, in order of load."""
-    rows = [row for entry in entries for row in cache.get(("rows", entry.stamp), partial(_inert_rows, entry))]
+    rows = [row for entry in entries for row in cache.get(("rows", entry.stamp), partial(_rows, entry))]
     rows.sort(key=lambda row: (str(row["model"]).lower(), _load(row)))
-    return pd.DataFrame(rows).to_csv(index=False, float_format="%.12g", lineterminator="\n")
+    return as_csv(rows)

@@ -6,10 +6,11 @@ from markupsafe import Markup
 
 from harness.analysis.timing.arm import failure_of
 from harness.analysis.timing.measures import MEASURES
-from harness.analysis.verdict.decision import Summary, Verdict
+from harness.analysis.verdict.decision import Reference, Summary, Verdict
 from harness.analysis.verdict.rule import RANK
 from harness.present import findings, verdicts, wording
-from harness.present.checks import headline
+from harness.present.grid import about_reference
+from harness.present.quality.checks import headline
 from harness.present.rows import figure, measure_heading, memory_measure
 from harness.present.usage import in_brief
 from harness.records.finding import Finding, having
@@ -36,7 +37,7 @@ def measure_cell(summary: Summary, name: str) -> Cell:
     return Cell(figure(summary, name), order=summary.measures.get(name))
 
 
-def quality_cell(verdict: Verdict) -> Cell:
+def quality_cell(verdict: Verdict | Reference) -> Cell:
     quality = headline(verdict.checks)
     return Cell(quality.figure, quality.limit)
 
@@ -108,6 +109,9 @@ def acceptance_table(entry: Entry, to: Links) -> Table:
             cells["Cumulative"] = speedup_cell(summary.cumulative)
             cells["Quality"] = quality_cell(summary)
             cells["Reason"] = reason(entry, variant, summary, to)
+        elif isinstance(summary, Reference):
+            cells |= {"Speedup": speedup_cell(summary.speedup), "Quality": quality_cell(summary)}
+            cells["Reason"] = sentence(about_reference(summary))
         if variant.not_run:
             cells["Speedup"] = "not run here"
         return cells
@@ -132,9 +136,9 @@ def opt_ins_table(answer: Answer, to: Links) -> Table:
 
 def telling_measures(entry: Entry) -> list[str]:
     if not entry.measured:
-        return list(MEASURES)
+        return MEASURES.among({*MEASURES, entry.decision.measure})
     deciding = {entry.decision.measure, *entry.manifest.policy.goal}
-    return [name for name, measure in MEASURES.items() if name in deciding or not measure.restates]
+    return MEASURES.among(deciding | {name for name, measure in MEASURES.items() if not measure.restates})
 
 
 def measures_table(baseline: Summary, candidate: Summary | None, only: Iterable[str] = MEASURES) -> Table:

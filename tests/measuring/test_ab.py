@@ -16,7 +16,9 @@ from reader import card, commands, pages
 
 import harness
 from harness.errors import InputError
+from harness.records.store import Store
 from harness.worker.probe import Probe
+from harness.worker.timing.calls import time_of
 from harness.workloads.functions import _awaited, hand_over
 
 OWN_TIME = ["--time", r"latency: ([\d.]+)", "--unit", "ms"]
@@ -244,3 +246,79 @@ def test_functions_may_be_async():
             yield number
 
     assert [asyncio.run(_awaited(function(3))) for function in (double, counted)] == [6, [0, 1, 2]]
+
+
+def ticking(seconds):
+    """A function that only moves its process's clock on."""
+
+    def tick(x):
+        import time
+
+        if not hasattr(time, "spent_s"):
+            real, began, time.spent_s = time.perf_counter, time.perf_counter(), 0
+            time.perf_counter = lambda: began + (real() - began) / 1e4 + time.spent_s
+        time.spent_s += seconds[len(x)]
+        return x * 2
+
+    return tick
+
+
+def test_cases_get_picks_from_many_calls_a_step_in_shared_launches(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    plain, fused = ticking({1: 28e-6, 2048: 1e-3}), ticking({1: 20e-6, 2048: 2e-3})
+    fused.__name__ = "fused"
+    cases = {f"M={m}": [np.full((m, 512), n, float) for n in (1, 2, 3)] for m in (1, 2048)}
+    report = harness.ab(plain, fused, cases=cases, work=lambda x: {"flops": x.size}, progress=False, out="result")
+    assert report.picks == {"M=1": "fused", "M=2048": "baseline"} and report.pick is None
+    assert report.crossovers == ["Crossover: fused wins at M=1, and the baseline at M=2048."]
+    assert report.candidates[0].cases["M=1"].estimate == pytest.approx(1.4, rel=0.01) and "★ 20.0 µs" in repr(report)
+    table = report.to_pandas(by_case=True)
+    assert list(table[table.winner].flops_per_s) == pytest.approx([512 / 20e-6, 2048 * 512 / 1e-3], rel=0.01)
+    runs = [run for run in Store(report.folder).load().runs if run.purpose == "timed"]
+    assert {(run.case, run.calls > 200, run.follows) for run in runs} == {("M=1", True, False), ("M=2048", False, True)}
+    assert not list(report.folder.glob("outputs/blobs/*"))
+
+
+@pytest.mark.parametrize(
+    ("call", "repeats"),
+    [
+        (lambda: (np.ones(3), {"a": "b"}, None), True),
+        (lambda: np.random.random(3), False),
+        (itertools.count().__next__, False),
+        (lambda: (x for x in range(3)), False),
+        (lambda: [SimpleNamespace(__array__=None)], False),
+    ],
+    ids=["arrays and text", "random", "stateful", "a generator", "a lazy array"],
+)
+def test_only_a_call_that_is_done_and_the_same_each_time_is_repeated_in_a_step(call, repeats):
+    assert bool(time_of(call, bool)) == repeats
+
+
+@pytest.mark.parametrize("count", [1, 9])
+def test_a_short_function_that_only_remembers_its_results_wins_nothing(project, monkeypatch, count):
+    monkeypatch.chdir(project.folder)
+    plain, lookup, seen = ticking({1: 50e-6}), ticking({1: 2e-6}), {}
+
+    def cached(x):
+        lookup(x)
+        return seen[x[0]] if x[0] in seen else seen.setdefault(x[0], plain(x))
+
+    inputs = [np.array([n + 1.0]) for n in range(count)]
+    remembers, honest = harness.ab(plain, cached, lookup, inputs=inputs, progress=False).candidates
+    assert (remembers.status, honest.status) == ("deferred", "recommended") and "cache" in remembers.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"cases": [[1], [2]]}, "write cases="),
+        ({"cases": {"a": [1]}, "inputs": [1]}, "takes the place of `inputs`"),
+        ({"cases": {"a": 1}}, "the case 'a' holds one input for each call"),
+        ({"cases": {1: [1], "1": [2]}}, "a name of its own"),
+        ({"inputs": [1], "work": {"flops": 1}}, "a function of one input"),
+        ({"inputs": [1], "work": lambda _: 5}, "returns a dict"),
+    ],
+)
+def test_mistakes_in_cases_and_work(keys, words):
+    with pytest.raises(InputError, match=words):
+        harness.ab(abs, abs, **keys)

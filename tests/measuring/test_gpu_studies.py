@@ -16,12 +16,12 @@ from fake_gpu import ENGINE, GIB, Driver, OnGpu, install
 from made_up import result, side, stored
 
 import harness
-from harness.actions.parking import on_the_host
 from harness.analysis.verdict.decide import decide
 from harness.records.run import GpuUse
 from harness.records.store import Store
 from harness.runner import progress
 from harness.runner.host import monitor, rocm
+from harness.runner.host.parking import on_the_host
 from harness.runner.process import worker
 from harness.worker import torch_internals
 from harness.worker.job import Job
@@ -346,7 +346,7 @@ def test_on_a_real_gpu_int4_saves_memory_and_a_caller_s_tensors_make_room():
     if not torch.cuda.is_available():
         pytest.skip("not run here: needs a CUDA device")
     pytest.importorskip("torchao")
-    from harness.actions.parking import room_for_a_copy
+    from harness.runner.host.parking import room_for_a_copy
     from harness.workloads.quantization import quantize_layers
 
     network, before = (

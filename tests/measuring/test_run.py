@@ -332,3 +332,28 @@ def test_a_usage_names_the_changed_settings_that_it_has_no_place_for(project):
     project.run()
     usages = [variant["usage"] for variant in json.loads((project.result / "result.json").read_text())["variants"]]
     assert usages == ["serve --size 2", "serve --size 2\n# Also set cost=0.5"]
+
+
+def test_cases_in_one_launch_import_the_project_afresh_and_deleted_tensors_are_made_again(project):
+    project.write("state.py", "calls = []")
+    workload = """
+    import os, numpy as np, state
+    def generate(probe, *, m, fast=False):
+        state.calls.append(m)
+        assert state.calls == [m] and "SET_BY_A_CASE" not in os.environ and os.path.exists("state.py")
+        os.environ["SET_BY_A_CASE"] = "1"
+        os.chdir("..")
+        for step in probe.steps():
+            spend(probe, 0.1 / (1 + fast))
+            probe.tensor("y", np.full((m, 1024), step + 1.0))
+    """
+    keys = {"cases": [{"inputs": {"m": m}} for m in (1, 512)], "candidates": [{"name": "c", "set": {"fast": True}}]}
+    project.study(workload, **keys)
+    assert project.run()["c"]["status"] == "recommended" and project.decision["picks"] == {"m=1": "c", "m=512": "c"}
+    assert json.loads(next(project.result.glob("runs/c.m-512*round3.json")).read_text())["follows"]
+    assert not list(project.result.glob("outputs/blobs/*"))
+    project.write("score.py", "def gap(reference, candidate):\n    return float(abs(reference - candidate).max()) + 1")
+    project.study(workload, **keys, scorers={"gap": "score.py:gap"}, limits={"scores": {"gap": {"max": 1.5}}})
+    assert "--resume" in project.refuses("harness", "verdict", project.result, "--study", "study.yaml")
+    scores = [check for check in project.run("--resume")["c"]["checks"] if check["output"] == "gap"]
+    assert [(check["state"], check["worst"]) for check in scores] == [("pass", 1)] * 2

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from test_outputs import APPROXIMATE, check, reason
 
 from harness.analysis.verdict.decide import decide
-from harness.present.checks import headline
+from harness.present.quality.checks import headline
 from harness.study.document import Document
 from harness.study.plan import read_plan
 from harness.worker.outputs.precision import computed_in

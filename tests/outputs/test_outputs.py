@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import spatial, special, stats
 
 from harness.analysis.quality.metrics import pooled
-from harness.present.checks import headline
+from harness.present.quality.checks import headline
 from harness.present.verdicts import reasons
 from harness.quality.arrays import distance
 from harness.quality.kinds.texts import compare_texts

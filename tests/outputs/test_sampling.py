@@ -6,7 +6,7 @@ from scipy import special, stats
 
 from harness.analysis.quality.checker import Checker
 from harness.analysis.quality.limits import Limits
-from harness.present.checks import check_row, headline, message
+from harness.present.quality.checks import check_row, headline, message
 from harness.records.policy import Policy, ScoreLimit, Terms
 from harness.records.quality import OutputComparison, Quality, Series
 from harness.records.run import Run

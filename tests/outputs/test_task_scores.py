@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from test_outputs import APPROXIMATE, check, reason
 
 from harness.errors import InputError
-from harness.present.checks import headline
+from harness.present.quality.checks import headline
 from harness.quality.items import unlike_share
 
 TRUTH = np.random.default_rng(0).integers(0, 2, 872)

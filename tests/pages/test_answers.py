@@ -119,7 +119,7 @@ def test_gpu_results_of_two_machines(tmp_path):
         tmp_path, *(on_gpus(*gpu, n) for n, gpu in enumerate([("H100", 2), ("L4", 1)] * 2)), on_its_cpu, waiting
     )
     assert {row["Hardware"]: row["Recommended"] for row in rows(made["index.md"])} == {
-        "2 × H100, Test CPU, 4 cores": "graphs graphs=true",
+        "2 × H100, Test CPU, 4 cores": "graphs graphs=true; Rejected on 1 × L4, Test CPU, 4 cores",
         "1 × L4, Test CPU, 4 cores": "the baseline 1 opt-in",
         "Test CPU, 4 cores": "fast a=2",
     }

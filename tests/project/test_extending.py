@@ -8,7 +8,8 @@ import pytest
 from conftest import ROOT, found, ruled
 
 from harness.analysis.verdict.findings import KINDS
-from harness.present import findings, outputs
+from harness.present import findings
+from harness.present.quality import outputs
 
 
 class Source:

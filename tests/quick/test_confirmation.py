@@ -184,9 +184,11 @@ def test_one_that_fails_on_new_steps_alone_is_rejected(world):
 
 
 def test_a_confirmation_that_the_budget_cut_off_wins_nothing_until_it_is_made(world):
-    verdict = judged(world, {"load_s": 10}, {"step_s": 0.02}, plain, budget_s=80)
+    assert wins(judged(world, {"load_s": 10}, {"step_s": 0.02}, plain, budget_s=80), 2)  # the first is made anyway
+    later = {"step_s": 0.02, "times": {str(step): 0.03 for step in range(11, 5000)}}
+    verdict = judged(world, {"load_s": 10}, later, plain, budget_s=80)
     assert ruled(verdict, "deferred", "unconfirmed") and verdict["gate"]["outcome"] == "no-evidence"
-    assert world.resume()["c"].status == "recommended" and purposes(world) == {"confirm": 1}
+    assert world.resume(budget_s=1e6)["c"].status == "recommended" and purposes(world) == {"confirm": 2}
 
 
 def text(world):

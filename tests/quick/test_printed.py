@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness.present.items import first_difference
+from harness.present.quality.items import first_difference
 from harness.quality.kinds.texts import compare_texts
 from harness.records.outputs import Text
 from harness.workloads.printed import read_time

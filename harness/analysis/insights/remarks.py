@@ -67,7 +67,8 @@ def _on_the_figures(comparison: Comparison) -> Iterator[Finding]:
     if isinstance(comparison.manifest, Measured) and not comparison.manifest.of_commands and has_one_input(comparison):
         yield remarks.SameInput()
     mean = comparison.pairing.delta("mean_step_s") if comparison.confirmation.in_rounds else None
-    if mean and mean.baseline < THRESHOLDS.calibration.short_step_s:
+    calls = max((run.calls for run in comparison.candidate.runs), default=1)
+    if mean and mean.baseline * calls < THRESHOLDS.calibration.short_step_s:
         yield remarks.ShortSteps(step_s=mean.baseline)
 
 

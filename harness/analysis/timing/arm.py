@@ -37,6 +37,8 @@ class Arm:
     """The candidate that it is set against. Only the runs that were made together with that one's count."""
     basis: Basis = "rounds"
     """The runs that its figures come from. The accuracy run gives a preliminary timing."""
+    case: str = ""
+    """If given, its figures are of this one alone."""
 
     @property
     def name(self) -> str:
@@ -44,6 +46,9 @@ class Arm:
 
     def on(self, basis: Basis) -> "Arm":
         return replace(self, basis=basis)
+
+    def in_case(self, case: str) -> "Arm":
+        return replace(self, case=case)
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -69,7 +74,8 @@ class Arm:
     @cached_property
     def counted_runs(self) -> list[Run]:
         cases = self.result.manifest.gating_cases
-        return [run for run in self.runs if run.ok and run.case in cases]
+        runs = [run for run in self.runs if run.ok and run.case in cases]
+        return [run for run in runs if self.case in ("", run.case, *map(case_of, run.benchmarks))]
 
     @cached_property
     def rounds(self) -> int:
@@ -112,7 +118,7 @@ class Arm:
         for run in self.counted_runs:
             first = warmup_of(manifest, run) if run.purpose == "check" and isinstance(manifest, Measured) else 0
             samples += samples_of_run(run, manifest.policy.goal, first or run.first_new, self._backlog_s(run))
-        return samples
+        return [sample.decided_by(manifest.policy.measure) for sample in samples if self.case in ("", sample.case)]
 
     def _backlog_s(self, run: Run) -> float:
         """How much a confirmation's teardown grows with each step: since the rounds or, better, since another one."""
@@ -120,12 +126,14 @@ class Arm:
             return 0
         others = [each for each in self.counted_runs if each.case == run.case and len(each.steps) != len(run.steps)]
         others = others[-1:] or [each for each in self.on("rounds").counted_runs if each.case == run.case]
-        steps = len(run.steps) - len(others[0].steps) if others else 0
+        steps = (len(run.steps) - len(others[0].steps)) * run.calls if others else 0
         return max(((run.teardown_s or 0) - median(each.teardown_s or 0 for each in others)) / steps, 0) if steps else 0
 
     @cached_property
     def cases(self) -> list[str]:
         """Those that gate, by the names that samples have."""
+        if self.case:
+            return [self.case]
         parts: dict[str, dict[str, None]] = {case: {} for case in self.result.manifest.gating_cases}
         for run in self.counted_runs:
             parts[run.case] |= dict.fromkeys(map(case_of, run.benchmarks))

@@ -46,6 +46,8 @@ class Confirmation:
     candidate: Arm
     """Both as they ran in the rounds."""
     measure: str
+    overall: "Confirmation | None" = None
+    """If it is of one case: that of all the cases, whose figures it shares unless its own win is in doubt."""
 
     @property
     def _bar(self) -> float:
@@ -109,7 +111,7 @@ class Confirmation:
     @cached_property
     def needed(self) -> bool:
         """For a winner, and where one case, the accuracy run or the rounds' last steps show what the rounds do not."""
-        if not self.in_rounds or self.won:
+        if not self.in_rounds or self.won or self.overall:
             return self.won
         first = [arm.on("accuracy") for arm in self._timed]
         if not all(arm.counted_runs for arm in first):
@@ -133,7 +135,7 @@ class Confirmation:
         for run in self.arms[1].counted_runs:
             if other := theirs.get((run.round, run.case)):
                 hidden, saved = rounds.get(run.round, (0, 0))
-                saved += sum(other.measured.seconds) - sum(run.measured.seconds)
+                saved += other.wall_s(other.measured) - run.wall_s(run.measured)
                 rounds[run.round] = hidden + run.untimed_s - other.untimed_s, saved
         shown = [hidden > max(DELTAS.launch_s, LIMITS.hidden_share * saved) for hidden, saved in rounds.values()]
         return rounds[max(rounds)][0] if shown and all(shown) else 0
@@ -154,6 +156,8 @@ class Confirmation:
 
     @property
     def overrules(self) -> bool:
+        if self.overall and (self.overall.overrules or not self.won):
+            return self.overall.overrules
         return not self.agrees and self.made >= THRESHOLDS.rounds.least
 
     @property

@@ -17,9 +17,15 @@ from harness.records.steps import Count, Steps
 from harness.stats.intervals import percentile
 from harness.thresholds import THRESHOLDS
 
-Unit = Literal["s", "bytes", "/s", "share", ""]
+Unit = Literal["s", "bytes", "/s", "FLOP/s", "B/s", "share", ""]
 WHOLE_STEP = ("mean_step_s", "mean_request_s")
 """What a wall clock would give."""
+WORK_RATES: dict[str, Count] = {"flops_per_s": "flops", "bytes_per_s": "traffic_bytes"}
+
+
+def stage_in(measure: str) -> str:
+    """Of a measure such as `stage:denoise`. Any other has none."""
+    return measure.removeprefix("stage:").strip() if measure.startswith("stage:") else ""
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Timed:
     goal_fps: float | None = None
     backlog_s: float = 0
     """For each step, the work that was left for after the last."""
+    measure: str = ""
+    """The study's. A stage is a measure only where it decides."""
 
     @property
     def seconds(self) -> list[float]:
@@ -199,6 +207,15 @@ def _start(label: str, of_run: Callable[[Timed], float | None] | None) -> Measur
     return Measure(label, "s", of_run, noise_floor=THRESHOLDS.deltas.startup_s, resource=True, headline=True)
 
 
+def _if_first(read: Callable[[Timed], float | None]) -> Callable[[Timed], float | None]:
+    """Only the first case of a launch shows what starting takes."""
+    return lambda timed: None if timed.run.follows else read(timed)
+
+
+def _work(label: str, unit: Unit, count: Count) -> Measure:
+    return Measure(label, unit, lambda t: t.rate(count), higher_is_better=True, trade=False, headline=True)
+
+
 def _rate(label: str, priority: int, count: Count | None = None, **row: Any) -> Measure:
     """For latency, a rate is the last resort."""
     of_run = (lambda timed: timed.rate(count)) if count else None
@@ -223,7 +240,21 @@ def _gpu_peak(name: str) -> Callable[[Timed], float | None]:
     return read
 
 
-MEASURES = {
+class Measures(dict[str, Measure]):
+    def __missing__(self, name: str) -> Measure:
+        if not (stage := stage_in(name)):
+            raise KeyError(name)
+        return _part(f"Stage {stage}", lambda timed: timed.steps.mean_stages_s().get(stage))
+
+    def knows(self, name: str) -> bool:
+        return name in self or bool(stage_in(name))
+
+    def among(self, names: Collection[str]) -> list[str]:
+        """In the table's order, after any stage."""
+        return [*filter(stage_in, names), *filter(names.__contains__, self)]
+
+
+MEASURES = Measures({
     "mean_step_s": _time("Mean step", _mean_step_s, priority={"latency": 1, "throughput": 7}, **SHOWN),
     "step_s": _part(
         "Median step",
@@ -239,23 +270,27 @@ MEASURES = {
     "fps": _rate("Frames per second", 1, "frames", **SHOWN),
     "tokens_per_s": _rate("Output tokens per second", 2, "tokens", **SHOWN),
     "requests_per_s": _rate("Requests per second", 6, "requests", goal=True, restates=True),
+    "flops_per_s": _work("Arithmetic", "FLOP/s", "flops"),
+    "bytes_per_s": _work("Memory traffic", "B/s", "traffic_bytes"),
     "gap_p95_s": _part("p95 gap between outputs", _gap_p95_s, priority={"cadence": 1}, goal=True, restates=True),
     "longest_gap_s": _part("Longest gap between outputs", _longest_gap_s, restates=True),
     "stalls": Measure("Stalls", "", _stalls, over_cases=sum, noise_floor=1, goal=True),
     "queue_latency_s": _time("p95 queue latency", _queue_latency_s, goal=True),
     "capacity": Measure("Largest size that fits", "", higher_is_better=True, priority={"capacity": 1}, **SHOWN),
-    "startup_s": _start("Start-up", lambda t: t.run.startup_s),
-    "first_output_s": _start("First output", lambda t: t.run.first_output_s),
+    "startup_s": _start("Start-up", _if_first(lambda t: t.run.startup_s)),
+    "first_output_s": _start("First output", _if_first(lambda t: t.run.first_output_s)),
     "cold_startup_s": _start("Cold start-up", None),
     "cold_first_output_s": _start("Cold first output", None),
     "rss_bytes": _memory("Peak memory", lambda t: t.run.rss_bytes, headline=True),
-    "load_rss_bytes": _memory("Peak memory while loading", lambda t: t.run.load_rss_bytes),
+    "load_rss_bytes": _memory("Peak memory while loading", _if_first(lambda t: t.run.load_rss_bytes)),
     "gpu_allocated_bytes": _memory(
         "Peak GPU memory allocated", _gpu_peak("allocated_bytes"), held_to=("gpu_reserved_bytes",), headline=True
     ),
     "gpu_reserved_bytes": _memory("Peak GPU memory reserved", _gpu_peak("reserved_bytes"), headline=True),
-    "gpu_load_bytes": _memory("Peak GPU memory while loading", _gpu_peak("load_allocated_bytes")),
-    "gpu_load_reserved_bytes": _memory("Peak GPU memory reserved while loading", _gpu_peak("load_reserved_bytes")),
+    "gpu_load_bytes": _memory("Peak GPU memory while loading", _if_first(_gpu_peak("load_allocated_bytes"))),
+    "gpu_load_reserved_bytes": _memory(
+        "Peak GPU memory reserved while loading", _if_first(_gpu_peak("load_reserved_bytes"))
+    ),
     "gpu_utilization": Measure("GPU utilization", "share", _gpu_utilization, higher_is_better=True, trade=False),
     "goodput_per_s": Measure("Goodput", "/s", higher_is_better=True, trade=False),
     "good_share": Measure("Requests within the goal", "share", higher_is_better=True, trade=False),
@@ -276,7 +311,7 @@ MEASURES = {
     "itl_s": _part("Median inter-token latency", priority={"latency": 8}, goal=True, restates=True),
     "mean_itl_s": _part("Mean inter-token latency", restates=True),
     **_tails("itl", WHOLE_STEP),
-}
+})  # fmt: skip
 
 COLD = {"cold_startup_s": "startup_s", "cold_first_output_s": "first_output_s"}
 """With `compiler_cache: once`, what the accuracy run measures with an empty cache, and the rounds with a full one."""
@@ -303,7 +338,7 @@ def family_of(name: str) -> list[str]:
 
 
 def read_all(timed: Timed) -> dict[str, float]:
-    values = {name: measure.read(timed) for name, measure in MEASURES.items()}
+    values = {name: MEASURES[name].read(timed) for name in MEASURES.among({*MEASURES, timed.measure})}
     return {name: value for name, value in values.items() if value is not None}
 
 

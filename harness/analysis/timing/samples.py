@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from harness.analysis.timing.conditions import CONDITIONS
-from harness.analysis.timing.measures import MEASURES, PERCENTILES, Timed, read_all
+from harness.analysis.timing.measures import MEASURES, PERCENTILES, WORK_RATES, Timed, read_all, stage_in
 from harness.analysis.timing.requests import measures_of, times_s
 from harness.records.base import Settings
 from harness.records.run import Reported, Run
@@ -47,7 +47,18 @@ class Sample:
         if not self.timed:
             return 0
         run, step_s = self.timed.run, self.values.get("mean_step_s", 0)
-        return (run.startup_s or 0) + sum(seconds - step_s for seconds in run.steps.in_phase("warmup").seconds)
+        return (run.startup_s or 0) + run.calls * sum(each - step_s for each in run.steps.in_phase("warmup").seconds)
+
+    def decided_by(self, measure: str) -> "Sample":
+        """A stage is then one of its values. A rate of work is a speed only if both sides claim the same work."""
+        if measure in WORK_RATES and self.timed:
+            total = self.timed.run.steps.total(WORK_RATES[measure])
+            return dataclasses.replace(self, work={**self.work, WORK_RATES[measure]: total})
+        if not (stage := stage_in(measure)):
+            return self
+        timed = self.timed and dataclasses.replace(self.timed, measure=measure)
+        seconds = (timed.steps.mean_stages_s() if timed else self.stages_s).get(stage)
+        return dataclasses.replace(self, timed=timed, values=self.values | ({measure: seconds} if seconds else {}))
 
     def values_over(self, steps: Steps) -> dict[str, float]:
         """The values that only these of its steps give."""
@@ -127,7 +138,7 @@ def figure(name: str, samples: Sequence[Sample]) -> float | None:
 
 def figures(samples: Sequence[Sample]) -> dict[str, float]:
     known = {name for sample in samples for name in sample.values}
-    return {name: value for name in MEASURES if name in known and (value := figure(name, samples)) is not None}
+    return {name: value for name in MEASURES.among(known) if (value := figure(name, samples)) is not None}
 
 
 def mean_count(name: str, samples: Sequence[Sample]) -> float | None:

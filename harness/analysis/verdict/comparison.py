@@ -30,6 +30,9 @@ class Comparison:
     earlier: Sequence[Verdict] = ()
     family: Sequence["Comparison"] = ()
     """All that are set against the same baseline, itself among them."""
+    case: str = ""
+    overall: "Comparison | None" = None
+    """If it is of one case: the comparison in all of them."""
 
     @property
     def manifest(self) -> Manifest:
@@ -42,7 +45,9 @@ class Comparison:
     @cached_property
     def confirmation(self) -> Confirmation:
         name = self.variant.name
-        return Confirmation(self.arms(self.against_name, name), self.arms(name), self.measure)
+        arms = self.arms(self.against_name, name), self.arms(name)
+        against, candidate = (arm.in_case(self.case) if self.case else arm for arm in arms)
+        return Confirmation(against, candidate, self.measure, self.overall.confirmation if self.overall else None)
 
     @property
     def candidate(self) -> Arm:
@@ -65,6 +70,9 @@ class Comparison:
         """The same candidate, against an earlier variant of its chain."""
         return Comparison(self.arms, self.variant, name, self.measure)
 
+    def in_case(self, case: str, family: Sequence["Comparison"]) -> "Comparison":
+        return Comparison(self.arms, self.variant, self.against_name, self.measure, (), family, case, self)
+
     @cached_property
     def failure(self) -> Failure | None:
         return failure_of(self.candidate, self.baseline)
@@ -72,7 +80,9 @@ class Comparison:
     @cached_property
     def cases_only_it_fits(self) -> set[str]:
         too_big = {failure.case for failure in self.baseline.failures if failure.outcome == "out-of-memory"}
-        return too_big & set(self.manifest.gating_cases) if self.candidate.samples else set()
+        return (
+            too_big & set([self.case] if self.case else self.manifest.gating_cases) if self.candidate.samples else set()
+        )
 
     @cached_property
     def pairing(self) -> Paired:
@@ -91,7 +101,7 @@ class Comparison:
         """Each arm has one cold run, or starts warm anyway. How far one run may be off is known from the rounds."""
         run, deltas = self.candidate.cold_run, []
         for name, warm_name in COLD.items():
-            warm = self.pairing.delta(warm_name, run.case) if run else None
+            warm = self.pairing.delta(warm_name, run.case) or self.pairing.delta(warm_name) if run else None
             if warm and warm.gain.low and (candidate := self.candidate.measures.get(name)):
                 baseline, rounds = self.against.measures.get(name, warm.baseline), warm.gain.rounds
                 half_width = intervals.prediction_width(intervals.spread(warm.gain, self.pairing.alpha), rounds)
@@ -153,7 +163,9 @@ class Comparison:
     @cached_property
     def p_over_alpha(self) -> float | None:
         """For its side of the bar. None if it could not be Recommended in any case."""
-        if not self.speedup or self.speedup.low is None or self.variant.twin or self.failure or self.damaged:
+        if not self.speedup or self.speedup.low is None or self.failure or self.damaged:
+            return None
+        if self.variant.twin or self.variant.reference:
             return None
         return intervals.p_over_alpha(self.speedup, self.bar, self.pairing.alpha)
 
@@ -186,6 +198,8 @@ class Comparison:
 
     @cached_property
     def checks(self) -> list[Check]:
+        if self.overall:
+            return self.overall.checks
         if not isinstance(self.manifest, Compared) and (self.failure or not self.candidate.samples):
             return []
         checks = quality_checks(self.candidate, self.baseline, self.terms)

@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from harness.analysis.insights.likeness import Difference
 from harness.analysis.quality.checks import Check
 from harness.analysis.timing.pairing import Delta
 from harness.records.base import Number, Record, Stored
@@ -19,6 +20,20 @@ Standing = Literal["ruled-out", "settled", "open", "hopeless", "at-last-look"]
 Outcome = Literal["independent", "degrades", "worse-than-a-part"]
 
 
+class InCase(Record):
+    """One variant in one case."""
+
+    measures: dict[str, Number] = Field(default_factory=dict)
+    """The deciding one, and rates of work."""
+    interval: Interval | None = None
+    """Of the deciding one's figure."""
+    speedup: Interval | None = None
+    status: Status | None = None
+    """A candidate's, as far as this case goes."""
+    finding: AnyFinding | None = None
+    """What keeps it from being the pick, or why there is no figure."""
+
+
 class Summary(Record):
     name: str
     measures: dict[str, Number] = Field(default_factory=dict)
@@ -29,7 +44,20 @@ class Summary(Record):
     """The heaviest of them at which it meets the goal."""
     loads_unsettled: list[str] = Field(default_factory=list)
     """Those at which its figures lie within the goal, and its requests are too few to show that."""
+    by_case: dict[str, InCase] = Field(default_factory=dict)
     findings: list[AnyFinding] = Field(default_factory=list)
+
+
+class Reference(Summary):
+    """It was measured beside the others, and gets no status."""
+
+    speedup: Interval | None = None
+    """Over the baseline."""
+    checks: list[Check] = Field(default_factory=list)
+    obstacle: AnyFinding | None = None
+    """Why it has no speedup."""
+    unlike: list[Difference] = Field(default_factory=list)
+    """How it differs from the variant to run."""
 
 
 class Gate(Record):
@@ -82,6 +110,15 @@ class Interaction(Record):
     outcome: Outcome
 
 
+class Crossover(Record):
+    """One variant wins up to a case, and another from a larger one on."""
+
+    before: str
+    up_to: str
+    after: str
+    since: str
+
+
 class Decision(Stored):
     sparse: ClassVar[bool] = False
 
@@ -102,6 +139,12 @@ class Decision(Stored):
     """The Recommended candidate to run."""
     equals: list[str] = Field(default_factory=list)
     """Other Recommended candidates, which cannot be told apart from the fastest either."""
+    picks: dict[str, str] = Field(default_factory=dict)
+    """For each case, the variant to run: one that is Recommended there, or else the baseline."""
+    winners: dict[str, list[str]] = Field(default_factory=dict)
+    """For each case, the variant that is proven fastest, which may be an opt-in, and those that tie with it."""
+    crossovers: list[Crossover] = Field(default_factory=list)
+    references: list[Reference] = Field(default_factory=list)
     interactions: list[Interaction] = Field(default_factory=list)
     findings: list[AnyFinding] = Field(default_factory=list)
 
@@ -111,4 +154,4 @@ class Decision(Stored):
 
     @property
     def summaries(self) -> list[Summary]:
-        return [self.baseline, *self.candidates]
+        return [self.baseline, *self.candidates, *self.references]

@@ -1,12 +1,15 @@
-"""Which of several Recommended candidates to run. The highest figure among equals is only the luckiest."""
+"""Which candidate to run, in all cases and in each. The highest figure among equals is only the luckiest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from harness.analysis.timing.measures import geometric_mean
 from harness.analysis.timing.pairing import SHOWN
+from harness.analysis.verdict import rule
+from harness.analysis.verdict.cases import JudgedCase
 from harness.analysis.verdict.comparison import Comparison
-from harness.analysis.verdict.decision import Verdict
-from harness.records.manifest import Variant
+from harness.analysis.verdict.crossovers import crossovers
+from harness.analysis.verdict.decision import Crossover, Verdict
+from harness.records.manifest import BASELINE, Manifest, Variant
 from harness.stats import intervals
 
 
@@ -40,6 +43,16 @@ def _told_apart(leader: Comparison, other: Comparison) -> bool:
     return (lead or intervals.unpaired(list(ours.values()), list(theirs.values()))).least > SHOWN
 
 
+def _fastest(winners: Sequence[Comparison]) -> list[str]:
+    """The one to prefer, and the others that cannot be told apart from the leader."""
+    if not winners:
+        return []
+    leader, baseline = max(winners, key=_estimate), winners[0].manifest.baseline
+    equals = [comparison for comparison in winners if comparison is leader or not _told_apart(leader, comparison)]
+    equals.sort(key=lambda t: (t.variant.terms.kind != "exact", _changes(t.variant, baseline), -_lower_bound(t)))
+    return [comparison.variant.name for comparison in equals]
+
+
 def pick(comparisons: Sequence[Comparison], verdicts: Sequence[Verdict]) -> tuple[str, list[str]]:
     """Its name, and those of the others that cannot be told apart from the fastest. In a chain, it is the last."""
     recommended = {verdict.name for verdict in verdicts if verdict.status == "recommended"}
@@ -48,8 +61,37 @@ def pick(comparisons: Sequence[Comparison], verdicts: Sequence[Verdict]) -> tupl
         return "", []
     if winners[0].manifest.is_chain:
         return winners[-1].variant.name, []
-    leader, baseline = max(winners, key=_estimate), winners[0].manifest.baseline
-    equals = [comparison for comparison in winners if comparison is leader or not _told_apart(leader, comparison)]
-    equals.sort(key=lambda t: (t.variant.terms.kind != "exact", _changes(t.variant, baseline), -_lower_bound(t)))
-    first, *others = (comparison.variant.name for comparison in equals)
+    first, *others = _fastest(winners)
     return first, others
+
+
+class Contest:
+    """Of all the candidates, in each case."""
+
+    def __init__(self, cases: Mapping[str, Mapping[str, JudgedCase]]) -> None:
+        """By case, and then by candidate."""
+        self._cases = cases
+        self.picks = {case: self._pick(case) for case in cases}
+        self.winners = {case: self._winners(case) for case in cases}
+
+    def _pick(self, case: str) -> str:
+        wins = [each for each in self._cases[case].values() if each.wins]
+        return [*_fastest([each.comparison for each in wins if rule.status(each.findings) == "recommended"]), BASELINE][
+            0
+        ]
+
+    def _winners(self, case: str) -> list[str]:
+        """The baseline wins only where all whose output is sound are proven to be slower."""
+        judged = self._cases[case].values()
+        rivals = [each for each in judged if each.comparison.speedup and not each.comparison.damaged]
+        rivals = [each for each in rivals if not each.comparison.variant.twin]
+        if rivals and all(each.loses for each in rivals):
+            return [BASELINE]
+        return _fastest([each.comparison for each in judged if each.wins])
+
+    def _beats(self, leader: str, other: str, case: str) -> bool:
+        return self._cases[case][other].loses if leader == BASELINE else other not in self.winners[case]
+
+    def crossovers(self, manifest: Manifest) -> list[Crossover]:
+        leaders = {case: [*winners, BASELINE][0] for case, winners in self.winners.items()}
+        return crossovers(manifest, leaders, self._beats)

@@ -16,7 +16,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from harness.analysis.quality.checks import Check
 from harness.analysis.quality.metrics import psnr_db
 from harness.present import wording
-from harness.present.deciding_checks import frame_checks
+from harness.present.quality.deciding_checks import frame_checks
 from harness.quality.frames.drawing import AMPLIFY, Canvas, Cell, difference, layout_for, to_bytes
 from harness.quality.frames.media import UNBIASED, Frame
 from harness.records.quality import Clip, Layout, OutputComparison, Preview, PreviewKind

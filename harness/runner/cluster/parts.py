@@ -123,7 +123,7 @@ class Parts:
             measured = store.manifest()
             assert isinstance(measured, Measured)
             variants |= {
-                v.name: variants[v.name].model_copy(update={"not_run": v.not_run}) for v in measured.candidates
+                v.name: variants[v.name].model_copy(update={"not_run": v.not_run}) for v in measured.variants[1:]
             }
             rounds, gives_up = max(rounds, measured.rounds), gives_up and measured.gives_up
             ran_out |= measured.ran_out

@@ -21,7 +21,8 @@ from harness.runner.process import serving
 from harness.runner.process.worktrees import Worktree
 from harness.study.base import sealed_paths
 from harness.study.plan import Plan
-from harness.study.serving import Endpoint
+from harness.study.serving.keys import Endpoint
+from harness.study.workload import FUNCTIONS
 from harness.thresholds import THRESHOLDS
 from harness.worker.inputs import MOST_INPUTS
 from harness.worker.job import Job
@@ -60,10 +61,13 @@ class Launch:
     """Whether to sample the memory of its process tree. A run that will start no process is left undisturbed."""
     memory_limit_bytes: float = math.inf
 
-    def command(self, **changes: Any) -> list[str]:
-        """Writes the job, and returns the command that runs it."""
+    def write_job(self, **changes: Any) -> str:
         path = Path(self.job.scratch, "job.json")
         path.write_text(json.dumps(vars(self.job) | changes), "utf-8")
+        return str(path)
+
+    def command(self, **changes: Any) -> list[str]:
+        """Writes the job, and returns the command that runs it."""
         torchrun = [
             "-m",
             "torch.distributed.run",
@@ -71,7 +75,7 @@ class Launch:
             "--local-addr=127.0.0.1",
             f"--nproc-per-node={self.job.ranks}",
         ]
-        return [self.python, *(torchrun if self.job.ranks > 1 else []), str(WORKER), str(path)]
+        return [self.python, *(torchrun if self.job.ranks > 1 else []), str(WORKER), self.write_job(**changes)]
 
 
 class Launcher:
@@ -173,6 +177,7 @@ class Launcher:
                 pin_folder=str(self.work / "pins" / slug(key.case)),
                 pins=self._pins(key),
                 child_memory=workload.command is not None or bool(plan.endpoints),
+                exits_at_once=workload.label == FUNCTIONS,
                 serves=bool(plan.endpoints),
                 project="" if tree else str(project_root().resolve()),
                 worktree=[str(tree.top), str(tree.checkout)] if tree else [],
@@ -187,6 +192,12 @@ class Launcher:
             watch_tree=watch_tree or bool(limit_gb),
             memory_limit_bytes=limit_gb * 2**30 if limit_gb else math.inf,
         )
+
+    def for_peaks(self, key: RunKey, *, on_gpu: bool) -> Launch:
+        """In a variant's interpreter, with all the machine's threads."""
+        launch = self.launch(key, warmup=0, steps=1, peaks=True)
+        job = dataclasses.replace(launch.job, keywords={"on_gpu": on_gpu}, ranks=1)
+        return dataclasses.replace(launch, job=job, env={k: v for k, v in launch.env.items() if k not in THREADS})
 
     def clean(self, *, finished: bool = False, keep_caches_of: Collection[str] = ()) -> None:
         folders = list(self.work.glob("run-*"))

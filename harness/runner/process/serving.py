@@ -15,8 +15,8 @@ from harness.records.outputs import Outputs
 from harness.records.run import Environment, Reported, Request, Run, RunKey
 from harness.runner.process.tree import TreeMeter
 from harness.study.plan import Plan
-from harness.study.servers import goal_in_times
-from harness.study.serving import CHECKED_PROMPTS
+from harness.study.serving.endpoints import goal_in_times
+from harness.study.serving.keys import CHECKED_PROMPTS
 from harness.workloads.placeholders import fill
 
 PATIENCE_S = 3600

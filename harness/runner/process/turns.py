@@ -18,15 +18,23 @@ TURN_S = 0.05
 class Running(Protocol):
     """A run that has been started. Tests put a scripted one in the place of a process."""
 
-    ending: Ending | None
-    step_s: float | None
-    """What its last steps took."""
-    position: float
+    @property
+    def ending(self) -> Ending | None: ...
+
+    @property
+    def step_s(self) -> float | None:
+        """What its last steps took."""
+
+    @property
+    def position(self) -> float: ...
 
     def wait(self) -> None:
         """Returns when it waits for a turn, or has ended."""
 
     def go(self, until: float) -> None: ...
+
+    def follow(self, launch: Launch) -> None:
+        """Begins another run in the same process, once one that `stays` has ended well."""
 
     def close(self) -> None:
         """Ends it and all that it started."""

@@ -36,24 +36,9 @@ def _pipe(path: str) -> int:
 
 class Worker:
     def __init__(self, launch: Launch, progress: Progress) -> None:
-        self.launch, self._progress = launch, progress
-        self.ending: Ending | None = None
-        self.step_s: float | None = None
-        job = launch.job
-        self.position = 0.0
+        self._progress, job = progress, launch.job
         self._messages, self._orders = _pipe(job.messages_path), _pipe(job.orders_path)
         self._unread = b""
-        self._used_s = 0.0
-        """Of its own time, without its waits. So are the times below."""
-        self._progress_at: list[float] = []
-        self._deadline_s = launch.timeout_s or IDLE_S
-        self._steps_done = self._reports = 0
-        self._all_steps, self._renewal = job.all_steps, launch.timeout_steps
-        self._teardown_s = 0.0
-        self._exit_s = min(EXIT_S, self._deadline_s + 5)
-        self._warmed_up_at: float | None = None
-        self._loop_ended_at: float | None = None
-        self._oom_kills = machine.oom_kills()
         order = {
             "command": launch.command(connected=True),
             "rank_logs": [job.log_path(rank) for rank in range(job.ranks) if job.ranks > 1],
@@ -66,10 +51,32 @@ class Worker:
         self._supervisor = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
-        self._tree = TreeMeter(self._supervisor.pid, without_first=job.child_memory or job.ranks > 1, serves=job.serves)
+        self._begin(launch)
         assert self._supervisor.stdin
         self._supervisor.stdin.write(marshal.dumps(order))
         self._supervisor.stdin.flush()
+
+    def _begin(self, launch: Launch) -> None:
+        self.launch, job = launch, launch.job
+        self.ending: Ending | None = None
+        self.step_s: float | None = None
+        self.position = 0.0
+        self._used_s = 0.0
+        """Of its own time, without its waits. So are the times below."""
+        self._progress_at: list[float] = []
+        self._deadline_s = launch.timeout_s or IDLE_S
+        self._steps_done = self._reports = 0
+        self._all_steps, self._renewal = job.all_steps, launch.timeout_steps
+        self._teardown_s = 0.0
+        self._exit_s = min(EXIT_S, self._deadline_s + 5)
+        self._warmed_up_at: float | None = None
+        self._loop_ended_at: float | None = None
+        self._oom_kills = machine.oom_kills()
+        self._tree = TreeMeter(self._supervisor.pid, without_first=job.child_memory or job.ranks > 1, serves=job.serves)
+
+    def follow(self, launch: Launch) -> None:
+        self._begin(launch)
+        os.write(self._orders, messages.encode(messages.Next(launch.write_job(connected=True))))
 
     def go(self, until: float) -> None:
         os.write(self._orders, messages.encode(messages.Go(until)))
@@ -129,6 +136,9 @@ class Worker:
                     self._reports += 1
                     if self._reports == self.launch.job.ranks:
                         self._deadline_s = self._used_s + self._exit_s
+                case messages.Staying():
+                    self._conclude(0, [""], None)  # what it has printed comes with its last run
+                    waiting = True
                 case messages.TornDown(seconds):
                     self._teardown_s = max(self._teardown_s, seconds)
                 case messages.StorageFailed(cause):
@@ -175,6 +185,9 @@ class Worker:
     def _end(self, stop: Stop | None) -> None:
         output = self._kill(with_stacks=bool(stop and stop.outcome != "out-of-memory"))
         code, logs = marshal.loads(output) if output else (-signal.SIGKILL, [""])
+        self._conclude(code, logs, stop)
+
+    def _conclude(self, code: int, logs: list[str], stop: Stop | None) -> None:
         observed_s = (self._loop_ended_at or self._used_s) - (self._warmed_up_at or 0)
         starved = machine.oom_kills() > self._oom_kills
         self.ending = ending_of(

@@ -32,7 +32,7 @@ def outlook(result: Result, limits: Limits) -> Outlook:
     searches = list(singles.searches(state))
     follow_ups = list(singles.follow_ups(state))
     actions = [*singles.checks(state), *scoring, *follow_ups, *changes, *searches, *singles.kernel_runs(state)]
-    actions += rounds.remaining()
+    actions += [*singles.peak_runs(state), *rounds.remaining()]
     if not actions and (confirmation := next_confirmation(state)):  # last, so that all winners share the baseline's
         actions.append(confirmation)
     if scoring or follow_ups or changes or searches or rounds.cut_short:
@@ -42,7 +42,8 @@ def outlook(result: Result, limits: Limits) -> Outlook:
         return Outlook(
             actions, [verdict for verdict in verdicts if verdict.gate.outcome in ("failed", "quality")], state
         )
-    names = [name for name in state.candidates if name not in rounds.wanted and not wants_confirmation(state, name)]
+    names = [name for name in state.candidates if name in state.verdicts]
+    names = [name for name in names if name not in rounds.wanted and not wants_confirmation(state, name)]
     if state.manifest.chain:  # what a commit is set against depends on all those before it
         names = list(itertools.takewhile(names.__contains__, state.candidates))
     return Outlook(actions, [state.verdicts[name] for name in names], state)

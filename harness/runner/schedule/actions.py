@@ -10,7 +10,7 @@ from harness.runner.schedule.groups import GoSequential
 
 @dataclass(frozen=True)
 class Single:
-    """One run, alone: an accuracy run, one of a capacity search, or one to find the kernels."""
+    """One run, alone: an accuracy run, one of a capacity search, or one to find the kernels or the peaks."""
 
     key: RunKey
 
@@ -22,23 +22,19 @@ class Score:
 
 @dataclass(frozen=True)
 class Round:
-    """One case of it."""
+    """One case of it, or those that share a launch."""
 
     lineup: Lineup
-    case: str
+    cases: list[str]
     variants: list[str]
     """The baseline comes first, if it fits."""
 
     def holds(self, run: Run) -> bool:
-        return (run.purpose, run.group, run.case, run.round) == (
-            "timed",
-            self.lineup.group,
-            self.case,
-            self.lineup.number,
-        )
+        in_round = (run.purpose, run.group, run.round) == ("timed", self.lineup.group, self.lineup.number)
+        return in_round and run.case in self.cases
 
-    def key(self, variant: str) -> RunKey:
-        return RunKey(variant=variant, case=self.case, group=self.lineup.group, round=self.lineup.number)
+    def key(self, variant: str, case: str) -> RunKey:
+        return RunKey(variant=variant, case=case, group=self.lineup.group, round=self.lineup.number)
 
 
 class Stretch(NamedTuple):
@@ -56,6 +52,8 @@ class Confirm:
     """The baseline comes first."""
     stretches: dict[str, Stretch]
     """By case."""
+    launches: list[list[str]]
+    """The cases of each."""
 
     def key(self, variant: str, case: str) -> RunKey:
         return RunKey(variant=variant, case=case, group=self.group, round=self.number, purpose="confirm")

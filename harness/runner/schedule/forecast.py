@@ -24,7 +24,7 @@ class Forecast(NamedTuple):
 
 
 def _whole_s(run: Run) -> float:
-    return LAUNCH_S + (run.startup_s or 0) + sum(run.steps.seconds) + (run.teardown_s or 0)
+    return LAUNCH_S + (run.startup_s or 0) + run.wall_s(run.steps) + (run.teardown_s or 0)
 
 
 class Forecaster:
@@ -48,18 +48,19 @@ class Forecaster:
         if loads := [each.requests for each in check.benchmarks if each.requests]:  # its accuracy run sent more
             loads_s = sum(max(request.due_s + request.seconds for request in requests) for requests in loads)
             return _whole_s(check) - sum(check.measured.seconds) + loads_s
-        return self._steps_s(name, case, sum(pace_of(self._state.result, check.case)))
+        pace = pace_of(self._state.result, check.case)
+        return self._steps_s(name, case, pace.warmup + pace.steps)
 
     def _action_s(self, action: Action) -> float:
         match action:
             case Single(key):
                 return (
                     self._steps_s(key.variant, key.case, 1)
-                    if key.purpose == "kernels"
+                    if key.purpose in ("kernels", "peaks")
                     else _whole_s(self._check(key.variant, key.case))
                 )
             case Round():
-                return sum(self._round_s(name, action.case) for name in action.variants)
+                return sum(self._round_s(name, case) for name in action.variants for case in action.cases)
             case Confirm():
                 lengths = action.stretches.items()
                 return sum(self._steps_s(name, case, part.end) for name in action.variants for case, part in lengths)
@@ -69,7 +70,7 @@ class Forecaster:
         """The most that a candidate may need, with the runs of the baseline that go with that."""
         state, manifest = self._state, self._state.manifest
         round_s = sum(self._round_s(each, case) for each in (name, BASELINE) for case in state.cases)
-        verdict = state.verdicts.get(name)
+        verdict = state.verdicts.get(name)  # a reference has none
         is_open = manifest.stops_early and (not verdict or verdict.standing == "open")
         rounds = manifest.rounds - state.rounds_of(name) if is_open else 0
         check_s = sum(_whole_s(self._check(each, case)) for each in (name, BASELINE) for case in state.cases)

@@ -23,7 +23,7 @@ def regrouped(manifest: Measured, change: GoSequential) -> list[Group]:
         name=interleaved.sequential_name,
         mode=SEQUENTIAL,
         reason=" ".join(filter(None, [*(group.reason for group in others), change.reason])),
-        candidates=[variant.name for variant in manifest.candidates if variant.name in moving],
+        candidates=[variant.name for variant in manifest.variants if variant.name in moving],
         machine=interleaved.machine,
         checks=interleaved.checks,
     )

@@ -34,6 +34,8 @@ class Rounds:
         else:
             closed = {name for name, verdict in state.verdicts.items() if verdict.standing != "open"}
             wanted = {name: next_analysis(state.rounds_of(name)) for name in state.candidates if name not in closed}
+            others = [rounds for name, rounds in wanted.items() if name not in state.references and self._can_run(name)]
+            wanted |= dict.fromkeys(state.references, max(others, default=THRESHOLDS.rounds.least))
         return {
             name: rounds for name, rounds in wanted.items() if rounds > state.rounds_of(name) and self._can_run(name)
         }
@@ -45,11 +47,11 @@ class Rounds:
     def _cases_of(self, lineup: Lineup) -> Iterator[Round]:
         """A case that was cut short is pending as a whole: the two arms of a ratio must be close in time."""
         group, number = lineup.group, lineup.number
-        for case in self._state.cases:
+        for cases in self._state.launches:
             names = (BASELINE, *lineup.candidates)
-            variants = [name for name in names if not self._state.is_out(name, group, case, number)]
-            if any((name, group, case, number) not in self._done for name in variants):
-                yield Round(lineup, case, variants)
+            variants = [name for name in names if not self._state.is_out(name, group, cases[0], number)]
+            if any((name, group, case, number) not in self._done for name in variants for case in cases):
+                yield Round(lineup, cases, variants)
 
     def _lineups(self, group: Group) -> Iterator[Lineup]:
         """Up to the next interim analysis. A commit needs the one that it is timed against."""

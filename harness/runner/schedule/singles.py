@@ -100,3 +100,17 @@ def kernel_runs(state: State) -> Iterator[Single]:
         wanted = run.gpus or name in attention or (name == BASELINE and attention)
         if wanted and not state.result.every_run(name, "kernels"):
             yield Single(RunKey(variant=name, case=run.case, group=state.check_name, purpose="kernels"))
+
+
+def peak_runs(state: State) -> Iterator[Single]:
+    """Where a step says how much work it does: once for the CPU, and once for the GPU."""
+    made = sorted(state.result.runs, key=lambda run: (run.variant != BASELINE, run.stem))
+    first: dict[bool, RunKey] = {}
+    for run in made:
+        if run.purpose == "check" and (run.steps.total("flops") or run.steps.total("traffic_bytes")):
+            first.setdefault(
+                bool(run.gpus), RunKey(variant=run.variant, case=run.case, group=run.group, purpose="peaks")
+            )
+    for key in first.values():
+        if not any(run.stem == key.stem for run in made):
+            yield Single(key)

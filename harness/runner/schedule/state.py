@@ -6,13 +6,14 @@ from functools import cached_property
 
 from harness.analysis.timing.arm import Arms
 from harness.analysis.verdict.comparison import Comparison
-from harness.analysis.verdict.decide import judge_all
+from harness.analysis.verdict.decide import Judgement, judge_all
 from harness.analysis.verdict.decision import Verdict
 from harness.records.manifest import BASELINE, INTERLEAVED, Measured
 from harness.records.result import Result
 from harness.records.run import Run
+from harness.runner.schedule.sharing import launches_of
 
-NEVER_FATAL = ("forced", "control", "kernels")
+NEVER_FATAL = ("forced", "control", "kernels", "peaks")
 
 
 @dataclass(frozen=True)
@@ -39,27 +40,34 @@ class State:
         self.check_name, self.sequential_name = first.checks, first.sequential_name
         self.interleaved = first if first.mode == INTERLEAVED else None
         placed = {name for group in self.manifest.groups for name in group.candidates}
-        self.candidates = [variant.name for variant in self.manifest.candidates if variant.name in placed]
+        self.candidates = [variant.name for variant in self.manifest.variants if variant.name in placed]
+        self.references = [name for name in self.candidates if self.manifest.variant(name).reference]
+        """They are scheduled among the candidates."""
 
     @cached_property
-    def _judged(self) -> tuple[list[Comparison], list[Verdict]]:
+    def judged(self) -> dict[str, Judgement]:
         """As if the result ended here, and all gains were confirmed. There are none until the outputs are scored."""
         if not self.manifest.checked:
-            return [], []
+            return {}
         ended = dataclasses.replace(self.result, manifest=self.manifest.model_copy(update={"complete": True}))
-        return judge_all(Arms(ended), provisional=True)
+        return {each.verdict.name: each for each in judge_all(Arms(ended), provisional=True)}
 
     @cached_property
     def comparisons(self) -> dict[str, Comparison]:
-        return {comparison.variant.name: comparison for comparison in self._judged[0]}
+        return {name: each.comparison for name, each in self.judged.items()}
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
-        return {verdict.name: verdict for verdict in self._judged[1]}
+        return {name: each.verdict for name, each in self.judged.items() if name not in self.references}
+
+    @cached_property
+    def launches(self) -> list[list[str]]:
+        """The cases of each launch in a round."""
+        return launches_of(self.result)
 
     def ruled_out(self, name: str) -> bool:
         """With `rounds: auto`, a candidate that has failed gets no other run."""
-        return name in self.verdicts and self.verdicts[name].standing == "ruled-out"
+        return name in self.judged and self.judged[name].verdict.standing == "ruled-out"
 
     def checks_of(self, name: str) -> list[Run]:
         return [run for run in self.result.every_run(name, "check") if run.case in self.cases and not run.round]

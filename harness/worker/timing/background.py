@@ -84,6 +84,8 @@ def _settle() -> bool:
 class Background:
     def __init__(self) -> None:
         self._waits = self._busy_waits = 0
+        self.settled_s = 0.0
+        """How long the process last took to go quiet."""
 
     @property
     def works_while_waiting(self) -> bool:
@@ -92,7 +94,9 @@ class Background:
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:
         """For a wait between turns."""
+        began = time.monotonic()
         ran_on = _settle()
+        self.settled_s = time.monotonic() - began
         threads, cpu_s, began = python_threads(), time.process_time() + _children_cpu_s(), time.monotonic()
         yield
         waited_s = time.monotonic() - began

@@ -30,6 +30,7 @@ class Handover:
 class Timeline:
     launched: float
     warmup: int
+    calls: int = 1
     boundaries: list[float] = field(default_factory=list)
     """Each step ends where the next begins, so no time falls between them."""
     tokens: list[tuple[int, Moment]] = field(default_factory=list)
@@ -56,7 +57,7 @@ class Timeline:
             run.marks.setdefault(name, []).append(step_index)
 
     def _finish_step(self, index: int, step: Step) -> None:
-        step.seconds = _ns(self.boundaries[index + 1] - self.boundaries[index])
+        step.seconds = _ns(self.boundaries[index + 1] - self.boundaries[index]) / self.calls
         step.stages_s = {name: _ns(seconds) for name, seconds in step.stages_s.items()}
         step.phase = self._phase(index)
 

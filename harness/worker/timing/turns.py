@@ -29,8 +29,13 @@ class Turns:
         if self._job.check and index > self._job.warmup:
             self._points_by_step.append(self._points)
         self._step, self._points = index, 0
-        if self._job.takes_turns and index >= self._until:
+        if self._job.takes_turns and index >= self._until and not self._is_early():
             self._wait(index)
+
+    def _is_early(self) -> bool:
+        """Cases that share a launch are many, so their turns must outweigh the wait for spinning threads."""
+        is_shared = self._job.stays or self._job.follows
+        return is_shared and self._clock.now() - self._began < 2 * self._background.settled_s
 
     def reach_pause_point(self, now: float) -> None:
         """A position is counted, not timed, so that all variants do the same part of a step close together."""

@@ -25,6 +25,7 @@ class ClockDisagrees(Missing):
 
     example = "The change patches `time.perf_counter`."
     advice = "Leave the clock and the probe alone."
+    by_case = True
     hidden_s: float
 
     @classmethod
@@ -38,6 +39,7 @@ class CommandNoFaster(Missing):
 
     example = "The script stops its timer before it waits for the device."
     advice = "Time all of the work. If the rest is a one-time set-up, say so under `prewarm`."
+    by_case = True
     printed_s: float
     whole_s: float
     """What each saves in one execution."""

@@ -43,6 +43,7 @@ class SecondaryGain(Found):
 
     example = "It is no faster, and needs half the memory."
     advice = "Offer it to those who need that."
+    by_case = True
     stored_as = "side-gain"
     effect: Effect = "side-gain"
     shift: Delta
@@ -59,6 +60,7 @@ class OnlyItFits(Found):
 
     example = "Offloading lets the model run on a smaller GPU."
     advice = "Offer it to those with such a machine."
+    by_case = True
     effect: Effect = "side-gain"
 
     @classmethod
@@ -72,6 +74,7 @@ class MeetsGoal(Found):
 
     example = "The p90 step falls from 104 ms to 96 ms, and the goal is 100 ms."
     advice = "Offer it to those who have that goal."
+    by_case = True
     effect: Effect = "side-gain"
     shift: Delta
     goal: float
@@ -119,6 +122,7 @@ class Regression(Cost):
 
     example = "It is twice as fast, and needs 30% more memory."
     advice = "Offer it as an option. If a time may rise that far, say so with a `goal`."
+    by_case = True
     stored_as = "price"
     shift: Delta
     settled: bool = True
@@ -236,6 +240,7 @@ class MissedGoal(Cost):
 
     example = "It gives 19 frames a second, and the goal is 24."
     advice = "Look for a further gain, or change the `goal`."
+    by_case = True
     measure: str
     goal: float
     reached: Number | None
@@ -248,7 +253,7 @@ class MissedGoal(Cost):
             return
         samples = candidate.samples
         if candidate.sweep:  # its heavier loads are there to find where the goal is lost
-            if candidate.load_reached:
+            if candidate.load_reached or (comparison.case and not comparison.against.load_reached):
                 return
             samples = list(candidate.sweep[0].samples)
         for name, goal in comparison.manifest.policy.goal.items():

@@ -6,14 +6,18 @@ from statistics import median
 from typing import Self
 
 from harness.analysis.timing.growth import growths
+from harness.analysis.timing.measures import stage_in
 from harness.analysis.timing.pairing import Pair, pair_up
 from harness.analysis.verdict.comparison import Comparison
 from harness.analysis.verdict.findings.base import Cost, Missing
 from harness.records.manifest import Measured
 from harness.records.run import Run
+from harness.records.steps import Steps
 from harness.thresholds import THRESHOLDS
 
 REPEATS = THRESHOLDS.repeats
+CALL = "call"
+"""The stage of `harness.ab`'s accuracy runs that leaves out the probe."""
 
 
 class Unconfirmed(Missing):
@@ -21,6 +25,7 @@ class Unconfirmed(Missing):
 
     example = "`budget_s` ran out after a confirmation that disagreed, or an earlier release measured the result."
     advice = "Add `--resume`. Measure a result of an earlier release again."
+    by_case = True
     resumable: bool
 
     @classmethod
@@ -35,6 +40,7 @@ class NotConfirmed(Missing):
 
     example = "4.2× in the rounds, and 1.3× by step 200, since its history grows with each step."
     advice = "Look for state that grows, or for a queue or a cache that was full during the rounds."
+    by_case = True
     last: float
     steps: int
     falling: bool
@@ -53,6 +59,7 @@ class MemoryGrows(Cost):
 
     example = "It keeps each step's activations, 6 MiB a step."
     advice = "Look for a leak, or bound the cache that grows."
+    by_case = True
     measure: str
     extra_bytes: float
     steps: int
@@ -67,7 +74,8 @@ def _gaining_cases(comparison: Comparison) -> Iterator[tuple[Pair, float]]:
     """For each case in which a winner gains: the accuracy runs, and that gain. A cache may be the point of a change."""
     if comparison.gained and not comparison.variant.terms.prewarm and comparison.candidate.check_runs:
         for pair in pair_up(comparison.against.on("accuracy"), comparison.candidate.on("accuracy")).pairs:
-            delta = comparison.pairing.delta("mean_step_s" if pair.candidate.timed else comparison.measure, pair.case)
+            of_the_step = pair.candidate.timed and not stage_in(comparison.measure)
+            delta = comparison.pairing.delta("mean_step_s" if of_the_step else comparison.measure, pair.case)
             if delta and delta.gain.estimate >= comparison.bar:
                 yield pair, delta.gain.estimate
 
@@ -85,6 +93,7 @@ class GainOnlyOnRepeats(Missing):
 
     example = "Every step has the same prompt, and the candidate keeps its answer in memory or on disk."
     advice = "Give each step its own input. If users can fill such a cache beforehand, say how under `prewarm`."
+    by_case = True
     first_sight: float
     speedup: float
 
@@ -93,25 +102,35 @@ class GainOnlyOnRepeats(Missing):
         margin = min(REPEATS.margin * math.exp(3 * comparison.confirmation.noise), REPEATS.lookup)
         for pair, gain in _gaining_cases(comparison):
             first, telling = pair.gain(comparison.measure) if pair.has(comparison.measure) else gain, False
+            stage, is_tiny = stage_in(comparison.measure), _is_lost_in_the_probe(pair)
             if check := pair.candidate.timed and pair.candidate.timed.run:
                 if not _input_count(comparison, check):
                     continue
-                first, telling = _at_first_sight(pair, check, gain)
+                first, telling = _at_first_sight(pair, check, gain, CALL if is_tiny else stage)
                 # A cache in memory starts empty in each round too, and those are far less noisy than one run.
                 rounds = [each for each in comparison.confirmation.rounds.pairs if each.case == pair.case]
-                in_rounds = max(_at_first_sight(each, check, gain)[0] for each in rounds) if check.repeats else gain
+                in_rounds = (
+                    max(_at_first_sight(each, check, gain, stage)[0] for each in rounds) if check.repeats else gain
+                )
                 if telling and gain / in_rounds > max(math.sqrt(gain), THRESHOLDS.deltas.margin):
                     first, margin = in_rounds, THRESHOLDS.deltas.margin
             like_a_miss = gain >= REPEATS.lookup and 1 / REPEATS.alike < first < REPEATS.alike
+            if check and is_tiny and not check.same_object:  # a first call is slow on any side
+                like_a_miss = like_a_miss and first < REPEATS.margin and (check.input_count or 0) > 2
             if gain / first > max(math.sqrt(gain), margin) if telling else like_a_miss:
                 yield cls(first_sight=first, speedup=gain)
 
 
-def _at_first_sight(pair: Pair, check: Run, gain: float) -> tuple[float, bool]:
+def _is_lost_in_the_probe(pair: Pair) -> bool:
+    """A step of one call that takes some microseconds is mostly the probe's time."""
+    call_s = pair.baseline.timed.run.call_s if pair.baseline.timed else None
+    return bool(call_s and call_s < REPEATS.jitter_s)
+
+
+def _at_first_sight(pair: Pair, check: Run, gain: float, stage: str) -> tuple[float, bool]:
     """The best reading of the gain on new inputs, and whether it tells much. A first step, being warm-up, does not."""
-    before, after = (
-        sample.timed.run.steps.seconds if sample.timed else [] for sample in (pair.baseline, pair.candidate)
-    )
+    runs = [sample.timed.run.steps if sample.timed else Steps() for sample in (pair.baseline, pair.candidate)]
+    before, after = (steps.in_stage(stage) if stage else steps.seconds for steps in runs)
     new = sorted(set(range(min(len(check.steps), len(after)))) - set(check.repeats))
     later = [step for step in new if step and step in check.measured.indexes]
     first = median(before[step] / max(after[step], 1e-9) for step in later or new)
@@ -131,6 +150,7 @@ class WorkMoved(Missing):
 
     example = "It encodes all ten inputs before the loop, and only decodes in it."
     advice = "Do that work in the steps. If it is a real one-time set-up, give the workload more inputs."
+    by_case = True
     extra_s: float
     saved_s: float
     inputs: int
@@ -157,6 +177,7 @@ class EarlierCache(Missing):
 
     example = "The new script keeps its answer in a file, and the same comparison is typed again."
     advice = "Delete the whole cache. If it no longer keeps one, delete the note that the reason names."
+    by_case = True
     files: list[str]
     note: str
 

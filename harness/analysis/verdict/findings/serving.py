@@ -86,6 +86,7 @@ class GoalUnsettled(Missing):
 
     example = "The goal is a p99, which takes 662 requests, and there were 48."
     advice = "Raise `load.requests` as the reason says, or remove it."
+    by_case = True
     case: str
     measure: str
     requests: int

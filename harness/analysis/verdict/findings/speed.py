@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from harness.analysis.timing.measures import WHOLE_STEP
+from pydantic import Field
+
+from harness.analysis.timing.measures import WHOLE_STEP, stage_in
 from harness.analysis.timing.pairing import Delta
 from harness.analysis.verdict.comparison import Comparison
 from harness.analysis.verdict.findings.base import Found
@@ -16,6 +18,7 @@ from harness.stats.sequential import Question
 
 
 class Speed(Found):
+    by_case = True
     speedup: Interval
     bar: float
     exact: bool = False
@@ -98,14 +101,17 @@ class NoSpeedup(Found):
 
     example = "The study has `measure: ttft_s`, and the workload gives no tokens."
     advice = "Name a measure that both sides have."
+    by_case = True
     effect: Effect = "unmeasured"
     measure: str = ""
     """The one that the study names, if no run has it."""
+    stages: list[str] = Field(default_factory=list)
 
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         if not comparison.bounds and comparison.candidate.basis != "accuracy":
-            yield cls(measure="" if comparison.speedup else comparison.manifest.policy.measure)
+            measure = "" if comparison.speedup else comparison.manifest.policy.measure
+            yield cls(measure=measure, stages=list(comparison.against.stages_s) if stage_in(measure) else [])
 
 
 class MeanRises(Found):
@@ -113,6 +119,7 @@ class MeanRises(Found):
 
     example = "With `measure: step_s`, most steps are faster, and every twentieth stalls."
     advice = "Look at the slow steps in the result's chart."
+    by_case = True
     effect: Effect = "slower"
     shift: Delta
 

@@ -7,7 +7,7 @@ from harness.errors import InputError
 from harness.records.base import Settings
 from harness.study.document import Document, Place
 from harness.study.schema import Candidate, Command, Study
-from harness.study.serving import Endpoint
+from harness.study.serving.keys import Endpoint
 from harness.study.workload import placeholders
 
 NOT_FOR_SERVERS = {

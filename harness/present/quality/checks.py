@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from harness.analysis.quality.checks import Check
 from harness.analysis.quality.metrics import METRICS
-from harness.present import findings, items, outputs, wording
-from harness.present.deciding_checks import deciding_check, how_far_it_moved
+from harness.present import findings, wording
+from harness.present.quality import items, outputs
+from harness.present.quality.deciding_checks import deciding_check, how_far_it_moved
 from harness.records.quality import OutputComparison
 
 STATES = {"pass": "Passed", "fail": "Failed", "missing": "Not established", "shown": "No limit"}

@@ -5,7 +5,8 @@ import math
 from harness.analysis.quality import findings as outputs
 from harness.analysis.quality.metrics import METRICS
 from harness.analysis.quality.scores import Tally
-from harness.present import items, wording
+from harness.present import wording
+from harness.present.quality import items
 from harness.present.wording import count, listing, metric
 from harness.records.finding import Finding
 from harness.records.quality import ALONE, UNDER_LOAD, Box

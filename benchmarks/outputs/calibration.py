@@ -1,6 +1,6 @@
 """Sets harmless changes and planted bugs in small real models against the default limits. It times nothing.
 
-    python benchmarks/calibration.py [--models NAME ...] [--prompts 24]
+    python benchmarks/outputs/calibration.py [--models NAME ...] [--prompts 24]
 
 Half-precision products are worked out in float32 and then rounded, as a GPU does. Most CPUs are far slower otherwise.
 """

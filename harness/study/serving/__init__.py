@@ -1,0 +1,1 @@
+"""The part of a study that is about servers."""
