@@ -47,7 +47,7 @@ SECTIONS = {
     "Scorer": "scorers",
 }
 PROBE = (
-    "steps each seed stage frames token tokenizer tensor text labels file metric requests work pin mark"
+    "steps each seed stage frames audio token tokenizer tensor text labels file metric requests work pin mark"
     " presented resolved"
 )
 

@@ -26,6 +26,13 @@ class Probe(Protocol):
     def frames(self, x: Any, range: tuple[float, float] | None = None, layout: str | None = None) -> None:
         """Takes frames, as an array or a tensor. The default layout is `THWC`; uint8 needs no range."""
 
+    def audio(self, samples: Any, rate: int, truth: str | list[str] | None = None) -> None:
+        """Takes sound: floats from -1 to 1, or int16, as `[samples]` or `[channels, samples]`. `rate` is in hertz.
+
+        What a step hands over is one clip, so hand each chunk over as it is ready. A list of arrays, or
+        `[batch, channels, samples]`, is a clip for each. `truth` is what it should say, for a scorer that transcribes.
+        """
+
     def token(self, token: T, logits: Any = None) -> T:
         """Timestamps a token, or one for each sequence of a batch, and returns what to feed back.
 
@@ -56,7 +63,7 @@ class Probe(Protocol):
         """
 
     def file(self, name: str, path: str | os.PathLike[str]) -> None:
-        """Takes a file to compare: as frames, as tensors (`.npy`, `.npz`), by a scorer, or byte for byte."""
+        """Takes a file to compare: as frames, sound or tensors (`.npy`, `.npz`), by a scorer, or byte for byte."""
 
     def metric(self, name: str, x: Any) -> None:
         """Takes a score of your own: one number, or a list with one for each frame or item."""

@@ -82,7 +82,7 @@ class Outputs:
     kl_float32: float = _is(1e-6, "", "From wider ones. No control makes the limit tighter than this")
     finest_db: float = _is(48, " dB", "Nor that on PSNR tighter than this, which is one level in 255")
     farthest_kl: float = _is(0.03, "", "A control that is past this KL divergence is no harmless variation")
-    farthest_db: float = _is(20, " dB", "Nor is one under this PSNR")
+    farthest_db: float = _is(20, " dB", "Nor is one under this PSNR or SI-SDR")
     farthest_share: float = _is(0.01, "%", "Nor one that changes more labels than this")
     kl: float = _is(0.01, "", "An approximate change's mean KL divergence")
     agreement: float = _is(0.99, "%", "With logits, the share of tokens that must agree or be ties")
@@ -94,6 +94,7 @@ class Outputs:
 @dataclass(frozen=True)
 class Fingerprints:
     cosine: float = _is(0.99, "", "A round keeps this cosine to its accuracy run, if the study names no limit")
+    si_sdr_db: float = _is(17, " dB", "Or this SI-SDR, which is as much")
     wer: float = _is(0.05, "%", "Or this WER, or share of labels that differ")
     gross: float = _is(10, "×", "A confirmation may be this many times as far from the baseline as the limits allow")
     replies: float = _is(0.9, "%", "A server's replies in a round agree with its accuracy run this much")

@@ -11,6 +11,7 @@ from harness.quality.golden import Golden, GoldenCase, record_case
 from harness.quality.kinds.frames import has_frames
 from harness.quality.produced import Produced
 from harness.records.manifest import BASELINE, Case
+from harness.records.outputs import Outputs
 from harness.records.run import RunKey
 from harness.records.settings import effective
 from harness.records.store import write_atomically
@@ -53,7 +54,7 @@ def _record(plan: Plan, case: Case, launcher: Launcher, file: Path, display: Dis
         raise JobError(f"{plan.path}: the baseline failed ({ending.run.error}); try `harness run --debug baseline`")
     produced = Produced(ending.report.outputs, launcher.blobs)
     comparators = Comparators(Options())
-    if not comparators.required(produced):
+    if not comparators.lacking(produced, Produced(Outputs(), produced.blobs)):
         raise JobError(f"{plan.path}: the workload gave no outputs; call probe.token, frames, tensor or text")
     if problem := comparators.unreadable(produced):
         raise JobError(f"{plan.path}: the baseline's output file {problem}")

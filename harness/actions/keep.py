@@ -24,7 +24,17 @@ from harness.signals import is_running
 
 DRAFTS = ".keeping-"
 LOG_CHARACTERS = 16_000
-USEFULNESS = ["still", "side-by-side", "worst-frames", "difference", "contact-sheet", "video"]
+USEFULNESS = [
+    "still",
+    "spectrogram",
+    "sound",
+    "side-by-side",
+    "worst-frames",
+    "difference",
+    "contact-sheet",
+    "video",
+    "sample",
+]
 INVISIBLE_MSE = 0.25
 """Half a level."""
 
@@ -156,21 +166,22 @@ def _looks_like_its_reference(quality: Quality) -> bool:
 
 
 def _by_usefulness(qualities: list[Quality], decision: Decision) -> list[Preview]:
-    """First what the card shows and each deciding frame, then the evidence for what is Recommended, and then the rest.
+    """First what the card shows and what decided, then the evidence for what is Recommended, and then the rest.
 
     Clips that look just like their reference come last.
     """
     recommended = {verdict.name for verdict in decision.candidates if verdict.status == "recommended"}
     ranked = []
     for quality in qualities:
-        stills = [preview for preview in quality.previews if preview.kind == "still"]
-        alike = _looks_like_its_reference(quality)
+        alike, seen = _looks_like_its_reference(quality), set()
         for preview in quality.previews:
-            rank = len(USEFULNESS) if preview in stills[1:] else USEFULNESS.index(preview.kind)
-            on_the_card = preview.kind == "video" and quality.variant == (decision.pick or BASELINE)
-            deciding = rank == 0 and not alike
-            main_evidence = quality.variant in recommended and rank < 3
-            ranked.append(((not on_the_card, not deciding, alike, not main_evidence, rank), preview))
+            rank = len(USEFULNESS) if preview.kind in seen else USEFULNESS.index(preview.kind)
+            seen.add(preview.kind)
+            on_the_card = preview.kind in ("video", "sample") and quality.variant == (decision.pick or BASELINE)
+            faint = alike if not preview.heard else quality.variant in recommended
+            deciding = rank <= USEFULNESS.index("sound") and not faint
+            main_evidence = quality.variant in recommended and rank <= USEFULNESS.index("worst-frames")
+            ranked.append(((not on_the_card, not deciding, faint, not main_evidence, rank), preview))
     return [preview for _, preview in sorted(ranked, key=lambda pair: pair[0])]
 
 

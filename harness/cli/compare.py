@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def compare(
     reference: Annotated[
-        Path, Argument(metavar="A", help="The reference: a video, image, .npy array or folder of frames.")
+        Path, Argument(metavar="A", help="The reference: a video, sound file, image, .npy array or folder of frames.")
     ],
     candidate: Annotated[Path, Argument(metavar="B", help="The candidate.")],
     span: Annotated[
@@ -40,7 +40,7 @@ def compare(
     gate: Annotated[bool, Option("--gate", help="Exit 1 unless every check passes.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Score every frame of B against A."""
+    """Score every frame of B, and its sound, against A."""
     from harness.actions import compare as action
 
     clips = action.Clips(reference, candidate, span, approximate, window, lpips, lpips_weights)
@@ -59,36 +59,35 @@ def _document(scored: "Scored") -> dict[str, object]:
     from harness.present.documents import check_document
     from harness.present.quality.checks import lpips_note
 
-    frames, clip = scored.frames, scored.frames.clip
-    assert clip
-    return {
-        "frames": clip.count,
-        "width": clip.width,
-        "height": clip.height,
-        "metrics": {"ssim": None, "temporal_mae": None, **pooled(frames)},
-        "per_frame": per_frame(frames),
-        "passed": scored.passed,
-        "checks": [check_document(check) for check in scored.checks],
-        "hints": frames.hints,
-        "lpips": lpips_note(frames) or None,
-    }
+    frames, sound = scored.frames, scored.sound
+    document: dict[str, object] = {"passed": scored.passed, "checks": list(map(check_document, scored.checks))}
+    metrics: dict[str, float | None] = dict(pooled(sound) if sound else {})
+    if frames and (clip := frames.clip):
+        metrics |= {"ssim": None, "temporal_mae": None, **pooled(frames)}
+        document |= {"frames": clip.count, "width": clip.width, "height": clip.height, "per_frame": per_frame(frames)}
+        document |= {"hints": frames.hints, "lpips": lpips_note(frames) or None}
+    return {**document, "metrics": metrics, "sound": sound and sound.sounds and sound.sounds.model_dump()}
 
 
 def _print(scored: "Scored", kind: str) -> None:
     from harness.cli.display import print_table
     from harness.present.quality.checks import check_row, lpips_note, message
-    from harness.present.wording import count
+    from harness.present.wording import UNKNOWN, count, seconds
 
-    clip = scored.frames.clip
-    assert clip
+    frames, compared = scored.frames, []
+    if frames and (clip := frames.clip):
+        compared.append(f"{count(clip.count, 'frame')} of {clip.width}×{clip.height}")
+    if scored.sound and (sounds := scored.sound.sounds):
+        compared.append(f"{seconds(sounds.seconds)} of {'lossy ' if sounds.lossy else ''}sound at {sounds.rate:,} Hz")
     rows = [check_row(check) for check in scored.checks]
-    for row in rows:
-        del row["Baseline's own"], row["95% interval"]
-    print_table(rows, f"{count(clip.count, 'frame')} of {clip.width}×{clip.height}, against the {kind} limits")
+    shown = [column for column in rows[0] if any(row[column] != UNKNOWN for row in rows)]
+    print_table(
+        [{key: row[key] for key in shown} for row in rows], f"{' and '.join(compared)}, against the {kind} limits"
+    )
     for check in scored.checks:
         if check.finding:
             print(f"{message(check)}.")
-    for hint in scored.frames.hints:
+    for hint in frames.hints if frames else ():
         print(hint)
-    if note := lpips_note(scored.frames):
+    if note := frames and lpips_note(frames):
         print(f"LPIPS: {note}.")

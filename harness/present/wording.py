@@ -68,6 +68,8 @@ def measure(name: str, value: float | None) -> str:
             return f"{digits(value / scale)} {prefix}{unit}"
         case "share":
             return f"{value:.0%}"
+        case "ratio":
+            return digits(value)
         case "":
             return f"{value:,.10g}"
 
@@ -81,6 +83,8 @@ def metric(name: str, value: float | None) -> str:
     if row.unit == "%" and math.isfinite(value):
         places = 2 if 0 < abs(1 - value if row.higher_is_better else value) < 0.001 else 1
         return f"{to_worse(round(value * 100 * 10**places, 6)) / 10**places + 0:g}%"
+    if row.unit == "s":
+        return seconds(value)
     if name.startswith("kl") and 1e-5 <= value < 1e-3:
         return f"{value:.{1 - math.floor(math.log10(value))}f}"
     if name == "cosine" and math.isfinite(value):
@@ -94,6 +98,7 @@ def told_apart(name: str, value: float, limit: float) -> tuple[str, str]:
     if unit == "%":
         return shown[0], f"{limit * 100:.10g}%"
     if name == "score" or shown[0] == shown[1]:
+        unit = " s" if unit == "s" else unit
         significant = next((n for n in range(3, 13) if digits(value, n) != digits(limit, n)), 3)
         return f"{digits(value, significant)}{unit}", f"{limit:.10g}{unit}"
     return shown

@@ -53,6 +53,10 @@ class Comparator:
         """Of a run's outputs of this kind. A kind that a run has only once has the empty name."""
         return list(produced.files(self.suffixes))
 
+    def compared(self, reference: Produced, candidate: Produced) -> list[str]:
+        expected = self.names(reference)
+        return [name for name in self.names(candidate) if name in expected or not self.needs_reference]
+
     def compare(self, name: str, reference: Produced, candidate: Produced) -> OutputComparison:
         raise NotImplementedError
 
@@ -83,17 +87,14 @@ class Comparators:
         self._scorers = options.scorers
         self._all = [comparator(options) for comparator in comparator_types()]
 
-    def required(self, produced: Produced) -> list[str]:
-        """The outputs that a candidate must have too, if this is its reference."""
-        outputs = []
-        for comparator in self._all:
-            if comparator.needs_reference:
-                outputs += [f"{comparator.kind} {name}".strip() for name in comparator.names(produced)]
-        return outputs
-
     def lacking(self, reference: Produced, candidate: Produced) -> list[str]:
-        present = self.required(candidate)
-        return [output for output in self.required(reference) if output not in present]
+        outputs = []
+        for comparator in (comparator for comparator in self._all if comparator.needs_reference):
+            compared = comparator.compared(reference, candidate)
+            outputs += [
+                f"{comparator.kind} {name}".strip() for name in comparator.names(reference) if name not in compared
+            ]
+        return outputs
 
     def unreadable(self, produced: Produced) -> str:
         return next(filter(None, (comparator.unreadable(produced) for comparator in self._all)), "")
@@ -104,11 +105,9 @@ class Comparators:
         for comparator in self._all:
             having: dict[str, list[int]] = {}
             for index, candidate in enumerate(candidates):
-                for name in comparator.names(candidate):
+                for name in comparator.compared(reference, candidate):
                     having.setdefault(name, []).append(index)
             for name, indexes in having.items():
-                if comparator.needs_reference and name not in comparator.names(reference):
-                    continue
                 comparisons = comparator.compare_all(name, reference, [candidates[index] for index in indexes])
                 for index, comparison in zip(indexes, comparisons, strict=True):
                     found[index].append(comparison)

@@ -18,8 +18,10 @@ from harness.quality.kinds.texts import compare_texts
 from harness.quality.kinds.tokens import agreeing_until_they_part, script
 from harness.quality.produced import Produced
 from harness.quality.rows import Stretch, lined_up
+from harness.quality.sound import scores
+from harness.quality.sound.compare import of_unlike_counts
 from harness.records.outputs import Fingerprint, Labels, Mark, Outputs
-from harness.records.quality import Fault, OutputComparison, Series
+from harness.records.quality import Fault, OutputComparison, Series, Sounds
 from harness.thresholds import THRESHOLDS
 from harness.worker.outputs.fingerprint import flat_places
 
@@ -86,7 +88,7 @@ def _shared(a: Mark, b: Mark) -> Mark:
         return {name: min(count, theirs.get(name, 0)) for name, count in ours.items()}
 
     named = {kind: fewer(getattr(a, kind), getattr(b, kind)) for kind in ("tensors", "texts", "files", "labels")}
-    return Mark(frames=min(a.frames, b.frames), tokens=min(a.tokens, b.tokens), **named)
+    return Mark(frames=min(a.frames, b.frames), tokens=min(a.tokens, b.tokens), sounds=min(a.sounds, b.sounds), **named)
 
 
 def _end(shared: Mark | None, kind: str, name: str) -> int | None:
@@ -128,6 +130,24 @@ def _frames(
         errors = [float(np.mean(np.square(a - b))) for (_, a), (_, b) in zip(expected_frames, frames, strict=True)]
         if any(errors):
             yield OutputComparison(kind="frames", series={"mse": Series(values=errors)})
+
+
+def _sounds(expected: Outputs, got: Outputs, shared: Mark | None) -> Iterator[OutputComparison]:
+    end = shared.sounds if shared else None
+    clips, given = expected.fingerprints.sounds[:end], got.fingerprints.sounds[:end]
+    if clips == given or not all(clip.finite for clip in clips):
+        return
+    if len(clips) != len(given):
+        yield of_unlike_counts("", len(clips), len(given))
+    elif not all(clip.finite for clip in given):
+        yield OutputComparison(kind="sound", faults={"integrity": [Fault(kind="nan", detail="has a NaN")]})
+    else:
+        samples = [(_sample(a)[:, None], _sample(b)[:, None]) for a, b in zip(clips, given, strict=True)]
+        pairs = [[np.pad(side, ((0, max(map(len, pair)) - len(side)), (0, 0))) for side in pair] for pair in samples]
+        before, after = (np.concatenate(side) for side in zip(*pairs, strict=True))
+        values = {"distortion": scores.distortion(before, after), "level": scores.level(before, after).value}
+        series = {name: Series(values=[value]) for name, value in values.items()}
+        yield OutputComparison(kind="sound", series=series, sounds=Sounds())
 
 
 def _tokens(expected: Outputs, got: Outputs, shared: Mark | None) -> Iterator[OutputComparison]:
@@ -181,6 +201,7 @@ def drift(
     shared = None if alike else _shared(expected.outputs.loop_end, got.outputs.loop_end)
     return [
         *_frames(expected.outputs.fingerprints.frames, got.outputs.fingerprints.frames, shared),
+        *_sounds(expected.outputs, got.outputs, shared),
         *_tokens(expected.outputs, got.outputs, shared),
         *_tensors(expected.outputs, got.outputs, shared),
         *_replies(expected.outputs, got.outputs),

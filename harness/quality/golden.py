@@ -1,10 +1,9 @@
 """Stored or upstream outputs, and the facts that a run must share with them to be compared."""
 
-import hashlib
-import io
 import itertools
 import os
 import posixpath
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,15 @@ from pydantic import Field, ValidationError
 
 from harness.errors import InputError
 from harness.present import wording
-from harness.quality.kinds.files import plain_files
+from harness.quality.frames.formats import PICTURES, VIDEOS
 from harness.quality.kinds.frames import frames_of, has_frames
+from harness.quality.kinds.sounds import sound_names, sounds_of
 from harness.quality.kinds.tokens import script
 from harness.quality.produced import Produced
-from harness.quality.stored_arrays import tensors_of
+from harness.quality.stored_arrays import store_array, tensors_of
 from harness.records.base import Record, Settings, slug
-from harness.records.outputs import Array, Outputs, Text, Token
+from harness.records.outputs import Outputs, Text, Token
 from harness.records.settings import same_setting
-from harness.records.store import write_atomically
 
 PORT_FACTS = ("weights", "scheduler", "seed", "decode")
 """A port's frames and tensors mean nothing unless these match. For greedy tokens, the weights are enough."""
@@ -38,6 +37,8 @@ class GoldenCase(Record):
     frames: str = ""
     """A video, an array or a folder of frames, from this file's folder."""
     range: tuple[float, float] | None = None
+    sounds: dict[str, list[str]] = Field(default_factory=dict)
+    """A sound file or a video for each clip. Those for `probe.audio` are named `sound`."""
     tensors: dict[str, list[str]] = Field(default_factory=dict)
     texts: dict[str, list[str]] = Field(default_factory=dict)
 
@@ -74,13 +75,13 @@ class GoldenCase(Record):
         if self.frames:
             from harness.quality.frames.media import read_frames
 
-            frames = [_store(frame[None], blobs) for frame in read_frames(folder / self.frames, self.range)]
+            frames = [store_array(frame[None], blobs) for frame in read_frames(folder / self.frames, self.range)]
         tokens = []
         for step, positions in enumerate(self.tokens[:steps]):
             tokens += [Token(step=step, ids=ids if isinstance(ids, list) else [ids]) for ids in positions]
         tensors = {}
         for name, files in self.tensors.items():
-            tensors[name] = [_store(_load_array(folder / file), blobs) for file in files]
+            tensors[name] = [store_array(_load_array(folder / file), blobs) for file in files]
         texts = {name: [Text(text=text) for text in texts] for name, texts in self.texts.items()}
         return Outputs(frames=frames, tokens=tokens, pieces=self.pieces, tensors=tensors, texts=texts)
 
@@ -93,9 +94,11 @@ class GoldenCase(Record):
         if golden.tokens:
             replaced |= {"logits": None, "rounding": None}
         files, covered = baseline.outputs.files, {*golden.tensors, *(key.rpartition(":")[0] for key in golden.tensors)}
-        uncovered = plain_files(baseline) if golden.frames else files
+        uncovered = [name for name in files if not golden.frames or name not in baseline.files(PICTURES)]
         replaced["files"] = {name: files[name] for name in uncovered if name not in covered}
-        return Produced(baseline.outputs.model_copy(update=replaced), baseline.blobs)
+        sounds = {"" if name == "sound" else name: [folder / f for f in files] for name, files in self.sounds.items()}
+        outputs = baseline.outputs.model_copy(update=replaced)
+        return Produced(outputs, baseline.blobs, sound_files=baseline.files(VIDEOS) | sounds)
 
 
 class Golden(Record):
@@ -107,14 +110,6 @@ def _load_array(path: Path) -> NDArray[Any]:
         return np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"{path}: cannot be read as a .npy array ({error}); record the golden outputs again") from None
-
-
-def _store(array: NDArray[Any], blobs: Path) -> Array:
-    content = io.BytesIO()
-    np.save(content, array)
-    blob = f"{hashlib.sha256(content.getbuffer()).hexdigest()[:32]}.npy"
-    write_atomically(blobs / blob, content.getvalue())
-    return Array(blob=blob, shape=list(array.shape), dtype=array.dtype.name)
 
 
 def read_golden(path: Path) -> Golden:
@@ -129,7 +124,7 @@ def read_golden(path: Path) -> Golden:
             f"{path}: {place}: {first['msg']}; correct it, or record it with `harness golden STUDY`"
         ) from None
     for name, case in golden.cases.items():
-        for file in itertools.chain([case.frames], *case.tensors.values()):
+        for file in itertools.chain([case.frames], *case.sounds.values(), *case.tensors.values()):
             if not (path.parent / file).exists():
                 raise InputError(
                     f"{path}: cases.{name}: '{file}' does not exist; paths start at the golden file's folder"
@@ -139,6 +134,8 @@ def read_golden(path: Path) -> Golden:
 
 def record_case(path: Path, name: str, produced: Produced, inputs: Settings, facts: Settings) -> GoldenCase:
     """Writes a case's arrays to a folder beside the golden file."""
+    from scipy.io import wavfile
+
     folder = path.with_suffix("") / slug(name)
 
     def save(file: Path, array: NDArray[Any]) -> str:
@@ -160,7 +157,19 @@ def record_case(path: Path, name: str, produced: Produced, inputs: Settings, fac
         for index, array in enumerate(arrays):
             file = save(folder / f"{slug(key)}-{index}.npy", array.load())
             tensors.setdefault(key, []).append(file)
+    sounds: dict[str, list[str]] = {}
+    for key in sound_names(produced):
+        for index, sound in enumerate(filter(None, sounds_of(produced, key))):
+            folder.mkdir(parents=True, exist_ok=True)
+            stem = folder / f"sound-{slug(key)}-{index}" if key else folder / f"sound-{index}"
+            if key:
+                blob = produced.outputs.files[key][index]
+                kept = Path(shutil.copyfile(produced.blobs / blob, f"{stem}{Path(blob).suffix}"))
+            else:
+                wavfile.write(kept := Path(f"{stem}.wav"), sound.rate, sound.samples)
+            sounds.setdefault(key or "sound", []).append(Path(os.path.relpath(kept, path.parent)).as_posix())
     return GoldenCase(
+        sounds=sounds,
         inputs=inputs,
         facts={key: facts[key] for key in RECORDED_FACTS if key in facts},
         tokens=tokens,

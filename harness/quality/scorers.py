@@ -3,14 +3,21 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from harness.present import wording
 from harness.quality import rows
+from harness.quality.comparator import Options
 from harness.quality.items import Places, distinct_share
 from harness.quality.kinds.scores import score_series
+from harness.quality.kinds.sounds import sound_names, sounds_of
+from harness.quality.kinds.texts import Texts
 from harness.quality.kinds.tokens import sequences
 from harness.quality.produced import Produced
+from harness.quality.stored_arrays import store_array
 from harness.quality.tasks import task_score
 from harness.records.outputs import Array, Text
 from harness.records.policy import Takes
@@ -20,7 +27,7 @@ ANSWERS = "answers"
 """The name of a server's, as a scorer's output."""
 SHOWN_CHARACTERS = 160
 Argument = dict[str, Any]
-"""As `workloads/scorer.py` reads it: some `arrays` to join, a `file`, a plain `value`, or a list of `all` these."""
+"""As `workloads/scorer.py` reads it: `arrays` to join, a `sound`, a `file`, a plain `value`, or `all` of some."""
 Pairs = list[tuple[Argument, Argument]]
 Scores = list[list[float | str]] | str
 """What each call returned, or why there is nothing."""
@@ -42,6 +49,8 @@ def _arguments(produced: Produced) -> dict[str, list[Argument]]:
     found: dict[str, list[Argument]] = {}
     if outputs.frames:
         found["frames"] = [_joined(produced, outputs.frames)]
+    if outputs.sounds:
+        found["sound"] = [{"sound": str(produced.blobs / s.samples.blob), "rate": s.rate} for s in outputs.sounds]
     if outputs.tokens:
         found["tokens"] = [{"value": ids} for ids in sequences(outputs.tokens).values()]
     for name, arrays in outputs.tensors.items():
@@ -84,6 +93,15 @@ def with_truths(output: str, reference: Produced, candidates: Sequence[Produced]
         texts = zip(_texts(side).get(output, []), truths, strict=False)
         sides.append([({"value": text.text}, {"value": truth}) for text, truth in texts if truth is not None])
     return sides
+
+
+def _clips(produced: Produced, name: str) -> Pairs:
+    """Each one's samples, with its channels mixed, and its rate."""
+    pairs: Pairs = []
+    for sound in filter(None, sounds_of(produced, name) if name in sound_names(produced) else ()):
+        mixed = store_array(np.nan_to_num(sound.samples).mean(1), produced.blobs)
+        pairs.append((_joined(produced, [mixed]), {"value": sound.rate}))
+    return pairs
 
 
 def is_the_truth(answer: str, truth: str) -> float:
@@ -151,6 +169,8 @@ class Scorer:
         return next((name for name in choices if name in names), None)
 
     def _choices(self, produced: Produced) -> list[str]:
+        if self.takes == "sound":
+            return [name or "sound" for name in sound_names(produced)]
         return list(_texts(produced) if self.takes == "truth" else _arguments(produced))
 
     def compare(self, reference: Produced, candidates: Sequence[Produced]) -> list[OutputComparison]:
@@ -159,11 +179,33 @@ class Scorer:
             names = wording.listing(self._choices(reference)) or "none"
             cause = f"its scorer has no output to take; name one as its `output` (there are {names})"
             return [_without_score(self.name, cause) for _ in candidates]
+        if self.takes == "sound":
+            return self._transcribed(output, reference, candidates)
         if self.takes == "truth":
             own, *scores = self.call(with_truths(output, reference, candidates))
             sides = zip(candidates, scores, strict=True)
             return [against_truths(self.name, output, reference, side, own, found) for side, found in sides]
         return self._against_the_reference(output, reference, candidates)
+
+    def _transcribed(self, output: str, reference: Produced, candidates: Sequence[Produced]) -> list[OutputComparison]:
+        """Equal clips are transcribed once."""
+        name = output if output in reference.outputs.files else ""
+        sides = [_clips(side, name) for side in (reference, *candidates)]
+        distinct = {repr(pair): pair for pairs in sides for pair in pairs}
+        [said] = self.call([list(distinct.values())])
+        if isinstance(said, str) or not all(len(words) == 1 and isinstance(words[0], str) for words in said):
+            cause = said if isinstance(said, str) else "its scorer takes sound, so it must return a string"
+            return [OutputComparison(kind="text", name=self.name, unmeasured={"wer": cause}) for _ in candidates]
+        texts = {key: str(words[0]) for key, words in zip(distinct, said, strict=True)}
+        truths = [None if name else sound.truth for sound in reference.outputs.sounds] + [None] * len(sides[0])
+        steps = {f"text {self.name}": Places(reference.outputs, f"file {name}" if name else "sound").steps}
+
+        def spoken(pairs: Pairs) -> Produced:
+            said = [Text(text=texts[repr(pair)], truth=truth) for pair, truth in zip(pairs, truths, strict=False)]
+            return Produced(reference.outputs.model_copy(update={"texts": {self.name: said}, "steps": steps}), Path())
+
+        compared = (Texts(Options()).compare(self.name, spoken(sides[0]), spoken(pairs)) for pairs in sides[1:])
+        return [found.model_copy(update={"of": output, "tolerances": {}}) for found in compared]
 
     def _against_the_reference(
         self, output: str, reference: Produced, candidates: Sequence[Produced]

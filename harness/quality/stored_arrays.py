@@ -1,5 +1,7 @@
 """A run's tensors on disk: those from `probe.tensor`, and those in its `.npy` and `.npz` files."""
 
+import hashlib
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.quality.produced import Produced
+from harness.records.outputs import Array
+from harness.records.store import write_atomically
 
 SUFFIXES = (".npy", ".npz")
 
@@ -50,3 +54,11 @@ def tensors_of(produced: Produced) -> dict[str, list[StoredArray]]:
             for name, array in _in_file(file, path).items():
                 found.setdefault(name, []).append(array)
     return found
+
+
+def store_array(array: NDArray[Any], blobs: Path) -> Array:
+    content = io.BytesIO()
+    np.save(content, array)
+    blob = f"{hashlib.sha256(content.getbuffer()).hexdigest()[:32]}.npy"
+    write_atomically(blobs / blob, content.getvalue())
+    return Array(blob=blob, shape=list(array.shape), dtype=array.dtype.name)

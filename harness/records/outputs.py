@@ -34,6 +34,7 @@ class Fingerprints(Record):
     tensors: dict[str, list[Fingerprint]] = Field(default_factory=dict)
     files: dict[str, list[Blob | None]] = Field(default_factory=dict)
     """None for a large file that a later step wrote over."""
+    sounds: list[Fingerprint] = Field(default_factory=list)
 
 
 @with_config(Record.model_config)
@@ -55,10 +56,20 @@ class Mark(Record):
     texts: dict[str, int] = Field(default_factory=dict)
     files: dict[str, int] = Field(default_factory=dict)
     labels: dict[str, int] = Field(default_factory=dict)
+    sounds: int = 0
 
 
 class Text(Record):
     text: str
+    truth: str | None = None
+
+
+class Sound(Record):
+    """One clip."""
+
+    samples: Array
+    """Stored as float32, `[samples, channels]`, from -1 to 1."""
+    rate: int
     truth: str | None = None
 
 
@@ -92,6 +103,7 @@ class Reply(Record):
 
 class Outputs(Record):
     frames: list[Array] = Field(default_factory=list)
+    sounds: list[Sound] = Field(default_factory=list)
     tokens: list[Token] = Field(default_factory=list)
     pieces: dict[int, str] = Field(default_factory=dict)
     """The text of each token id."""
@@ -109,7 +121,7 @@ class Outputs(Record):
     cuts: list[int] = Field(default_factory=list)
     """The frames that start a picture or a clip of their own, where the layout says so."""
     steps: dict[str, list[int]] = Field(default_factory=dict)
-    """In an accuracy run, by kind and name: the step that gave each tensor, file, text or label."""
+    """In an accuracy run, by kind and name: the step that gave each tensor, file, text, label or sound."""
     inputs: list[int] = Field(default_factory=list)
     """In an accuracy run, which of the inputs of `probe.each` each step had."""
     repeated_inputs: int = 0
@@ -131,6 +143,7 @@ class Outputs(Record):
     @property
     def blobs(self) -> set[str]:
         arrays = [*self.frames, *(array for arrays in self.tensors.values() for array in arrays)]
+        arrays += [sound.samples for sound in self.sounds]
         if self.logits:
             arrays.append(self.logits)
         return {array.blob for array in arrays} | {blob for blobs in self.files.values() for blob in blobs}

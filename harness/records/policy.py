@@ -7,7 +7,7 @@ from pydantic import Field
 from harness.records.base import Record
 
 Kind = Literal["exact", "approximate"]
-Takes = Literal["pair", "sets", "truth"]
+Takes = Literal["pair", "sets", "truth", "sound"]
 Target = Literal["latency", "throughput", "capacity", "cadence"]
 Status = Literal["recommended", "opt-in", "rejected", "deferred"]
 Finite = Annotated[float, Field(allow_inf_nan=False)]

@@ -18,11 +18,38 @@ ALONE, UNDER_LOAD = "alone", "under load"
 """The names of a server's two sets of replies."""
 
 
+class Item(Record):
+    """One place at which an output differs from the reference's."""
+
+    unit: str
+    """Such as input, step, prompt or document."""
+    number: int
+    """From 0. An input's is its place in the list that `probe.each` got."""
+    at: list[int] = Field(default_factory=list)
+    """Within what that one gave."""
+    line: int | None = None
+    """From 1, in a text of several."""
+    expected: str = ""
+    got: str = ""
+    truth: str | None = None
+
+
+class Moment(Record):
+    """A place in sound."""
+
+    clip: int
+    item: Item | None = None
+    """Which gave that clip, where there are several."""
+    at_s: float | None = None
+    """None for the clip as a whole."""
+
+
 class Fault(Record):
     kind: str
     """Such as dropped, repeated, swapped, cut, blank, nan, size or differs."""
     detail: str
     frame: int | None = None
+    moment: Moment | None = None
 
 
 class Series(Record):
@@ -40,6 +67,8 @@ class Series(Record):
     """Of scores: how many values each call gave."""
     boxes: list[Box] = Field(default_factory=list)
     """Where in its frame each value was found."""
+    moment: Moment | None = None
+    """In sound, where the worst was found."""
     distinct: float = 1
     """The share of it that does not repeat an input. All counts for the mean, and so much for the interval."""
 
@@ -56,6 +85,17 @@ class Clip(Record):
     """The first frame after each reset."""
     blank_reference: bool = False
     """All of the reference's frames are flat, and of one shade."""
+
+
+class Sounds(Record):
+    """The reference's clips."""
+
+    count: int = 0
+    seconds: float = 0
+    rate: int = 0
+    channels: int = 0
+    lossy: bool = False
+    """They went through a codec that keeps how they sound, and not their waveform."""
 
 
 class Divergence(Record):
@@ -100,22 +140,6 @@ class Excerpt(Record):
     """Only in earlier formats: the misses whose gap is at most 0.25."""
 
 
-class Item(Record):
-    """One place at which an output differs from the reference's."""
-
-    unit: str
-    """Such as input, step, prompt or document."""
-    number: int
-    """From 0. An input's is its place in the list that `probe.each` got."""
-    at: list[int] = Field(default_factory=list)
-    """Within what that one gave."""
-    line: int | None = None
-    """From 1, in a text of several."""
-    expected: str = ""
-    got: str = ""
-    truth: str | None = None
-
-
 class Passage(Record):
     """One text beside the reference's, in stretches that are alike or differ."""
 
@@ -145,6 +169,7 @@ class OutputComparison(Record):
     """Values before this index and from it on are held to the limits apart."""
     hints: list[str] = Field(default_factory=list)
     clip: Clip | None = None
+    sounds: Sounds | None = None
     excerpt: Excerpt | None = None
     passages: list[Passage] = Field(default_factory=list)
     """The texts that differ most, or else the first."""
@@ -189,16 +214,33 @@ class Layout(Record):
     gap: int
 
 
-PreviewKind = Literal["video", "side-by-side", "difference", "contact-sheet", "worst-frames"]
+PreviewKind = Literal["video", "side-by-side", "difference", "contact-sheet", "worst-frames", "sound"]
+
+
+class Heard(Record):
+    """The part of a clip that a preview holds."""
+
+    output: str = ""
+    clip: int
+    item: Item | None = None
+    start_s: float
+    seconds: float
+
+    def holds(self, moment: Moment) -> bool:
+        return moment.clip == self.clip and (moment.at_s is None or 0 <= moment.at_s - self.start_s <= self.seconds)
 
 
 class Preview(Record):
-    kind: PreviewKind | Literal["still"]
-    """A still is one frame of both sides, lossless and at full size, with the reference's on the left."""
+    kind: PreviewKind | Literal["still", "spectrogram", "sample"]
+    """A still is one frame of both sides, lossless and at full size, with the reference's on the left. A `sound` is the
+    reference's and then the candidate's, in 16 bits. A `sample` is a variant's own, and lossy."""
     path: InnerPath
     size_bytes: int
     layout: Layout | None = None
     frame: int | None = None
+    heard: Heard | None = None
+    fps: float | None = None
+    """Of a video. Where it is not given, it is the result's."""
 
 
 class Quality(Stored):

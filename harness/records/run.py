@@ -26,6 +26,19 @@ class Delivery:
     queue_s: Seconds | None = None
 
 
+@with_config(Record.model_config)
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """Sound that the workload handed over."""
+
+    step: int
+    at_s: Seconds
+    """From the start of its step."""
+    seconds: Seconds
+    """How long it plays. In a batch, the mean."""
+    clips: int = 1
+
+
 class GpuUse(Record):
     name: str
     uuid: str = ""
@@ -169,6 +182,7 @@ class Run(RunKey, Stored):
     steps: Steps = Field(default_factory=Steps)
     produced: list[Delivery] = Field(default_factory=list)
     presented: list[Delivery] = Field(default_factory=list)
+    chunks: list[Chunk] = Field(default_factory=list)
     marks: dict[str, list[int]] = Field(default_factory=dict)
     """The steps at which each mark took effect."""
     load_rss_bytes: int | None = None

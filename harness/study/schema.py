@@ -104,6 +104,8 @@ class Goal(Record):
     """Frames per second, at least. Also the frame rate that stalls are counted against."""
     stalls: Annotated[int, Field(ge=0)] | None = None
     """Stalls against `fps` in a run, at most."""
+    underruns: Annotated[int, Field(ge=0)] | None = None
+    """How often streamed sound runs dry in a run, at most."""
 
 
 def _goal(measure: Measure) -> tuple[object, object]:
@@ -153,10 +155,11 @@ class Scorer(Record):
     """`file.py:function` or `module:function`. It returns a number, or a list of them."""
     takes: Takes = "pair"
     """`pair`: one output of the reference's, and the candidate's. `sets`: each side's list of all of them. `truth`: one
-    side's text and its truth; it returns the answer that it finds as a string, or a score from 0 to 1."""
+    side's text and its truth; it returns the answer that it finds as a string, or a score from 0 to 1. `sound`: one
+    clip's samples and their rate; it returns a transcript, which gets a `wer`."""
     output: str = ""
-    """The name of a tensor, a text or a file, or `frames`, `tokens` or a server's `answers`. By default the one
-    with the scorer's name, or else the only one, or the frames."""
+    """The name of a tensor, a text or a file, or `frames`, `sound`, `tokens` or a server's `answers`. By default the
+    one with the scorer's name, or else the only one, or the frames."""
 
 
 class Reference(Record):
@@ -381,11 +384,11 @@ class Study(Process):
     lpips: StrictBool | str = False
     """`true` scores LPIPS with torchvision's AlexNet; a path names a file with those weights."""
     previews: list[PreviewKind] = Field(
-        default=["video", "side-by-side", "difference", "contact-sheet", "worst-frames"]
+        default=["video", "side-by-side", "difference", "contact-sheet", "worst-frames", "sound"]
     )
-    """The pictures to make for each candidate."""
+    """The pictures and the sound to keep for each candidate."""
     fps: Annotated[float, Field(ge=0.1, le=240)] | None = None
-    """The frame rate of previews. The default is the goal's, or 8."""
+    """The frame rate of previews. The default is the goal's, or 8. Those with sound keep its pace."""
     report: Report = Report()
     """What the final comparison lists, beyond what it derives."""
     references: list[Reference] = Field(default_factory=list)

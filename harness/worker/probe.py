@@ -15,10 +15,10 @@ from . import facts, torch_internals
 from .inputs import Inputs, repeats
 from .job import LAUNCHED, Job
 from .messages import Channel, LoopEnded, Progress, Unheard, WarmedUp
-from .outputs import arrays, labels
+from .outputs import arrays, labels, sounds
 from .outputs.recorder import Recorder
 from .outputs.storage import Storage
-from .report import Report, Run, Step
+from .report import Chunk, Report, Run, Step
 from .timing import calls, memory
 from .timing.clock import Clock
 from .timing.device import Devices
@@ -125,6 +125,22 @@ class Probe:
             self._timeline.handovers.append(Handover(ready, self._recorder.step, count, self._recorder.frame_count))
         self._progress(self._clock.now())
 
+    def audio(self, samples: Any, rate: int, truth: str | list[str] | None = None) -> None:
+        """Takes sound: floats from -1 to 1, or int16, as `[samples]` or `[channels, samples]`. `rate` is in hertz.
+
+        What a step hands over is one clip, so hand each chunk over as it is ready. A list of arrays, or
+        `[batch, channels, samples]`, is a clip for each. `truth` is what it should say, for a scorer that transcribes.
+        """
+        if not 1000 <= rate <= 384_000:
+            raise ValueError(f"probe.audio got a rate of {rate}; pass the samples in a second, such as 24000")
+        chunks = sounds.chunks(samples)
+        with self._lock:
+            self._recorder.sound(chunks, int(rate), truth)
+            if length := sum(map(len, chunks)):
+                played = Chunk(self._recorder.step, 0, round(length / len(chunks) / int(rate), 9), len(chunks))
+                self._timeline.chunks.append((self._clock.mark_output(chunks[0]), played))
+        self._reach_pause_point(self._clock.now())
+
     def token(self, token: T, logits: Any = None) -> T:
         """Timestamps a token, or one for each sequence of a batch, and returns what to feed back.
 
@@ -172,7 +188,7 @@ class Probe:
         self._recorder.labels(str(name), *copies)
 
     def file(self, name: str, path: str | os.PathLike[str]) -> None:
-        """Takes a file to compare: as frames, as tensors (`.npy`, `.npz`), by a scorer, or byte for byte."""
+        """Takes a file to compare: as frames, sound or tensors (`.npy`, `.npz`), by a scorer, or byte for byte."""
         with self._lock:
             self._recorder.file(str(name), Path(path))
 

@@ -32,6 +32,14 @@ class Delivery:
 
 
 @dataclass
+class Chunk:
+    step: int
+    at_s: float
+    seconds: float
+    clips: int = 1
+
+
+@dataclass
 class GpuUse:
     name: str
     uuid: str = ""
@@ -59,6 +67,7 @@ class Run:
     steps: list[Step] = field(default_factory=list)
     produced: list[Delivery] = field(default_factory=list)
     presented: list[Delivery] = field(default_factory=list)
+    chunks: list[Chunk] = field(default_factory=list)
     marks: dict[str, list[int]] = field(default_factory=dict)
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
@@ -105,11 +114,19 @@ class Mark:
     texts: dict[str, int]
     files: dict[str, int]
     labels: dict[str, int] = field(default_factory=dict)
+    sounds: int = 0
 
 
 @dataclass
 class Text:
     text: str
+    truth: str | None
+
+
+@dataclass
+class Sound:
+    samples: Array
+    rate: int
     truth: str | None
 
 
@@ -131,11 +148,13 @@ class Fingerprints:
     frames: list[Fingerprint] = field(default_factory=list)
     tensors: dict[str, list[Fingerprint]] = field(default_factory=dict)
     files: dict[str, list[str | None]] = field(default_factory=dict)
+    sounds: list[Fingerprint] = field(default_factory=list)
 
 
 @dataclass
 class Outputs:
     frames: list[Array] = field(default_factory=list)
+    sounds: list[Sound] = field(default_factory=list)
     tokens: list[Token] = field(default_factory=list)
     pieces: dict[int, str] = field(default_factory=dict)
     tensors: dict[str, list[Array]] = field(default_factory=dict)

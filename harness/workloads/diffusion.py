@@ -203,4 +203,6 @@ def generate(
         output = pipeline(**call, generator=torch.Generator().manual_seed(seed + step), output_type="np")
         pictures = np.asarray(output.frames if "frames" in output else output.images)
         probe.frames(pictures, range=(0, 1), layout="BTHWC" if pictures.ndim == 5 else "BHWC")
+        if output.get("audio") is not None:
+            probe.audio(output.audio, pipeline.vocoder.config.output_sampling_rate)
     probe.resolved(shape=pictures.shape)

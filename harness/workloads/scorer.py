@@ -31,6 +31,8 @@ def _argument(given: dict[str, Any]) -> Any:
         return list(map(_argument, given["all"]))
     import numpy as np
 
+    if "sound" in given:
+        return np.load(given["sound"]), given["rate"]
     arrays = list(map(np.load, given["arrays"]))
     if given["shape"] is None:
         return np.concatenate(arrays)

@@ -97,6 +97,7 @@
   };
   const chart = (target) => Promise.all([load("plotly.min.js"), load("charts.js")]).then(() => window.$perfledger.draw(target));
   const viewer = (target) => load("viewer.js").then(() => window.$perfledger.view(target));
+  const player = (target) => load("player.js").then(() => window.$perfledger.listen(target));
 
   const enhancers = {
     ".pl-command": copyable,
@@ -104,6 +105,7 @@
     ".pl-table[data-interactive]": interactive,
     ".pl-chart": whenNear(chart),
     ".pl-viewer": whenNear(viewer),
+    ".pl-player": whenNear(player),
   };
   const done = new WeakSet();
 

@@ -18,9 +18,9 @@
     new Promise((resolve, onerror) => element("img", { onload: ({ target }) => resolve(target), onerror, src }));
 
   function view(root) {
-    const { fps, frames, size, layout, pair, difference, stills, places, labels } = JSON.parse(root.dataset.settings);
+    const { fps, sound, frames, size, layout, pair, difference, stills, places, labels } = JSON.parse(root.dataset.settings);
     const { bar, width, height, gap } = layout;
-    const state = { mode: "Side by side", frame: 0, split: 0.5, zoom: 1, x: 0.5, y: 0.5, actual: false, playing: false };
+    const state = { mode: "Side by side", frame: 0, split: 0.5, zoom: 1, x: 0.5, y: 0.5, actual: false, playing: false, muted: true };
     const opened = {};
     let shown = null; // the still or video that holds the frame
     let request = 0; // a source that arrives after a later choice is dropped
@@ -37,6 +37,7 @@
     const play = button("Play", () => (state.playing ? seek(state.frame) : start()));
     const modes = ["Side by side", "Wipe", "Difference"].map((mode) => button(mode, () => ((state.mode = mode), seek(state.frame))));
     const zoom = button("", () => change({ zoom: state.zoom < 16 ? 2 ** (Math.floor(Math.log2(state.zoom)) + 1) : 1, actual: false }));
+    const audible = button("Sound", () => change({ muted: !state.muted }), { hidden: !sound, title: `That of ${labels[1]}` });
     const actual = button("1:1", () => change({ zoom: 1, actual: !state.actual }));
 
     // The part of a frame that is in view, as shares of its sides.
@@ -105,6 +106,8 @@
       [names[0].textContent, names[1].textContent] = state.mode === "Difference" ? ["difference ×8", ""] : labels;
       modes.forEach((mode) => mode.setAttribute("aria-pressed", mode.textContent === state.mode));
       actual.setAttribute("aria-pressed", state.actual);
+      audible.setAttribute("aria-pressed", !state.muted);
+      if (shown?.play) shown.muted = state.muted;
       canvas.classList.toggle("pl-dragged", state.zoom > 1);
       wipeLabel.hidden = state.mode !== "Wipe";
       wipe.value = state.split * 100;
@@ -203,7 +206,7 @@
     root.replaceChildren(
       element("div", { className: "pl-stage" }, canvas, ...names),
       fidelity,
-      element("div", { className: "pl-controls" }, play, step("‹", "Previous frame", -1), step("›", "Next frame", 1), position, counter),
+      element("div", { className: "pl-controls" }, play, audible, step("‹", "Previous frame", -1), step("›", "Next frame", 1), position, counter),
       element("div", { className: "pl-controls" }, ...modes, zoom, actual, whole, wipeLabel),
       element("div", { className: "pl-controls" }, ...jumps),
     );

@@ -26,6 +26,7 @@ MOST_STAGES = 6
 @dataclass(frozen=True)
 class Sample:
     video: str = ""
+    sound: str = ""
     still: str = ""
     """A picture of both sides, of which the right half is shown."""
     both: str = ""
@@ -159,6 +160,8 @@ def _own_sample(answer: Answer, quality: Quality, to: Links) -> Sample | None:
             return Sample(both=to(entry.address + quote(both.path)))
     if "video" in kept:
         return Sample(video=to(entry.address + quote(kept["video"].path)))
+    if "sample" in kept:
+        return Sample(sound=to(entry.address + quote(kept["sample"].path)))
     if "still" in kept:
         return Sample(still=to(entry.address + quote(kept["still"].path)))
     for output in quality.outputs:

@@ -15,6 +15,7 @@ from harness.records.quality import Clip, Miss, Quality
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.quality import frame_curves
 from reportgen.html import Links, Table, code
+from reportgen.pages.listening import player
 from reportgen.tables.items import turned
 
 TITLES = {
@@ -23,13 +24,14 @@ TITLES = {
     "difference": "Amplified difference",
     "contact-sheet": "Contact sheet",
     "worst-frames": "Worst frames",
+    "sample": "Sound sample",
 }
 
 
 def previews(entry: Entry, quality: Quality, to: Links) -> dict[str, object]:
     """Those that were not kept are linked where the whole result was uploaded, if it was."""
     links, absent, video = {}, [], ""
-    for preview in quality.previews:
+    for preview in (preview for preview in quality.previews if not preview.heard):
         title = TITLES.get(preview.kind) or f"Frame {preview.frame}, lossless"
         if entry.file(preview.path):
             links[title] = to(entry.address + quote(preview.path))
@@ -58,7 +60,8 @@ def _viewer(entry: Entry, quality: Quality, clip: Clip, checks: list[Check], to:
         for check in frame_checks(checks)
     ]
     settings = {
-        "fps": entry.manifest.fps,
+        "fps": next((preview.fps for preview in kept if preview.fps), entry.manifest.fps),
+        "sound": any(output.sounds for output in quality.outputs),
         "frames": max(clip.count, clip.reference_count),
         "size": [clip.width, clip.height],
         "layout": layout.model_dump(),
@@ -102,8 +105,9 @@ def outputs(entry: Entry, quality: Quality, verdict: Verdict, to: Links) -> dict
     frames, worded = quality.output("frames"), [output for output in quality.outputs if output.excerpt]
     tokens = min(worded, key=lambda output: not (output.excerpt and output.excerpt.first_difference), default=None)
     checks = [check for check in verdict.checks if check.case == quality.case]
+    has_sound = any(output.sounds for output in quality.outputs)
     tie = next((check.tie for check in checks if check.tie is not None), None)
-    folded = [check for check in checks if frames and _has_no_limit(check) and check.metric != "score"]
+    folded = [check for check in checks if (frames or has_sound) and _has_no_limit(check) and check.metric != "score"]
     folded = [check for check in folded if check not in how_far_it_moved(checks)]
     return {
         **previews(entry, quality, to),
@@ -118,6 +122,9 @@ def outputs(entry: Entry, quality: Quality, verdict: Verdict, to: Links) -> dict
         "free": Table.of(map(check_row, folded), "Metrics without a limit"),
         "notes": [message(check) for check in checks if check.state == "shown" and check.finding],
         "viewer": frames and frames.clip and _viewer(entry, quality, frames.clip, checks, to),
+        "player": player(entry, quality, checks, to),
+        "unheard": any(preview.heard for preview in quality.previews),
+        "lossy": any(output.sounds and output.sounds.lossy and output.differs for output in quality.outputs),
         "lpips": frames and lpips_note(frames),
         "served": tokens and tokens.kind == "replies",
         "excerpt": tokens and tokens.excerpt,

@@ -106,7 +106,7 @@ class Checker:
                 return Check(metric=metric, case=self.case, state="shown", output=name)
             return self.held(metric, None, output=name)
         failure = found.Faulty(case=self.case, metric=metric, output=name, output_kind=kind, faults=faults, first=first)
-        check = self.held(metric, failure, output=name, frame=faults[0].frame)
+        check = self.held(metric, failure, output=name, frame=faults[0].frame, moment=faults[0].moment)
         by_scores = (
             output and self.terms.kind == "approximate" and (self.limits.judged_by or output.title in self.scored)
         )
@@ -140,6 +140,7 @@ class Checker:
             bounds=metric.bounds(series, series.distinct) if metric.bounds else None,
             frame=None if metric.first_frame is None else start + index,
             box=series.boxes[index] if series.boxes else None,
+            moment=series.moment,
             limit=limit.value if metric.applies_to(series) else None,
             by_default=limit.default is not None and limit.control is None,
             control=limit.control,
@@ -153,7 +154,7 @@ class Checker:
             first_miss = next(i for i, value in enumerate(values) if not check.meets(value))
             return self._judged(check, found.Drifts(case=self.case, metric=name, frame=start + first_miss))
         facts = check.model_dump(include=set(found.LimitMissed.model_fields))
-        remark = output.remarks.get(name, "") if metric.first_frame is None else ""
+        remark = output.remarks.get(name, output.remarks.get(metric.series, "")) if metric.first_frame is None else ""
         counts = (round(sum(series.values)), round(sum(series.reference))) if metric.counts else None
         dtype = output.rounding.dtype if output.rounding else output.dtype
         miss = found.LimitMissed(counts=counts, remark=remark, first=output.first, dtype=dtype, **facts)

@@ -9,7 +9,7 @@ from harness.analysis.quality.metrics import METRICS
 from harness.analysis.quality.scores import Rule, Tally
 from harness.records.base import Number, Record
 from harness.records.finding import AnyFinding
-from harness.records.quality import Box
+from harness.records.quality import Box, Moment
 
 ROUNDING = 1e-12
 """0.8 - 0.79 is over 0.01 by less than this."""
@@ -31,6 +31,7 @@ class Check(Record):
     """Its 95% interval, where it is pooled over a sample."""
     frame: int | None = None
     box: Box | None = None
+    moment: Moment | None = None
     limit: Number | None = None
     rule: Rule | None = None
     """Which of a score's limits that is: the one that comes closest."""

@@ -5,7 +5,7 @@ from typing import Literal
 from harness.analysis.quality.scores import Rule, Tally
 from harness.records.base import Number
 from harness.records.finding import AnyFinding, Effect, Finding
-from harness.records.quality import Box, Fault, Item
+from harness.records.quality import Box, Fault, Item, Moment
 
 Span = Literal["before", "after"]
 """A side of a cache's window."""
@@ -37,6 +37,7 @@ class LimitMissed(Damage):
     span: Span | None = None
     frame: int | None = None
     box: Box | None = None
+    moment: Moment | None = None
     counts: tuple[int, int] | None = None
     """For a share: the part and the whole."""
     bounds: tuple[Number, Number] | None = None

@@ -45,7 +45,7 @@ class RoundChecker(TimedChecker):
         if limit.value is not None or is_named or (self.terms.kind == "exact" and output.kind != "labels"):
             return limit
         words = dict.fromkeys(["wer", "cer", *(["differing"] if output.kind == "labels" else [])], FINGERPRINTS.wer)
-        return Limit({"cosine": FINGERPRINTS.cosine, **words}.get(metric))
+        return Limit({"cosine": FINGERPRINTS.cosine, "si_sdr_db": FINGERPRINTS.si_sdr_db, **words}.get(metric))
 
     def _sampled(self, check: Check, sample: Sample, miss: Finding) -> Check:
         return self._judged(check, None if check.meets(check.worst or 0) else miss.model_copy(update={"bounds": None}))
@@ -57,7 +57,7 @@ class ConfirmationChecker(TimedChecker):
     def _limit(self, metric: str, output: OutputComparison) -> Limit:
         if (limit := super()._limit(metric, output).value) is None:
             return Limit(None)
-        if METRICS[metric].unit == " dB":
+        if METRICS[metric].unit == " dB" and METRICS[metric].higher_is_better:
             return Limit(limit - 10 * math.log10(FINGERPRINTS.gross))
         if METRICS[metric].higher_is_better:
             return Limit(1 - (1 - limit) * FINGERPRINTS.gross)

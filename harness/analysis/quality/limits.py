@@ -6,13 +6,23 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.analysis.quality.metrics import METRICS, measured
-from harness.records.policy import Policy, Terms
+from harness.records.policy import Kind, Policy, Terms
 from harness.records.quality import UNDER_LOAD, OutputComparison, Quality, Series
 from harness.thresholds import THRESHOLDS
 
 OUTPUTS = THRESHOLDS.outputs
 EXACT_KL = {"bfloat16": OUTPUTS.kl_bfloat16, "float16": OUTPUTS.kl_float16}
 FLOAT32_ERROR = 1e-4
+TIMING: dict[Kind, dict[str, float]] = {
+    "exact": {"lag_s": 0, "sync_s": 0.002, "length_s": 0.07},
+    "approximate": {"lag_s": 0.045, "sync_s": 0.045, "length_s": 0.07},
+}
+DAMAGE = {"dropout_s": 0.01, "clipping": 0.001, "click_db": 12}
+WAVEFORM: dict[Kind, dict[str, float]] = {
+    "exact": {**DAMAGE, "level_db": 0.1, "si_sdr_db": 40, "window_si_sdr_db": 18},
+    "approximate": {**DAMAGE, "level_db": 1, "log_mel_db": 1.5, "window_log_mel_db": 3},
+}
+"""With `TIMING`, the limits on sound. docs/reference/metrics.md shows how they were calibrated."""
 
 
 class Limit(NamedTuple):
@@ -35,12 +45,16 @@ def _widened(control: float, default: float) -> float:
     return max(OUTPUTS.control * control, default)
 
 
+def _in_decibels(finest: float) -> Scale:
+    return Scale(lambda control, _: min(control - 20 * math.log10(OUTPUTS.control), finest), OUTPUTS.farthest_db)
+
+
 SCALES = {
     "kl": Scale(lambda control, _: _widened(control, OUTPUTS.kl_float32), OUTPUTS.farthest_kl),
     "tensor_error": Scale(lambda control, default: _widened(control, min(default, FLOAT32_ERROR)), 1),
-    "psnr_db": Scale(
-        lambda control, _: min(control - 20 * math.log10(OUTPUTS.control), OUTPUTS.finest_db), OUTPUTS.farthest_db
-    ),
+    "psnr_db": _in_decibels(OUTPUTS.finest_db),
+    "si_sdr_db": _in_decibels(WAVEFORM["exact"]["si_sdr_db"]),
+    "window_si_sdr_db": _in_decibels(WAVEFORM["exact"]["window_si_sdr_db"])._replace(farthest=-math.inf),
     "patch_error": Scale(_widened),
     "seam_error": Scale(_widened),
     "differing": Scale(_widened, OUTPUTS.farthest_share),
@@ -92,6 +106,9 @@ class Limits:
 
     def _default(self, metric: str, output: OutputComparison) -> float | None:
         exact = self.terms.kind == "exact"
+        if output.sounds:  # a codec changes the waveform for the least change in what it is given
+            waveform = WAVEFORM["approximate" if output.sounds.lossy else self.terms.kind]
+            return (TIMING[self.terms.kind] | waveform).get(metric)
         match metric:
             case "kl" if output.rounding and exact:
                 return EXACT_KL.get(output.rounding.dtype, OUTPUTS.kl_float32)

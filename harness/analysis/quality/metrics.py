@@ -21,6 +21,10 @@ def psnr_db(mse: float) -> float:
     return 10 * math.log10(255**2 / mse) if math.isfinite(mse) else math.nan
 
 
+def si_sdr_db(distortion: float) -> float:
+    return -10 * math.log10(distortion) if distortion else math.inf
+
+
 def _mean_of(values: Sequence[float]) -> float:
     return fmean(values) if all(map(math.isfinite, values)) else math.nan
 
@@ -125,6 +129,15 @@ def _detail(label: str, series: str, flat: float) -> Metric:
     return _frames(label, series, unit="×", pool=_ratio(flat), flat=flat)
 
 
+def _worst_of(label: str, series: str, unit: str, **row: Any) -> Metric:
+    """Of sound, where each clip has its worst."""
+    return Metric(label, False, unit, series, lambda s: max(s.values), **row)
+
+
+def _si_sdr(label: str, series: str, pool: Callable[[Sequence[float]], float], **row: Any) -> Metric:
+    return Metric(label, unit=" dB", series=series, pool=lambda s: si_sdr_db(pool(s.values)), **row)
+
+
 def _pooled(label: str, series: str, **row: Any) -> Metric:
     return Metric(label, series=series, pool=_share, pooled_only=True, **row)
 
@@ -146,6 +159,18 @@ METRICS = {
     "lpips": _frames("LPIPS", "lpips", higher_is_better=False, closeness=True),
     "patch_error": _frames("Patch error", "patch_error", higher_is_better=False),
     "seam_error": _frames("Seam error", "seam_error", higher_is_better=False),
+    "sound_format": Metric("Channels and rate"),
+    "lag_s": _worst_of("Lag", "lag", "s"),
+    "sync_s": _worst_of("Lag between sound and picture", "sync", "s"),
+    "length_s": _worst_of("Change in length", "length", "s"),
+    "dropout_s": _worst_of("Dropout", "dropout", "s"),
+    "clipping": _worst_of("Clipping", "clipping", "%"),
+    "click_db": _worst_of("Click", "click", " dB"),
+    "level_db": _worst_of("Change in level", "level", " dB"),
+    "si_sdr_db": _si_sdr("SI-SDR", "distortion", fmean, closeness=True),
+    "window_si_sdr_db": _si_sdr("Worst-window SI-SDR", "window_distortion", max),
+    "log_mel_db": Metric("Log-mel distance", False, " dB", "log_mel", closeness=True),
+    "window_log_mel_db": _worst_of("Worst-window log-mel distance", "window_log_mel", " dB"),
     "kl": _pooled("Mean KL divergence", "kl", higher_is_better=False, bounds=_kl_bounds, closeness=True),
     "clear_agreement": _agreement(
         "Agreement apart from ties", "clear_agreeing", "tokens", bounds=_agreement_bounds(TOGETHER), closeness=True

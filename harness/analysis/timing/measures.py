@@ -12,12 +12,12 @@ from statistics import fmean, median
 from typing import Any, Literal
 
 from harness.records.policy import Target
-from harness.records.run import Run
+from harness.records.run import Chunk, Run
 from harness.records.steps import Count, Steps
 from harness.stats.intervals import percentile
 from harness.thresholds import THRESHOLDS
 
-Unit = Literal["s", "bytes", "/s", "FLOP/s", "B/s", "share", ""]
+Unit = Literal["s", "bytes", "/s", "FLOP/s", "B/s", "share", "ratio", ""]
 WHOLE_STEP = ("mean_step_s", "mean_request_s")
 """What a wall clock would give."""
 WORK_RATES: dict[str, Count] = {"flops_per_s": "flops", "bytes_per_s": "traffic_bytes"}
@@ -54,6 +54,13 @@ class Timed:
         for times in self.steps.token_times():
             gaps += [(later - earlier, 1) for earlier, later in itertools.pairwise(times)]
         return gaps or [(seconds, 1) for seconds in self.seconds]
+
+    @property
+    def chunks(self) -> list[list[Chunk]]:
+        """Of sound, for each step that gave some."""
+        counted = set(self.steps.indexes) if self.run.chunks else ()
+        by_step = itertools.groupby(self.run.chunks, lambda chunk: chunk.step)
+        return [list(chunks) for step, chunks in by_step if step in counted]
 
     def rate(self, count: Count) -> float | None:
         total, seconds = self.steps.total(count), sum(self.seconds) + self.backlog_s * len(self.steps)
@@ -175,6 +182,26 @@ def _stalls(timed: Timed) -> float | None:
     return sum(gap_s > (frames + 0.5) / timed.goal_fps for gap_s, frames in timed.gaps)
 
 
+def _real_time_factor(timed: Timed) -> float | None:
+    played_s = sum(chunk.seconds * chunk.clips for chunks in timed.chunks for chunk in chunks)
+    return (sum(timed.seconds) + timed.backlog_s * len(timed.steps)) / played_s if played_s else None
+
+
+def _first_sound_s(timed: Timed) -> float | None:
+    return fmean(chunks[0].at_s for chunks in steps) if (steps := timed.chunks) else None
+
+
+def _underruns(timed: Timed) -> float | None:
+    """A player starts with a step's first chunk, and waits whenever it has played all that has come."""
+    count = 0
+    for chunks in (steps := timed.chunks):
+        dry_at_s = chunks[0].at_s
+        for chunk in chunks:
+            count += chunk.at_s > dry_at_s
+            dry_at_s = max(dry_at_s, chunk.at_s) + chunk.seconds
+    return count if steps else None
+
+
 def _queue_latency_s(timed: Timed) -> float | None:
     counted = set(timed.steps.indexes)
     shown = [frame for frame in timed.run.presented if frame.step in counted]
@@ -269,6 +296,9 @@ MEASURES = Measures({
     "tpot_s": _part("TPOT", of_steps=tpots_s, priority={"latency": 3}, **SHOWN),
     "fps": _rate("Frames per second", 1, "frames", **SHOWN),
     "tokens_per_s": _rate("Output tokens per second", 2, "tokens", **SHOWN),
+    "rtf": Measure("Real-time factor", "ratio", _real_time_factor, of_the_whole=True, **SHOWN),
+    "first_sound_s": _time("Time to first sound", _first_sound_s, **SHOWN),
+    "underruns": Measure("Underruns", "", _underruns, over_cases=sum, noise_floor=0.5, goal=True),
     "requests_per_s": _rate("Requests per second", 6, "requests", goal=True, restates=True),
     "flops_per_s": _work("Arithmetic", "FLOP/s", "flops"),
     "bytes_per_s": _work("Memory traffic", "B/s", "traffic_bytes"),

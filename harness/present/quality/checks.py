@@ -11,7 +11,7 @@ from harness.present.quality.deciding_checks import deciding_check, how_far_it_m
 from harness.records.quality import OutputComparison
 
 STATES = {"pass": "Passed", "fail": "Failed", "missing": "Not established", "shown": "No limit"}
-IDENTICAL = {"psnr_db": math.inf, "tensor_error": 0, "differing": 0}
+IDENTICAL = {"psnr_db": math.inf, "si_sdr_db": math.inf, "tensor_error": 0, "differing": 0}
 SCORE_LIMITS = {"min": "≥ {:.10g}", "max": "≤ {:.10g}", "max_drop": "drop ≤ {:.10g}", "max_rise": "rise ≤ {:.10g}"}
 SHORT_LABELS = {"token_agreement": "Agreement", "kl": "KL"}
 
@@ -149,6 +149,7 @@ def check_row(check: Check) -> dict[str, str]:
         "95% interval": _bounds(check),
         "Worst": wording.UNKNOWN if is_pooled else _figure(check),
         "At frame": f"{frame}, {outputs.place(check.box)}" if check.box and check.worst else frame,
+        "Place": items.moment(check.moment).strip() or wording.UNKNOWN,
         "Limit": _limit_and_its_source(check),
         "Baseline's own": wording.metric(check.metric, check.floor),
     }

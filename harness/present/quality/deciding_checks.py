@@ -1,5 +1,7 @@
 """Which of a candidate's checks stand for its quality."""
 
+from collections.abc import Sequence
+
 from harness.analysis.quality import findings as found
 from harness.analysis.quality.checks import Check
 from harness.analysis.quality.metrics import METRICS
@@ -50,3 +52,11 @@ def frame_checks(checks: list[Check]) -> list[Check]:
     worst = [worst_check([check for check in failed if check.metric == metric]) for metric in metrics]
     first = deciding_check(placed) or next((check for check in placed if check.metric == "psnr_db"), None)
     return [first, *(check for check in worst if check is not first)] if first else worst
+
+
+def moment_checks(checks: Sequence[Check], output: str) -> list[Check]:
+    """Those that point into one output's sound: what failed or, if nothing did, the worst windows."""
+    placed = [check for check in checks if check.moment and check.output == output]
+    failed = [check for check in placed if check.state == "fail" or check.finding]
+    windows = [check for check in placed if check.metric.startswith("window_")]
+    return failed or [check for check in windows if check.limit is not None] or windows or placed

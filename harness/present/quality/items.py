@@ -4,7 +4,7 @@ import json
 import re
 
 from harness.analysis.quality.scores import Tally
-from harness.records.quality import Item
+from harness.records.quality import Item, Moment
 
 
 def place(item: Item) -> str:
@@ -13,6 +13,14 @@ def place(item: Item) -> str:
         + (f", at {item.at}" if item.at else "")
         + (f", line {item.line}" if item.line else "")
     )
+
+
+def moment(found: Moment | None) -> str:
+    """With a space before it, unless it says nothing."""
+    if not found:
+        return ""
+    time = "" if found.at_s is None else f" at {found.at_s:,.2f} s"
+    return time + (f" in {place(found.item)}" if found.item else "")
 
 
 def quoted(text: str) -> str:

@@ -79,6 +79,9 @@ def _damage(found: Finding) -> str | None:
             return _score_missed(found)
         case outputs.Faulty():
             details = listing([fault.detail for fault in found.faults], 3)
+            if found.output_kind == "sound":
+                whose = f" of {found.output}" if found.output else ""
+                return f"The sound{whose} {details}{items.moment(found.faults[0].moment)}"
             if not found.output:
                 return f"{FAULTS.get(found.metric, METRICS[found.metric].label)}: {details}"
             noun = "output file" if found.output_kind == "file" else found.output_kind
@@ -108,11 +111,13 @@ def _limit_missed(miss: outputs.LimitMissed) -> str:
     if miss.frame is not None:
         where = f", {place(miss.box)}" if miss.box else f" ({metric(name, miss.value)} overall)"
         text += f" at frame {miss.frame}{where}"
+    elif miss.moment:
+        text += items.moment(miss.moment)
     elif name == "cosine":
         text += f" in its worst row ({metric(name, miss.value)} on average)"
     text += f", {'under' if METRICS[name].higher_is_better else 'over'} the limit of {limit}"
     facts = []
-    if miss.control is not None and name in ("kl", "tensor_error", "psnr_db"):
+    if miss.control is not None and name in ("kl", "tensor_error", "psnr_db", "si_sdr_db", "window_si_sdr_db"):
         text += f" that the control's {metric(name, miss.control)} sets"
     elif miss.by_default and name in ("kl", "tensor_error") and miss.dtype.startswith(("float", "bfloat")):
         text += f" for {miss.dtype}"
@@ -218,7 +223,7 @@ def _unchecked(found: Finding) -> str | None:
                 "Every frame of the reference is blank, so matching it proves nothing; check it for NaN, and its range"
             )
         case outputs.ProvesNothing():
-            return VACUOUS[found.cause].format(found.output)
+            return VACUOUS[found.cause].format(found.output or "sound")
         case outputs.ControlTooFar():
             name = found.metric
             return (
@@ -250,8 +255,8 @@ def _unchecked(found: Finding) -> str | None:
             )
         case outputs.NoOutputs():
             return (
-                "There are no outputs to compare; call probe.frames, token, tensor, text or labels in the workload, "
-                "or return a value to `harness.ab`"
+                "There are no outputs to compare; call probe.frames, audio, token, tensor, text or labels "
+                "in the workload, or return a value to `harness.ab`"
             )
         case outputs.NoLimit(metric="score"):
             return f"'{found.output}' decides, and has no limit; give it one, such as `max_drop`, under `limits.scores`"

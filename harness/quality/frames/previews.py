@@ -19,6 +19,8 @@ from harness.present import wording
 from harness.present.quality.deciding_checks import frame_checks
 from harness.quality.frames.drawing import AMPLIFY, Canvas, Cell, difference, layout_for, to_bytes
 from harness.quality.frames.media import UNBIASED, Frame
+from harness.quality.sound.media import Sound
+from harness.quality.sound.previews import add_track
 from harness.records.quality import Clip, Layout, OutputComparison, Preview, PreviewKind
 
 SHEET_FRAMES, WORST_FRAMES, STILLS = 6, 3, 3
@@ -30,13 +32,14 @@ MOVING: tuple[PreviewKind, ...] = ("video", "side-by-side", "difference")
 class Video:
     """H.264 that browsers play. It is both converted to BT.709 and tagged so, which imageio's writer cannot do."""
 
-    def __init__(self, path: Path, fps: float, canvas: Canvas) -> None:
+    def __init__(self, path: Path, fps: float, canvas: Canvas, sound: Sound | None) -> None:
         self._canvas, self._converter = canvas, VideoReformatter()
         self._container = av.open(f"file:{path}", "w", format="mp4", options={"movflags": "+faststart"})
         # By default x264 spends least on a frame that is unlike its neighbours, which is the very one to be inspected.
         options = {"crf": "20", "preset": "superfast", "g": "30", "bf": "0", "mbtree": "0"}
         self._stream = self._container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         self._stream.thread_type = "AUTO"  # so that it encodes while the next picture is drawn
+        self._write_sound = add_track(self._container, sound) if sound else None
         self._started = False
 
     def add(self, cells: Sequence[Cell]) -> None:
@@ -59,6 +62,8 @@ class Video:
     def close(self) -> None:
         if self._started:
             self._container.mux(self._stream.encode())
+            if self._write_sound:
+                self._write_sound()
         self._container.close()
 
 
@@ -68,11 +73,13 @@ class PreviewWriter:
     """The result's."""
     kinds: Collection[PreviewKind]
     fps: float
+    sound: Sound | None = None
+    """The candidate's."""
 
     def _preview(self, kind: PreviewKind, stem: str, layout: Layout | None = None) -> Preview:
         path = f"media/{stem}.{kind}.{'mp4' if layout else 'jpg'}"
         (self.folder / "media").mkdir(parents=True, exist_ok=True)
-        return Preview(kind=kind, path=path, size_bytes=0, layout=layout)
+        return Preview(kind=kind, path=path, size_bytes=0, layout=layout, fps=self.fps if layout else None)
 
     def _sized(self, previews: Iterable[Preview]) -> list[Preview]:
         return [p.model_copy(update={"size_bytes": (self.folder / p.path).stat().st_size}) for p in previews]
@@ -84,7 +91,7 @@ class PreviewWriter:
         first = next(frames)
         layout = layout_for(first.shape[1], first.shape[0])
         preview = self._preview("video", stem, layout)
-        with contextlib.closing(Video(self.folder / preview.path, self.fps, Canvas(1, 1, layout))) as video:
+        with contextlib.closing(Video(self.folder / preview.path, self.fps, Canvas(1, 1, layout), self.sound)) as video:
             for index, frame in enumerate(itertools.chain([first], frames)):
                 video.add([(frame, label, f"frame {index}")])
         return self._sized([preview])
@@ -115,7 +122,7 @@ class PreviewWriter:
             videos = {}
             for preview in previews:
                 canvas = Canvas(1, 2 if preview.kind == "side-by-side" else 1, layout)
-                videos[preview.kind] = Video(self.folder / preview.path, self.fps, canvas)
+                videos[preview.kind] = Video(self.folder / preview.path, self.fps, canvas, self.sound)
                 stack.callback(videos[preview.kind].close)
             for index, (expected, got) in enumerate(itertools.zip_longest(reference, candidate)):
                 score = wording.metric("psnr_db", psnr_db(mse[index])) if index < len(mse) else ""

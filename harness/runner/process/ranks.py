@@ -15,6 +15,7 @@ def _by_name(outputs: Outputs) -> dict[str, object]:
     """Whole arrays in the accuracy run, and fingerprints in a timed run."""
     sampled = outputs.fingerprints
     named: dict[str, object] = {"frames": outputs.frames or sampled.frames, "tokens": outputs.tokens}
+    named["sound"] = outputs.sounds or sampled.sounds
     named |= {f"the tensor {name}": value for name, value in (outputs.tensors or sampled.tensors).items()}
     named |= {f"the text {name}": value for name, value in outputs.texts.items()}
     named |= {f"the labels {name}": value for name, value in outputs.labels.items()}

@@ -13,7 +13,8 @@ from harness.quality.drift import broken, drift
 from harness.quality.extra import require_measure
 from harness.quality.frames.order import order_faults
 from harness.quality.golden import read_golden
-from harness.quality.kinds.frames import frames_of, has_frames
+from harness.quality.kinds.frames import has_frames
+from harness.quality.kinds.sounds import sound_names
 from harness.quality.kinds.tokens import script
 from harness.quality.produced import Produced
 from harness.quality.scorers import Scorer
@@ -55,7 +56,7 @@ class Scoring:
 
     def check_ready(self) -> None:
         """Says that the `measure` extra is missing after the first run, and not after the whole accuracy run."""
-        if any(run.produced for run in self.journal.runs.values()):
+        if any(run.produced or run.chunks for run in self.journal.runs.values()):
             require_measure(lpips=bool(self.plan.lpips), then="add --resume")
 
     def score(self, progress: Progress) -> None:
@@ -238,28 +239,22 @@ class Scoring:
         )
 
     def _previews(self, version: Version, quality: Quality, progress: Progress) -> list[Preview]:
-        produced, kinds = version.produced, self.plan.study.previews
-        if not has_frames(produced) or not kinds or quality.refused or version.against == "control":
+        produced, manifest = version.produced, self.journal.manifest
+        if quality.refused or version.against == "control" or self._comparators.unreadable(produced):
+            return []
+        if not self.plan.study.previews or not (has_frames(produced) or sound_names(produced)):
             return []
         require_measure(then="add --resume")
-        from harness.quality.frames.previews import PreviewWriter
+        from harness.quality.previews import Side, previews
 
-        progress(doing=f"drawing the previews of {quality.variant}")
-        writer = PreviewWriter(self.journal.store.folder, kinds, self.journal.manifest.fps)
-        if version.against == "repeat":
-            if self._comparators.unreadable(produced):
-                return []
-            return writer.alone(quality.stem, BASELINE, frames_of(produced))
-        if version.reference and (frames := quality.output("frames")):
-            labels = (version.against, quality.variant)
-            manifest = self.journal.manifest
-            checks = Checker(quality.case, Limits(manifest.variant(quality.variant).terms, manifest.policy)).checks(
-                quality
-            )
-            return writer.compared(
-                quality.stem, labels, frames_of(version.reference), frames_of(produced), frames, checks
-            )
-        return []
+        progress(doing=f"making the previews of {quality.variant}")
+        limits = Limits(manifest.variant(quality.variant).terms, manifest.policy)
+        reference = (
+            Side.of(version.against, version.reference) if version.reference and version.against != "repeat" else None
+        )
+        checks = Checker(quality.case, limits).checks(quality)
+        folder, kinds = self.journal.store.folder, self.plan.study.previews
+        return previews(folder, kinds, manifest.fps, quality, checks, reference, Side.of(quality.variant, produced))
 
 
 def _with_prompts_of(stored: Quality, comparisons: list[OutputComparison]) -> list[OutputComparison]:

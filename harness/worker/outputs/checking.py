@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..job import Job
-from ..report import Outputs, Run, Token
+from ..report import Outputs, Run, Sound, Token
 from ..timing.clock import Clock
 from . import arrays
 from .recorder import Recorder, flat_ids
@@ -76,6 +76,15 @@ class CheckRecorder(Recorder):
                     self._note(stored.blob)
             return super().frames(clips, scale, batched=batched)
 
+    def sound(self, chunks: list[Any], rate: int, truth: Any) -> None:
+        with self._clock.stopped():
+            super().sound(chunks, rate, truth)
+
+    def _store_sounds(self) -> None:
+        for clip in self._sounds[len(self.outputs.sounds) :]:
+            samples = self._storage.array(clip.take(), clip.dtype)
+            self.outputs.sounds.append(Sound(samples, clip.rate, " ".join(clip.truths) if clip.truths else None))
+
     def tensor(self, name: str, array: Any) -> None:
         with self._clock.stopped():
             real = arrays.made_real(array) if arrays.is_long_list(array) else array
@@ -110,9 +119,15 @@ class CheckRecorder(Recorder):
         self._queued_logits.append((entry, token, logits.detach().clone(), wanted, position))
         self._queued_values += math.prod(logits.shape)
         if self._queued_values > QUEUED_VALUES:
-            self.end_step()
+            self._read_logits()
 
     def end_step(self) -> None:
+        self._read_logits()
+        if len(self._sounds) > len(self.outputs.sounds):
+            with self._clock.stopped():
+                self._store_sounds()
+
+    def _read_logits(self) -> None:
         if self._queued_logits:
             with self._clock.stopped():
                 for queued in self._queued_logits:

@@ -63,7 +63,7 @@ class Sampled:
         return Fingerprint(self.shape, self.dtype, sample, values.dtype.str, finite)
 
 
-def _extremes(array: Any, most: float) -> Any:
+def extremes(array: Any, most: float) -> Any:
     size = math.prod(array.shape)
     if not size or arrays.dtype_of(array) not in SCANNED_TYPES:
         return None
@@ -87,11 +87,11 @@ def sample_tensor(array: Any, scanned_values: float) -> Sampled:
         values = arrays.made_real([array[place] for place in places.tolist()])
         return Sampled([len(array)], arrays.dtype_of(values), values, None)
     values = _taken(array if array.ndim else array[None], 0, TENSOR_VALUES)
-    return Sampled(list(array.shape), arrays.dtype_of(array), values, _extremes(array, scanned_values))
+    return Sampled(list(array.shape), arrays.dtype_of(array), values, extremes(array, scanned_values))
 
 
 def sample_frames(clip: Any, scale: arrays.Range | None, scanned_values: float) -> Sampled:
     """Each frame of a `[B, T, H, W, C]` array is sampled, so that it does not matter how frames are grouped."""
     batch, frames, *picture = clip.shape
     values = _taken(clip, 2, FRAME_VALUES)
-    return Sampled([batch * frames, *picture], arrays.dtype_of(clip), values, _extremes(clip, scanned_values), scale)
+    return Sampled([batch * frames, *picture], arrays.dtype_of(clip), values, extremes(clip, scanned_values), scale)

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..job import Job
 from ..report import Fingerprints, Labels, Mark, Outputs, Run, Text, Token
-from . import arrays, labels
+from . import arrays, labels, sounds
 from .files import FileKeeper, KeptFile
-from .fingerprint import Sampled, sample_frames, sample_tensor
+from .fingerprint import Sampled, extremes, sample_frames, sample_tensor
 from .storage import Storage
 
 
@@ -33,11 +33,11 @@ def _flat_scores(value: Any) -> list[float]:
     return [float(values)]
 
 
-def _texts(value: Any, what: str) -> list[str]:
+def _texts(value: Any, what: str, method: str = "text") -> list[str]:
     texts = list(value) if isinstance(value, (list, tuple)) else [value]
     for text in texts:
         if not isinstance(text, str):
-            raise TypeError(f"probe.text got {type(text).__name__} as {what}; pass a string, or a list of them")
+            raise TypeError(f"probe.{method} got {type(text).__name__} as {what}; pass a string, or a list of them")
     return [text.encode(errors="replace").decode() for text in texts]
 
 
@@ -51,6 +51,8 @@ class Recorder:
         self._keeper = FileKeeper(job.scratch, storage)
         self._scanned_values: float = job.scanned_values
         self._frames: list[Sampled] = []
+        self._sounds: list[sounds.Clip] = []
+        self._playing: dict[tuple[int, ...], sounds.Clip] = {}
         self._tensors: dict[str, list[Sampled]] = {}
         self._files: dict[str, list[KeptFile]] = {}
         self._queued_tokens: list[tuple[Token, Any]] = []
@@ -81,6 +83,19 @@ class Recorder:
                 self._note(self._frames[-1])
                 self.frame_count += count
         return self.frame_count - before
+
+    def sound(self, chunks: list[Any], rate: int, truth: Any) -> None:
+        truths = [] if truth is None else _texts(truth, "truth", "audio")
+        if truths and len(truths) != len(chunks):
+            raise ValueError(f"probe.audio got {len(chunks)} clips and {len(truths)} truths; pass one for each")
+        for index, chunk in enumerate(chunks):
+            if not (clip := self._playing.get(key := (self.step, index, rate, chunk.shape[1]))):
+                clip = self._playing[key] = sounds.Clip(self.step, rate, chunk.shape[1], arrays.dtype_of(chunk))
+                self._sounds.append(clip)
+                self._note(clip)
+                self._placed("sound", self.step)
+            clip.add(chunk, extremes(chunk, self._scanned_values), whole=self._job.check)
+            clip.truths += truths[index : index + 1]
 
     def tensor(self, name: str, array: Any) -> None:
         self._tensors.setdefault(name, []).append(sample := sample_tensor(array, self._scanned_values))
@@ -132,10 +147,10 @@ class Recorder:
 
     def position(self) -> Mark:
         counts = _counts(self._tensors), _counts(self.outputs.texts), _counts(self.outputs.files)
-        return Mark(self.frame_count, len(self.outputs.tokens), *counts, dict(self._label_counts))
+        return Mark(self.frame_count, len(self.outputs.tokens), *counts, dict(self._label_counts), len(self._sounds))
 
     def _content(self, output: Any) -> object:
-        if isinstance(output, Sampled):
+        if isinstance(output, (Sampled, sounds.Clip)):
             return output.fingerprint().sample
         return (output.stored(self._storage) or id(output)) if isinstance(output, KeptFile) else output
 
@@ -159,6 +174,7 @@ class Recorder:
             count = labels.add(self.outputs.labels.setdefault(name, Labels()), predicted, truth)
             self._placed(f"labels {name}", step, count)
         fingerprints = self.outputs.fingerprints = Fingerprints([sample.fingerprint() for sample in self._frames])
+        fingerprints.sounds = [clip.fingerprint() for clip in self._sounds]
         for name, samples in self._tensors.items():
             fingerprints.tensors[name] = [sample.fingerprint() for sample in samples]
         for name, files in self._files.items():

@@ -6,7 +6,7 @@ import bisect
 import time
 from dataclasses import dataclass, field
 
-from ..report import Delivery, Run, Step
+from ..report import Chunk, Delivery, Run, Step
 from .clock import Moment, when
 
 
@@ -35,6 +35,7 @@ class Timeline:
     """Each step ends where the next begins, so no time falls between them."""
     tokens: list[tuple[int, Moment]] = field(default_factory=list)
     handovers: list[Handover] = field(default_factory=list)
+    chunks: list[tuple[Moment, Chunk]] = field(default_factory=list)
     shown: list[tuple[float, int, int]] = field(default_factory=list)
     """Time, frame and step. A display does not stop with our clock, so these times are the wall clock's."""
     marks: list[tuple[str, int]] = field(default_factory=list)
@@ -47,6 +48,10 @@ class Timeline:
         for index, moment in self.tokens:
             if 0 <= index < len(run.steps):
                 run.steps[index].token_s.append(_ns(when(moment) - self.boundaries[index]))
+        for moment, chunk in self.chunks:
+            if 0 <= chunk.step < len(run.steps):
+                chunk.at_s = _ns(when(moment) - self.boundaries[chunk.step])
+                run.chunks.append(chunk)
         latest_s = 0.0
         for handover in self.handovers:
             latest_s = max(_ns(when(handover.ready) - self.launched), latest_s)
@@ -79,6 +84,7 @@ class Timeline:
             return run.presented[0].at_s
         times = [delivery.at_s for delivery in run.produced[:1]]
         times += [_ns(when(moment) - self.launched) for _, moment in self.tokens[:1]]
+        times += [_ns(when(moment) - self.launched) for moment, _ in self.chunks[:1]]
         if not times and run.steps:
             return _ns(self.boundaries[1] - self.launched)
         return min(times, default=None)
