@@ -45,6 +45,7 @@ nav:
           - grid.md
           - quality.md
           - scores.md
+          - sound.md
           - servers.md
           - try.md
           - campaign.md

@@ -40,6 +40,7 @@ def write(path, samples, rate=RATE, frames=0, fps=10, late_s=0):
         if samples is not None:
             layout = "stereo" if samples.ndim == 2 else "mono"
             track = container.add_stream(CODECS[path.suffix], rate, layout=layout)
+            track.bit_rate = 64_000
             frame = av.AudioFrame.from_ndarray(samples.astype("f4").reshape(1, -1), format="flt", layout=layout)
             frame.sample_rate, frame.time_base, frame.pts = rate, Fraction(1, rate), round(late_s * rate)
             packets += [*track.encode(frame), *track.encode()]

@@ -10,7 +10,7 @@ scorers:
 candidates:
   - name: graph-optimization
     set: {optimize: true}
-    class: fusion
+    class: operator-fusion
     why: ONNX Runtime fuses operators and lays convolutions out for the CPU. Piper's own loader turns this on.
   - name: int8
     set: {optimize: true, int8: true}

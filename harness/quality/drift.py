@@ -25,6 +25,9 @@ from harness.records.quality import Fault, OutputComparison, Series, Sounds
 from harness.thresholds import THRESHOLDS
 from harness.worker.outputs.fingerprint import flat_places
 
+ENOUGH = 64
+"""Sampled values, to tell a clip's level."""
+
 
 def _sample(fingerprint: Fingerprint) -> NDArray[Any]:
     return np.frombuffer(base64.b64decode(fingerprint.sample), fingerprint.sample_dtype)
@@ -145,7 +148,10 @@ def _sounds(expected: Outputs, got: Outputs, shared: Mark | None) -> Iterator[Ou
         samples = [(_sample(a)[:, None], _sample(b)[:, None]) for a, b in zip(clips, given, strict=True)]
         pairs = [[np.pad(side, ((0, max(map(len, pair)) - len(side)), (0, 0))) for side in pair] for pair in samples]
         before, after = (np.concatenate(side) for side in zip(*pairs, strict=True))
-        values = {"distortion": scores.distortion(before, after), "level": scores.level(before, after).value}
+        level = max(
+            scores.level(a, b).value for a, b in [*pairs, (before, after)] if len(a) >= min(len(before), ENOUGH)
+        )
+        values = {"distortion": scores.distortion(before, after), "level": level}
         series = {name: Series(values=[value]) for name, value in values.items()}
         yield OutputComparison(kind="sound", series=series, sounds=Sounds())
 

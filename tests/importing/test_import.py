@@ -9,7 +9,7 @@ from conftest import found, holds, ruled
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.analysis.insights import gap
+from harness.analysis.insights import likeness
 from harness.errors import InputError
 from harness.importers.reading import read_file
 from harness.importers.results import Facts, results_of
@@ -378,10 +378,10 @@ def test_the_same_processor_is_not_called_other_hardware(tmp_path):
     file.write_text(json.dumps([{"cpu_info": "MKL, AMD EPYC", "n_prompt": 0, "n_gen": 8, "avg_ts": 5}]))
     cpu = read_file(file).benchmarks[0].machine.cpu
     theirs = External(name="llama.cpp", source="a file", metrics={}, conditions={"hardware": cpu})
-    [cores] = gap.differences({}, Machine(cpu="AMD EPYC", cores=2), theirs)
+    [cores] = likeness.differences({}, Machine(cpu="AMD EPYC", cores=2), theirs)
     assert (cores.condition, cores.known) == ("core_count", False)
-    [hardware] = gap.differences({}, Machine(cpu="Xeon", cores=2), theirs)
-    assert hardware == gap.Difference("hardware", here="Xeon, 2 cores", there="AMD EPYC")
+    [hardware] = likeness.differences({}, Machine(cpu="Xeon", cores=2), theirs)
+    assert hardware == likeness.Difference("hardware", here="Xeon, 2 cores", there="AMD EPYC")
 
 
 @pytest.mark.parametrize("date", ["20250511-230243", "2025-05-11 23:02:43", "2025-05-12T01:02:43+02:00"])

@@ -211,7 +211,7 @@ def generate(probe, *, cost=2, level=1.0, word="cat"):
     for step in probe.steps():
         spend(probe, cost)
         with tempfile.TemporaryDirectory() as folder:
-            path = pathlib.Path(folder, "out.wav")
+            path = pathlib.Path(folder, "out.raw")
             path.write_text(f"{level + step} {time.time_ns()}")
             probe.file("audio", path)
         probe.text("said", f"the <b>{word}</b> sat {step}")

@@ -77,7 +77,7 @@ def test_a_fault_in_one_clip_fails_at_its_place(world, entry, how, metric, value
     verdict = world.study(speaking(world), faster(how=how, only=1), entry, steps=2)["c"]
     failed, at_s = check(verdict, metric), changed(speech(1), how)[1]
     assert (verdict.status, verdict.findings[0].metric, failed.moment.clip) == ("rejected", metric, 1)
-    assert value is None or failed.worst == pytest.approx(value, abs=0.005)
+    assert value is None or failed.worst == pytest.approx(value, abs=0.006)  # it counts whole blocks of 5 ms
     if metric != "lag_s":
         at_s = len(speech(1)) / RATE - 0.2 if how == "cut" else at_s
         assert failed.moment.at_s == pytest.approx(at_s, abs=0.01)
@@ -93,7 +93,7 @@ def test_a_fault_in_one_clip_fails_at_its_place(world, entry, how, metric, value
         ({"how": "nan"}, "NaN"),
         ({"how": "stereo"}, "2 channels"),
         ({"rate": 24000}, "24,000 Hz"),
-        ({"lazy_from": 3}, "ound"),
+        ({"lazy_from": 3}, "In a longer run"),
     ],
 )
 def test_other_damage_is_named(world, settings, words):
@@ -106,7 +106,7 @@ def test_a_faint_hiss_is_approximate_and_not_exact(world):
     assert world.study(speaking(world), faster(how="hiss"), APPROXIMATE, steps=2)["c"].status == "recommended"
 
 
-def test_silence_proves_nothing_and_no_sound_is_no_evidence(world):
+def test_silence_proves_nothing_and_lost_sound_is_rejected(world):
     assert world.study(speaking(world), faster(), settings={"how": "muted"}, steps=2)["c"].status == "deferred"
 
     def workload(probe, fast=False):
@@ -116,7 +116,7 @@ def test_silence_proves_nothing_and_no_sound_is_no_evidence(world):
             if not fast:
                 probe.audio(speech(step), RATE)
 
-    assert world.study(workload, faster(), steps=2)["c"].status == "deferred"
+    assert world.study(workload, faster(), steps=2)["c"].status == "rejected"
 
 
 def test_a_batch_is_a_clip_for_each_and_torch_is_as_good_as_numpy(world):
@@ -208,7 +208,7 @@ def test_the_track_of_a_video(tmp_path, suffix):
     assert not failures(reference, video("rounded", samples.astype("f2")))
     assert failures(reference, video("lost", None)) == failures(reference, video("muted", samples * 0)) == ["integrity"]
     assert failures(reference, video("late", samples, late_s=0.1))[0] == "sync_s"
-    assert failures(reference, video("slow", samples, fps=9))[0] == "sync_s"
+    assert "sync_s" in failures(reference, video("slow", samples, fps=9))
     assert not failures(video("mute", None), reference)
 
 
@@ -271,10 +271,8 @@ def test_speech_that_says_the_same_is_judged_by_its_transcript(project):
 
 
 def test_golden_sound(project):
-    keys = {"candidates": [{"name": "fast", "set": {"cost": 0.5}}]}
-    project.study(SPEAKING, **keys)
+    project.study(SPEAKING)
     project.call("harness", "golden", "study.yaml")
-    project.study(SPEAKING, golden="golden.json", **keys)
-    assert project.run()["fast"]["status"] == "recommended"
-    project.study(SPEAKING.replace("pitch=200", "pitch=210"), golden="golden.json", **keys)
-    assert project.run(out="artifacts/later")["fast"]["status"] == "rejected"
+    candidates = [{"name": str(pitch), "set": {"cost": 0.5, "pitch": pitch}} for pitch in (200, 210)]
+    project.study(SPEAKING, golden="golden.json", candidates=candidates)
+    assert [verdict["status"] for verdict in project.run().values()] == ["recommended", "rejected"]
