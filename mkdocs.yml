@@ -20,8 +20,8 @@ extra_css: [manual.css]
 plugins:
   - search
   - gen-files:
-      scripts: [docs/.gen_pages.py, docs/.reference.py]
-  - literate-nav
+      scripts: [docs/.reference.py]
+  - perfledger
 markdown_extensions:
   - admonition
   - pymdownx.highlight
@@ -32,7 +32,6 @@ validation:
   absolute_links: warn
   unrecognized_links: warn
   anchors: warn
-watch: [artifacts]
 nav:
   - Home: index.md
   - Manual:
@@ -67,4 +66,4 @@ nav:
           - method.md
           - benchmarks.md
           - architecture.md
-  - Results: performance/
+  - Results: performance/index.md

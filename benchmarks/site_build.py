@@ -3,7 +3,6 @@
 import gzip
 import random
 import re
-import shutil
 import socket
 import statistics
 import subprocess
@@ -86,12 +85,14 @@ def measure(count, folder):
     for number in range(count):
         stored(ours / "docs/results", made_up(number))
     config = (STARTER / "mkdocs.yml").read_text()
-    for root, text in ((ours, config), (plain, re.sub(r"  - gen-files:\n.*\n", "", config))):
+    for root, text in (
+        (ours, config),
+        (plain, config.replace("- perfledger", "- literate-nav").replace("performance/index.md", "performance/")),
+    ):
         for name in ("docs", "artifacts"):
             (root / name).mkdir(parents=True, exist_ok=True)
         (root / "docs/index.md").write_text("# Home")
         (root / "mkdocs.yml").write_text(text)
-    shutil.copyfile(STARTER / "gen_pages.py", ours / "docs/.gen_pages.py")
     timed(ours, "reportgen", "export", plain / "docs/performance")
     builds = [[timed(root, "mkdocs", "build") for root in (ours, plain)] for _ in range(2)]
     ours_s, plain_s = map(min, zip(*builds, strict=True))

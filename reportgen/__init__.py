@@ -4,7 +4,10 @@ __all__ = ["generate"]
 
 
 def generate() -> None:
-    """Adds the generated pages to the MkDocs build that is running. Call it from a mkdocs-gen-files script."""
-    from reportgen.site.builder import add_pages
+    """Turns on the `perfledger` plugin in the MkDocs build that is running. Call it from a mkdocs-gen-files script."""
+    import mkdocs_gen_files
 
-    add_pages()
+    from reportgen.site.plugin import Plugin
+
+    if "perfledger" not in mkdocs_gen_files.config.plugins:
+        mkdocs_gen_files.config.plugins["perfledger"] = Plugin()

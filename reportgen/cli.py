@@ -98,9 +98,9 @@ def export(
 
     request = builder.read_request(project_root(), results)
     catalogue = read_catalogue([*request.options.results, *request.options.artifacts], request.root)
-    for problem in catalogue.damaged:
+    count = export(all_pages(site := Site(catalogue, request.options)), folder)
+    for problem in dict.fromkeys([*catalogue.damaged, *site.problems]):
         print(f"warning: {problem}", file=sys.stderr)
-    count = export(all_pages(Site(catalogue, request.options)), folder)
     if as_json:
         return print_json({"folder": str(folder), "files": count, "damaged": catalogue.damaged})
     print(f"Wrote {count} files to {folder}.")

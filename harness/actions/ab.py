@@ -94,7 +94,8 @@ class Commands:
         first, *names = _names(map(Scrubber(), self.lines))
         kind = {"kind": "approximate"} if self.approximate else {}
         candidates = [{"name": name, "command": line, **kind} for name, line in zip(names, lines[1:], strict=True)]
-        return {"name": f"{names[0]} against {first}", "workload": workload, **self.keys, "candidates": candidates}
+        others = f"{len(names)} commands" if names[1:] else names[0]
+        return {"name": f"{others} against {first}", "workload": workload, **self.keys, "candidates": candidates}
 
 
 def _pace_of_commands(step_s: float | None) -> Keys:

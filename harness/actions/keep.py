@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,17 +25,7 @@ from harness.signals import is_running
 
 DRAFTS = ".keeping-"
 LOG_CHARACTERS = 16_000
-USEFULNESS = [
-    "still",
-    "spectrogram",
-    "sound",
-    "side-by-side",
-    "worst-frames",
-    "difference",
-    "contact-sheet",
-    "video",
-    "sample",
-]
+USEFULNESS = ["side-by-side", "still", "worst-frames", "difference", "contact-sheet", "video", "sample"]
 INVISIBLE_MSE = 0.25
 """Half a level."""
 
@@ -166,22 +157,28 @@ def _looks_like_its_reference(quality: Quality) -> bool:
 
 
 def _by_usefulness(qualities: list[Quality], decision: Decision) -> list[Preview]:
-    """First what the card shows and what decided, then the evidence for what is Recommended, and then the rest.
+    """What decided, at its smallest, from each variant in turn; then the card's sample; then the rest.
 
-    Clips that look just like their reference come last.
+    Apart from the pick's, what looks or sounds just like its reference comes last.
     """
     recommended = {verdict.name for verdict in decision.candidates if verdict.status == "recommended"}
     ranked = []
     for quality in qualities:
-        alike, seen = _looks_like_its_reference(quality), set()
+        kinds, seen = {preview.kind for preview in quality.previews}, Counter[str]()
         for preview in quality.previews:
-            rank = len(USEFULNESS) if preview.kind in seen else USEFULNESS.index(preview.kind)
-            seen.add(preview.kind)
-            on_the_card = preview.kind in ("video", "sample") and quality.variant == (decision.pick or BASELINE)
-            faint = alike if not preview.heard else quality.variant in recommended
-            deciding = rank <= USEFULNESS.index("sound") and not faint
-            main_evidence = quality.variant in recommended and rank <= USEFULNESS.index("worst-frames")
-            ranked.append(((not on_the_card, not deciding, faint, not main_evidence, rank), preview))
+            is_faint = quality.variant in recommended if preview.heard else _looks_like_its_reference(quality)
+            decided = preview.heard or preview.kind == ("detail" if "detail" in kinds else "still")
+            rank = USEFULNESS.index(preview.kind) if preview.kind in USEFULNESS else 0
+            if decided and (not is_faint or quality.variant == decision.pick):
+                tier = 0
+            elif preview.kind in ("video", "sample") and quality.variant == (decision.pick or BASELINE):
+                tier = 1
+            else:
+                tier = 3 if is_faint and (quality.variant, preview.kind) != (decision.pick, "side-by-side") else 2
+            ranked.append(
+                ((tier, seen[preview.kind], rank if tier else 0, quality.variant not in recommended), preview)
+            )
+            seen[preview.kind] += 1
     return [preview for _, preview in sorted(ranked, key=lambda pair: pair[0])]
 
 

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from harness.console import Json, print_json
 
 if TYPE_CHECKING:
-    from harness.actions.import_ import Listed
+    from harness.actions.importing.files import Stored
     from harness.importers.reading import ResultFile
 
 Unit = StrEnum("Unit", "s ms us ns")
@@ -45,7 +45,7 @@ def import_(
     ] = "",
     commit: Annotated[str, Option("--commit", metavar="COMMIT", help="The commit that was measured.")] = "",
     label: Annotated[
-        str, Option(metavar="NAME", help="A name for the result or, with --baseline, for the candidate.")
+        str, Option(metavar="NAME", help="The engine that the files are of or, with --baseline, the candidate.")
     ] = "",
     unit: Annotated[
         Unit | None, Option(metavar="s|ms|us|ns", help="For a table's times, where the headers give none.")
@@ -58,7 +58,7 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Store other tools' result files as results."""
-    from harness.actions import import_ as action
+    from harness.actions.importing import files as action
     from harness.cli.display import print_decision
 
     judged_on: Any = target.value
@@ -81,6 +81,7 @@ def import_(
         _warn(outcome)
         if not as_json:
             _print(outcome, in_full=files == [outcome.file.path])
+    _say_how_they_count(imported)
     if as_json:
         print_json({**_document(imported), "declined": [each.cause for each in declined]})
     elif imported:
@@ -106,7 +107,7 @@ def _runs(files: list["ResultFile"]) -> list[dict[str, object]]:
     return runs
 
 
-def _document(imported: list["Listed"]) -> dict[str, object]:
+def _document(imported: list["Stored"]) -> dict[str, object]:
     files = [listed.file for listed in imported]
     return {
         "format": ", ".join(sorted({file.format for file in files})),
@@ -115,7 +116,7 @@ def _document(imported: list["Listed"]) -> dict[str, object]:
     }
 
 
-def _warn(listed: "Listed") -> None:
+def _warn(listed: "Stored") -> None:
     from harness.present import wording
 
     lead = f"warning: {listed.file.path}:"
@@ -125,14 +126,22 @@ def _warn(listed: "Listed") -> None:
     if listed.namesakes:
         names = wording.listing(listed.namesakes)
         print(f"{lead} its model gets pages apart from {names}; if it is the same, pass --model", file=sys.stderr)
-    if listed.other_copies:
-        where = wording.listing([str(folder) for folder in listed.other_copies])
-        print(
-            f"{lead} is also stored with other flags; if this import corrects that one, delete {where}", file=sys.stderr
-        )
 
 
-def _print(listed: "Listed", *, in_full: bool) -> None:
+def _say_how_they_count(imported: list["Stored"]) -> None:
+    """Nothing is blended or dropped in silence."""
+    from harness.actions.importing.files import runs_beside
+    from harness.present.imports import how_they_count
+    from harness.records.store import Store
+
+    folders = [folder for each in imported for folder in each.folders]
+    ids = {Store(folder).manifest().id for folder in folders}
+    for runs in runs_beside(folders).values():
+        for line in how_they_count(runs, ids):
+            print(f"note: {line}", file=sys.stderr)
+
+
+def _print(listed: "Stored", *, in_full: bool) -> None:
     from harness.cli.display import print_table
     from harness.present import wording
     from harness.present.rows import benchmark_rows
@@ -148,7 +157,7 @@ def _print(listed: "Listed", *, in_full: bool) -> None:
         print_table(benchmark_rows([(found.name, file.reported(found)) for found in file.benchmarks]))
 
 
-def _print_next_steps(imported: list["Listed"], total: int, *, named: bool) -> None:
+def _print_next_steps(imported: list["Stored"], total: int, *, named: bool) -> None:
     print(f"Imported {len(imported)} of {total}. See the pages with `reportgen serve`.")
     if not named and not all(found.model for listed in imported for found in listed.file.benchmarks):
         print("A file that names no model gets a page of its own. To choose its page, import it with --model.")

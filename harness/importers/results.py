@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from harness.analysis.identity import series_in
 from harness.analysis.timing.conditions import CONDITIONS, same_condition
 from harness.errors import InputError
 from harness.importers.base import Benchmark
 from harness.importers.reading import ResultFile
 from harness.present import wording
 from harness.privacy import Scrubber
-from harness.project import from_the_top
+from harness.project import from_the_top, project_root
 from harness.records.base import digest
 from harness.records.manifest import BASELINE, Case, Imported, Machine, Source, Variant
 from harness.records.policy import Target
@@ -88,6 +89,14 @@ def _id(arms: Arms, facts: Facts) -> str:
     return f"{file.format}-{digest(repr([contents, facts.flags, first.model, first.machine.key]))[:12]}"
 
 
+def _series(items: list[Item]) -> str:
+    """Results get published, so a file outside the project gets no more of its path than two telling parts."""
+    path, settings = items[0][0].path.resolve(), [found.settings for _, found in items]
+    top = next((top for top in (project_root().resolve(), Path.home()) if path.is_relative_to(top)), Path(path.anchor))
+    series = series_in(path.relative_to(top).as_posix(), settings)
+    return series if top == project_root().resolve() else "/".join(series.split("/")[-2:])
+
+
 def _result(arms: Arms, facts: Facts, name: str, arguments: list[str]) -> Result:
     file, first = arms[BASELINE][0]
     runs = list(_runs(arms))
@@ -107,6 +116,8 @@ def _result(arms: Arms, facts: Facts, name: str, arguments: list[str]) -> Result
         workload=file.format,
         label=scrub(facts.label),
         folder=scrub(file.path.parent.name) if file.path.resolve().parent not in (Path.cwd(), Path.home()) else "",
+        series=scrub(_series(list(arms.values())[-1])),
+        imported=datetime.now(UTC),
         target=facts.target,
         command=scrub(shlex.join(["harness", "import", *arguments, *facts.flags])),
         source=Source(commit=facts.commit or first.commit),

@@ -322,6 +322,8 @@ def _note(found: Finding) -> str | None:
             return f"It prints its time with too few digits: rounding may be {found.share:.0%} of it."
         case remarks.ContainsRejected():
             return f"It still contains the rejected {listing(found.commits)}."
+        case remarks.AgainstItsParent():
+            return f"Against the commit before it, it is {wording.speedup(found.speedup)}."
         case remarks.Preliminary():
             return "Its timing is preliminary, from its accuracy run alone."
         case remarks.OwnBaseline():
@@ -400,7 +402,7 @@ def _warning(found: Finding) -> str | None:
         case remarks.BusyMachine():
             return (
                 f"The machine was busy: other programs used up to {found.busy_cores:.1f} of its "
-                f"{count(found.cores, 'core')}, in {found.busy_rounds} of {count(found.rounds, 'round')}. "
+                f"{count(found.cores, 'core')}, in {found.busy_rounds / found.rounds:.0%} of the rounds. "
                 "Times are likely too high, and load can change a ratio too, as between thread counts."
             )
         case remarks.UnlikeMachines():

@@ -42,7 +42,8 @@ def explain(bottleneck: Bottleneck) -> tuple[str, str]:
         case ExposedCommunication(timeline=timeline):
             return "Communication that is not overlapped", (
                 f"Of {seconds(timeline.communication_s)} of communication, "
-                f"{seconds(timeline.exposed_communication_s)} has no computation beside it."
+                f"{seconds(timeline.exposed_communication_s)} has no computation beside it. "
+                "Try asynchronous collectives beside the next layer, fewer and larger messages, or a smaller type."
             )
         case SlowOperator(operator=operator, of_window=of_window):
             assumed = "none" if of_window <= bottleneck.share else "all the room that the roofline leaves"
@@ -52,7 +53,10 @@ def explain(bottleneck: Bottleneck) -> tuple[str, str]:
                 f"the bound assumes that it takes {assumed}. {advice}"
             )
         case SlowLayer(layer=layer, usual_s=usual_s):
-            return f"Layer {layer.name}", f"It takes {seconds(layer.seconds)}, where its like take {seconds(usual_s)}."
+            return f"Layer {layer.name}", (
+                f"It takes {seconds(layer.seconds)}, where its like take {seconds(usual_s)}. "
+                "Look for what sets it apart: another type, device or kernel, a hook, or a wait for earlier work."
+            )
     raise TypeError(bottleneck)
 
 
@@ -63,7 +67,10 @@ def _window(timeline: Timeline) -> str:
 def _stage(slow: SlowStage) -> tuple[str, str]:
     takes, reading = f"It takes {slow.of_step:.0%} of a step", slow.reading
     if not reading:
-        return f"Stage {slow.stage.name}", f"{takes}; the bound assumes that it takes none."
+        return f"Stage {slow.stage.name}", (
+            f"{takes}; the bound assumes that it takes none. No tensor work was counted in it. Profile its Python with "
+            "py-spy or cProfile; then try whole-array operations, a cache, or running it beside the device's work."
+        )
     return f"Stage {slow.stage.name}, bound by {reading.bound}", (
         f"{takes}, at {reading.attained:.0%} of the {reading.limit} peak; "
         f"the bound assumes that it reaches the peak. {ADVICE[reading.bound]}"
@@ -79,7 +86,11 @@ def _idle(idle: IdleTime) -> tuple[str, str]:
     if timeline.syncs:
         causes.append(f"it waits for the GPU {count(sum(sync.calls for sync in timeline.syncs), 'time')}")
     what = "GPU idle time" if timeline.device == "gpu" else "Time between operators"
-    return what, f"Nothing runs for {idle.share:.0%} of {_window(timeline)}; {wording.listing(causes)}."
+    advice = "Try compilation or a larger batch, and take Python work out of the loop."
+    if timeline.device == "gpu":
+        advice = "Try CUDA graphs, compilation or a larger batch."
+        advice += " Remove waits such as .item(), .cpu() and printing a tensor." if timeline.syncs else ""
+    return what, f"Nothing runs for {idle.share:.0%} of {_window(timeline)}; {wording.listing(causes)}. {advice}"
 
 
 def stop_advice(profile: Profile) -> str:
@@ -112,6 +123,11 @@ def roofline_rows(profile: Profile) -> list[Row]:
                 "Of the roofline": f"{reading.attained:.0%}",
                 "Bound by": reading.bound,
             }
+        )
+    counted = {row["Stage"] for row in rows}
+    for stage in (stage for stage in profile.stages if rows and stage.name not in counted):
+        rows.append(
+            dict.fromkeys(rows[0], "") | {"Stage": stage.name, "Time": seconds(stage.seconds), "Bound by": "Python"}
         )
     return rows
 

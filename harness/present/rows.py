@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.analysis.timing.loads import meets
 from harness.analysis.timing.measures import FAMILIES, MEASURES, STATISTICS, statistic_of
 from harness.analysis.timing.pairing import Delta
 from harness.analysis.verdict.decision import Decision, Interaction, Reference, Summary, Verdict
-from harness.present import wording
+from harness.present import goals, wording
 from harness.present.quality.checks import headline
 from harness.records.manifest import Manifest, Variant
 from harness.records.run import Reported
@@ -52,9 +51,7 @@ def load_rows(manifest: Manifest, decision: Decision) -> list[Row]:
                 gain = summary.speedup_at(load) if isinstance(summary, Verdict) else None
                 row = {"Load": load, "Variant": summary.name, "Speedup": wording.speedup(gain) if gain else ""}
                 if goal:
-                    row["Goal"] = "met" if meets(values, goal) else "missed"
-                if load in summary.loads_unsettled or (goal.keys() - values.keys() and not values.get("failed")):
-                    row["Goal"] = "not settled"
+                    row["Goal"] = goals.at_load(summary, load, goal)
                 row |= {
                     BY_LOAD.get(name, MEASURES[name].label): wording.measure(name, values.get(name)) for name in names
                 }
@@ -152,9 +149,8 @@ def plan_rows(manifest: Manifest) -> list[Row]:
 def interaction_row(interaction: Interaction) -> Row:
     return {
         "Combination": interaction.name,
-        "Measured": wording.speedup(interaction.measured),
-        "Product of its parts": wording.ratio(interaction.expected.estimate),
-        "Measured over product": wording.speedup(interaction.ratio),
+        "Parts": wording.listing(interaction.parts),
+        "Against the product of their gains": wording.speedup(interaction.ratio),
         "Finding": INTERACTIONS[interaction.outcome],
     }
 

@@ -1,5 +1,6 @@
 """What to set, and what to run, to have a variant."""
 
+import posixpath
 import re
 import shlex
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from harness.analysis.timing.arm import Arm
 from harness.present import wording
 from harness.present.snippets import snippet
 from harness.privacy import HIDDEN
-from harness.records.manifest import Variant
+from harness.records.manifest import BASELINE, Measured, Variant
 from harness.records.settings import requested
 
 
@@ -28,10 +29,12 @@ class Change:
 
 @dataclass(frozen=True)
 class Usage:
-    """The shell's part comes first. Both are empty where nothing is known to run the model."""
+    """The shell's part comes first."""
 
     shell: str = ""
     python: str = ""
+    in_the_harness: bool = False
+    """Nothing else is known to run the model."""
 
 
 def changes(arm: Arm, baseline: Arm) -> list[Change]:
@@ -56,9 +59,11 @@ def changes(arm: Arm, baseline: Arm) -> list[Change]:
 
 
 def in_brief(variant: Variant, baseline: Variant) -> str:
-    """The settings and variables that it changes."""
+    """What it changes, apart from the commit."""
     variables = {name: value for name, value in variant.env.items() if value != baseline.env.get(name)}
-    return wording.settings({**variant.changed, **variables})
+    own = {name: getattr(variant, name) for name in ("python", "ranks", "server")}
+    process = {name: value for name, value in own.items() if value != getattr(baseline, name)}
+    return ", ".join(filter(None, [wording.settings({**variant.changed, **variables, **process}), variant.command]))
 
 
 def _variables(variant: Variant) -> dict[str, str]:
@@ -74,13 +79,34 @@ def _with_variables(command: str, variables: dict[str, str]) -> str:
     return f"export {words}\n{command}" if is_several else f"{words} {command}"
 
 
-def usage(arm: Arm) -> Usage:
+def _with_interpreter(command: str, python: str) -> str:
+    """Where the command names none, the interpreter's environment is found first."""
+    named = re.sub(r"(?m)(^|[;&|] *)python[\d.]*(?=\s)", lambda match: match[1] + shlex.quote(python), command)
+    if named != command:
+        return named
+    folder = posixpath.dirname(python)
+    if not folder:
+        return f"{command}\n# Run it with {' '.join(python.split())}"
+    return f'export PATH="$(cd {shlex.quote(folder)} && pwd):$PATH"\n{command}'
+
+
+def usage(arm: Arm, *, at_its_commit: bool = True) -> Usage:
     manifest, variant = arm.result.manifest, arm.variant
-    switch = [f"git switch --detach {shlex.quote(variant.revision[:12])}"] if variant.revision else []
+    switch = [f"git switch --detach {shlex.quote(variant.revision[:12])}"] if variant.revision and at_its_commit else []
+    python = variant.python if variant.python != manifest.baseline.python else ""
     if variant.usage:
-        command = _with_variables(variant.usage, _variables(variant))
-        return Usage("\n".join([*switch, wording.in_folder(manifest, command) if variant.usage_in_folder else command]))
+        command = _with_variables(
+            _with_interpreter(variant.usage, python) if python else variant.usage, _variables(variant)
+        )
+        in_folder = variant.usage_in_folder or (python and not python.startswith(("/", "~")))
+        return Usage("\n".join([*switch, wording.in_folder(manifest, command) if in_folder else command]))
     case = next((case for case in manifest.cases if not case.smoke), None)
     given = requested(variant, next((run for run in arm.all_runs if run.ok), None), case)
-    python = snippet(manifest.workload, given, _variables(variant)) if variant.ranks == 1 else ""
-    return Usage("\n".join(switch), python) if python else Usage()
+    if variant.ranks == 1 and (code := snippet(manifest.workload, given, _variables(variant))):
+        return Usage("\n".join(switch), f"# Run it with {' '.join(python.split())}\n{code}" if python else code)
+    if not isinstance(manifest, Measured) or not manifest.source.study or (manifest.search and variant.changed):
+        return Usage("\n".join(switch))
+    command = shlex.join(
+        ["harness", "run", manifest.source.study, f"--debug={BASELINE if manifest.chain else variant.name}"]
+    )
+    return Usage("\n".join([*switch, wording.in_folder(manifest, command)]), in_the_harness=True)

@@ -11,10 +11,12 @@ from harness.analysis.verdict.findings.costs import MeetsGoal, OnlyItFits, Regre
 from harness.analysis.verdict.findings.speed import ClearsBar, Speed
 from harness.present import wording
 from harness.present.findings import explain, gain
+from harness.present.goals import goal_in_words
 from harness.present.quality.checks import quality_costs
 from harness.records.finding import Effect, Finding, having
 from harness.records.manifest import BASELINE, Manifest, Measured, Variant
 from harness.records.policy import Status
+from harness.records.remarks import AgainstItsParent
 from harness.records.result import Result
 
 MOST_CLAUSES = 3
@@ -149,8 +151,14 @@ def gate_reason(manifest: Manifest, verdict: Verdict) -> str:
     return _with_case(manifest, finding)
 
 
+def against_its_parent(verdict: Verdict) -> AgainstItsParent | None:
+    return next((finding for finding in verdict.findings if isinstance(finding, AgainstItsParent)), None)
+
+
 def advice(variant: Variant, verdict: Verdict) -> str:
     """A revert gains nothing over the commit that it goes back to, and is right all the same."""
+    if verdict.gate.outcome == "slower" and (parent := against_its_parent(verdict)) and not parent.slower:
+        return "the slowdown came earlier"
     return "keep, as a revert" if verdict.against in variant.restores else ADVICE[verdict.status]
 
 
@@ -195,6 +203,7 @@ def about_loads(manifest: Manifest, decision: Decision) -> str:
     text = f"The verdicts go by {decision.load}. Speedups are {'; '.join(measures)}."
     if not manifest.policy.goal:
         return text
+    text += f" The goal is {goal_in_words(manifest.policy.goal)}."
     parts = [
         f"for {summary.name}, {summary.load_met or ('none is settled' if summary.loads_unsettled else 'none')}"
         for summary in decision.summaries

@@ -395,7 +395,11 @@ class Imported(Manifest):
     origin: Literal["imported"] = "imported"
     label: str = ""
     folder: str = ""
-    """The name of the folder that its file lay in. Without a label, that tells one engine's sweep from another's."""
+    """The name of the folder that its file lay in."""
+    series: str = ""
+    """What its file's path says of the engine. Without a label, that tells one sweep from another."""
+    imported: AwareDatetime | None = None
+    """`created` is when it was measured, where the file says."""
     unmatched: list[Case] = Field(default_factory=list)
     """Benchmarks that only one side has. They are shown, and decide nothing."""
 

@@ -231,13 +231,15 @@ class Heard(Record):
 
 
 class Preview(Record):
-    kind: PreviewKind | Literal["still", "spectrogram", "sample"]
-    """A still is one frame of both sides, lossless and at full size, with the reference's on the left. A `sound` is the
-    reference's and then the candidate's, in 16 bits. A `sample` is a variant's own, and lossy."""
+    kind: PreviewKind | Literal["still", "detail", "spectrogram", "sample"]
+    """A still is one frame of both sides, lossless and at full size, with the reference's on the left. A `detail` is
+    the same of its `box` alone. A `sound` is the reference's and then the candidate's, in 16 bits. A `sample` is a
+    variant's own, and lossy."""
     path: InnerPath
     size_bytes: int
     layout: Layout | None = None
     frame: int | None = None
+    box: Box | None = None
     heard: Heard | None = None
     fps: float | None = None
     """Of a video. Where it is not given, it is the result's."""

@@ -136,6 +136,14 @@ class ContainsRejected(Note):
     commits: list[str]
 
 
+class AgainstItsParent(Note):
+    """The commit before it was not kept, so its speedup is against an earlier one. This is what it changed itself."""
+
+    parent: str
+    speedup: Interval
+    slower: bool
+
+
 class BaseHasNoStudy(Caveat):
     """The base commit lacks the study, so the change was judged by its own."""
 

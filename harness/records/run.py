@@ -188,6 +188,8 @@ class Run(RunKey, Stored):
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
     """The peak of its process tree, over the measured steps."""
+    rss_is_ours: bool = False
+    """A command's peak is only known to be no more than that, which is the peak of the process that started it."""
     has_children: bool = False
     """Whether it started other processes."""
     background: bool = False

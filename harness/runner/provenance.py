@@ -204,7 +204,7 @@ def _stored_variants(plan: Plan, source: Source, here: Machine) -> list[Variant]
     for variant in plan.variants:
         update = scrub(variant.model_dump(include={"settings", "changed", "env", "python", "server", "command"}))
         usage = scrub(usage_of(plan, variant.name, scrub(plan.keywords(variant, plan.cases[0])), update["changed"]))
-        update |= {"usage": usage, "usage_in_folder": needs_folder(plan, usage)}
+        update |= {"usage": usage, "usage_in_folder": needs_folder(plan, variant, usage)}
         if plan.chain:
             is_tip = variant is plan.variants[-1]
             update["paths"] = source.paths if is_tip else _fingerprints(plan, variant.revision)

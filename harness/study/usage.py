@@ -5,6 +5,7 @@ import shlex
 
 from harness.present import wording
 from harness.records.base import Settings
+from harness.records.manifest import Variant
 from harness.study.plan import Plan
 from harness.workloads.placeholders import fill, fill_for_a_shell, fill_words
 
@@ -25,7 +26,8 @@ def fill_usage(usage: str, settings: Settings) -> str:
 
 def usage_of(plan: Plan, name: str, settings: Settings, changed: Settings) -> str:
     """Empty for a Python workload without `usage`. What the built-in ones run follows from their settings."""
-    if usage := plan.study.usage:
+    variant = next(variant for variant in plan.variants if variant.name == name)
+    if (usage := plan.study.usage) and not variant.command and variant.server == plan.variants[0].server:
         text = fill_usage(usage, settings)
         if absent := {name: value for name, value in changed.items() if f"{{{name}}}" not in usage}:
             text += f"\n# Also set {' '.join(wording.settings(absent).split())}"
@@ -40,9 +42,9 @@ def usage_of(plan: Plan, name: str, settings: Settings, changed: Settings) -> st
     return ""
 
 
-def needs_folder(plan: Plan, usage: str) -> bool:
+def needs_folder(plan: Plan, variant: Variant, usage: str) -> bool:
     """A workload's own command ran in the study's folder. Any other starts there if it names a file of that folder."""
-    if usage and not plan.study.usage and not plan.endpoints:
+    if usage and (variant.command or not plan.study.usage) and not plan.endpoints:
         return True
     words = {word for word in re.findall(r"""[^\s'"=;|&<>]+""", usage) if len(word) < 200 and word[0] not in "/~"}
     names = {name for word in words for name in (word, f"{word}.py")}

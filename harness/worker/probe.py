@@ -294,6 +294,7 @@ class Probe:
         job, run = self._job, self._run
         self._channel.send(LoopEnded())
         run.rss_bytes, run.gpus = memory.peak_rss_bytes(job.child_memory), self._devices.usage()
+        run.rss_is_ours = job.child_memory and run.rss_bytes <= memory.inherited_bytes()
         self._span = (self._span[0], time.perf_counter())
         self._recorder.outputs.loop_end, run.first_new = self._recorder.position(), job.first_new
         self._stages.step, self._recorder.step = Step(), job.all_steps

@@ -71,6 +71,7 @@ class Run:
     marks: dict[str, list[int]] = field(default_factory=dict)
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
+    rss_is_ours: bool = False
     gpus: list[GpuUse] = field(default_factory=list)
     background: bool = False
     repeats: list[int] = field(default_factory=list)

@@ -71,18 +71,29 @@
     show({});
   }
 
-  // A card shows one use at a time. The address names it, so that it can be linked to.
-  function selectable(section) {
-    const uses = [...section.querySelectorAll(".pl-use")];
-    if (uses.length < 2) return;
-    const tabs = uses.map((use) =>
-      button(use.dataset.label, () => (history.replaceState(history.state, "", `#${use.id}`), select())),
-    );
-    function select() {
-      const chosen = uses.find((use) => `#${use.id}` === location.hash) ?? uses[0];
-      uses.forEach((use, index) => ((use.hidden = use !== chosen), tabs[index].setAttribute("aria-pressed", !use.hidden)));
+  // A model's pages show one use at a time. The choice is kept for the visit, and the address can name it.
+  function selectable(bar) {
+    const [key, tabs] = [`perfledger use ${bar.dataset.model}`, [...bar.children]];
+    let from = "";
+    for (const part of bar.parentElement.children) {
+      from = part.dataset.from ?? from;
+      if (from) part.dataset.use = from;
     }
-    section.prepend(element("div", { className: "pl-tabs", role: "group", ariaLabel: "Use and hardware" }, ...tabs));
+    const isListed = (use) => tabs.some((tab) => tab.value === use);
+    const parts = [...bar.parentElement.querySelectorAll("[data-use]")].filter((part) => isListed(part.dataset.use));
+    const none = element("p", { className: "pl-meta", role: "status" }, "This page has nothing on this use.");
+    function select() {
+      if (!bar.isConnected) return removeEventListener("hashchange", select);
+      const named = document.getElementById(location.hash.slice(1))?.closest("[data-use]")?.dataset.use;
+      const chosen = [location.hash.slice(1), named, sessionStorage.getItem(key), tabs[0].value].find(isListed);
+      sessionStorage.setItem(key, chosen);
+      tabs.forEach((tab) => tab.setAttribute("aria-pressed", tab.value === chosen));
+      parts.forEach((part) => part.classList.toggle("pl-elsewhere", part.dataset.use !== chosen));
+      none.hidden = parts.some((part) => part.dataset.use === chosen);
+      bar.scrollLeft = bar.querySelector("[aria-pressed=true]").offsetLeft - bar.offsetLeft - 30;
+    }
+    for (const tab of tabs) tab.onclick = () => (history.replaceState(history.state, "", `#${tab.value}`), select());
+    bar.after(none);
     addEventListener("hashchange", select);
     select();
   }
@@ -101,13 +112,16 @@
 
   const enhancers = {
     ".pl-command": copyable,
-    ".pl-uses": selectable,
+    ".pl-tabs": selectable,
     ".pl-table[data-interactive]": interactive,
     ".pl-chart": whenNear(chart),
     ".pl-viewer": whenNear(viewer),
     ".pl-player": whenNear(player),
   };
   const done = new WeakSet();
+  let isReturning = performance.getEntriesByType("navigation")[0]?.type !== "navigate"; // to where the reader was
+  addEventListener("popstate", () => (isReturning = true));
+  addEventListener("click", () => (isReturning = false), true);
 
   function enhance() {
     if (document.readyState === "loading") return document.addEventListener("DOMContentLoaded", enhance);
@@ -116,7 +130,7 @@
     }
     // What was added may have pushed the address's anchor away, or the theme may not have scrolled to it yet.
     const anchor = document.getElementById(location.hash.slice(1));
-    if (anchor && !done.has(anchor)) done.add(anchor), anchor.scrollIntoView();
+    if (anchor && !isReturning && !done.has(anchor)) done.add(anchor), anchor.scrollIntoView();
   }
 
   addEventListener("beforeprint", () => {

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Literal
 
 from harness.analysis.verdict.decision import Summary, Verdict
-from harness.present import verdicts
+from harness.analysis.verdict.gate import PASSING
+from harness.present import goals, verdicts
+from harness.present.tries import try_of
 from harness.present.usage import Usage, usage
-from harness.records.base import digest
 from harness.records.manifest import Variant
 from reportgen.catalogue.checkout import Checkout
 from reportgen.catalogue.entry import Entry
@@ -57,9 +58,15 @@ class Answer:
     """Results since, which were too short or too broken to take its place."""
     losses: Sequence[Loss] = ()
 
-    @property
+    @cached_property
     def pick(self) -> Verdict | None:
-        return None if self.doubts else self.entry.best
+        """The decision's, unless only an opt-in meets the goal, or meets it at a heavier load."""
+        if self.doubts:
+            return None
+        entry, goal = self.entry, self.entry.manifest.policy.goal
+        needed = goals.reach(entry.best or entry.decision.baseline, goal)
+        better = [verdict for _, verdict in self._opt_ins if goals.reach(verdict, goal) > needed]
+        return max(better, key=lambda each: (goals.reach(each, goal), _gain(each)), default=entry.best)
 
     @property
     def summary(self) -> Summary:
@@ -71,6 +78,11 @@ class Answer:
 
     @property
     def opt_ins(self) -> list[tuple[Variant, Verdict]]:
+        """From the fastest, without the pick."""
+        return sorted((row for row in self._opt_ins if row[1] is not self.pick), key=lambda row: -_gain(row[1]))
+
+    @property
+    def _opt_ins(self) -> list[tuple[Variant, Verdict]]:
         rows = [] if self.doubts else self.entry.rows
         return [row for row in rows if row[1].status == "opt-in" and not _overturned(row[0], row[1], self.newer)]
 
@@ -80,7 +92,10 @@ class Answer:
 
     @cached_property
     def usage(self) -> Usage:
-        return Usage() if self.doubts else usage(self.entry.arm(self.summary.name))
+        """Commits that did no harm need not be undone."""
+        tip = self.entry.decision.candidates[-1:] if self.entry.manifest.is_chain else []
+        go_back = bool(self.pick or not tip or tip[0].gate.outcome not in PASSING)
+        return Usage() if self.doubts else usage(self.entry.arm(self.summary.name), at_its_commit=go_back)
 
     @property
     def stamp(self) -> tuple[object, ...]:
@@ -97,7 +112,20 @@ class Use:
 
     @property
     def id(self) -> str:
-        return f"use-{digest(repr(self.answer.entry.use))[:6]}"
+        return self.answer.entry.use_id
+
+    @property
+    def harm(self) -> tuple[Entry, Verdict] | None:
+        """The latest commit of a chain that is current, if that is slower or broken."""
+        for answer in (self.answer, *self.others):
+            tip = answer.entry.decision.candidates[-1:] if answer.entry.manifest.is_chain and not answer.doubts else []
+            if tip and tip[0].gate.outcome in ("slower", "quality", "failed") and not try_of(answer.entry.manifest):
+                return answer.entry, tip[0]
+        return None
+
+
+def _gain(verdict: Verdict | None) -> float:
+    return speedup.estimate if verdict and (speedup := verdict.cumulative or verdict.speedup) else 0
 
 
 def _is_the_same_change(a: Variant, b: Variant) -> bool:
@@ -175,20 +203,28 @@ def with_losses(answer: Answer, answers: Sequence[Answer]) -> Answer:
 
 
 def _worth(answer: Answer) -> tuple[object, ...]:
-    """Studies have their own baselines, so their speedups cannot choose between them."""
+    """Commits that bring no gain say nothing of a study's candidates, even of outdated ones."""
     manifest = answer.entry.manifest
     return (
         not manifest.baseline.not_run,
-        not answer.doubts,
         bool(answer.pick),
-        answer.usage != Usage(),
+        not manifest.is_chain and bool(manifest.candidates),
+        not answer.doubts,
+        answer.usage != Usage() and not answer.usage.in_the_harness,
         manifest.created,
     )
 
 
 def uses_of(answers: Sequence[Answer]) -> list[Use]:
-    """A study that recommends something answers before one that does not, then one with a command, then the newest."""
+    """A study that recommends something answers before one that does not, then one with a command, then the newest.
+
+    Only where another has the same baseline can their speedups choose between them.
+    """
     by_use: dict[tuple[str, ...], list[Answer]] = {}
     for answer in sorted(answers, key=_worth, reverse=True):
         by_use.setdefault(answer.entry.use, []).append(answer)
-    return [Use(first, others) for first, *others in by_use.values()]
+    uses = []
+    for own in by_use.values():
+        best = max((each for each in own if each.entry.start == own[0].entry.start), key=lambda each: _gain(each.pick))
+        uses.append(Use(best, [each for each in own if each is not best]))
+    return uses

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from harness.analysis.identity import study_of
 from harness.analysis.timing.arm import Arm, Arms
 from harness.analysis.verdict.decision import Decision, Summary, Verdict
 from harness.present import wording
@@ -119,15 +120,31 @@ class Entry:
 
     @cached_property
     def study(self) -> tuple[str, ...]:
-        """What makes a later result take this one's place. Files of one name may hold any other benchmark."""
+        """What makes a later result take this one's place. Measuring commits does not unseat a study's candidates."""
         manifest = self.manifest
-        if isinstance(manifest, Imported):
-            return manifest.name, manifest.folder, self.stack_id
-        return manifest.name, manifest.source.folder, manifest.origin
+        inputs = self.stack_id if isinstance(manifest, Imported) else ""  # a file may hold any other benchmark next
+        return *study_of(manifest), inputs, "commits" if manifest.is_chain else ""
+
+    @property
+    def start(self) -> str:
+        """Speedups of results that share it are over the same thing: one code, on the same inputs and settings."""
+        manifest, baseline = self.manifest, self.manifest.baseline
+        code = sorted(manifest.source.paths.values()) or (manifest.source.folder if ":" in manifest.workload else "")
+        setup = baseline.model_dump(include={"settings", "env", "python", "revision", "ranks"})
+        work = [manifest.workload.rpartition("/")[2], code, [case.inputs for case in manifest.cases]]
+        return json.dumps([work, setup, self.decision.measure, self.decision.load], sort_keys=True)
+
+    @property
+    def is_shortened(self) -> bool:
+        return bool(self.measured and not self.measured.tried and (self.measured.quick or self.measured.partial))
 
     @property
     def use(self) -> tuple[str, ...]:
         return self.hardware, self.manifest.task.lower(), self.manifest.target, self.manifest.origin
+
+    @property
+    def use_id(self) -> str:
+        return f"use-{digest(repr(self.use))[:6]}"
 
     @property
     def commit(self) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from harness.analysis.identity import Labels, Listed, series_names, telling
 from harness.analysis.timing.conditions import CONDITIONS, LENGTHS, same_condition
 from harness.analysis.timing.loads import load_name, weight
 from harness.analysis.timing.measures import MEASURES, deciding_measure
@@ -16,21 +17,20 @@ from harness.present import wording
 from harness.present.grid import Cell, Grid, Row, crossover, rows_of
 from harness.records.base import Settings
 from harness.records.interval import Interval
+from harness.records.manifest import BASELINE
 from harness.records.policy import Policy
-from harness.records.run import Reported
 from harness.stats import intervals
 from harness.thresholds import THRESHOLDS
 from reportgen.catalogue.answers import DOUBTS, Answer
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
-from reportgen.catalogue.sweeps import Labels, labelled, telling
 
 OF_THE_WORK = re.compile(r"^setting .*(batch_size|dataset|_len|length|depth|shape|frames|height|width|steps)")
 """Imported settings that say what was run, and not how."""
 
 
 def _with_cases(entry: Entry) -> Decision:
-    """An earlier rule judged no case alone. Its pick stands wherever it clears the bar."""
+    """An earlier rule judged no case alone. What it kept wins wherever it clears the bar by most."""
     decision, manifest = entry.decision, entry.manifest
     if decision.baseline.by_case or manifest.is_chain or decision.measure == "capacity":
         return decision
@@ -43,11 +43,14 @@ def _with_cases(entry: Entry) -> Decision:
             judged = {"speedup": speedup, "status": summary.status, "finding": summary.findings[0]}
             by_case[case] = by_case[case].model_copy(update=judged)
         summaries.append(summary.model_copy(update={"by_case": by_case}))
-    best = next((summary.by_case for summary in summaries if summary.name == decision.pick), {})
-    picks = {
-        c: decision.pick for c, each in best.items() if each.speedup and each.speedup.above(manifest.policy.min_speedup)
-    }
-    winners = {case: [decision.pick, *decision.equals] for case in picks}
+    picks, winners = dict.fromkeys(cases, BASELINE), {}
+    for case in cases:
+        kept = {s.name: s.by_case.get(case, InCase()).speedup for s in summaries if isinstance(s, Verdict) and s.kept}
+        gains = {name: gain.estimate for name, gain in kept.items() if gain and gain.above(manifest.policy.min_speedup)}
+        if decision.pick in gains:
+            picks[case], winners[case] = decision.pick, [decision.pick, *decision.equals]
+        elif gains:
+            winners[case] = [max(gains, key=gains.__getitem__)]
     update = {"baseline": summaries[0], "candidates": summaries[1:], "picks": picks, "winners": winners}
     return decision.model_copy(update=update)
 
@@ -69,24 +72,21 @@ class Imported(NamedTuple):
     columns: dict[str, list[Sample]]
 
 
-def _imported(entries: Sequence[Entry]) -> list[Imported]:
-    runs = labelled(entries)
-    of_the_work = sorted({name for labels, _ in runs for name in labels if OF_THE_WORK.match(name)})
+def _imported(model: Model) -> list[Imported]:
+    runs = [run for run in model.imported if not run.replaced_by]
+    of_the_work = [*LENGTHS, *sorted({name for run in runs for name in run.labels if OF_THE_WORK.match(name)})]
 
-    def place(labels: Labels, benchmark: Reported) -> tuple[str, str, str]:
-        load = load_name(benchmark.settings)
-        name = load or ("" if case_of(benchmark) == "default" else case_of(benchmark))
-        work = ", ".join(filter(None, [*map(labels.get, (*LENGTHS, *of_the_work)), "" if load else labels["tool"]]))
-        return labels["hardware"], name, work
+    def place(run: Listed) -> tuple[str, str, str]:
+        load, case = load_name(run.benchmark.settings), case_of(run.benchmark)
+        work = ", ".join(filter(None, [*map(run.labels.get, of_the_work), "" if load else run.labels["tool"]]))
+        return wording.hardware(run.manifest.machine), load or ("" if case == "default" else case), work
 
-    names = [name for name in telling(runs, place) if name not in ("hardware", *LENGTHS, *of_the_work)]
+    columns = series_names(runs, telling(runs, place, ["hardware", *of_the_work]))
     rows: dict[tuple[str, str, str], Imported] = {}
-    for labels, benchmark in sorted(runs, key=lambda run: (run[0]["hardware"], weight(run[1].settings))):
-        where = place(labels, benchmark)
-        heading = dict(zip(("Hardware", "Benchmark", "Workload"), where, strict=True))
-        row = rows.setdefault(where, Imported(heading, benchmark.settings, defaultdict(list)))
-        column = ", ".join(filter(None, map(labels.get, names))) or labels["label"] or labels["version"]
-        row.columns[column].append(sample_of_benchmark(benchmark))
+    for run in sorted(runs, key=lambda run: (run.labels["hardware"], weight(run.benchmark.settings))):
+        heading = dict(zip(("Hardware", "Benchmark", "Workload"), place(run), strict=True))
+        row = rows.setdefault(place(run), Imported(heading, run.benchmark.settings, defaultdict(list)))
+        row.columns[columns[run]].append(sample_of_benchmark(run.benchmark))
     return list(rows.values())
 
 
@@ -120,7 +120,7 @@ def _imported_row(row: Imported, order: Sequence[str]) -> Row:
 
 def imported_grid(model: Model) -> Grid:
     """Empty where it would only list one engine's figures on one machine."""
-    rows = _imported(model.listings)
+    rows = _imported(model)
     order = sorted({name for row in rows for name in row.columns})
     compares = any(len(row.columns) > 1 for row in rows) or len({row.labels["Hardware"] for row in rows}) > 1
     return Grid([_imported_row(row, order) for row in rows] if compares else [])
@@ -140,7 +140,7 @@ def _with_imported(row: Row, own: Sequence[Sample], entry: Entry, imported: Sequ
 
 
 def _rows(model: Model, answer: Answer) -> list[Row]:
-    entry, rows, imported = answer.entry, own_rows(answer.entry), _imported(model.listings)
+    entry, rows, imported = answer.entry, own_rows(answer.entry), _imported(model)
     if answer.doubts:
         empty = Cell(note=DOUBTS[answer.doubts[0].kind])
         return [Row(row.labels, row.measure, dict.fromkeys(row.cells, empty)) for row in rows]

@@ -1,11 +1,15 @@
 """A model's measures commit by commit. Machines drift, so only a paired measurement marks a gain or a regression."""
 
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from harness.analysis.identity import engine_of, study_of
 from harness.analysis.verdict.decision import Summary, Verdict
 from harness.present import wording
+from harness.present.verdicts import against_its_parent
+from harness.records.interval import Interval
 from harness.records.manifest import BASELINE, Imported
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
@@ -23,12 +27,19 @@ class Reading:
     label: str
 
     @property
-    def paired(self) -> Literal["gain", "regression", ""]:
+    def over_its_parent(self) -> Interval | None:
         if not isinstance(self.summary, Verdict):
+            return None
+        return parent.speedup if (parent := against_its_parent(self.summary)) else self.summary.speedup
+
+    @property
+    def paired(self) -> Literal["gain", "regression", ""]:
+        if not isinstance(verdict := self.summary, Verdict) or not (speedup := self.over_its_parent):
             return ""
-        if self.summary.gate.outcome == "slower":
-            return "regression"
-        return "gain" if self.summary.kept else ""
+        bar, is_sound = self.entry.manifest.policy.min_speedup, verdict.gate.outcome in ("slower", "noisy", "passed")
+        if not against_its_parent(verdict):
+            return "regression" if verdict.gate.outcome == "slower" else "gain" if verdict.kept else ""
+        return "regression" if speedup.below(1 / bar) else "gain" if is_sound and speedup.above(bar) else ""
 
 
 @dataclass(frozen=True)
@@ -78,13 +89,11 @@ def _readings(entry: Entry) -> Iterator[Reading]:
 
 
 def _naming(entry: Entry) -> tuple[str, str, str]:
-    """What tells its line from others. Files are named anew for each run, so an import goes by its tool."""
+    """What tells its line from others."""
     manifest = entry.manifest
-    study = (
-        (manifest.label or manifest.folder or manifest.workload) if isinstance(manifest, Imported) else manifest.name
-    )
+    study = engine_of(manifest) or manifest.workload if isinstance(manifest, Imported) else manifest.name
     inputs = "; ".join(wording.settings(case.inputs) for case in manifest.cases if not case.smoke)
-    return study, entry.hardware, inputs or manifest.source.folder
+    return study, entry.hardware, inputs or posixpath.normpath(f"{manifest.source.folder}/{manifest.source.study}")
 
 
 def history_of(model: Model) -> History:
@@ -96,7 +105,7 @@ def history_of(model: Model) -> History:
     lines: dict[tuple[str, ...], list[Reading]] = {}
     for reading in sorted(readings, key=lambda reading: position[reading.place]):
         entry = reading.entry
-        lines.setdefault((*_naming(entry), entry.stack_id, entry.manifest.source.folder), []).append(reading)
+        lines.setdefault((*_naming(entry), entry.stack_id, *study_of(entry.manifest)), []).append(reading)
     named = []
     for (study, hardware, inputs, *_), members in lines.items():
         parts = [study]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.analysis.identity import Listed, listed_runs
 from harness.records.base import slug
 from reportgen.catalogue.answers import Answer, Use, answer_of, elsewhere, uses_of, with_losses
 from reportgen.catalogue.checkout import Checkout
@@ -32,10 +33,15 @@ class Model:
         ran = {entry.study for entry in self.entries if not entry.manifest.baseline.not_run}
         studies: dict[tuple[object, ...], list[Entry]] = {}
         for entry in self.entries:
-            if not entry.manifest.baseline.not_run or entry.study not in ran:
+            if not entry.manifest.is_listing and (not entry.manifest.baseline.not_run or entry.study not in ran):
                 studies.setdefault((entry.study, entry.hardware), []).append(entry)
         answers = [answer_of(results, self.checkout) for results in studies.values()]
-        return [with_losses(answer, answers) for answer in answers]
+        return [with_losses(answer, answers) for answer in answers] + [Answer(each, [], []) for each in self.listings]
+
+    @cached_property
+    def imported(self) -> list[Listed]:
+        """Those that were replaced included."""
+        return listed_runs(entry.result for entry in self.entries)
 
     @cached_property
     def uses(self) -> list[Use]:
@@ -47,9 +53,10 @@ class Model:
         """Every study's, from those that answer for a use."""
         return [use.answer for use in self.uses] + [other for use in self.uses for other in use.others]
 
-    @property
+    @cached_property
     def listings(self) -> list[Entry]:
-        return [answer.entry for answer in self._answers if answer.entry.manifest.is_listing]
+        current = {run.manifest.id for run in self.imported if not run.replaced_by}
+        return [entry for entry in self.entries if entry.manifest.id in current]
 
     @property
     def current(self) -> list[Answer]:
@@ -74,6 +81,9 @@ class Model:
     def elsewhere(self, answer: Answer) -> list[Answer]:
         return elsewhere(answer, self._answers)
 
+    def stale_paths(self, entry: Entry) -> list[str]:
+        return self.checkout.stale_paths(entry)
+
     def use_of(self, answer: Answer) -> Use:
         return next(use for use in self.uses if use.answer.entry.use == answer.entry.use)
 
@@ -91,7 +101,7 @@ class Model:
     @property
     def stamp(self) -> tuple[object, ...]:
         """Differs when anything that its pages could say does."""
-        results = (entry.stamp for entry in (*self.entries, *self.profiles))
+        results = ((entry.stamp, *self.stale_paths(entry)) for entry in (*self.entries, *self.profiles))
         return *results, *(answer.stamp for answer in self._answers)
 
 

@@ -38,7 +38,7 @@ class Chart:
     height: int = 300
 
     def html(self) -> Markup:
-        figure = to_json_plotly(_short({"data": self.data, "layout": self.layout}), engine="json")
+        figure = to_json_plotly(_short({"data": self.data, "layout": _with_headroom(self.layout)}), engine="json")
         figure = figure.replace("&", "\\u0026").replace("'", "\\u0027")
         return Markup(
             '<figure class="pl-figure" data-search-exclude>'
@@ -47,6 +47,14 @@ class Chart:
             f"data-figure='{figure}'></div>\n"
             f'<details class="pl-numbers"><summary>Numbers</summary>{self.table.html()}</details></figure>'
         )
+
+
+def _with_headroom(layout: Json) -> Json:
+    """A line's label stands above it, and would be cut off at the top of the axis."""
+    levels = [shape["y0"] for shape in layout.get("shapes", ()) if shape.get("xref") == "paper" and "label" in shape]
+    if not levels:
+        return layout
+    return layout | {"yaxis": layout["yaxis"] | {"autorangeoptions": {"include": [max(levels) * 1.15]}}}
 
 
 def _short(value: Any) -> Any:

@@ -69,7 +69,7 @@ def history_chart(history: History, measure: str) -> Chart | None:
             if changed := changes.pop(reading.entry.manifest.id, ""):
                 marks["software or settings changed"].append((position[place], value * scale, changed))
             if isinstance(summary, Verdict) and reading.paired and measure == reading.entry.decision.measure:
-                paired = f"{reading.paired}, {wording.speedup(summary.speedup)}"
+                paired = f"{reading.paired}, {wording.speedup(reading.over_its_parent)}"
                 marks[reading.paired].append((position[place], value * scale, f"{summary.name}: {paired}"))
             cells = {"Commit": reading.label, "Study": line.name}
             rows.append(cells | {MEASURES[measure].label: wording.measure(measure, value), "Paired": paired})
@@ -88,7 +88,7 @@ def history_chart(history: History, measure: str) -> Chart | None:
     data += [_marker_trace(kind, chosen) for kind, chosen in marks.items() if chosen]
     title, caption = MEASURES[measure].label, "With each study's own settings."
     if marks["gain"] or marks["regression"]:
-        caption += " A triangle is a commit that was timed in pairs against an earlier one."
+        caption += " A triangle is a commit that was timed in pairs against the one before it."
     return Chart(
         f"{title}.", caption, data, _layout([history.places[p] for p in places], unit), Table.of(rows, title), 300
     )

@@ -64,7 +64,7 @@ def layers(profile: Profile) -> Chart | None:
         if layer.name not in abnormal:
             kinds.setdefault(layer.like, {})[position] = layer
     unusual = {position: layer for position, layer in enumerate(profile.layers) if layer.name in abnormal}
-    data = [_layer_bars(label(kind), {"color": colour(i)}, kinds[kind], scale) for i, kind in enumerate(kinds, 1)]
+    data = [_layer_bars(label(kind, 60), {"color": colour(i)}, kinds[kind], scale) for i, kind in enumerate(kinds, 1)]
     longest = max(profile.layers, key=lambda layer: layer.seconds)
     caption = f"The longest is {longest.name}. Each is set only against others of its kind"
     if unusual:

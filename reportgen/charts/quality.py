@@ -39,7 +39,7 @@ def _points(entry: Entry, metric: str, top: float) -> list[Point]:
     for verdict in entry.decision.candidates:
         gating = [c for c in verdict.checks if c.metric == metric and c.case in entry.manifest.gating_cases]
         values = [check.worst for check in gating if check.worst is not None]
-        if verdict.speedup and values and not any(map(math.isnan, values)):
+        if verdict.speedup and values and verdict.gate.outcome != "failed" and not any(map(math.isnan, values)):
             speedup = (verdict.cumulative or verdict.speedup).estimate
             points.append(Point(verdict, speedup, min(values), (speedup, min(*values, top))))
     return points
@@ -72,6 +72,12 @@ def _point_trace(point: Point, metric: str, index: int) -> Json:
     }
 
 
+def _label(entry: Entry, metric: str) -> str:
+    """A server cannot be fed the reference's tokens."""
+    is_served = metric == "token_agreement" and entry.measured and entry.measured.servers
+    return "Agreement until replies part" if is_served else METRICS[metric].label
+
+
 def frontier(entry: Entry) -> Chart | None:
     if points := _points(entry, "psnr_db", TOP_DB):
         lowest = min(point.drawn_at[1] for point in points)
@@ -80,7 +86,7 @@ def frontier(entry: Entry) -> Chart | None:
         )
     if points := _points(entry, "token_agreement", 1.0):
         span = max(1 - min(point.worst for point in points), 0.02)
-        axis = {"title": {"text": METRICS["token_agreement"].label}, "tickformat": ".1~%", "range": [1 - 1.1 * span, 1]}
+        axis = {"title": {"text": _label(entry, "token_agreement")}, "tickformat": ".1~%", "range": [1 - 1.1 * span, 1]}
         return _frontier(entry, points, "token_agreement", 1.0, axis)
     return None
 
@@ -112,7 +118,7 @@ def _frontier(entry: Entry, points: list[Point], metric: str, top: float, axis: 
     for point in points:
         on_it = "yes" if point.drawn_at in unbeaten else "no"
         rows.append([point.verdict.name, wording.ratio(point.speedup), wording.metric(metric, point.worst), on_it])
-    table = Table(["Candidate", gain, METRICS[metric].label, "On the frontier"], rows, "Speed and quality")
+    table = Table(["Candidate", gain, _label(entry, metric), "On the frontier"], rows, "Speed and quality")
     data: list[Json] = [line, baseline, *(_point_trace(point, metric, index) for index, point in enumerate(points, 1))]
     return Chart(
         "Speed against quality.",

@@ -113,7 +113,7 @@ def _bands(steps: Steps) -> list[Json]:
                     "fillcolor": GREY,
                     "opacity": opacity,
                     "line": {"width": 0},
-                    "label": {"text": name, "textposition": "top center", "textangle": angle, "font": {"size": 11}},
+                    "label": {"text": name, "textposition": "middle center", "textangle": angle, "font": {"size": 11}},
                 }
             )
         start += count

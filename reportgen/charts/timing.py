@@ -1,10 +1,16 @@
 """Charts of speed and memory."""
 
+import math
+
+from harness.analysis.timing.arm import Arm
 from harness.analysis.timing.measures import MEASURES
+from harness.analysis.verdict.comparison import Comparison
 from harness.present import wording
 from harness.present.rows import figure
 from harness.records.interval import Interval
+from harness.records.manifest import BASELINE
 from harness.records.policy import Status
+from harness.thresholds import THRESHOLDS
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.chart import (
     GREY,
@@ -82,14 +88,25 @@ def _bars(series: dict[str, list[float]], scale: float, unit: str) -> list[Json]
     ]
 
 
+def _as_compared(entry: Entry) -> dict[str, Arm]:
+    """The runs that each verdict went by. The baseline comes again where it ran at another pace beside a candidate."""
+    arms, last = {BASELINE: entry.arms[0]}, entry.arms[0]
+    for variant in entry.manifest.variants[1:]:
+        comparison = Comparison(entry.arm, variant, BASELINE, entry.decision.measure)
+        before, now = (arm.measures.get("mean_step_s", 0) for arm in (last, comparison.against))
+        if comparison.candidate.samples and not math.isclose(before, now, rel_tol=THRESHOLDS.deltas.other_figure):
+            last = arms[f"{BASELINE}, beside {variant.name}"] = comparison.against
+        arms[variant.name] = comparison.candidate
+    return arms
+
+
 def stages(entry: Entry) -> Chart | None:
     """From the runs, since verdicts in format 1 hold stages that do not add up to their step."""
-    bars = {}
-    for case in dict.fromkeys(case for arm in entry.arms for case in arm.by_stage):
-        for arm in entry.arms:
+    bars, arms = {}, _as_compared(entry)
+    for case in dict.fromkeys(case for arm in arms.values() for case in arm.by_stage):
+        for name, arm in arms.items():
             if case in arm.by_stage and arm.by_stage[case].stages_s:
-                name = arm.name if len(arm.by_stage) == 1 else f"{arm.name}, {case}"
-                bars[name] = arm.by_stage[case]
+                bars[name if len(arm.by_stage) == 1 else f"{name}, {case}"] = arm.by_stage[case]
     if not bars:
         return None
     series = {}

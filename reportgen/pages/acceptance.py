@@ -13,4 +13,4 @@ def pages(site: Site, model: Model) -> Iterator[Page]:
         address = f"{model.address}acceptance/"
         blocks = [(answer, acceptance_table(answer.entry, site.links(address))) for answer in model.judged]
         yield site.page(address, "acceptance.md", "Acceptance table", model=model, blocks=blocks)
-        yield Page(f"{address}acceptance.csv", results_csv((answer.entry for answer in model.judged), site.cache))
+        yield Page(f"{address}acceptance.csv", results_csv(((model, each.entry) for each in model.judged), site.cache))

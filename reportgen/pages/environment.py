@@ -82,7 +82,7 @@ def pages(site: Site, model: Model) -> Iterator[Page]:
     described = {machine: _describing(entries) for machine, entries in model.machines.items()}
     listed = list(described)[:MOST_LISTED]
     for machine, entry in described.items():
-        address, hardware = model.environment_address(machine), wording.hardware(entry.manifest.machine)
+        address = model.environment_address(machine)
         others = []
         for other in (described[other] for other in listed if other != machine):
             rows = differences(_facts(entry), _facts(other))
@@ -91,8 +91,7 @@ def pages(site: Site, model: Model) -> Iterator[Page]:
             address,
             "environment.md",
             "Environment",
-            label=f"Environment: {hardware}" if len(described) > 1 else "",
-            listed=machine in listed,
+            listed=machine == listed[0],
             model=model,
             entry=entry,
             sections=_sections(entry),

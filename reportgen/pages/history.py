@@ -18,7 +18,9 @@ ALWAYS_CHARTED = ("ttft_s", "startup_s", "rss_bytes")
 def _finding(reading: Reading) -> str:
     summary, best = reading.summary, reading.entry.best
     if isinstance(summary, Verdict):
-        return f"{reading.paired or wording.STATUS[summary.status]}: {summary.name}, {wording.speedup(summary.speedup)}"
+        unmarked = {"failed": "Rejected", "quality": "Rejected", "no-evidence": "Deferred"}
+        outcome = reading.paired or unmarked.get(summary.gate.outcome, "no proven change")
+        return f"{outcome}: {summary.name}, {wording.speedup(reading.over_its_parent)}"
     if best and not reading.entry.manifest.is_chain:
         return f"its pick was {best.name}, {wording.speedup(best.speedup)}"
     return ""

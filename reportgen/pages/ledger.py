@@ -17,6 +17,12 @@ from reportgen.pages.page import Page, Site
 from reportgen.tables.verdicts import reason, speedup_cell
 
 
+def _advice(entry: Entry, verdict: Verdict) -> str:
+    if verdict.status == "recommended" and entry.decision.pick not in ("", verdict.name):
+        return f"the pick is {entry.decision.pick}"
+    return SETTING_ADVICE[verdict.status]
+
+
 def _row(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[str, object]:
     measure, href = entry.decision.measure, to(entry.anchor(variant.name))
     change = in_brief(variant, entry.manifest.baseline)
@@ -31,9 +37,7 @@ def _row(entry: Entry, variant: Variant, verdict: Verdict, to: Links) -> dict[st
         "After": "not run here" if variant.not_run else figure(verdict, measure),
         "Speedup": speedup_cell(verdict.speedup, href),
         "Cumulative": speedup_cell(verdict.cumulative),
-        "Outcome": Cell(
-            badge(verdict.status), advice(variant, verdict) if is_commit else SETTING_ADVICE[verdict.status]
-        ),
+        "Outcome": Cell(badge(verdict.status), advice(variant, verdict) if is_commit else _advice(entry, verdict)),
         "Reason": reason(entry, variant, verdict, to),
     }
 

@@ -100,7 +100,7 @@ def _speed(answer: Answer) -> str:
 
 def _start_up(answer: Answer) -> str:
     measured, measures = answer.entry.measured, answer.summary.measures
-    if not measured or "first_output_s" not in measures:
+    if not measured or measured.of_commands or "first_output_s" not in measures:
         return ""
     told = f"The first output came {wording.seconds(measures['first_output_s'])} after launch"
     if "cold_first_output_s" in measures:
@@ -111,23 +111,10 @@ def _start_up(answer: Answer) -> str:
     return f"{told}."
 
 
-def _load(answer: Answer) -> str:
-    met, before = answer.summary.load_met, answer.entry.decision.baseline.load_met
-    if not answer.summary.loads or not answer.entry.manifest.policy.goal:
-        return ""
-    if not met and answer.summary.loads_unsettled:
-        return "Its figures lie within the goal, on too few requests to show that it is met."
-    if not met:
-        return "It meets the goal at none of the loads tried."
-    baseline = f", and the baseline {f'up to {before}' if before else 'at no load'}" if answer.pick else ""
-    return f"It meets the goal up to {met}{baseline}."
-
-
 def facts(answer: Answer) -> dict[str, str]:
     served = bool(answer.summary.loads)
     known = {
         "Speed": _speed(answer),
-        "Load": _load(answer),
         "Requests" if served else "One step": _work(answer),
         "Hardware": required_hardware(answer) if answer.summary.measures else "",
         "Software": _software(answer),

@@ -52,10 +52,11 @@ def _namesakes(site: Site) -> list[str]:
 
 
 def _imports_row(model: Model, to: Links) -> dict[str, object]:
-    benchmarks = [benchmark for entry in model.listings for benchmark in entry.result.benchmarks]
+    benchmarks = [run.benchmark for run in model.imported if not run.replaced_by]
     sound = [benchmark for benchmark in benchmarks if not benchmark.counts.get("failed")]
     rates = [benchmark.metrics["tokens_per_s"] for benchmark in sound if "tokens_per_s" in benchmark.metrics]
     failed = [benchmark.counts["failed"] for benchmark in benchmarks if "failed" in benchmark.counts]
+    unknown = f"unknown in {len(benchmarks) - len(failed)}" if len(failed) < len(benchmarks) else ""
     machines = {wording.hardware(entry.manifest.machine) for entry in model.listings}
     best_rate = max(rates, default=None)
     return {
@@ -63,12 +64,12 @@ def _imports_row(model: Model, to: Links) -> dict[str, object]:
         "Measured with": wording.listing(sorted({entry.manifest.workload for entry in model.listings})),
         "Hardware": wording.listing(sorted(machines), 3),
         "Benchmarks": Cell(len(benchmarks), order=len(benchmarks)),
-        "Failed requests": Cell(sum(failed), order=sum(failed)) if failed else wording.UNKNOWN,
+        "Failed requests": Cell(sum(failed), unknown, order=sum(failed)) if failed else wording.UNKNOWN,
         "Best output throughput": Cell(wording.measure("tokens_per_s", best_rate), order=best_rate),
     }
 
 
-def _imports(site: Site, to: Links) -> Table:
+def imports_table(site: Site, to: Links) -> Table:
     rows = [_imports_row(model, to) for model in site.catalogue.models if model.listings]
     return Table.of(rows, "Imported benchmarks", interactive=True)
 
@@ -76,12 +77,13 @@ def _imports(site: Site, to: Links) -> Table:
 def _latest(site: Site, to: Links) -> Table:
     """So that a run which has just ended is easy to find, even if it was too short to stand for its study."""
     entries = sorted(site.catalogue.entries, key=lambda entry: entry.manifest.created, reverse=True)[:8]
-    rows = []
+    models, rows = {model.name: model for model in site.catalogue.models}, []
     for entry in entries:
         statuses = Counter(wording.STATUS[verdict.status] for verdict in entry.decision.candidates)
         outcome = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
         outcome = (outcome or entry.manifest.origin) if entry.manifest.complete else "unfinished"
-        name = Cell(entry.manifest.name, href=to(entry.address))
+        outcome = "outdated" if models[entry.manifest.model].stale_paths(entry) else outcome
+        name = Cell(entry.manifest.name, "shortened run" if entry.is_shortened else "", to(entry.address))
         rows.append([name, entry.manifest.model, f"{entry.manifest.created:%Y-%m-%d %H:%M}", outcome])
     return Table(["Result", "Model", "Time (UTC)", "Verdicts"], rows, "Latest results", prose=["Verdicts"])
 
@@ -96,11 +98,12 @@ def pages(site: Site) -> Iterator[Page]:
         label="Overview",
         searchable=True,
         table=table,
-        imports=_imports(site, to),
+        imports=imports_table(site, to),
         latest=_latest(site, to),
         namesakes=_namesakes(site),
         damaged=site.catalogue.damaged,
     )
     yield Page(
-        "results.csv", results_csv((entry for model in site.catalogue.models for entry in model.entries), site.cache)
+        "results.csv",
+        results_csv(((model, entry) for model in site.catalogue.models for entry in model.entries), site.cache),
     )

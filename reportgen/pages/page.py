@@ -20,12 +20,16 @@ from reportgen.cache import Cache
 from reportgen.catalogue.models import Catalogue, Model
 from reportgen.charts.grid import grouped
 from reportgen.html import Links
+from reportgen.tables.answers import use_label
 from reportgen.tables.grid import grid_table
 from reportgen.tables.verdicts import baseline_failure, reasons
 
 
 class Folders(Protocol):
     """Of the site's options, those that pages need."""
+
+    @property
+    def docs(self) -> Path: ...
 
     @property
     def notes(self) -> Path: ...
@@ -71,6 +75,8 @@ class Site:
     previous: tuple[str, str] | None = None
     """The release before this one: its version and its `headlines.json`."""
     cache: Cache = field(default_factory=Cache)
+    problems: list[str] = field(default_factory=list)
+    """Found in the user's notes, as the pages were made."""
 
     def links(self, address: str) -> Links:
         return Links(address, self.directory_urls)
@@ -104,6 +110,7 @@ class Site:
             reasons_of=reasons,
             grid_table=grid_table,
             grouped=grouped,
+            use_label=use_label,
             picks_in_words=picks_in_words,
         )
         environment.filters.update(heading=_heading, slug=slug, sentence=html.sentence, quoted=html.quoted)
@@ -140,6 +147,8 @@ class Site:
         header = [f"title: {json.dumps(html.plain_title(title), ensure_ascii=False)}"]
         if not searchable:
             header.append("search: {exclude: true}")
+        elif model:
+            header.append("search: {boost: 4}")
         header.append("hide: [toc]")
         body = self.render(template, to=self.links(address), title=title, model=model, **values)
         content = "\n".join(["---", *header, "---", "", body, ""])

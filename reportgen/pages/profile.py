@@ -8,8 +8,8 @@ from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
 from reportgen.charts import profile as charts
 from reportgen.html import Table
-from reportgen.pages.downloads import downloads
 from reportgen.pages.page import Page, Site
+from reportgen.pages.results.downloads import downloads
 
 SHOWN_OPERATORS = 12
 

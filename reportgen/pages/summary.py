@@ -27,8 +27,12 @@ def bottleneck(answer: Answer) -> str:
     arm = answer.entry.arm(answer.summary.name)
     if not arm.measures:
         return "Nothing was timed."
+    if not arm.stages_s and (measured := answer.entry.measured) and (measured.servers or measured.of_commands):
+        return (
+            "This is not known, as it ran in another program. Record a trace there, and read it with `harness profile`."
+        )
     if not arm.stages_s:
-        return "The workload marks no stages, so this is not known. Wrap its parts in probe.stage."
+        return "The workload marks no stages, so this is not known. Wrap its parts in `probe.stage`."
     name, seconds = max(arm.stages_s.items(), key=lambda stage: stage[1])
     share = seconds / max(arm.measures.get("mean_step_s", 0), sum(arm.stages_s.values()), 1e-12)
     subject = f"With {arm.name}" if answer.pick else "In the baseline"

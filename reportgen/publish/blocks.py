@@ -15,9 +15,9 @@ from harness.present.usage import changes
 from harness.records.manifest import BASELINE
 from reportgen.catalogue.answers import DOUBTS, Answer
 from reportgen.catalogue.models import Catalogue
+from reportgen.markers import line_of, outside_code
 from reportgen.pages.meaning import required_hardware
 from reportgen.site.embeds import find_answers, find_grids
-from reportgen.site.markers import line_of, outside_code
 from reportgen.tables.answers import recommended_text
 
 OPENING = re.compile(r"<!--\s*perfledger:\s*(\S+)\s*(.*?)\s*-->")
@@ -33,7 +33,7 @@ def _command(answer: Answer) -> str:
     """As on the card: with nothing that runs the model, only what to set."""
     if answer.doubts:
         return f"Nothing is recommended: {DOUBTS[answer.doubts[0].kind]}."
-    parts = {"sh": answer.usage.shell, "python": answer.usage.python}
+    parts = {} if answer.usage.in_the_harness else {"sh": answer.usage.shell, "python": answer.usage.python}
     if code := [_fenced(text, language) for language, text in parts.items() if text]:
         return "\n\n".join(code)
     told = changes(answer.entry.arm(answer.summary.name), answer.entry.arm(BASELINE))
@@ -96,6 +96,7 @@ def find_blocks(markdown: str, path: Path | str, catalogue: Catalogue) -> Iterat
             text = "\n\n".join(map(grid_markdown, find_grids(catalogue, name, place)))
         else:
             text = KINDS[kind](answer := find_answers(catalogue, name, place)[0])
+            text += "\n\nThis is from a shortened run." if answer.entry.is_shortened else ""
             losses = answer.losses if kind in ("command", "acceptance") else ()
             text = "\n\n".join([text, *(markdown_text(str(loss)) for loss in losses)])
         yield Block(place, kind, (opening.end(), closing.start()), f"\n\n{text}\n\n".replace("\n", newline))

@@ -5,7 +5,6 @@ indentation stay exactly as the user wrote them.
 """
 
 import itertools
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -147,33 +146,19 @@ def free_section(docs: Path) -> str:
     return next(n for n in names if exported_to(docs / n) or not ((docs / n).exists() or (docs / f"{n}.md").exists()))
 
 
-def _extended(text: str, top: MappingNode, script: str, docs: Path, artifacts: str) -> str | None:
-    """None if the file already runs our script."""
-    plugins = _child(top, "plugins")
-    generator = _child(plugins, "gen-files")
-    scripts = _child(generator, "scripts")
-    inherits = _child(top, "INHERIT")
-    if isinstance(scripts, SequenceNode) and any(str(item.value).endswith(".gen_pages.py") for item in scripts.value):
+def _extended(text: str, top: MappingNode, docs: Path) -> str | None:
+    """None if the file already makes our pages."""
+    plugins, inherits = _child(top, "plugins"), _child(top, "INHERIT")
+    scripts = _child(_child(plugins, "gen-files"), "scripts")
+    names = [str(item.value) for item in scripts.value] if isinstance(scripts, SequenceNode) else []
+    if _child(plugins, "perfledger") or any(name.endswith(".gen_pages.py") for name in names):
         return None
-    if (generator and not isinstance(scripts, SequenceNode)) or (inherits and not plugins):
+    if inherits and not plugins:
         raise _Unsafe
     edit = _Edit(text, top)
-    new_plugins = []
-    if isinstance(scripts, SequenceNode):
-        edit.append(scripts, [script])
-    else:
-        new_plugins.append(f"gen-files: {{scripts: [{script}]}}")
-    if not _child(plugins, "literate-nav"):
-        new_plugins.append("literate-nav")
-    edit.add_entries("plugins", new_plugins, if_new=["search"])
-    chosen = _child(_child(_child(top, "extra"), "perfledger"), "section")
-    section = str(chosen.value) if chosen else free_section(docs)
-    if not chosen and section != "performance":
-        _set_section(edit, top, section)
-    if isinstance(_child(top, "nav"), SequenceNode) and section:
-        edit.add_entries("nav", [f"{section.capitalize()}: {section}/"])
-    if not _child(_child(top, "watch"), artifacts):
-        edit.add_entries("watch", [artifacts])
+    edit.add_entries("plugins", ["perfledger"], if_new=["search"])
+    if not _child(_child(_child(top, "extra"), "perfledger"), "section") and free_section(docs) != "performance":
+        _set_section(edit, top, free_section(docs))
     if not _child(top, "theme") and not inherits:
         edit.add_line("theme: {name: material, font: false}")
     return edit.result()
@@ -191,8 +176,8 @@ def _encoded_like(original: str, text: str) -> bytes:
     return text.encode()
 
 
-def with_our_lines(path: Path, artifacts: str = "artifacts") -> tuple[str, bytes | None]:
-    """The docs folder, and the file's new content if it needs any."""
+def with_our_lines(path: Path) -> bytes | None:
+    """The file's new content, if it needs any."""
     try:
         original = path.read_bytes().decode()
         text = _normalised(original)
@@ -204,13 +189,8 @@ def with_our_lines(path: Path, artifacts: str = "artifacts") -> tuple[str, bytes
         raise InputError(f"{path.name}: has no `site_name:` line; write one, or remove the file")
     docs_node = _child(top, "docs_dir")
     docs = str(docs_node.value).rstrip("/") if docs_node else "docs"
-    script = json.dumps(f"{docs}/.gen_pages.py", ensure_ascii=False)
     try:
-        extended = _extended(text, top, script, path.parent / docs, artifacts)
+        extended = _extended(text, top, path.parent / docs)
     except _Unsafe:
-        raise InputError(
-            f"{path.name}: cannot be extended safely; add the gen-files script {script} and literate-nav by hand"
-        ) from None
-    if extended is None:
-        return docs, None
-    return docs, _encoded_like(original, extended)
+        raise InputError(f"{path.name}: cannot be extended safely; add `perfledger` to its plugins by hand") from None
+    return _encoded_like(original, extended) if extended else None

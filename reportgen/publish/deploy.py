@@ -17,6 +17,7 @@ from harness.git.commands import ask_git, git
 from harness.privacy import redact
 from reportgen.pages.changes import HEADLINES
 from reportgen.site import builder
+from reportgen.site.plugin import Request
 
 LATEST = "latest"
 COMMIT = "commit.txt"
@@ -178,7 +179,7 @@ def _redact(site: Path, section: str) -> list[str]:
 
 
 def deploy(
-    request: builder.Request,
+    request: Request,
     branch: Branch,
     version: str,
     alias: str | None,

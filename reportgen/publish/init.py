@@ -36,13 +36,8 @@ def _starter(name: str) -> str:
     return (STARTER / name).read_text("utf-8")
 
 
-def _project_files(docs: str, requirement: str, gpu: bool, skill: bool) -> Files:
-    sources = (
-        FILES
-        | (ON_REQUEST if gpu else {})
-        | (SKILL if skill else {})
-        | {f"{docs}/.gen_pages.py": ("gen_pages.py", "adds the result pages to the site")}
-    )
+def _project_files(requirement: str, gpu: bool, skill: bool) -> Files:
+    sources = FILES | (ON_REQUEST if gpu else {}) | (SKILL if skill else {})
     files = {path: (_starter(name), purpose) for path, (name, purpose) in sources.items()}
     files["artifacts/.gitignore"] = "*\n!.gitignore\n", "keeps fresh results out of git"
     line = requirement or "# perfledger[measure] @ git+https://HOST/OWNER/perfledger@COMMIT"
@@ -56,10 +51,10 @@ def _has_pages(docs: Path) -> bool:
     return not all(page.is_relative_to(docs / "results") for page in docs.rglob("*.md"))
 
 
-def _new_site_files(root: Path, docs: str) -> Files:
+def _new_site_files(root: Path, docs: str = "docs") -> Files:
     config, section = _starter("mkdocs.yml"), free_section(root / docs)
     if _has_pages(root / docs):
-        config = config.replace("nav:\n  - Home: index.md\n  - Performance: performance/\n", "")
+        config = config.replace("nav:\n  - Home: index.md\n  - Performance: performance/index.md\n", "")
     if section != "performance":
         config = config.replace(": performance/", f": {section}/") + f"extra: {{perfledger: {{section: {section}}}}}\n"
     files = {
@@ -74,22 +69,15 @@ def _new_site_files(root: Path, docs: str) -> Files:
 def init(root: Path, *, gpu: bool = False, skill: bool = False) -> tuple[dict[str, str], list[str]]:
     """Returns the files that were written, each with its purpose, and what is left for the user to do."""
     config_file = find_config(root)
-    docs, edited, site = "docs", None, Path()
-    if config_file:
-        site = config_file.parent.relative_to(root.resolve())
-        docs, edited = with_our_lines(config_file, "../artifacts" if site.parts else "artifacts")
-    requirement = _requirement()
-    wanted = _project_files((site / docs).as_posix(), requirement, gpu, skill)
-    if not config_file:
-        wanted |= _new_site_files(root, docs)
+    edited, requirement = with_our_lines(config_file) if config_file else None, _requirement()
+    wanted = _project_files(requirement, gpu, skill) | ({} if config_file else _new_site_files(root))
     written = {path: purpose for path, (_, purpose) in wanted.items() if not (root / path).exists()}
     for path in written:
         write_atomically(root / path, wanted[path][0])
     if config_file and edited:
         write_atomically(config_file.resolve(), edited)
-        written[f"{(site / config_file.name).as_posix()} (lines added)"] = (
-            "runs that script, lists its pages, and sets the Material theme if you name none"
-        )
+        purpose = "turns on the plugin, and sets the Material theme if you name none"
+        written[f"{config_file.relative_to(root.resolve()).as_posix()} (lines added)"] = purpose
     steps = ["Measure the starter study: harness run studies/starter/study.yaml", "Read its pages: reportgen serve"]
     if not requirement:
         steps.append("For CI, say where perfledger is installed from, in studies/requirements.txt")

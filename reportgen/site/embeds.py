@@ -8,7 +8,6 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from harness.errors import InputError, suggest
 from harness.git.commands import ask_git
@@ -23,9 +22,9 @@ from reportgen.charts import quality, steps, timing
 from reportgen.charts.chart import Chart
 from reportgen.charts.sweep import sweeps
 from reportgen.html import Links, Table
-from reportgen.pages.overview import overview_table
+from reportgen.markers import line_of, outside_code
+from reportgen.pages.overview import imports_table, overview_table
 from reportgen.pages.page import Site
-from reportgen.site.markers import line_of, outside_code
 from reportgen.tables import loads
 from reportgen.tables.verdicts import acceptance_table, measures_table
 
@@ -89,9 +88,10 @@ def find_grids(catalogue: Catalogue, name: str, place: str) -> list[Grid]:
     return grids
 
 
-def _of_listings(kind: str, entries: list[Entry]) -> Table | Chart | None:
+def _of_listings(kind: str, entries: list[Entry], catalogue: Catalogue) -> Table | Chart | None:
     """Imported figures have no baseline, and no one file stands for the others."""
-    lines = imported_lines(entries)
+    ids = {entry.manifest.id for entry in entries}
+    lines = imported_lines([run for model in catalogue.models for run in model.imported if run.manifest.id in ids])
     if kind == "measures":
         named = [(f"{e.manifest.name}: {b.case}", b) for e in entries for b in e.result.benchmarks]
         return loads.imported_table(lines) or Table.of(benchmark_rows(named), "Imported benchmarks")
@@ -100,13 +100,17 @@ def _of_listings(kind: str, entries: list[Entry]) -> Table | Chart | None:
 
 def _part(site: Site, kind: str, name: str, place: str, to: Links) -> Table | Chart | list[Grid]:
     if kind == "overview":
-        return overview_table(site, to)
+        if table := overview_table(site, to) or imports_table(site, to):
+            return table
+        raise InputError(f"{place}: no result is of any study yet, so the overview is empty; keep one, or remove it")
     if kind == "grid":
         return find_grids(site.catalogue, name, place)
     if kind not in KINDS:
         raise InputError(f"{place}: cannot show '{kind}'; {suggest(kind, ['overview', 'grid', *KINDS])}")
     entries = [answer.entry for answer in find_answers(site.catalogue, name, place)]
-    part = _of_listings(kind, entries) if entries[0].manifest.is_listing else KINDS[kind](entries[0], to)
+    part = (
+        _of_listings(kind, entries, site.catalogue) if entries[0].manifest.is_listing else KINDS[kind](entries[0], to)
+    )
     if not part:
         raise InputError(f"{place}: '{name}' has nothing to show as '{kind}'; choose another kind, or remove it")
     return part
@@ -126,13 +130,13 @@ class Embeds:
             except InputError as error:
                 self._complain(with_branch_hint(str(error), self._root, self._site.options.results_branch))
 
-    def on_post_page(self, output: str, *, page: Any, **_: object) -> str:
+    def filled(self, output: str, url: str) -> str:
         if "perfledger show:" not in output:
             return output
         site = self._site
-        to = OutsideLinks(posixpath.dirname(page.url), site.directory_urls, site.options.section)
+        to = OutsideLinks(posixpath.dirname(url), site.directory_urls, site.options.section)
 
-        def filled(match: re.Match[str]) -> str:
+        def part_for(match: re.Match[str]) -> str:
             kind, name = match[2], html.unescape(match[3])
             with contextlib.suppress(InputError):  # `check` has named it
                 answer, part = next(iter(site.catalogue.find(name)), None), _part(site, kind, name, "", to)
@@ -140,4 +144,4 @@ class Embeds:
                 return site.render("embed.md", to=to, part=part, grids=grids, answer=None if grids else answer)
             return match[0]
 
-        return re.sub(rf"(<p>\s*)?{MARKER.pattern}(?(1)(\s*</p>)?)", filled, output)
+        return re.sub(rf"(<p>\s*)?{MARKER.pattern}(?(1)(\s*</p>)?)", part_for, output)

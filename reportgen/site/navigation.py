@@ -1,4 +1,6 @@
-"""The section's navigation, for literate-nav. Results stay out of it: each entry adds to every page of the site."""
+"""The section's navigation. Results stay out of it: each entry adds to every page of the site."""
+
+from collections.abc import Iterator, Sequence
 
 from harness.present.markdown import markdown_text
 from harness.records.manifest import short_name
@@ -6,27 +8,32 @@ from reportgen.catalogue.models import Model
 from reportgen.html import plain_title
 from reportgen.pages.page import Page
 
-
-def _model_address(page: Page) -> str:
-    """Empty for a page that belongs to no model."""
-    if not page.path.startswith("models/"):
-        return ""
-    folder = page.path.split("/")[1]
-    return f"models/{folder}/"
+SUMMARY = "SUMMARY.md"
+Outline = list[tuple[str, "str | Outline"]]
+"""Titles, each with the path of a page or with further items."""
 
 
-def navigation(models: list[Model], pages: list[Page]) -> Page:
-    items: dict[str, list[str]] = {}
-    for page in pages:
-        if page.label:
-            label = markdown_text(plain_title(page.label))
-            items.setdefault(_model_address(page), []).append(f"* [{label}]({page.path})")
-    lines = ["---", "search: {exclude: true}", "---", "", *items[""]]
-    short_names = [short_name(model.name) for model in models]
+def outline(models: Sequence[Model], pages: Sequence[Page], *, grouped: bool = False) -> Outline:
+    """`grouped` puts the models a level down, for a theme that would show all their pages at once."""
+    items: dict[str, Outline] = {}
+    for page in (page for page in pages if page.label):
+        address = "/".join(page.path.split("/")[:2]) + "/" if page.path.startswith("models/") else ""
+        items.setdefault(address, []).append((plain_title(page.label), page.path))
+    short_names, own = [short_name(model.name) for model in models], Outline()
     for model, short in zip(models, short_names, strict=True):
-        name = short if short_names.count(short) == 1 else model.name
-        title = markdown_text(plain_title(name))
-        guard = "" if short[:1].isalpha() else "\N{WORD JOINER}"  # or it could be read as a list or a quotation
-        lines.append(f"* {guard}{title}")
-        lines += [f"    {item}" for item in items[model.address]]
-    return Page("SUMMARY.md", "\n".join(lines) + "\n")
+        own.append((plain_title(short if short_names.count(short) == 1 else model.name), items.get(model.address, [])))
+    return [*items.get("", []), *([("Models", own)] if grouped and own else own)]
+
+
+def _lines(items: Outline, indent: str = "") -> Iterator[str]:
+    for title, target in items:
+        if isinstance(target, str):
+            yield f"{indent}* [{markdown_text(title)}]({target})"
+        else:
+            guard = "" if title[:1].isalpha() else "\N{WORD JOINER}"  # or it could be read as a list or a quotation
+            yield f"{indent}* {guard}{markdown_text(title)}"
+            yield from _lines(target, f"{indent}    ")
+
+
+def literate_navigation(items: Outline) -> Page:
+    return Page(SUMMARY, "\n".join(["---", "search: {exclude: true}", "---", "", *_lines(items), ""]))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field, PrivateAttr, ValidationError
 
 from harness.errors import InputError, suggest
 from harness.project import docs_folder
@@ -29,6 +29,11 @@ class Options(Record):
     """The branch of results that CI measured. A deploy shows them too."""
     budget_mb: float = Field(default=500, gt=0)
     """A deploy warns when all versions together pass this size."""
+    _docs: Path = PrivateAttr(Path("docs"))
+
+    @property
+    def docs(self) -> Path:
+        return self._docs
 
     @classmethod
     def read(cls, extra: Mapping[str, object], config_file: Path) -> "Options":
@@ -57,4 +62,5 @@ class Options(Record):
             update[name] = [place for path in getattr(options, name) for place in places(name, path)]
         for name in ("notes", "templates"):
             update[name] = max(places(name, getattr(options, name)), key=Path.is_dir)
+        options._docs = docs.resolve()
         return options.model_copy(update=update)

@@ -9,9 +9,11 @@ import plotly
 
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.models import Model
-from reportgen.pages import card, changes, overview, reasons, result
+from reportgen.pages import changes, overview, reasons
+from reportgen.pages.notes import notes_of
 from reportgen.pages.page import Page, Site
-from reportgen.site.navigation import navigation
+from reportgen.pages.results import result
+from reportgen.site.navigation import literate_navigation, outline
 
 PAGES = [
     "card",
@@ -40,11 +42,10 @@ def _result_pages(site: Site, model: Model, entry: Entry) -> list[Page]:
 def _cached_pages(site: Site, model: Model) -> Iterator[Page]:
     """Each key holds all that its pages are made from."""
     look = (site.own_templates, site.directory_urls)
-    notes = card.notes_file(model, site.options.notes)
-    yield from site.cache.get((look, model.stamp, notes and notes.read_bytes()), partial(_model_pages, site, model))
+    yield from site.cache.get((look, model.stamp, notes_of(site, model)), partial(_model_pages, site, model))
     for entry in model.entries:
         answer = model.answer_from(entry)
-        key = (look, entry.stamp, answer and answer.stamp, model.is_superseded(entry))
+        key = (look, entry.stamp, answer and answer.stamp, model.is_superseded(entry), *model.stale_paths(entry))
         yield from site.cache.get(key, partial(_result_pages, site, model, entry))
 
 
@@ -55,7 +56,7 @@ def all_pages(site: Site) -> Iterator[Page]:
         pages.append(site.cache.get(("reasons", site.own_templates, site.directory_urls), partial(reasons.page, site)))
     pages += [page for model in site.catalogue.models for page in _cached_pages(site, model)]
     yield from pages
-    yield navigation(site.catalogue.models, pages)
+    yield literate_navigation(outline(site.catalogue.models, pages))
     for asset in sorted(ASSETS.iterdir()):
         yield Page(f"assets/{asset.name}", asset)
     if site.catalogue.models:

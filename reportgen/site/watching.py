@@ -1,33 +1,48 @@
-"""What a served site watches for changes."""
+"""What a served site watches for changes, beyond its docs folder."""
 
-import os
+import contextlib
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from harness.git.commands import ask_git
 from harness.records.manifest import MANIFEST
-from harness.records.store import VERDICT
+from harness.records.store import VERDICT, find_results
 from reportgen.catalogue.models import Catalogue
+from reportgen.site.options import Options
 
-POLL_S = 0.5
-
-
-def _worth_polling(folder: str | None) -> list[os.DirEntry[str]]:
-    """A result's manifest and verdict stand for it. Polling all its files would take half of each rebuild's time."""
-    entries = list(os.scandir(folder))
-    telling = [entry for entry in entries if entry.name in (MANIFEST, VERDICT)]
-    return telling if any(entry.name == MANIFEST for entry in telling) else entries
+POLL_S = 0.3
 
 
-def watch(catalogue: Catalogue, root: Path, server: Any, **_: object) -> None:
-    """Adds the measured code, as an edit there makes a result outdated. The whole repository is too much to watch."""
-    from watchdog.observers.polling import PollingObserverVFS
+def _state(folders: Sequence[Path]) -> dict[Path, int]:
+    state = {}
+    for folder in filter(Path.is_dir, folders):
+        for file in (result / name for result in find_results(folder) for name in (MANIFEST, VERDICT)):
+            with contextlib.suppress(OSError):
+                state[file] = file.stat().st_mtime_ns
+    return state
 
-    paths = list(server._watched_paths)
-    server._watched_paths.clear()
-    server.observer = PollingObserverVFS(os.stat, _worth_polling, polling_interval=POLL_S)  # type: ignore[arg-type]
+
+def _ring_on_changes(folders: Sequence[Path], bell: tempfile.TemporaryDirectory[str], seen: dict[Path, int]) -> None:
+    while True:
+        time.sleep(POLL_S)
+        with contextlib.suppress(OSError):
+            if (state := _state(folders)) != seen:
+                seen = state
+                Path(bell.name, "changed").write_text(str(time.time_ns()))
+
+
+def watch(server: Any, catalogue: Catalogue, options: Options, root: Path) -> None:
+    """We poll results ourselves: the server cannot watch a folder that is yet to come, and would poll raw outputs."""
+    folders = [folder for folder in (*options.results, *options.artifacts) if not folder.is_relative_to(options.docs)]
+    bell = tempfile.TemporaryDirectory()
+    threading.Thread(target=_ring_on_changes, args=(folders, bell, _state(folders)), daemon=True).start()
     top = Path(ask_git(root, "rev-parse", "--show-toplevel") or root)
     sources = [answer.entry.manifest.source for model in catalogue.models for answer in model.current]
     code = {(top / source.folder / name).resolve() for source in sources for name in source.paths}
-    for path in (*paths, *(path for path in code if path.exists() and top in path.parents)):
-        server.watch(str(path))
+    for path in (Path(bell.name), options.notes, options.templates, *(path for path in code if top in path.parents)):
+        if path.exists() and not path.is_relative_to(options.docs):
+            server.watch(str(path))

@@ -14,10 +14,7 @@ theme:
       toggle: {icon: material/weather-sunny, name: Switch to light mode}
 plugins:
   - search
-  - gen-files:
-      scripts: [docs/.gen_pages.py]
-  - literate-nav
+  - perfledger
 nav:
   - Home: index.md
-  - Performance: performance/
-watch: [artifacts]
+  - Performance: performance/index.md

@@ -16,7 +16,8 @@ def recommended_text(answer: Answer) -> str:
     if not answer.pick:
         return "depends on the case" if picks_in_words(answer.entry.decision) else "the baseline"
     losses = [loss.entry.hardware for loss in answer.losses if loss.name == answer.pick.name]
-    return f"{answer.pick.name} (Rejected on {'; '.join(losses)})" if losses else answer.pick.name
+    name = answer.pick.name if answer.pick.status == "recommended" else f"{answer.pick.name}, as an opt-in"
+    return f"{name} (Rejected on {'; '.join(losses)})" if losses else name
 
 
 def recommended_cell(answer: Answer, to: Links) -> Cell:
@@ -25,7 +26,8 @@ def recommended_cell(answer: Answer, to: Links) -> Cell:
     if answer.pick:
         cell = variant_cell(answer.entry, answer.variant, to)
         losses = [f"Rejected on {loss.entry.hardware}" for loss in answer.losses if loss.name == answer.pick.name]
-        return dataclasses.replace(cell, note="; ".join(filter(None, [str(cell.note), *losses])))
+        opt_in = "" if answer.pick.status == "recommended" else "an opt-in, which the goal needs"
+        return dataclasses.replace(cell, note="; ".join(filter(None, [str(cell.note), opt_in, *losses])))
     if picks := picks_in_words(answer.entry.decision):
         return Cell("depends on the case", picks)
     if not answer.entry.tried:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from harness.analysis.verdict.decision import InCase
 from harness.present import wording
 from harness.present.rows import BY_LOAD, failures, load_rows
 from reportgen.catalogue.entry import Entry
 from reportgen.catalogue.sweeps import Line
-from reportgen.html import Cell, Table
+from reportgen.html import Cell, Table, badge
 from reportgen.tables.verdicts import speedup_cell
 
 
@@ -14,7 +15,11 @@ def measured_table(entry: Entry) -> Table:
     rows: list[dict[str, object]] = []
     for row in load_rows(entry.manifest, entry.decision):
         verdict = next((verdict for verdict in entry.decision.candidates if verdict.name == row["Variant"]), None)
-        rows.append({**row, "Speedup": speedup_cell(verdict.speedup_at(row["Load"])) if verdict else ""})
+        cells: dict[str, object] = {"Load": row["Load"], "Variant": row["Variant"], "Status": "", **row}
+        if verdict:
+            cells["Status"] = badge(verdict.by_case.get(row["Load"], InCase()).status or verdict.status)
+            cells["Speedup"] = speedup_cell(verdict.speedup_at(row["Load"]))
+        rows.append(cells)
     return Table.of(rows, "By load")
 
 

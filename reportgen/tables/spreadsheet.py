@@ -13,7 +13,9 @@ from harness.present.quality.checks import headline
 from harness.present.usage import in_brief
 from harness.records.manifest import BASELINE, Manifest, Variant
 from reportgen.cache import Cache
+from reportgen.catalogue.answers import DOUBTS
 from reportgen.catalogue.entry import Entry
+from reportgen.catalogue.models import Model
 
 Row = dict[str, object]
 VERDICT_COLUMNS = (
@@ -85,8 +87,22 @@ def _load(row: Row) -> list[float]:
     return [value if isinstance(value, int | float) else math.inf for value in values] if any(values) else []
 
 
-def results_csv(entries: Iterable[Entry], cache: Cache) -> str:
+def _standing(model: Model, entry: Entry, row: Row) -> Row:
+    """A status that no longer holds must not pass a filter."""
+    answer, notes = model.answer_from(entry), ["shortened run"] * entry.is_shortened
+    notes += ["replaced by a later result"] * model.is_superseded(entry)
+    notes += [DOUBTS[doubt.kind] for doubt in answer.doubts if doubt.kind != "outdated"] if answer else []
+    notes += [str(loss) for loss in answer.losses if loss.name == row["variant"]] if answer else []
+    if stale := model.stale_paths(entry):
+        notes.append(f"outdated, as {wording.listing(stale)} changed since")
+        row = row | {"status": "outdated", "reasons": None} if row.get("status") else row
+    return row | {"note": "; ".join(notes)}
+
+
+def results_csv(entries: Iterable[tuple[Model, Entry]], cache: Cache) -> str:
     """One row for each variant of each result. A model's imported sweeps come last, in order of load."""
-    rows = [row for entry in entries for row in cache.get(("rows", entry.stamp), partial(_rows, entry))]
+    rows = []
+    for model, entry in entries:
+        rows += [_standing(model, entry, row) for row in cache.get(("rows", entry.stamp), partial(_rows, entry))]
     rows.sort(key=lambda row: (str(row["model"]).lower(), _load(row)))
     return as_csv(rows)

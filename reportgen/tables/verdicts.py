@@ -50,7 +50,8 @@ def variant_cell(entry: Entry, variant: Variant, to: Links) -> Cell:
 def when_cell(entry: Entry, to: Links, *, with_commit: bool = True) -> Cell:
     created, source = entry.manifest.created, entry.manifest.source
     commit = f"{entry.commit[:8]} + changes" if source.dirty else entry.commit[:8]
-    return Cell(f"{created:%Y-%m-%d}", commit if with_commit else "", to(entry.address), created.timestamp())
+    notes = [commit if with_commit else "", "shortened run" if entry.is_shortened else ""]
+    return Cell(f"{created:%Y-%m-%d}", ", ".join(filter(None, notes)), to(entry.address), created.timestamp())
 
 
 def _explanation(finding: Finding, verdict: Verdict, to: Links) -> Markup:

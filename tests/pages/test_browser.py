@@ -47,7 +47,6 @@ def site(tmp_path_factory, serve, browser):
     stored(project.folder / "artifacts", result({}, model="org/SmolLM2-135M", number=2))
     config = (STARTER / "mkdocs.yml").read_text().replace("features: [", "features: [navigation.instant, ")
     project.write("mkdocs.yml", f"{config}site_url: {address}\n")
-    project.write("docs/.gen_pages.py", (STARTER / "gen_pages.py").read_text())
     project.write("docs/index.md", "# perfledger\n\n<!-- perfledger show: overview -->\n")
     project.call("reportgen", "build", "--strict", "--site-dir", folder / "www/docs/v1")
     return {

@@ -162,7 +162,6 @@ def test_an_empty_site_says_how_to_begin_and_never_empties_a_user_s_folder(proje
 
 def own_site(project):
     project.write("mkdocs.yml", (STARTER / "mkdocs.yml").read_text())
-    project.write("docs/.gen_pages.py", (STARTER / "gen_pages.py").read_text())
     project.write("docs/index.md", "# Home")
     (project.folder / "artifacts").mkdir(exist_ok=True)
 

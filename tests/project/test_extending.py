@@ -51,7 +51,7 @@ def generate(probe, *, cost=1.0, worst=1.0):
 
 def test_a_measure_is_one_row(project, source):
     row = '    "worst_step_s": _time("Worst step", lambda t: max(t.seconds), goal=True, headline=True),\n'
-    source.insert("harness/analysis/timing/measures.py", "MEASURES = {\n", row)
+    source.insert("harness/analysis/timing/measures.py", "MEASURES = Measures({\n", row)
     candidate = {"name": "c", "set": {"cost": 0.5, "worst": 3}}
     project.study(STEPS, model="m", steps=20, goal={"worst_step_s": 2}, candidates=[candidate])
     verdict = project.run()["c"]

@@ -12,7 +12,7 @@ from harness.analysis.verdict.decision import Verdict
 from harness.analysis.verdict.findings.lasting import has_one_input
 from harness.records import remarks
 from harness.records.finding import Finding
-from harness.records.manifest import BASELINE, CLASSES, Measured
+from harness.records.manifest import BASELINE, CLASSES, TWIN, Measured
 from harness.records.result import Result
 from harness.records.settings import same_setting
 from harness.thresholds import THRESHOLDS
@@ -78,6 +78,9 @@ def _on_the_change(comparison: Comparison) -> Iterator[Finding]:
         yield remarks.Reverts(to=comparison.against.name)
     if commits := [verdict.name for verdict in comparison.contained if verdict.status == "rejected"]:
         yield remarks.ContainsRejected(commits=commits)
+    parent = next((verdict.name for verdict in reversed(comparison.earlier) if verdict.name != TWIN), BASELINE)
+    if parent != comparison.against.name and not variant.twin and (own := comparison.since(parent).speedup):
+        yield remarks.AgainstItsParent(parent=parent, speedup=own, slower=own.below(1 / comparison.bar))
     yield from (remarks.UnknownClass(name=name) for name in variant.classes if name not in CLASSES)
     before = baseline.settings if variant.revision == baseline.variant.revision else {}  # or the default may be another
     same = [name for name, value in variant.changed.items() if name in before and before[name] == value]

@@ -120,6 +120,17 @@ class Arm:
             samples += samples_of_run(run, manifest.policy.goal, first or run.first_new, self._backlog_s(run))
         return [sample.decided_by(manifest.policy.measure) for sample in samples if self.case in ("", sample.case)]
 
+    @cached_property
+    def own_measures(self) -> dict[str, float]:
+        """For a command, without those that tell of the process that runs it. A rise in them is still a cost."""
+        manifest = self.result.manifest
+        if not isinstance(manifest, Measured) or not manifest.of_commands:
+            return self.measures
+        ours = {"startup_s", "first_output_s", "load_rss_bytes"}
+        ours |= {"rss_bytes"} if all(run.rss_is_ours for run in self.counted_runs) else set()
+        ours -= {name for benchmark in self.benchmarks for name in benchmark.metrics}
+        return {name: value for name, value in self.measures.items() if name not in ours}
+
     def _backlog_s(self, run: Run) -> float:
         """How much a confirmation's teardown grows with each step: since the rounds or, better, since another one."""
         if run.purpose != "confirm":

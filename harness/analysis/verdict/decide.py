@@ -128,7 +128,7 @@ def _summarise(arm: Arm) -> Summary:
     goal = arm.result.manifest.policy.goal
     return Summary(
         name=arm.name,
-        measures=arm.measures,
+        measures=arm.own_measures,
         stages_s=arm.stages_s,
         loads=loads,
         load_met=met,
@@ -167,7 +167,7 @@ def _judge(comparison: Comparison, kinds: list[type[Found]], in_cases: list[Comp
         status=rule.status(findings),
         gate=gate(findings),
         against=comparison.against.name,
-        against_measures=comparison.against.measures,
+        against_measures=comparison.against.own_measures,
         speedup=comparison.speedup,
         cases=speedups,
         shifts=comparison.deltas + comparison.cold_deltas,

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -12,6 +12,7 @@ import av
 import imageio.v3 as iio
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from scipy.ndimage import uniform_filter
 
 from harness.analysis.quality.checks import Check
 from harness.analysis.quality.metrics import psnr_db
@@ -21,9 +22,11 @@ from harness.quality.frames.drawing import AMPLIFY, Canvas, Cell, difference, la
 from harness.quality.frames.media import UNBIASED, Frame
 from harness.quality.sound.media import Sound
 from harness.quality.sound.previews import add_track
-from harness.records.quality import Clip, Layout, OutputComparison, Preview, PreviewKind
+from harness.records.quality import Box, Clip, Layout, OutputComparison, Preview, PreviewKind
 
-SHEET_FRAMES, WORST_FRAMES, STILLS = 6, 3, 3
+SHEET_FRAMES, WORST_FRAMES = 6, 3
+DETAIL = 128
+"""The side of the part of a large frame that is kept losslessly where the whole would not fit a budget."""
 BT709 = 1
 SRGB_TRANSFER = 13
 MOVING: tuple[PreviewKind, ...] = ("video", "side-by-side", "difference")
@@ -113,7 +116,7 @@ class PreviewWriter:
             return self.alone(stem, labels[1], candidate)  # there is nothing to set beside it
         deciding = [check.frame for check in frame_checks(checks) if check.frame is not None]
         worst = [index for index in dict.fromkeys(deciding + _worst_frames(comparison)) if index < _length(clip)]
-        stills, worst = worst[: min(len(set(deciding)), STILLS) or 1], worst[:WORST_FRAMES]
+        stills, worst = worst[: len(set(deciding)) or 1], worst[:WORST_FRAMES]
         spread = _spread_frames(_length(clip), worst)
         layout = layout_for(clip.width, clip.height)
         previews = [self._preview(kind, stem, layout) for kind in MOVING if kind in self.kinds]
@@ -138,21 +141,33 @@ class PreviewWriter:
                 }
                 for kind, video in videos.items():
                     video.add(shown[kind])
-                if index in spread or index in worst:
+                if index in (*spread, *worst, *stills):
                     held[index] = cells
         columns = [held[index] for index in spread]
         previews += self._sheet("contact-sheet", stem, list(zip(*columns, strict=True)), clip, 192)
         previews += self._sheet("worst-frames", stem, [held[index] for index in worst], clip, 256)
         for index in stills if "side-by-side" in self.kinds else ():
-            previews += self._still(stem, index, held[index][0][0], held[index][1][0], layout)
+            boxes = [check.box for check in frame_checks(checks) if check.frame == index and check.state == "fail"]
+            previews += self._still(stem, index, held[index], layout, boxes or [None])
         return self._sized(previews)
 
-    def _still(self, stem: str, index: int, expected: Frame | None, got: Frame | None, layout: Layout) -> list[Preview]:
+    def _still(
+        self, stem: str, index: int, cells: Sequence[Cell], layout: Layout, boxes: Sequence[Box | None]
+    ) -> Iterator[Preview]:
+        expected, got = cells[0][0], cells[1][0]
         if expected is None or got is None or expected.shape != got.shape:
-            return []
-        path = f"media/{stem}.frame{index}.png"
-        iio.imwrite(self.folder / path, np.hstack([to_bytes(expected), to_bytes(got)]), plugin="pillow")
-        return [Preview(kind="still", path=path, size_bytes=0, layout=layout, frame=index)]
+            return
+        sides, name = [to_bytes(expected), to_bytes(got)], f"media/{stem}.frame{index}"
+        iio.imwrite(self.folder / f"{name}.png", np.hstack(sides), plugin="pillow")
+        yield Preview(kind="still", path=f"{name}.png", size_bytes=0, layout=layout, frame=index)
+        is_large = expected.shape[0] * expected.shape[1] > 2 * DETAIL**2
+        for box in _details(sides[0], sides[1], boxes) if is_large else ():
+            x, y, width, height = box
+            path = f"{name}-{x}-{y}.png"
+            iio.imwrite(
+                self.folder / path, np.hstack([s[y : y + height, x : x + width] for s in sides]), plugin="pillow"
+            )
+            yield Preview(kind="detail", path=path, size_bytes=0, layout=layout, frame=index, box=box)
 
     def _sheet(
         self, kind: PreviewKind, stem: str, rows: Sequence[Sequence[Cell]], clip: Clip, side: int
@@ -163,6 +178,20 @@ class PreviewWriter:
         canvas = Canvas(len(rows), len(rows[0]), layout_for(clip.width, clip.height, least=side, most=side * 2 + 128))
         iio.imwrite(self.folder / preview.path, canvas.draw(rows), plugin="pillow", quality=82, optimize=True)
         return [preview]
+
+
+def _details(expected: Frame, got: Frame, boxes: Sequence[Box | None]) -> list[Box]:
+    """Around the worst spot of each box, or of the frame."""
+    errors = uniform_filter(np.abs(got.astype(np.float32) - expected).sum(-1), 8)
+    found: list[Box] = []
+    rows, columns = errors.shape
+    for left, top, width, height in (box or (0, 0, columns, rows) for box in sorted(boxes, key=lambda box: not box)):
+        y, x = np.unravel_index((part := errors[top : top + height, left : left + width]).argmax(), part.shape)
+        x, y, width, height = x + left, y + top, min(DETAIL, columns), min(DETAIL, rows)
+        if not any(0 <= x - other[0] < width and 0 <= y - other[1] < height for other in found):
+            corner = np.clip([x - width // 2, y - height // 2], 0, [columns - width, rows - height])
+            found.append((int(corner[0]), int(corner[1]), width, height))
+    return found
 
 
 def _length(clip: Clip) -> int:

@@ -139,7 +139,10 @@ class Tokens(Comparator):
         expected = _placed(reference.outputs.tokens)
         free = expected if candidate.outputs.tokens == reference.outputs.tokens else _placed(candidate.outputs.tokens)
         wrong = sorted(place for place in expected if free.get(place) != expected[place])
-        first = _divergence(wrong[0], expected, free, candidate) if wrong else None
+        parting = wrong + [
+            (step, row, at) for step, row, at in free.keys() - expected if (step, row, at - 1) in expected
+        ]
+        first = _divergence(min(parting), expected, free, candidate) if parting else None
         pieces = reference.outputs.pieces | candidate.outputs.pieces
         excerpt, forced = _excerpt(first, expected, free, pieces), candidate.forced
         own, fed = sequences(candidate.outputs.tokens), sequences(forced.tokens if forced else [])
@@ -201,11 +204,16 @@ def _within(produced: Produced, stretch: Stretch) -> list[Token]:
 def _divergence(place: Place, expected: Placed, free: Placed, candidate: Produced) -> Divergence:
     step, sequence, position = place
     margin = None
-    if candidate.forced and place in _placed(candidate.forced.tokens):
+    if candidate.forced and place in expected and place in _placed(candidate.forced.tokens):
         margins = by_step(candidate.forced.tokens)[step][position].margins
         margin = margins[sequence] if margins else None
     return Divergence(
-        step=step, sequence=sequence, position=position, expected=expected[place], got=free.get(place), margin=margin
+        step=step,
+        sequence=sequence,
+        position=position,
+        expected=expected.get(place),
+        got=free.get(place),
+        margin=margin,
     )
 
 

@@ -19,6 +19,11 @@ def peak_rss_bytes(of_children: bool = False) -> int:
     return peak if sys.platform == "darwin" else peak * 1024
 
 
+def inherited_bytes() -> int:
+    """On Linux, a child's peak is at least that of the process that started it."""
+    return peak_rss_bytes() + 2**21 if sys.platform == "linux" else 0
+
+
 def reset_peak_rss() -> None:
     """Only Linux can. Elsewhere, later peaks include loading."""
     with contextlib.suppress(OSError):

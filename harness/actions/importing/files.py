@@ -3,21 +3,22 @@
 import contextlib
 import dataclasses
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.actions import task_scores
 from harness.actions.conclude import Judged, conclude, conclude_once
+from harness.actions.importing import task_scores
+from harness.analysis.identity import Listed, listed_runs
 from harness.errors import InputError
 from harness.importers import lm_eval, results
 from harness.importers.reading import NoResultFile, ResultFile, read_file
 from harness.importers.results import Facts
 from harness.project import artifacts_folder, kept_folder
-from harness.records.manifest import MANIFEST, Compared, Imported, Machine, Manifest, namesakes
+from harness.records.manifest import MANIFEST, Compared, Machine, namesakes
 from harness.records.policy import Target, Terms
 from harness.records.result import Result
-from harness.records.run import Reported
 from harness.records.store import Store, create_store, find_results, readable_results
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".gz")
@@ -56,7 +57,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Listed:
+class Stored:
     """One file, stored on its own."""
 
     file: ResultFile
@@ -64,8 +65,6 @@ class Listed:
     new: bool
     replaced_machines: list[Machine] = field(default_factory=list)
     """What the file said, where --hardware says otherwise."""
-    other_copies: list[Path] = field(default_factory=list)
-    """Where it is stored with other flags."""
     namesakes: list[str] = field(default_factory=list)
     """Stored models that are named like its own, but for a folder or an organisation."""
 
@@ -152,16 +151,15 @@ def _evidence(
     return compared
 
 
-def import_listings(paths: list[Path], options: Options, out: Path | None) -> Iterator[Listed | Declined]:
+def import_listings(paths: list[Path], options: Options, out: Path | None) -> Iterator[Stored | Declined]:
     """Among several files, one that cannot be read does not stop the rest."""
     if options.quality:
         raise InputError("--quality is evidence for a verdict; name the baseline's files too, with --baseline")
     alone = len(paths) == 1 and not paths[0].is_dir()
-    stored = list(readable_results([artifacts_folder(), kept_folder()]))
-    earlier, models = _listings(stored), {manifest.model for _, manifest in stored}
+    models = {manifest.model for _, manifest in readable_results([artifacts_folder(), kept_folder()])}
     for path in find_files(paths):
         try:
-            listed = _import_listing(options.read(path), options, out, alone, earlier)
+            listed = _import_listing(options.read(path), options, out, alone)
             own = {options.model or found.model for found in listed.file.benchmarks} - {""}
             yield dataclasses.replace(listed, namesakes=namesakes(own, models))
             models |= own
@@ -171,9 +169,7 @@ def import_listings(paths: list[Path], options: Options, out: Path | None) -> It
             yield Declined(path, str(error))
 
 
-def _import_listing(
-    file: ResultFile, options: Options, out: Path | None, alone: bool, earlier: dict[str, dict[Path, str]]
-) -> Listed:
+def _import_listing(file: ResultFile, options: Options, out: Path | None, alone: bool) -> Stored:
     made = {result.manifest.id: result for result in results.results_of(file, options.facts)}
     folders = [(out or artifacts_folder()) / result_id for result_id in made]
     if out and alone and len(made) == 1:
@@ -183,8 +179,7 @@ def _import_listing(
     for found in file.benchmarks:
         if options.hardware and (found.machine.cpu or found.machine.gpus) and found.machine.key != options.hardware:
             replaced[found.machine.key] = found.machine
-    copies = [folder for folder, result_id in earlier.get(file.sha256, {}).items() if result_id not in made]
-    return Listed(file, folders, any(written), [replaced[key] for key in sorted(replaced)], sorted(copies))
+    return Stored(file, folders, any(written), [replaced[key] for key in sorted(replaced)])
 
 
 def _save(result: Result, store: Store) -> bool:
@@ -210,13 +205,13 @@ def _copy_previews(result: Result, source: Store, target: Store) -> None:
                 shutil.copyfile(source.file(preview.path), target.file(preview.path))
 
 
-def _listings(stored: list[tuple[Store, Manifest]]) -> dict[str, dict[Path, str]]:
-    """For each file's hash, the folders and ids of the results that hold it on its own."""
-    listings: dict[str, dict[Path, str]] = {}
-    for store, manifest in stored:
-        if isinstance(manifest, Imported) and manifest.is_listing:
-            with contextlib.suppress(InputError):
-                # All of a listing's runs come from one file, so one of them names it.
-                for name in store.names("runs")[:1]:
-                    listings.setdefault(store.read(Reported, name).sha256, {})[store.folder] = manifest.id
-    return listings
+def runs_beside(folders: list[Path]) -> dict[str, list[Listed]]:
+    """By model: the runs of these results, and of all that their pages will show them with."""
+    own = {Store(folder).manifest().model for folder in folders}
+    stores = {m.id: s for s, m in readable_results([kept_folder(), artifacts_folder(), *folders]) if m.model in own}
+    found = defaultdict(list)
+    for store in stores.values():
+        with contextlib.suppress(InputError):
+            if (manifest := store.manifest()).is_listing:
+                found[manifest.model].append(store.load())
+    return {model: listed_runs(results) for model, results in found.items()}

@@ -15,7 +15,7 @@ from harness.records.quality import Clip, Miss, Quality
 from reportgen.catalogue.entry import Entry
 from reportgen.charts.quality import frame_curves
 from reportgen.html import Links, Table, code
-from reportgen.pages.listening import player
+from reportgen.pages.results.listening import player
 from reportgen.tables.items import turned
 
 TITLES = {
@@ -31,7 +31,7 @@ TITLES = {
 def previews(entry: Entry, quality: Quality, to: Links) -> dict[str, object]:
     """Those that were not kept are linked where the whole result was uploaded, if it was."""
     links, absent, video = {}, [], ""
-    for preview in (preview for preview in quality.previews if not preview.heard):
+    for preview in (preview for preview in quality.previews if not preview.heard and not preview.box):
         title = TITLES.get(preview.kind) or f"Frame {preview.frame}, lossless"
         if entry.file(preview.path):
             links[title] = to(entry.address + quote(preview.path))
@@ -46,11 +46,12 @@ def previews(entry: Entry, quality: Quality, to: Links) -> dict[str, object]:
 def _viewer(entry: Entry, quality: Quality, clip: Clip, checks: list[Check], to: Links) -> dict[str, object] | None:
     """It opens at the frame that decided, and at the place where the check knows one."""
     kept = [preview for preview in quality.previews if entry.file(preview.path)]
-    layout = next((preview.layout for preview in kept if preview.kind in ("side-by-side", "still")), None)
+    layout = next((preview.layout for preview in kept if preview.kind in ("side-by-side", "still", "detail")), None)
     if not layout:
         return None
     urls = {preview.kind: to(entry.address + quote(preview.path)) for preview in kept}
     stills = {preview.frame: to(entry.address + quote(preview.path)) for preview in kept if preview.kind == "still"}
+    details = [{"frame": p.frame, "box": p.box, "url": to(entry.address + quote(p.path))} for p in kept if p.box]
     places = [
         {
             "frame": check.frame,
@@ -58,6 +59,7 @@ def _viewer(entry: Entry, quality: Quality, clip: Clip, checks: list[Check], to:
             "box": check.box if check.state == "fail" else None,
         }
         for check in frame_checks(checks)
+        if "side-by-side" in urls or check.frame in {preview.frame for preview in kept}
     ]
     settings = {
         "fps": next((preview.fps for preview in kept if preview.fps), entry.manifest.fps),
@@ -68,6 +70,7 @@ def _viewer(entry: Entry, quality: Quality, clip: Clip, checks: list[Check], to:
         "pair": urls.get("side-by-side"),
         "difference": urls.get("difference"),
         "stills": stills,
+        "details": details,
         "places": places,
         "labels": ["golden outputs" if quality.reference == "golden" else "baseline", quality.variant],
     }
@@ -75,7 +78,7 @@ def _viewer(entry: Entry, quality: Quality, clip: Clip, checks: list[Check], to:
         "settings": json.dumps(settings),
         "layout": layout,
         "pair": settings["pair"],
-        "stills": list(stills.values()),
+        "stills": [*stills.values(), *(detail["url"] for detail in details)],
     }
 
 
@@ -122,6 +125,7 @@ def outputs(entry: Entry, quality: Quality, verdict: Verdict, to: Links) -> dict
         "free": Table.of(map(check_row, folded), "Metrics without a limit"),
         "notes": [message(check) for check in checks if check.state == "shown" and check.finding],
         "viewer": frames and frames.clip and _viewer(entry, quality, frames.clip, checks, to),
+        "identical": frames and not frames.differs,
         "player": player(entry, quality, checks, to),
         "unheard": any(preview.heard for preview in quality.previews),
         "lossy": any(output.sounds and output.sounds.lossy and output.differs for output in quality.outputs),

@@ -19,9 +19,9 @@ from reportgen.charts import samples, steps, timing
 from reportgen.charts.chart import Chart
 from reportgen.charts.sweep import sweeps
 from reportgen.html import Cell, Links, Table
-from reportgen.pages.downloads import downloads
-from reportgen.pages.outputs import outputs, previews
 from reportgen.pages.page import Page, Site
+from reportgen.pages.results.downloads import downloads
+from reportgen.pages.results.outputs import outputs, previews
 from reportgen.tables import devices, external, loads
 from reportgen.tables.configuration import configuration
 from reportgen.tables.verdicts import acceptance_table, measures_table, reasons, speedup_cell, telling_measures

@@ -1,0 +1,1 @@
+"""A result's own page, and its files."""
