@@ -168,7 +168,7 @@ def _by_usefulness(qualities: list[Quality], decision: Decision) -> list[Preview
         for preview in quality.previews:
             is_faint = quality.variant in recommended if preview.heard else _looks_like_its_reference(quality)
             decided = preview.heard or preview.kind == ("detail" if "detail" in kinds else "still")
-            rank = USEFULNESS.index(preview.kind) if preview.kind in USEFULNESS else 0
+            rank = USEFULNESS.index(preview.kind) if preview.kind in USEFULNESS else len(USEFULNESS)
             if decided and (not is_faint or quality.variant == decision.pick):
                 tier = 0
             elif preview.kind in ("video", "sample") and quality.variant == (decision.pick or BASELINE):

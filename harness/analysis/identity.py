@@ -34,7 +34,8 @@ def series_in(path: str, settings: Iterable[Settings]) -> str:
     for amount in sorted(f"{each:g}" if isinstance(each, float) else str(each) for each in amounts):
         number = rf"0*{re.escape(amount)}(?:\.0)?"
         named = _without(rf"(?:{OF_A_LOAD})[-_=]?{number}|{number}[-_]?(?:{OF_A_LOAD})", text)
-        text = named if named != text else _without(number, text)
+        tries = (named, _without(number, text), re.sub(rf"(?<=[a-zA-Z]){number}$", "", text))
+        text = next((each for each in tries if each != text), text)
     return "/".join(filter(None, (re.sub("[-_]{2,}", "-", part).strip("-_") for part in text.split("/"))))
 
 

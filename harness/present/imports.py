@@ -16,7 +16,7 @@ def how_they_count(runs: Sequence[Listed], new: Collection[str]) -> Iterator[str
     if old := [run for run in runs if run.replaced_by and {run.replaced_by.id, run.manifest.id} & set(new)]:
         yield (
             f"later runs take the place of {wording.count(len(old), 'run')} from {_files(old)}. "
-            "If they are of another engine, import them with another --label"
+            "If both are to count, import them each with its own --label"
         )
     series = series_of(runs)
     unlabelled = [run for own in series.values() for run in own if not run.manifest.label and run.manifest.id in new]

@@ -27,6 +27,7 @@
     let shown = []; // the pictures that hold the frame, from the lowest
     let panel = { width: 1, height: 1, fit: 1 };
     let request = 0; // a source that arrives after a later choice is dropped
+    let arrived = 0;
     const video = () => shown.find(({ image }) => image.play)?.image;
 
     const canvas = element("canvas", { tabIndex: 0, role: "img", ariaLabel: "Frames. Arrow keys step; space plays." });
@@ -157,7 +158,7 @@
 
     function change(changes) {
       Object.assign(state, changes);
-      if (!video()?.seeking) paint();
+      if (arrived === request && !video()?.seeking) paint();
     }
 
     function open(url, opener, box) {
@@ -186,7 +187,7 @@
       const found = await Promise.all([whole, ...parts.map(({ url, box }) => open(url, openStill, box))]);
       clearTimeout(slow);
       if (mine !== request) return false;
-      shown = found.filter(Boolean);
+      [shown, arrived] = [found.filter(Boolean), mine];
       fidelity.textContent = describe(still, parts);
       return true;
     }

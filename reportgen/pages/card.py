@@ -112,8 +112,9 @@ def _search_lines(model: Model) -> list[str]:
         lines.append(f"{answer.entry.manifest.name} on {answer.entry.hardware}")
         for variant in answer.entry.manifest.candidates:
             named = {name: wording.setting(value)[:40] for name, value in {**variant.changed, **variant.env}.items()}
-            settings = wording.listing([f"{name} to {value} ({name}={value})" for name, value in named.items()])
+            settings = wording.listing([f"{name} to {value}" for name, value in named.items()])
             lines += [f"{variant.name} sets {settings}" if settings else variant.name, variant.why]
+            lines += [f"{name}={value}" for name, value in named.items()]
     lines += [f"{entry.manifest.workload} on {entry.hardware}" for entry in model.listings]
     return list(filter(None, dict.fromkeys([*lines, *(line.name for line in imported_lines(model.imported))])))
 

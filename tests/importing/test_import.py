@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -381,7 +380,7 @@ def test_the_same_processor_is_not_called_other_hardware(tmp_path):
     [cores] = likeness.differences({}, Machine(cpu="AMD EPYC", cores=2), theirs)
     assert (cores.condition, cores.known) == ("core_count", False)
     [hardware] = likeness.differences({}, Machine(cpu="Xeon", cores=2), theirs)
-    assert hardware == likeness.Difference("hardware", here="Xeon, 2 cores", there="AMD EPYC")
+    assert hardware == likeness.Difference(condition="hardware", here="Xeon, 2 cores", there="AMD EPYC")
 
 
 @pytest.mark.parametrize("date", ["20250511-230243", "2025-05-11 23:02:43", "2025-05-12T01:02:43+02:00"])
@@ -395,7 +394,4 @@ def test_a_corrected_import_names_what_it_corrects(project):
     project.write("run.json", json.dumps(serve(gpu="L40S")))
     first = project.call("harness", "import", "run.json", "--hardware", "H100")
     assert "replaces its own word for it, L40S" in first.stderr
-    [wrong] = project.folder.glob("artifacts/*/")
-    assert f"delete artifacts/{wrong.name}" in project.call("harness", "import", "run.json").stderr
-    shutil.rmtree(wrong)
-    assert project.call("harness", "import", "run.json").stderr == ""
+    assert "take the place of 1 run from run.json" in project.call("harness", "import", "run.json").stderr

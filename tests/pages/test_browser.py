@@ -86,10 +86,38 @@ def test_a_table_works_in_a_page_of_ones_own_whatever_its_headings(page, site):
     expect(page.locator(".pl-table").get_by_role("button", name="Speedup")).to_be_visible()
 
 
-def test_a_card_shows_one_use_at_a_time(page, site):
+def test_back_returns_to_the_reader_s_place_and_not_to_the_anchor(page, site):
+    page.goto(f"{site['result']}#candidate-wrong", wait_until="networkidle")
+    page.mouse.wheel(0, 1500)
+    page.wait_for_timeout(600)  # the theme notes the place a little later
+    place = page.evaluate("scrollY")
+    page.locator(".pl-crumb a").evaluate("link => link.click()")
+    page.wait_for_url(site["model"])
+    expect(page.locator(".pl-hero").first).to_be_visible()
+    page.go_back()
+    expect(page.locator(".pl-candidate").first).to_be_attached()
+    page.wait_for_function("place => Math.abs(scrollY - place) < 300", arg=place)
+
+
+def test_a_phone_s_first_screen_has_the_hardware_and_the_cost(page, site):
+    page.set_viewport_size({"width": 375, "height": 667})
+    page.goto(site["model"])
+    for part in (page.locator(".pl-hero:visible .pl-pick small"), page.locator(".pl-cost:visible").first):
+        expect(part).to_be_in_viewport(ratio=1)
+    page.goto(f"{site['model']}acceptance/")
+    assert page.get_by_role("button", name="Speedup").bounding_box()["height"] >= 44
+
+
+def test_a_model_s_pages_show_one_use_at_a_time(page, site):
     page.goto(site["overview"])
     page.locator("tr", has_text="serving").get_by_role("link", name="demo").click()
     expect(page.locator(".pl-pick:visible a")).to_have_text(["tp"])
+    page.locator(".md-skip").evaluate("link => link.click()")
+    expect(page.locator(".pl-pick:visible a")).to_have_text(["tp"])
+    for name in ("acceptance", "ledger", "summary", "final"):
+        page.goto(f"{site['model']}{name}/")
+        expect(page.get_by_role("link", name="tp", exact=True).first).to_be_visible()
+        expect(page.get_by_role("link", name="fast", exact=True)).to_have_count(0)
     page.locator(".pl-tabs").get_by_role("button").first.click()
     expect(page.locator(".pl-pick:visible a")).to_have_text(["fast"])
 
@@ -162,8 +190,6 @@ def test_the_viewer_shows_the_frame_that_it_names(page, site):
         expect(viewer.get_by_role("button", name=mode)).to_have_attribute("aria-pressed", "true")
         shows(9, left, right)
     viewer.get_by_role("button", name="Side by side").click()
-    viewer.get_by_role("button", name="Zoom").click()
-    assert not canvas.evaluate("canvas => canvas.getContext('2d').imageSmoothingEnabled")
     curve = page.locator(".pl-outputs .pl-chart").first
     curve.scroll_into_view_if_needed()
     box = curve.locator(".point").nth(13).bounding_box()

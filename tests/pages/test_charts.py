@@ -130,7 +130,7 @@ def test_imported_sweeps_have_a_line_each(project):
             failed = 120 if (engine, load) == ("sglang", 128) else 0
             run = serving(load, pace * load, prompt=243 + 6 * index, reply=reply, failed=failed, tag=f"{pace}-{load}")
             project.write(f"runs/{engine}/c{load}-{reply}.json", json.dumps(run))
-        expected[f"{engine}, about {reply} output tokens"] = [pace * load for load in loads]
+        expected[f"{engine} {reply}"] = [pace * load for load in loads]
     project.call("harness", "import", "runs")
     made = pages(project.folder)
     figure, table, caption = charts(card(made))["TTFT against throughput"]
@@ -168,4 +168,4 @@ def test_files_that_differ_in_their_backend_are_no_repeats(project):
             project.write(f"in/{backend}{load}.json", json.dumps(serving(load, rate * load, backend=backend)))
     project.call("harness", "import", "in")
     figure, *_ = next(iter(charts(card(pages(project.folder))).values()))
-    assert {line["name"] for line in figure["data"]} == {"backend=vllm", "backend=sglang"}
+    assert {line["name"] for line in figure["data"]} == {"vllm", "sglang"}

@@ -39,9 +39,9 @@ def test_the_card_names_the_pick(tmp_path):
     (tmp_path / "docs/model-notes/org/Model.md").write_bytes("\ufeff# Title\r\nMy *own* words.".encode())
     card = reading(pages(tmp_path), r"models/[^/]+/index.md")
     for words in (
-        "Recommended steady Set a to 2, in place of 1.",
+        "Recommended steady on Test CPU, 4 cores Set a to 2, in place of 1.",
         "2.00×",
-        "The cost. None was measured.",
+        "The cost. Nothing that was measured got worse.",
         "1 frame of 16×16",
         "torch 2.0",
         "denoise 80% decode 20%",
@@ -51,7 +51,7 @@ def test_the_card_names_the_pick(tmp_path):
         "lossy",
     ):
         assert words in card
-    assert "harness run" not in card and "git switch" not in card
+    assert "harness run study.yaml --debug=steady" in card and "git switch" not in card
 
 
 def test_every_row_stays_with_its_log_or_command(tmp_path):

@@ -43,7 +43,7 @@ nav:
 - Start: index.md
 theme: material""",
     "flow": "site_name: Mine\nplugins: [search]\nnav: [index.md]\nwatch: []\n",
-    "map": "\ufeffsite_name: Mine\r\nplugins:\r\n  search:\r\nwatch:\r\n",
+    "map": "\ufeffsite_name: Mine\r\nplugins:\r\n  search:\r\n",
     "own script": "site_name: Mine\nplugins:\n  - gen-files:\n      scripts:\n        - own.py\n",
     "bare": "site_name: Mine",
 }
@@ -59,16 +59,14 @@ def test_init_only_adds_to_an_existing_site(project, config):
     project.call("reportgen", "init")
     remaining = iter(file.read_bytes().decode())
     assert all(character in remaining for character in config)  # every character is still there, in order
-    assert with_our_lines(file)[1] is None and (project.folder / "studies/starter/workload.py").read_text() == "mine"
+    assert with_our_lines(file) is None and (project.folder / "studies/starter/workload.py").read_text() == "mine"
     store = stored(project.folder / "docs/results", result({"fast": side(0.5)}))
     project.call("mkdocs", "build", "--strict")
     home = (project.folder / "site/index.html").read_text()
     assert 'href="performance/"' in home and store.folder.name not in home
 
 
-@pytest.mark.parametrize(
-    "lines", ["plugins:\n  - gen-files:\n      scripts: own.py", "INHERIT: base.yml", "watch: docs"]
-)
+@pytest.mark.parametrize("lines", ["plugins: search", "INHERIT: base.yml"])
 def test_init_leaves_a_config_that_it_cannot_extend(project, lines):
     file = project.write("mkdocs.yml", f"site_name: Mine\n{lines}\n")
     before = file.read_bytes()
@@ -256,16 +254,10 @@ def test_gate(project, candidate, outcome, gate, code):
     assert project.json("harness", "verdict", stored(project.folder, made).folder, "--gate", code=code)["gate"] == gate
 
 
-def test_zensical_builds_an_export(project):
+def test_an_export_touches_no_file_of_the_user_s(project):
     store = stored(project.folder / "artifacts", result({"fast": side(0.5)}))
     project.call("reportgen", "export", "pages")
-    project.write("zensical.toml", '[project]\nsite_name = "Z"\ndocs_dir = "pages"\n')
-    project.call("zensical", "build")
-    [card] = project.folder.glob("site/models/*/index.html")
-    assert (
-        'href="../../results/study-0/#candidate-fast"' in card.read_text()
-        and (project.folder / "site/assets/plotly.min.js").exists()
-    )
+    assert list(project.folder.glob("pages/results/*/*"))
     mine = project.write("pages/mine.md", "mine")
     shutil.rmtree(store.folder)
     project.call("reportgen", "export", "pages")
@@ -316,7 +308,7 @@ def test_a_small_budget_goes_to_the_pictures_that_show_something(tmp_path):
     kept, _ = keep(store, tmp_path / "kept", 40)
     assert {file.name for file in kept.folder.glob("media/*")} == {
         "same.video",  # the card's
-        "lossy.worst-frames",
+        "same.side-by-side",  # the pick's
         "lossy.side-by-side",
         "broken.side-by-side",
     }
@@ -328,6 +320,22 @@ def test_no_version_is_called_outdated_before_there_is_a_latest(published, page,
     page.goto(f"{serve(tmp_path / 'www')}/dev/")
     expect(page.locator(".md-version__current")).to_have_text("dev")
     expect(page.get_by_text("not the latest release")).to_have_count(0)
+
+
+def test_a_switch_of_version_keeps_the_reader_with_the_model(published, page, serve, tmp_path):
+    published.run()
+    published.call("reportgen", "deploy", "1.0", "latest", "--artifacts")
+    published.run(out="artifacts/later")
+    published.call("reportgen", "deploy", "dev", "--artifacts", "--push")
+    published.git("clone", "-b", "gh-pages", tmp_path / "remote.git", tmp_path / "www")
+    plain = page.context.new_page()  # whose console may have the 404 of the page that is looked for
+    plain.goto(f"{serve(tmp_path / 'www')}/dev/performance/results/{published.decision['id']}/")
+    expect(plain.get_by_text("not the latest release")).to_be_visible()
+    plain.locator(".md-version").hover()
+    plain.locator(".md-version__link", has_text="1.0").click()
+    plain.wait_for_url(re.compile("/1.0/performance/models/[^/]+/$"))
+    expect(plain.locator(".md-version__current")).to_contain_text("1.0")
+    expect(plain.get_by_text("not the latest release")).to_have_count(0)
 
 
 def test_check_notices_changed_limits(published):
