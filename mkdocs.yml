@@ -17,8 +17,10 @@ theme:
       primary: black
       toggle: {icon: material/weather-sunny, name: Switch to light mode}
 extra_css: [manual.css]
+extra_javascript: [manual.js]
 plugins:
-  - search
+  - search:
+      pipeline: [trimmer]  # so that flags such as --against are no stop words
   - gen-files:
       scripts: [docs/.reference.py]
   - perfledger

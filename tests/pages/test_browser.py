@@ -94,6 +94,7 @@ def test_back_returns_to_the_reader_s_place_and_not_to_the_anchor(page, site):
     page.locator(".pl-crumb a").evaluate("link => link.click()")
     page.wait_for_url(site["model"])
     expect(page.locator(".pl-hero").first).to_be_visible()
+    page.wait_for_timeout(600)
     page.go_back()
     expect(page.locator(".pl-candidate").first).to_be_attached()
     page.wait_for_function("place => Math.abs(scrollY - place) < 300", arg=place)
