@@ -120,8 +120,9 @@
   };
   const done = new WeakSet();
   let isReturning = performance.getEntriesByType("navigation")[0]?.type !== "navigate"; // to where the reader was
-  addEventListener("popstate", () => (isReturning = true));
-  addEventListener("click", () => (isReturning = false), true);
+  let place = null; // the theme can lose it while the earlier page loads
+  addEventListener("popstate", ({ state }) => ([isReturning, place] = [true, state]));
+  addEventListener("click", () => ([isReturning, place] = [false, null]), true);
 
   function enhance() {
     if (document.readyState === "loading") return document.addEventListener("DOMContentLoaded", enhance);
@@ -130,6 +131,8 @@
     }
     // What was added may have pushed the address's anchor away, or the theme may not have scrolled to it yet.
     const anchor = document.getElementById(location.hash.slice(1));
+    if (place?.y) history.replaceState(place, ""), scrollTo(0, place.y);
+    place = null;
     if (anchor && !isReturning && !done.has(anchor)) done.add(anchor), anchor.scrollIntoView();
   }
 

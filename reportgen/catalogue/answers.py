@@ -94,7 +94,7 @@ class Answer:
     def usage(self) -> Usage:
         """Commits that did no harm need not be undone."""
         tip = self.entry.decision.candidates[-1:] if self.entry.manifest.is_chain else []
-        go_back = bool(self.pick or not tip or tip[0].gate.outcome not in PASSING)
+        go_back = bool(self.pick or self.opt_ins or not tip or tip[0].gate.outcome not in PASSING)
         return Usage() if self.doubts else usage(self.entry.arm(self.summary.name), at_its_commit=go_back)
 
     @property

@@ -79,7 +79,7 @@ def colour(index: int) -> str:
 
 def rows_axis(names: Sequence[str], rows_above: float = 0) -> Json:
     """One row for each name, from the top. Rows are numbered, so that labels that shorten alike stay apart."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name) for name in names]}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name, 34) for name in names]}
     span = [len(names) - 0.5, -0.5 - rows_above]
     return {**ticks, "range": span, "showgrid": False, "zeroline": False, "fixedrange": True}
 

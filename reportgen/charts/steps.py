@@ -95,12 +95,11 @@ def _phases_row(variant: Stepped) -> dict[str, str]:
 
 
 def _bands(steps: Steps) -> list[Json]:
-    shapes, start = [], 0
+    shapes, start = list[Json](), 0
     for phase, stretch in itertools.islice(itertools.groupby(step.phase for step in steps), 12):
         count = len(list(stretch))
         if phase in BANDS:
             name, opacity = BANDS[phase]
-            angle = -90 if count < len(steps) / 3 else 0  # so that it fits on a phone
             shapes.append(
                 {
                     "type": "rect",
@@ -113,7 +112,8 @@ def _bands(steps: Steps) -> list[Json]:
                     "fillcolor": GREY,
                     "opacity": opacity,
                     "line": {"width": 0},
-                    "label": {"text": name, "textposition": "middle center", "textangle": angle, "font": {"size": 11}},
+                    "name": name,
+                    "showlegend": name not in [shape["name"] for shape in shapes],
                 }
             )
         start += count

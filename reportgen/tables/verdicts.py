@@ -1,5 +1,6 @@
 """Cells and tables of verdicts."""
 
+import textwrap
 from collections.abc import Iterable
 
 from markupsafe import Markup
@@ -44,7 +45,8 @@ def quality_cell(verdict: Verdict | Reference) -> Cell:
 
 def variant_cell(entry: Entry, variant: Variant, to: Links) -> Cell:
     settings = in_brief(variant, entry.manifest.baseline)
-    return Cell(variant.name, "" if settings == variant.name else settings, to(entry.anchor(variant.name)))
+    note = "" if settings == variant.name else textwrap.shorten(settings, 60, placeholder=" …")
+    return Cell(variant.name, note, to(entry.anchor(variant.name)))
 
 
 def when_cell(entry: Entry, to: Links, *, with_commit: bool = True) -> Cell:

@@ -134,7 +134,6 @@ def test_a_stage_of_pure_python_is_listed_and_has_advice():
     stages = [StageWork(name="parse", seconds=3), StageWork(name="model", seconds=1, flops=10**9, traffic_bytes=10**8)]
     profile = Profile(
         variant="baseline",
-        case="default",
         step_s=4,
         stages=stages,
         peaks=Peaks(device="cpu", dtype="float32", flops_per_s=1e10, bytes_per_s=1e10),
