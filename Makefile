@@ -11,8 +11,7 @@ MARKS ?= not weights
 .PHONY: demo test quick gpu serve lint reference golden
 
 demo: .venv/examples.installed
-	$(BIN)/harness run examples/painted-video/study.yaml --steps 3 --rounds 3 --only int8 --only no-edges
-	$(BIN)/harness run examples/smollm/study.yaml --steps 1 --only kv-cache
+	$(BIN)/harness run examples/painted-video/study.yaml --only light-decoder --only no-edges
 	$(BIN)/reportgen build
 	@echo "Or run 'make serve', and open Results."
 

@@ -133,7 +133,7 @@ def real_server(clients, gguf):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gguf", required=True, help="SmolLM2, from examples/smollm/to_gguf.py")
+    parser.add_argument("--gguf", required=True, help="SmolLM2, from examples/serving/to_gguf.py")
     parser.add_argument("--guidellm", default="guidellm", help="Its program, which may be in another environment")
     given = parser.parse_args()
     clients = {"perfledger": ours, "GuideLLM": lambda *load: theirs(given.guidellm, *load)}

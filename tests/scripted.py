@@ -32,7 +32,7 @@ class World:
     def __init__(self, folder, monkeypatch):
         self.folder, self.now, self.studies = folder, 1000.0, 0
         self.noise, self.chance = 0, random.Random(0)
-        self.launched, self.held, self.processes = [], Held(), 0
+        self.launched, self.held, self.processes, self.interrupt_at = [], Held(), 0, None
         monkeypatch.setattr(time, "perf_counter", lambda: self.now)
         monkeypatch.setattr(time, "sleep", lambda _: None)
         for cpu_clock in ("process_time", "thread_time"):  # the runs share this process, and would see each other

@@ -9,7 +9,15 @@ from conftest import ROOT
 from scipy.signal import resample_poly
 
 RATE = 16000
-CODECS = {".wav": "pcm_s16le", ".flac": "flac", ".mp3": "libmp3lame", ".m4a": "aac", ".mkv": "flac", ".mp4": "aac"}
+CODECS = {
+    ".wav": "pcm_s16le",
+    ".flac": "flac",
+    ".mp3": "libmp3lame",
+    ".m4a": "aac",
+    ".opus": "libopus",
+    ".mkv": "flac",
+    ".mp4": "aac",
+}
 
 
 @functools.cache
@@ -29,14 +37,14 @@ def loud_at(samples, after_s):
     return start + int(np.convolve(samples[start : start + RATE] ** 2, np.ones(size), "valid").argmax())
 
 
-def write(path, samples, rate=RATE, frames=0, fps=10, late_s=0):
+def write(path, samples, rate=RATE, frames=0, fps=10, late_s=0, **options):
     """A sound file, or with frames a video. `samples` is `[samples]`, `[samples, channels]` or None."""
     with av.open(path, "w") as container:
         packets = []
         if frames:
             video = container.add_stream("ffv1" if path.suffix == ".mkv" else "libx264", Fraction(fps))
             video.width = video.height = 64
-            video.pix_fmt = "yuv420p"
+            video.pix_fmt, video.options = "yuv420p", options
         if samples is not None:
             layout = "stereo" if samples.ndim == 2 else "mono"
             track = container.add_stream(CODECS[path.suffix], rate, layout=layout)
@@ -45,7 +53,9 @@ def write(path, samples, rate=RATE, frames=0, fps=10, late_s=0):
             frame.sample_rate, frame.time_base, frame.pts = rate, Fraction(1, rate), round(late_s * rate)
             packets += [*track.encode(frame), *track.encode()]
         for index in range(frames):
-            picture = np.random.default_rng(index).integers(0, 256, (8, 8, 3), "uint8").repeat(8, 0).repeat(8, 1)
+            picture = np.roll(
+                np.random.default_rng(0).integers(0, 256, (8, 8, 3), "uint8").repeat(8, 0).repeat(8, 1), index, 1
+            )
             packets += video.encode(av.VideoFrame.from_ndarray(picture))
         container.mux([*packets, *(video.encode() if frames else ())])
     return path

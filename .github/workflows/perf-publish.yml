@@ -9,7 +9,7 @@ on:
 permissions: {}
 
 env:
-  STUDIES: examples/painted-video/study.yaml examples/smollm/study.yaml  # paths or patterns, with spaces between
+  STUDIES: examples/painted-video/study.yaml  # paths or patterns, with spaces between
 
 jobs:
   measure:

@@ -10,7 +10,7 @@ concurrency:  # so that an older run cannot have the comment's last word
   cancel-in-progress: true
 
 env:
-  STUDIES: examples/painted-video/study.yaml examples/smollm/study.yaml  # paths or patterns, with spaces between
+  STUDIES: examples/painted-video/study.yaml  # paths or patterns, with spaces between
 
 jobs:
   measure:

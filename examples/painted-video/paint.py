@@ -8,7 +8,6 @@ The footage is from Big Buck Bunny, © 2008 Blender Foundation (bigbuckbunny.org
 
 import itertools
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
 import av
@@ -30,14 +29,6 @@ def read_chunks(size: int) -> Iterator[torch.Tensor]:
             f.to_ndarray(width=WIDTH, height=HEIGHT, format="rgb24") for f in itertools.islice(frames, size)
         ]:
             yield torch.stack(list(map(torch.from_numpy, chunk))).permute(0, 3, 1, 2) / 255
-
-
-def read_ahead(chunks: Iterator[torch.Tensor]) -> Iterator[torch.Tensor]:
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, chunks, None)
-        while (chunk := coming.result()) is not None:
-            coming = pool.submit(next, chunks, None)
-            yield chunk
 
 
 def encode(network: torch.nn.Module, frames: torch.Tensor) -> torch.Tensor:
@@ -71,15 +62,14 @@ def follow_edges(colours: torch.Tensor, frames: torch.Tensor, reach: int) -> tor
 
 
 @torch.no_grad()
-def generate(probe, *, model, chunk=2, attention="eager", overlap=False, reach=3, reuse=1, int8=False):
+def generate(probe, *, model, chunk=2, reach=3, reuse=1, int8=False):
     """A pixel looks `reach` patches to each side. With `reuse`, so many frames share the features of the first."""
     transformers.utils.logging.disable_progress_bar()
-    network = transformers.AutoModel.from_pretrained(model, attn_implementation=attention)
+    network = transformers.AutoModel.from_pretrained(model)
     centre, axes = palette(encode(network, next(read_chunks(1)))[0])
     if int8:  # PyTorch's own: torchao's int8 products are slow on processors without VNNI
         network = torch.ao.quantization.quantize_dynamic(network, {torch.nn.Linear}, inplace=True)
-    probe.resolved(attention=network.config._attn_implementation)
-    chunks = read_ahead(read_chunks(chunk)) if overlap else read_chunks(chunk)
+    chunks = read_chunks(chunk)
     for _ in probe.steps():
         with probe.stage("read"):
             frames = next(chunks)

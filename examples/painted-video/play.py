@@ -20,9 +20,6 @@ class Player:
     def stage(self, name):
         return contextlib.nullcontext()
 
-    def resolved(self, **facts):
-        pass
-
     def pin(self, name, value):
         return value
 
@@ -32,10 +29,8 @@ class Player:
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("file")
-parser.add_argument("--attention", default="eager")
 parser.add_argument("--reach", type=int, default=3)
 parser.add_argument("--reuse", type=int, default=1)
-parser.add_argument("--overlap", action="store_true")
 parser.add_argument("--int8", action="store_true")
 settings = vars(parser.parse_args())
 with av.open(settings.pop("file"), "w") as video:

@@ -5,6 +5,8 @@ model: rhasspy/piper-voices
 task: text to speech
 description: Reads two sentences aloud with the voice en_US-ljspeech-medium, and streams each as it is ready.
 workload: speak.py:speak
+keep_texts: true
+budget_s: 300
 scorers:
   whisper: {function: listen.py:transcribe, takes: sound}
 candidates:

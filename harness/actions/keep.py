@@ -1,5 +1,6 @@
 """Copies a result in its compact form: every measurement and score, without raw outputs, and previews to a budget."""
 
+import dataclasses
 import functools
 import math
 import os
@@ -7,9 +8,11 @@ import re
 import shutil
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.actions.texts import WithoutTexts
 from harness.analysis.verdict.decide import decision_of
 from harness.analysis.verdict.decision import Decision
 from harness.errors import InputError
@@ -39,6 +42,9 @@ class Kept:
     dirty: bool
     redacted: list[str]
     """The files in which a secret was found, and hidden."""
+    texts: bool
+    """Whether prompts, replies and logs were kept."""
+    previews: int
 
 
 def keep_all(
@@ -50,6 +56,7 @@ def keep_all(
     branch: str = "",
     remote: str = "origin",
     push: bool = False,
+    texts: bool = False,
 ) -> list[Kept]:
     """To a folder, or as commits on a branch."""
     sources: list[Store] = []
@@ -66,10 +73,11 @@ def keep_all(
     copies: dict[Path, Kept] = {}
 
     def copy(source: Store, folder: Path) -> None:
-        kept, redacted = keep(source, folder, budget_bytes, base_url.rstrip("/"))
+        kept, redacted = keep(source, folder, budget_bytes, base_url.rstrip("/"), texts=texts)
         place, manifest = f"{branch}:{kept.folder.name}" if branch else str(kept.folder), kept.manifest()
+        size, previews = folder_bytes(kept.folder), len(list(kept.folder.glob("media/*")))
         copies[source.folder] = Kept(
-            place, folder_bytes(kept.folder), manifest.left_out, manifest.source.dirty, redacted
+            place, size, manifest.left_out, manifest.source.dirty, redacted, not manifest.texts_left_out, previews
         )
 
     if branch:
@@ -96,7 +104,9 @@ def _clear_drafts(results: Path) -> None:
             shutil.rmtree(drafts, ignore_errors=True)
 
 
-def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = "") -> tuple[Store, list[str]]:
+def keep(
+    source: Store, results: Path, budget_bytes: float, artifact_url: str = "", *, texts: bool = False
+) -> tuple[Store, list[str]]:
     """Keeping a result again replaces its copy. Also returns the files in which a secret was hidden."""
     result = source.load()
     manifest, decision = result.manifest, decision_of(source, result)
@@ -110,13 +120,19 @@ def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = 
     with tempfile.TemporaryDirectory(prefix=f"{DRAFTS}{os.getpid()}-", dir=results) as drafts:
         Path(drafts, ".gitignore").write_text("*\n")
         draft = Store(Path(drafts, "new"))
+        without = None if texts or manifest.keep_texts else WithoutTexts(result)
+        left_out = _copy_previews(result, decision, source, draft, budget_bytes, without or str)
+        _copy_logs(result, source, draft, without)
+        update = {"left_out": left_out, "artifact_url": artifact_url or manifest.artifact_url}
+        result = dataclasses.replace(result, manifest=manifest.model_copy(update=update))
+        if without:
+            manifest = result.manifest.model_copy(update={"texts_left_out": True})
+            parts = {name: without(getattr(result, name)) for name in ("runs", "quality", "profiles", "imported")}
+            result, decision = Result(without(manifest), **parts), without(decision)
         draft.save(decision)
         draft.save_all(result)
         write_atomically(draft.folder / "summary.md", summary_markdown(result, decision))
-        _copy_logs(result, source, draft)
-        left_out = _copy_previews(result, decision, source, draft, budget_bytes)
-        url = artifact_url or manifest.artifact_url
-        draft.save(manifest.model_copy(update={"left_out": left_out, "artifact_url": url}))
+        draft.save(result.manifest)
         redacted = [file.relative_to(draft.folder).as_posix() for file in redact(sorted(draft.folder.rglob("*.*")))]
         if target.exists():
             Path(drafts, "earlier").mkdir()
@@ -125,23 +141,26 @@ def keep(source: Store, results: Path, budget_bytes: float, artifact_url: str = 
     return Store(target), redacted
 
 
-def _copy_logs(result: Result, source: Store, draft: Store) -> None:
+def _copy_logs(result: Result, source: Store, draft: Store, without: WithoutTexts | None) -> None:
     """The ends of those of failures and of the first round."""
     for run in result.runs:
-        if (not run.ok or (not run.round and run.purpose == "timed")) and (log := source.log(run)):
+        log = source.log(run) if not run.ok or (not run.round and run.purpose == "timed") else ""
+        if log := without.log(log) if without else log:
             if len(log) > LOG_CHARACTERS:
                 log = f"[the start is left out]\n{log[-LOG_CHARACTERS:]}"
-            write_atomically(draft.folder / run.log, Scrubber().text(log))
+            write_atomically(draft.folder / (without(run) if without else run).log, Scrubber().text(log))
 
 
-def _copy_previews(result: Result, decision: Decision, source: Store, draft: Store, budget_bytes: float) -> list[str]:
+def _copy_previews(
+    result: Result, decision: Decision, source: Store, draft: Store, budget_bytes: float, renamed: Callable[[str], str]
+) -> list[str]:
     """Returns those that were left out."""
     left_out = []
     for preview in _by_usefulness(result.quality, decision):
         file = source.file(preview.path)
         if file.is_file() and file.stat().st_size <= budget_bytes:
             budget_bytes -= file.stat().st_size
-            write_atomically(draft.folder / preview.path, file.read_bytes())
+            write_atomically(draft.folder / renamed(preview.path), file.read_bytes())
         elif file.is_file() or preview.path in result.manifest.left_out:
             left_out.append(preview.path)
     return left_out

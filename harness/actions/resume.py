@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from harness.actions.conclude import begin
+from harness.analysis.identity import study_of
 from harness.errors import InputError
 from harness.project import artifacts_folder
-from harness.records.manifest import MANIFEST, Manifest, Measured
+from harness.records.manifest import MANIFEST, Measured
 from harness.records.migrations import SCHEMA_VERSION
 from harness.records.store import Store, readable_results
 from harness.runner import provenance, reopening
@@ -27,7 +28,8 @@ def open_result(plan: Plan, manifest: Measured, out: Path | None, resume: bool) 
     if stored.measured_in_format < SCHEMA_VERSION:
         raise InputError(f"{store.folder}: was measured by an earlier release; run without --resume")
     here = manifest.machine if manifest.launcher == "local" else None
-    provenance.check_unchanged(stored, manifest.source, here, store.folder)
+    provenance.check_unchanged(stored, manifest.source, here, store.folder, plan.folder)
+    reopening.forget_the_baseline_s_failures(store)
     resumed = reopening.resumed(store, plan)
     if stored.complete and not resumed.complete:
         reopening.require_outputs(store)
@@ -35,20 +37,16 @@ def open_result(plan: Plan, manifest: Measured, out: Path | None, resume: bool) 
     return store
 
 
-def _study_of(manifest: Manifest) -> tuple[str, ...]:
-    return manifest.origin, manifest.name, manifest.source.study, manifest.source.folder
-
-
 def latest_to_resume(plan: Plan, manifest: Measured) -> Path:
     """The study's latest unfinished result, or else its latest, if more rounds could change that."""
     found = [
         (not store.decided, stored.created, store.folder)
         for store, stored in readable_results([artifacts_folder()])
-        if _study_of(stored) == _study_of(manifest)
+        if study_of(stored) == study_of(manifest)
     ]
     if found:
         unfinished, _, folder = max(found)
-        if unfinished or not reopening.resumed(Store(folder), plan).complete:
+        if unfinished or reopening.spoilt_runs(Store(folder)) or not reopening.resumed(Store(folder), plan).complete:
             return folder
     raise InputError(
         f"{plan.path.name}: artifacts/ has no unfinished or unsettled result of this study; name one with --out"

@@ -15,7 +15,9 @@ def keep(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The folder of kept results; by default docs/results/.")
     ] = None,
-    budget_mb: Annotated[float, Option(min=0, metavar="MB", help="Room for each result's videos and pictures.")] = 1.5,
+    budget_mb: Annotated[
+        float, Option(min=0, metavar="MB", help="Room for each result's videos, pictures and sound.")
+    ] = 1.5,
     base_url: Annotated[
         str,
         Option(
@@ -26,6 +28,9 @@ def keep(
     branch: Annotated[
         str, Option(metavar="NAME", help="Commit it to this branch instead. A deploy reads perfledger-results.")
     ] = "",
+    keep_texts: Annotated[
+        bool, Option("--keep-texts", help="Keep your own prompts, replies, transcripts, labels and logs too.")
+    ] = False,
     push: Push = False,
     remote: Remote = "origin",
     as_json: Json = False,
@@ -35,7 +40,14 @@ def keep(
     from harness.present import wording
 
     copies = keep_all(
-        results, out=out, budget_bytes=budget_mb * 1e6, base_url=base_url, branch=branch, remote=remote, push=push
+        results,
+        out=out,
+        budget_bytes=budget_mb * 1e6,
+        base_url=base_url,
+        branch=branch,
+        remote=remote,
+        push=push,
+        texts=keep_texts,
     )
     for kept in (kept for kept in copies if kept.redacted):
         files = wording.listing(kept.redacted, 3)
@@ -45,7 +57,11 @@ def keep(
         only = documents[0] if len(documents) == 1 else {}
         return print_json({**only, "results": documents})
     for kept in copies:
-        print(f"Kept in {kept.result} ({wording.size(kept.size_bytes)}), without its raw outputs.")
+        held = ["its figures", *["samples of its texts and logs"] * kept.texts]
+        held += [f"{wording.count(kept.previews, 'file')} of pictures or sound"] * bool(kept.previews)
+        print(f"Kept in {kept.result} ({wording.size(kept.size_bytes)}): {wording.listing(held)}.")
+        if not kept.texts:
+            print("Prompts, replies, transcripts, labels and logs may be private, so they need --keep-texts.")
         if kept.left_out:
             print(f"Left out, to stay within --budget-mb {budget_mb:g}:", *kept.left_out, sep="\n  ")
         if kept.dirty:

@@ -9,7 +9,9 @@ from harness.errors import InputError
 from harness.importers.base import BYTES, SECONDS
 from harness.importers.sheet import Sheet, split_unit
 
-Role = Literal["label", "tag", "model", "hardware", "index", "phase", "time", "stage", "measure", "count", "setting"]
+Role = Literal[
+    "label", "tag", "model", "hardware", "index", "phase", "time", "stage", "measure", "count", "setting", "status"
+]
 PLAIN: dict[Role, str] = {
     "label": r"name|label|variant|method|engine|backend|benchmark( id)?|config(uration)?|command|case|workload|test",
     "model": r"model( id| name)?",
@@ -17,7 +19,12 @@ PLAIN: dict[Role, str] = {
     "index": r"(step|iter|iteration|chunk|frame|run|repeat|comparison|sample|request|block)"
     r"( id| index| idx| no| number)?|index|i|n",
     "phase": r"phase|(is )?(warm( ?up)?|cold)",
-    "count": r"completed|failed",
+    "status": r"(http |response )?status( code)?|(exit|return|http) code|(is )?(ok|success(ful)?)"
+    "|error (message|type)",
+}
+COUNTS = {
+    "completed": r"((num|n|total) )?(completed|succeeded|successes|(successful|completed) requests|success count)",
+    "failed": r"((num|n|total) )?(failed|fails|failures|errors|timeouts|failed requests|(fail|failure|error) count)",
 }
 SETTINGS = {
     "concurrency": r"(max )?concurrency|(concurrent |num )?(users|clients|streams)|concurrent requests",
@@ -114,6 +121,9 @@ def understand(heading: str) -> Column | None:
     for role, pattern in PLAIN.items():
         if re.fullmatch(pattern, text):
             return Column(heading, role, text.replace(" ", "_"))
+    for name, pattern in COUNTS.items():
+        if re.fullmatch(pattern, text):
+            return Column(heading, "count", name)
     for name, pattern in SETTINGS.items():
         if re.fullmatch(pattern, text):
             return Column(heading, "setting", name)
@@ -127,6 +137,14 @@ def understand(heading: str) -> Column | None:
     if unit in BYTES:
         return _memory_column(heading, words, unit)
     return _time_column(heading, words, unit)
+
+
+def tells_of_failures(heading: str) -> bool:
+    return bool(
+        re.fullmatch(
+            r"(error|fail(ed|ures?)?|timeout)s?( (rate|ratio|pct|percent|s|per s))?", " ".join(_words(heading))
+        )
+    )
 
 
 def is_remark(heading: str) -> bool:

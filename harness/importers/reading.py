@@ -30,6 +30,7 @@ IMPORTERS = [
     "hyperfine",
     "llama_bench",
     "optimum",
+    "locust",
     "table",
 ]
 """Modules of `tools`, in order: SGLang's keys include vLLM's, and a table is the last resort."""

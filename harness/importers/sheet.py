@@ -17,6 +17,7 @@ BLANKS = {"", "-", "–", "—", "none", "null", "nan", "na", "n/a", "#n/a"}
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _SPREAD = re.compile(r"\s*(±|\+/-)\s*[\d.,]+")
 _WITH_UNIT = re.compile(r"([\d.,\s'’]*\d)\s*([^\W\d_][^\d]*)")
+_UNIT = re.compile(r"(?i)[mµμun]?s|m?sec|(milli|micro|nano)?seconds|[kmg]i?b|bytes|fps|[a-z]* ?/ ?s(ec)?")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -46,7 +47,11 @@ def split_unit(cell: str) -> tuple[str, str]:
 def is_footer(cells: list[str]) -> bool:
     """Whether someone added the row to sum up the others."""
     first = re.sub("[-_ :]", "", next(filter(None, cells), "").lower())
-    return bool(re.fullmatch(r"(grand|sub)?total|sum|mean|average|avg|median|min|max|std(d?ev)?|p\d\d", first))
+    return bool(
+        re.fullmatch(
+            r"(grand|sub)?total|aggregated?|overall|sum|mean|average|avg|median|min|max|std(d?ev)?|p\d\d", first
+        )
+    )
 
 
 def _decimal_mark(cell: str) -> str | None:
@@ -146,7 +151,18 @@ def read_sheet(path: Path, text: str, recognised: Callable[[str], bool]) -> Shee
             raise InputError(f"{problem}; the file looks cut short, so export it again")
         padding = [""] * (width - len(cells))
         rows.append((line, cells[:width] + padding))
-    return Sheet(path, delimiter, header[:width], rows)
+    header = header[:width]
+    if rows and (units := _units(rows[0][1])):
+        header = [f"{name} ({unit})" if unit else name for name, unit in zip(header, units, strict=True)]
+        rows = rows[1:]
+    return Sheet(path, delimiter, header, rows)
+
+
+def _units(cells: list[str]) -> list[str]:
+    """Empty unless the row holds nothing else."""
+    units = ["" if cell.lower() in BLANKS else cell.strip("()[] ") for cell in cells]
+    known = [bool(_UNIT.fullmatch(unit)) for unit in units if unit]
+    return units if any(known) and not any(re.search(r"\d", unit) for unit in units) else []
 
 
 def _reader(text: str, delimiter: str) -> Any:

@@ -134,6 +134,8 @@ def _evidence(found: Finding) -> str | None:
                 f"The time that it prints falls by {wording.seconds(found.printed_s)}, but the whole command {whole}; "
                 "check that its timer covers all the work"
             )
+        case evidence.IgnoredCode():
+            return f"It ran {listing(found.files)}, which git ignores, so a clone would lack that; have git track it"
         case evidence.ForeignCode():
             return (
                 f"Code came from outside the revision under test ({listing(found.modules)}). "

@@ -40,10 +40,18 @@ def standing(summary: Summary, goal: Figures) -> str:
     """What follows the variant's name."""
     load = next(iter(list(summary.loads)[reach(summary, goal) :]), "")
     values, parts = summary.loads.get(load, summary.measures), []
+
+    def figure(name: str) -> str:
+        return f"{wording.measure_name(name)} of {wording.measure(name, values[name])}"
+
     if reach(summary, goal):
-        parts.append(f"meets it up to {summary.load_met}" if summary.loads else "meets it")
+        parts.append(
+            f"meets it up to {summary.load_met}"
+            if summary.loads
+            else f"meets it, with {wording.listing(list(map(figure, goal)))}"
+        )
     if load or not parts:
-        causes = [f"{wording.measure_name(n)} of {wording.measure(n, values[n])}" for n in missed(values, goal)]
+        causes = list(map(figure, missed(values, goal)))
         causes += [wording.count(round(values["failed"]), "failed request")] if values.get("failed") else []
         where = f" at {load}" if load else ""
         parts.append(

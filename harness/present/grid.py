@@ -183,7 +183,7 @@ def rows_of(manifest: Manifest, decision: Decision) -> list[Row]:
 
 def crossover(found: Crossover) -> str:
     before, after = ("the baseline" if name == BASELINE else name for name in (found.before, found.after))
-    return f"Crossover: {before} wins at {found.up_to}, and {after} at {found.since}."
+    return f"Crossover: {before} is ahead at {found.up_to}, and {after} at {found.since}."
 
 
 def picks_in_words(decision: Decision) -> str:

@@ -26,7 +26,8 @@ def how_they_count(runs: Sequence[Listed], new: Collection[str]) -> Iterator[str
             places[run.place].append(run)
         repeats = [same for same in places.values() if len({run.manifest.id for run in same}) > 1]
         if shown := next((same for same in repeats if any(run.manifest.id in new for run in same)), None):
-            yield f"{_files(shown)} count as repeats. If they are not, import each engine with its own --label"
+            doubt = "" if shown[0].manifest.label else ". If they are not, import each engine with its own --label"
+            yield f"{_files(shown)} count as repeats{doubt}"
     if series.keys() - {next(iter(series), "")} and unlabelled:
         names = [f"'{name}' ({wording.count(len(own), 'run')})" for name, own in series.items()]
         yield f"the series are {wording.listing(names)}. To name one, or to join repeats, import them with --label"

@@ -1,5 +1,6 @@
 """The answer to one try, and the list of all."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from typing import Literal
@@ -80,6 +81,11 @@ def answer(manifest: Manifest, verdict: Verdict, commit: str, *, repeated: bool,
     again = " This very edit was judged before." if repeated else ""
     lines = [f"{action_of(verdict)}: {verdict.name}", f"Edit: {diff_summary(tried)}.{again}"]
     lines += [f"Why: {reason}" for reason in _reasons(manifest, verdict)]
+    if verdict.kept and (approved := manifest.candidates[0].terms.approved):
+        lines[-1] += f" It is approximate, and its message says that it was approved: {approved}"
+    if verdict.kept and (driver := manifest.workload.partition(":")[0]) not in manifest.source.paths:
+        edited = [name for name in tried.files if name == posixpath.normpath(f"{manifest.source.folder}/{driver}")]
+        lines[1] += f" That includes the workload itself; to forbid it, list {driver} under `sealed`." * bool(edited)
     lines.append(f"Next: {next_step(verdict, commit)}")
     if stop:
         lines.append(f"Stop: the last two edits each gained under {manifest.policy.min_speedup - 1:.0%}.")

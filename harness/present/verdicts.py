@@ -165,7 +165,7 @@ def advice(variant: Variant, verdict: Verdict) -> str:
 def commit_line(manifest: Manifest, verdict: Verdict, measure: str) -> str:
     """A trailer for the commit's message."""
     speedup = verdict.speedup
-    if not speedup or speedup.low is None:
+    if not speedup or speedup.low is None or not speedup.above(1):
         return ""
     facts = [
         f"95% interval {wording.bounds(speedup)}",

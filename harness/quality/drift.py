@@ -19,7 +19,8 @@ from harness.quality.kinds.tokens import agreeing_until_they_part, script
 from harness.quality.produced import Produced
 from harness.quality.rows import Stretch, lined_up
 from harness.quality.sound import scores
-from harness.quality.sound.compare import of_unlike_counts
+from harness.quality.sound.compare import compare_sounds, of_unlike_counts
+from harness.quality.sound.media import Sound
 from harness.records.outputs import Fingerprint, Labels, Mark, Outputs
 from harness.records.quality import Fault, OutputComparison, Series, Sounds
 from harness.thresholds import THRESHOLDS
@@ -31,6 +32,15 @@ ENOUGH = 64
 
 def _sample(fingerprint: Fingerprint) -> NDArray[Any]:
     return np.frombuffer(base64.b64decode(fingerprint.sample), fingerprint.sample_dtype)
+
+
+def _whole(fingerprint: Fingerprint) -> NDArray[Any]:
+    return np.frombuffer(base64.b64decode(fingerprint.whole), fingerprint.sample_dtype)
+
+
+def _distance(expected: Fingerprint, got: Fingerprint) -> Distance:
+    read = _whole if expected.whole and got.whole else _sample
+    return Distance() if expected == got else distance(read(expected), read(got))
 
 
 def _by_place(fingerprints: Sequence[Fingerprint], calls: range) -> dict[int, Any]:
@@ -47,8 +57,7 @@ def _by_place(fingerprints: Sequence[Fingerprint], calls: range) -> dict[int, An
 def _distances(expected: Sequence[Fingerprint], got: Sequence[Fingerprint], stretches: list[Stretch]) -> list[Distance]:
     """Calls of unlike sizes have few sampled places in common, so those are taken together."""
     if [f.shape for f in expected] == [f.shape for f in got]:
-        pairs = zip(expected, got, strict=True)
-        return [Distance() if a.sample == b.sample else distance(_sample(a), _sample(b)) for a, b in pairs]
+        return list(map(_distance, expected, got))
     common = []
     for stretch in stretches:
         ours, theirs = _by_place(expected, stretch.expected), _by_place(got, stretch.got)
@@ -154,6 +163,13 @@ def _sounds(expected: Outputs, got: Outputs, shared: Mark | None) -> Iterator[Ou
         values = {"distortion": scores.distortion(before, after), "level": level}
         series = {name: Series(values=[value]) for name, value in values.items()}
         yield OutputComparison(kind="sound", series=series, sounds=Sounds())
+        last = [pair for pair in zip(clips, given, strict=True) if all(each.whole for each in pair)]
+        if heard := [(_heard(a), _heard(b)) for a, b in last]:
+            yield compare_sounds("", heard)
+
+
+def _heard(fingerprint: Fingerprint) -> Sound:
+    return Sound(_whole(fingerprint).reshape(fingerprint.shape), fingerprint.rate)
 
 
 def _tokens(expected: Outputs, got: Outputs, shared: Mark | None) -> Iterator[OutputComparison]:

@@ -191,6 +191,8 @@ class Source(Record):
     paths: dict[str, str] = Field(default_factory=dict)
     """The code that was measured, with a fingerprint of each path. When one changes, the result is stale."""
     code_digest: str = ""
+    uncommitted: dict[str, str] = Field(default_factory=dict)
+    """The files in that digest that the commit does not hold as they are, each with a digest of its own."""
     study_digest: str = ""
     scoring_digest: str = ""
     """Of all that compares outputs, and can change without measuring again."""
@@ -250,6 +252,9 @@ class Manifest(Stored):
     complete: bool = False
     left_out: list[str] = Field(default_factory=list)
     """Previews that `harness keep` did not copy."""
+    keep_texts: bool = False
+    """Its texts may be published: the study says so, or they come from the built-in prompts."""
+    texts_left_out: bool = False
     artifact_url: Annotated[str, Field(pattern=r"^(https?://\S+)?$")] = ""
     """Where a full copy of the result's folder can be found."""
 

@@ -24,6 +24,9 @@ class Fingerprint(Record):
     """Its values at fixed places, in Base64. For frames there is a row for each, on a 0-255 scale."""
     sample_dtype: str
     finite: bool
+    whole: str = ""
+    """In the last step of a confirmation: all of a sound, or far more of a tensor."""
+    rate: int = 0
     """In a timed run, a large array is judged by its sample."""
 
 

@@ -188,6 +188,8 @@ class Run(RunKey, Stored):
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
     """The peak of its process tree, over the measured steps."""
+    scanned_s: float = 0
+    """How long the clock was stopped to search outputs for NaN."""
     rss_is_ours: bool = False
     """A command's peak is only known to be no more than that, which is the peak of the process that started it."""
     has_children: bool = False
@@ -206,6 +208,8 @@ class Run(RunKey, Stored):
     resolved: Settings = Field(default_factory=dict)
     pinned: list[str] = Field(default_factory=list)
     """The pins at which this run was given the baseline's value."""
+    ignored_code: list[str] = Field(default_factory=list)
+    """The Python files that a revision loaded, and its commit does not hold."""
     foreign_code: list[str] = Field(default_factory=list)
     """The project's modules that came from outside the revision under test."""
     benchmarks: list[Reported] = Field(default_factory=list)

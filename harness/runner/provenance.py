@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import os
+import posixpath
 import re
 import secrets
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from typing import Any, Literal
 
 from harness.errors import InputError
 from harness.git.commands import ask_git, fingerprint
+from harness.present import wording
 from harness.privacy import Scrubber
 from harness.project import kept_folder
 from harness.records.base import as_typed, digest, slug
@@ -38,6 +40,7 @@ from harness.study.workload import BUILT_IN, FUNCTIONS, FUNCTIONS_FILE
 from harness.thresholds import THRESHOLDS
 
 PACE: tuple[Literal["warmup", "steps"], ...] = ("warmup", "steps")
+OWN_TEXTS = {"prompt", "prompts", "negative_prompt", "messages", "inputs", "arguments"}
 CODE = (".py", ".yaml", ".yml", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
 
 
@@ -161,9 +164,15 @@ def describe_source(plan: Plan) -> Source:
         content, uncommitted_code = hashlib.sha256(), []
     else:
         uncommitted_code = uncommitted
-    for file in dict.fromkeys(file.resolve() for file in (plan.workload.file, *uncommitted_code, *scorers) if file):
+    edited = (ask_git(folder, "diff", "HEAD", "--name-only", "-z", *all_but_results(folder)) or "").split("\0")
+    top, own = Path(ask_git(folder, "rev-parse", "--show-toplevel") or folder).resolve(), dict[str, str]()
+    measured_files = dict.fromkeys(file.resolve() for file in (plan.workload.file, *uncommitted_code, *scorers) if file)
+    for file in dict.fromkeys([*measured_files, *(top / name for name in edited if name)]):
         if file.is_file() and file != plan.path.resolve():
-            content.update(_measured_in(file, scorers.get(file, set()), plan))
+            measured_bytes = _measured_in(file, scorers.get(file, set()), plan)
+            content.update(measured_bytes if file in measured_files else b"")
+            if file.is_relative_to(top) and not file.is_relative_to(Path(__file__).parents[1]):
+                own[as_typed(file.relative_to(top).as_posix())] = hashlib.sha256(measured_bytes).hexdigest()[:8]
     if plan.judge and plan.judge.from_base:  # nothing of the checkout's is run
         content = hashlib.sha256(str([variant.revision for variant in plan.variants]).encode())
     measured = plan.variants[-1] if plan.chain else plan.variants[0]
@@ -174,6 +183,7 @@ def describe_source(plan: Plan) -> Source:
         folder=(ask_git(folder, "rev-parse", "--show-prefix") or "").rstrip("/") or ".",
         study=as_typed(plan.path.name) if plan.document.has_file else "",
         paths=_fingerprints(plan, measured.revision) if commit else {},
+        uncommitted=own,
         code_digest=content.hexdigest()[:16],
         study_digest=digest(json.dumps([measured_part(plan.study), names], sort_keys=True)),
         scoring_digest=scoring_digest(plan),
@@ -196,6 +206,13 @@ def _sequential_from_the_start(plan: Plan, group: Group) -> GoSequential | None:
     return (
         GoSequential(several, "Several ranks cannot be interleaved.") if several and group.mode == INTERLEAVED else None
     )
+
+
+def _has_built_in_texts(plan: Plan) -> bool:
+    given = [plan.keywords(variant, case) for variant in plan.variants for case in plan.cases]
+    if plan.endpoints:
+        return not (plan.workload.command and plan.workload.command.result) and not plan.study.load.prompts
+    return plan.workload.label in BUILT_IN and not any(each.get(name) for each in given for name in OWN_TEXTS)
 
 
 def _stored_variants(plan: Plan, source: Source, here: Machine) -> list[Variant]:
@@ -236,6 +253,7 @@ def _launched(plan: Plan, command: str) -> dict[str, Any]:
         "cases": [Case(name=case.name, inputs=scrub(case.inputs), smoke=case.smoke) for case in plan.cases],
         "variants": _stored_variants(plan, source, here),
         "fps": study.fps or min(study.goal.fps or 8, 240),
+        "keep_texts": study.keep_texts or _has_built_in_texts(plan),
         "warmup": plan.warmup,
         "steps": plan.steps,
     }
@@ -286,11 +304,23 @@ def _to_the_gibibyte(described: Machine) -> Machine:
     return described.model_copy(update={"memory_bytes": round(described.memory_bytes / 2**30)})
 
 
-def check_unchanged(stored: Manifest, source: Source, here: Machine | None, folder: Path) -> None:
-    """Rounds from different code, studies or machines must not end up in one interval."""
+def _changed_files(before: Source, now: Source, folder: Path) -> str:
+    names = [
+        name
+        for name in before.uncommitted | now.uncommitted
+        if before.uncommitted.get(name) != now.uncommitted.get(name)
+    ]
+    if before.commit and now.commit:
+        between = ask_git(folder, "diff", "--name-only", "-z", before.commit, now.commit, *all_but_results(folder))
+        names += filter(None, (between or "").split("\0"))
+    return wording.listing(sorted(set(names) - {posixpath.normpath(f"{now.folder}/{now.study}")}), 3) or "the code"
+
+
+def check_unchanged(stored: Manifest, source: Source, here: Machine | None, folder: Path, code: Path) -> None:
+    """Rounds of unlike code, studies or machines must not share an interval. `code` is the study's folder."""
     changed = {
-        "the study or its flags": stored.source.study_digest != source.study_digest,
-        "the code": stored.source.code_digest != source.code_digest,
+        f"{source.study or 'the study'} or a flag": stored.source.study_digest != source.study_digest,
+        _changed_files(stored.source, source, code): stored.source.code_digest != source.code_digest,
         "the machine": here and _to_the_gibibyte(stored.machine) != _to_the_gibibyte(here),
     }
     for what, differs in changed.items():

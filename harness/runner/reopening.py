@@ -6,7 +6,8 @@ from harness.analysis.verdict.decide import decide
 from harness.analysis.verdict.decision import Verdict
 from harness.analysis.verdict.findings.lasting import Unconfirmed
 from harness.errors import InputError
-from harness.records.manifest import Measured
+from harness.records.manifest import BASELINE, Manifest, Measured
+from harness.records.run import Run
 from harness.records.store import VERDICT, Store
 from harness.runner.host.machine import free_memory_bytes
 from harness.runner.provenance import scoring_digest, scrubber
@@ -49,7 +50,29 @@ def resumed(store: Store, plan: Plan) -> Measured:
     return _going_on(store, manifest, plan) if manifest.complete else manifest
 
 
-def store_resumed(store: Store, manifest: Measured) -> None:
+def spoilt_runs(store: Store) -> list[Run]:
+    """The baseline's failures, with the runs that they left unpaired. Running out of memory is a finding."""
+    runs = store.read_all(Run, "runs")
+    failed = [run for run in runs if run.variant == BASELINE and run.outcome not in ("ok", "out-of-memory")]
+    failed = [run for run in failed if run.purpose in ("check", "timed", "confirm")]
+    rounds = {(run.purpose, run.group, run.round) for run in failed if run.purpose != "check"}
+    return [run for run in runs if run in failed or (run.purpose, run.group, run.round) in rounds]
+
+
+def forget_the_baseline_s_failures(store: Store) -> None:
+    """Their cause may have passed."""
+    if spoilt := spoilt_runs(store):
+        scores_again = any(run.purpose == "check" for run in spoilt)
+        if not scores_again:
+            require_outputs(store)
+        update = {"complete": False, **({"checked": False} if scores_again else {})}
+        store_resumed(store, store.manifest().model_copy(update=update))
+        with exclusive(store):
+            for run in spoilt:
+                store.discard(run)
+
+
+def store_resumed(store: Store, manifest: Manifest) -> None:
     """The verdict goes first, so that it never stands beside other limits or more runs than it was given for."""
     if manifest == store.manifest():
         return
@@ -60,7 +83,7 @@ def store_resumed(store: Store, manifest: Measured) -> None:
 
 
 def require_outputs(store: Store) -> None:
-    if not store.file("outputs").is_dir():
+    if not store.file("outputs").is_dir() and any(run.ok for run in store.read_all(Run, "runs")):
         raise InputError(
             f"{store.folder}: lacks the outputs that more rounds would be held to, as a kept copy does; "
             "resume the result under artifacts/, or run without --resume"

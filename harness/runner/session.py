@@ -1,6 +1,7 @@
 """Carries out the schedule for one result, from wherever it had got to."""
 
 import contextlib
+import functools
 import math
 import os
 import shutil
@@ -87,6 +88,7 @@ class Session:
         self._announced: dict[str, Status] = {}
         self._began = time.perf_counter()
         self._forecast_said = False
+        self._repeated: set[tuple[str, bool]] = set()
 
     def run(self) -> None:
         with exclusive(self.store):
@@ -227,7 +229,9 @@ class Session:
         return Watched(ending, monitor)
 
     def _run_forced(self, key: RunKey, script: list[list[list[int]]]) -> Run:
-        self._save([self._run_alone(self.briefing.check(key, forced=script))])
+        launched = functools.partial(self.briefing.check, key, forced=script)
+        ended = self._run_alone(launched())
+        self._save([self._run_alone(launched()) if self._deserves_another_go([ended.ending]) else ended])
         return self.journal.runs[key.stem]
 
     def _one_by_one(self, names: list[str], cases: list[str], launch: Callable[[str, str], Launch]) -> ByCase:
@@ -301,6 +305,22 @@ class Session:
         known = max(len(each.steps) for each in earlier if each.purpose != "confirm")
         return known <= run.steps_done < ending.launch.job.all_steps and not any(each.input_count for each in earlier)
 
+    def _deserves_another_go(self, endings: Sequence[Ending]) -> bool:
+        """Once for each run. A baseline that has got through its accuracy run may have met a passing fault."""
+        for ending in endings:
+            run, is_timed = ending.run, ending.run.purpose in ("timed", "confirm")
+            if ending.suspended and (is_timed or not run.ok):
+                cause = "The machine or the harness was suspended"
+            elif is_timed and baseline_broke(ending):
+                cause = f"The baseline failed ({run.error})"
+            else:
+                continue
+            if (run.stem, ending.suspended) not in self._repeated:
+                self._repeated.add((run.stem, ending.suspended))
+                self.display.say(f"{cause}. Running that again.")
+                return True
+        return False
+
     def _save(self, ended: Sequence[Watched], busy_cores: float | None = None) -> None:
         """Runs that asked for more inputs than there are count for nothing, and are made again shorter."""
         self._edits.refuse([each.ending for each in ended])
@@ -309,10 +329,14 @@ class Session:
             run = baseline.run
             self.display.say(f"The baseline stopped after {run.steps_done:,} steps. Taking its inputs to be used up.")
             return self.journal.revise(ran_out=self.journal.manifest.ran_out | {run.case: run.steps_done})
+        if self._deserves_another_go([each.ending for each in ended]):
+            return
         for each in ended:
             self._check_same_software(each.ending.run)
         for ending, monitor in ended:
-            run = self.journal.add(ending, monitor, busy_cores, self.scoring.drift_of(ending, baseline))
+            run = self.journal.add(
+                self._edits.with_ignored_code(ending), monitor, busy_cores, self.scoring.drift_of(ending, baseline)
+            )
             if not run.ok and run.purpose in ("check", "timed", "confirm") and not self.plan.screening_steps:
                 self.display.say(f"{run.variant}: {run.outcome}: {run.error}")
 

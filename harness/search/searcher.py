@@ -81,7 +81,7 @@ class Searcher:
         if facts[0] != facts[1]:
             raise InputError(f"{folder}: cannot resume, because the settings changed; run without --resume")
         source = here.source.model_copy(update={"study_digest": stored.source.study_digest})
-        provenance.check_unchanged(stored, source, here.machine, folder)
+        provenance.check_unchanged(stored, source, here.machine, folder, Path())
         return rows
 
     def _study_of(self, rows: list[int]) -> Plan:

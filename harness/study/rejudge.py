@@ -63,7 +63,7 @@ class Revision:
 def measured_part(study: Study) -> dict[str, Any]:
     """What a study says, without all that may change between a run and its resumption."""
     judging = {"limits", "goal", "min_speedup", "measure", "report", "references", "budget_s", "slurm", "search"}
-    judging |= {"judged_by", "scorers", "lpips", "control", "timeout_s"}
+    judging |= {"judged_by", "scorers", "lpips", "control", "timeout_s", "keep_texts"}
     terms = {"limits", "judged_by", "kind", "approved", "prewarm", "lower", "why", "learned"}
     exclude: dict[str, Any] = {**dict.fromkeys(judging, True), "candidates": {"__all__": terms}}
     return study.model_dump(mode="json", exclude=exclude, exclude_unset=True)  # a new key must not change it

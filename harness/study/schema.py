@@ -387,6 +387,8 @@ class Study(Process):
         default=["video", "side-by-side", "difference", "contact-sheet", "worst-frames", "sound"]
     )
     """The pictures and the sound to keep for each candidate."""
+    keep_texts: StrictBool = False
+    """Whether `harness keep` may publish your own prompts, replies, transcripts, labels and logs."""
     fps: Annotated[float, Field(ge=0.1, le=240)] | None = None
     """The frame rate of previews. The default is the goal's, or 8. Those with sound keep its pace."""
     report: Report = Report()

@@ -100,8 +100,8 @@ def _describe(job: Job, report: Report, warnings: list[str]) -> None:
     run.warnings += [*facts.compiler_warnings(), *warnings]
     if job.describe:
         run.environment = facts.environment()
-    if job.project:
-        report.loaded = facts.loaded_under([job.project, *job.import_path])
+    if folders := job.worktree[:1] or ([job.project, *job.import_path] if job.project else []):
+        report.loaded = facts.loaded_under(folders)
     if job.worktree:
         run.foreign_code = facts.foreign_code(*map(Path, job.worktree), by_path=job.child_memory)
 

@@ -38,7 +38,7 @@ def _wait_for_ranks(job: Job, rank: int) -> None:
 
 def _recorder(job: Job, storage: Storage, clock: Clock) -> Recorder:
     if not job.check:
-        return Recorder(job, storage)
+        return Recorder(job, storage, clock)
     from .outputs.checking import CheckRecorder  # with hashlib and pickle, which a timed run need not wait for
 
     return CheckRecorder(job, storage, clock)

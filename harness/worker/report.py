@@ -72,6 +72,7 @@ class Run:
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
     rss_is_ours: bool = False
+    scanned_s: float = 0
     gpus: list[GpuUse] = field(default_factory=list)
     background: bool = False
     repeats: list[int] = field(default_factory=list)
@@ -98,6 +99,8 @@ class Fingerprint:
     sample: str
     sample_dtype: str
     finite: bool
+    whole: str = ""
+    rate: int = 0
 
 
 @dataclass

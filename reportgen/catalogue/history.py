@@ -23,7 +23,7 @@ class Reading:
     summary: Summary
     commit: str
     place: str
-    """On the axis. Uncommitted code, and a result with no commit, each have their own."""
+    """On the axis. Uncommitted code, and a result with no commit, each have their own. Imports of one day share one."""
     label: str
 
     @property
@@ -50,6 +50,11 @@ class Line:
     readings: list[Reading]
     """In the order of their places."""
 
+    @property
+    def has_a_past(self) -> bool:
+        """Repeats of one import are none."""
+        return len({each.place if each.entry.manifest.is_listing else id(each) for each in self.readings}) > 1
+
     def changes(self) -> dict[str, str]:
         """By result: the versions and settings that differ from the one before."""
         changes, before = {}, dict[str, str]()
@@ -70,7 +75,7 @@ class History:
     lines: list[Line]
 
     def __bool__(self) -> bool:
-        return any(len(line.readings) > 1 for line in self.lines)
+        return any(line.has_a_past for line in self.lines)
 
 
 def _readings(entry: Entry) -> Iterator[Reading]:
@@ -79,9 +84,9 @@ def _readings(entry: Entry) -> Iterator[Reading]:
         only_a_commit = variant.revision != baseline.revision and not variant.changed and variant.env == baseline.env
         if not summary.measures or not (variant is baseline or only_a_commit):
             continue
-        commit = entry.commit_of(variant)
+        commit, day = entry.commit_of(variant), f"{manifest.created:%Y-%m-%d}"
         if not commit:
-            yield Reading(entry, summary, "", manifest.id, f"{manifest.created:%Y-%m-%d}")
+            yield Reading(entry, summary, "", day if manifest.is_listing else manifest.id, day)
         elif manifest.source.dirty and not variant.revision:
             yield Reading(entry, summary, commit, manifest.id, f"{commit[:7]}+")
         else:

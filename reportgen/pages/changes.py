@@ -78,9 +78,10 @@ def _headlines(model: Model) -> Iterator[tuple[list[Entry], Headline]]:
     """Each with the results that it stands for."""
     for answer in model.judged:
         entry = answer.entry
+        name = f"{entry.manifest.name}, commit by commit" if entry.manifest.is_chain else entry.manifest.name
         yield (
             [entry],
-            _headline(entry, entry.manifest.name, _outcome(answer), (entry.study, entry.hardware, entry.stack_id)),
+            _headline(entry, name, _outcome(answer), (entry.study, entry.hardware, entry.stack_id)),
         )
     series = series_of(model.imported)
     engines = Counter(runs[-1].engine for runs in series.values())
@@ -100,7 +101,11 @@ def _earlier(entries: list[Entry], now: Headline, before: list[Headline]) -> lis
     unknown = [each for each in before if not each.identity]
     if same := [each for each in unknown if each.result in {entry.manifest.id for entry in entries}]:
         return same
-    named = [each for each in unknown if (each.model, each.study, each.stack) == (now.model, now.study, now.stack)]
+    named = [
+        each
+        for each in unknown
+        if (each.model, each.study, each.stack) == (now.model, entries[0].manifest.name, now.stack)
+    ]
     named = [each for each in named if each.used in ("", now.used)]
     return named if len(named) == 1 and not entries[0].manifest.is_listing else []
 

@@ -1,8 +1,11 @@
 """The answer for each model and use, at a glance."""
 
-from collections import Counter
+import dataclasses
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from statistics import median
 
+from harness.analysis.identity import series_of
 from harness.present import wording
 from harness.present.rows import measure_heading
 from harness.records.manifest import namesakes
@@ -28,9 +31,12 @@ def _answer_row(model: Model, use: Use, to: Links) -> dict[str, object]:
     answer, entry, pick = use.answer, use.answer.entry, use.answer.pick
     card = f"{model.address}#{use.id}" if len(model.uses) > 1 else model.address
     about = [entry.manifest.task or entry.manifest.name, "" if entry.measured else entry.manifest.origin]
+    cell = recommended_cell(answer, to)
+    if use.harm:
+        cell = dataclasses.replace(cell, note="; ".join(filter(None, [str(cell.note), "the latest commit does harm"])))
     return {
         "Model": Cell(model.name, ", ".join(word for word in about if word not in ("", model.name)), to(card)),
-        "Recommended": recommended_cell(answer, to),
+        "Recommended": cell,
         "Speedup": speedup_cell(pick.speedup, to(entry.anchor(pick.name))) if pick else wording.UNKNOWN,
         "Speed": _speed(answer, to),
         "Quality": quality_cell(pick) if pick else wording.UNKNOWN,
@@ -53,8 +59,12 @@ def _namesakes(site: Site) -> list[str]:
 
 def _imports_row(model: Model, to: Links) -> dict[str, object]:
     benchmarks = [run.benchmark for run in model.imported if not run.replaced_by]
-    sound = [benchmark for benchmark in benchmarks if not benchmark.counts.get("failed")]
-    rates = [benchmark.metrics["tokens_per_s"] for benchmark in sound if "tokens_per_s" in benchmark.metrics]
+    repeats = defaultdict(list)
+    for name, runs in series_of(model.imported).items():
+        for run in (run for run in runs if "tokens_per_s" in run.benchmark.metrics):
+            repeats[name, run.place].append(run.benchmark)
+    sound = [same for same in repeats.values() if not any(each.counts.get("failed") for each in same)]
+    rates = [median(each.metrics["tokens_per_s"] for each in same) for same in sound]
     failed = [benchmark.counts["failed"] for benchmark in benchmarks if "failed" in benchmark.counts]
     unknown = f"unknown in {len(benchmarks) - len(failed)}" if len(failed) < len(benchmarks) else ""
     machines = {wording.hardware(entry.manifest.machine) for entry in model.listings}

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import re
 import tempfile
 from collections import Counter
@@ -11,10 +12,12 @@ from pathlib import Path
 
 from mike import commands, git_utils
 
+from harness.actions.keep import keep as kept_copy
 from harness.errors import InputError, JobError, suggest
 from harness.git.branch import Branch
 from harness.git.commands import ask_git, git
 from harness.privacy import redact
+from harness.records.store import readable_results
 from reportgen.pages.changes import HEADLINES
 from reportgen.site import builder
 from reportgen.site.plugin import Request
@@ -219,7 +222,11 @@ def deploy(
     history_tips = history.newest(history.remote_tip(required=push))
     with contextlib.ExitStack() as stack:
         measured = [stack.enter_context(history.files(tip)) for tip in history_tips if tip]
-        update = {"results": [*options.results, *measured], "artifacts": options.artifacts if artifacts else []}
+        fresh = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for store, manifest in readable_results(options.artifacts if artifacts else []):
+            if manifest.complete and store.decided:  # so that no more is published than `harness keep` would
+                kept_copy(store, fresh, math.inf)
+        update = {"results": [*options.results, *measured], "artifacts": [fresh]}
         request.options = options.model_copy(update=update)
         site_dir = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         site = builder.build(request, site_dir, strict=True, version=version)

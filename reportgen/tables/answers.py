@@ -26,8 +26,12 @@ def recommended_cell(answer: Answer, to: Links) -> Cell:
     if answer.pick:
         cell = variant_cell(answer.entry, answer.variant, to)
         losses = [f"Rejected on {loss.entry.hardware}" for loss in answer.losses if loss.name == answer.pick.name]
-        opt_in = "" if answer.pick.status == "recommended" else "an opt-in, which the goal needs"
-        return dataclasses.replace(cell, note="; ".join(filter(None, [str(cell.note), opt_in, *losses])))
+        opt_in = "" if answer.pick.status == "recommended" else "the goal needs it"
+        return dataclasses.replace(
+            cell,
+            value=f"{cell.value}, as an opt-in" if opt_in else cell.value,
+            note="; ".join(filter(None, [str(cell.note), opt_in, *losses])),
+        )
     if picks := picks_in_words(answer.entry.decision):
         return Cell("depends on the case", picks)
     if not answer.entry.tried:

@@ -23,6 +23,7 @@ LAST_BENCHMARK = {
     "llama-bench.md": {"name": "tg4", "tokens_per_s": 35.45},
     "llama-bench.json": {"name": "tg4", "tokens_per_s": 36.387, "tpot_s": 0.028103},
     "guidellm.json": {"ttft_s": 0.390087, "tpot_s": 0.030651, "request_s": 1.344728, "tokens_per_s": 23.3768},
+    "locust.csv": {"request_s": 0.64, "p99_request_s": 0.9, "requests_per_s": 3.8, "failed": 310, "completed": 190},
     "hyperfine.json": {"step_s": 0.101708, "completed": 3},
     "pytest-benchmark.json": {"step_s": 0.002194, "samples": 4},
     "google-benchmark.json": {"name": "add", "samples": 3},
@@ -153,3 +154,45 @@ def test_a_side_file_among_repeats_is_named_and_a_damaged_repeat_refused(project
     assert "skipped: new/config.json" in project.call("harness", "import", "new", "--baseline", "old").stderr
     project.write("old/3.json", run[:200])
     assert "old/3.json" in project.refuses("harness", "import", "new", "--baseline", "old")
+
+
+def benchmarks_in(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    return read_file(tmp_path / "t.csv").benchmarks
+
+
+@pytest.mark.parametrize(
+    ("heading", "good", "bad"),
+    [
+        ("status", "200", "503"),
+        ("Status", "OK", "timeout"),
+        ("success", "true", "false"),
+        ("error", "", "reset"),
+        ("failed", "0", "1"),
+        ("exit code", "0", "1"),
+    ],
+)
+def test_rows_that_failed_are_counted_and_give_no_time(tmp_path, heading, good, bad):
+    rows = [f"{n},{100 + n},{good}" for n in range(3)] + [f"{n},2,{bad}" for n in range(3, 8)]
+    [benchmark] = benchmarks_in(tmp_path, "\n".join([f"request,latency_ms,{heading}", *rows, ""]))
+    assert (benchmark.counts["failed"], benchmark.metrics["step_s"]) == (5, pytest.approx(0.101))
+
+
+def test_failures_of_a_benchmark_are_counted_or_refused(tmp_path):
+    [benchmark] = benchmarks_in(tmp_path, "name,mean latency (ms),Error Count\na,12,310\n")
+    assert benchmark.counts["failed"] == 310
+    with pytest.raises(InputError, match="'error rate' shows failures"):
+        benchmarks_in(tmp_path, "name,mean latency (ms),error rate\na,12,0.62\n")
+
+
+def test_a_row_of_units_under_the_header(tmp_path):
+    [benchmark] = benchmarks_in(tmp_path, "step,latency,memory\n-,[ms],MiB\n0,10,5\n1,12,6\n")
+    assert benchmark.metrics["step_s"] == pytest.approx(0.011) and benchmark.metrics["rss_bytes"] == 6 * 2**20
+
+
+def test_a_folder_s_files_are_read_whatever_their_suffix_or_are_named(project):
+    for name in ("a.log", "b.md"):
+        project.write(f"runs/{name}", f"| name | latency (ms) |\n| --- | --- |\n| {name} | 12 |\n")
+    project.write("runs/notes.rst", "Nothing here.")
+    done = project.call("harness", "import", "runs")
+    assert "Imported 2 of 3" in done.stdout and "notes.rst" in done.stderr

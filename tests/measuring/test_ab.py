@@ -270,7 +270,7 @@ def test_cases_get_picks_from_many_calls_a_step_in_shared_launches(project, monk
     cases = {f"M={m}": [np.full((m, 512), n, float) for n in (1, 2, 3)] for m in (1, 2048)}
     report = harness.ab(plain, fused, cases=cases, work=lambda x: {"flops": x.size}, progress=False, out="result")
     assert report.picks == {"M=1": "fused", "M=2048": "baseline"} and report.pick is None
-    assert report.crossovers == ["Crossover: fused wins at M=1, and the baseline at M=2048."]
+    assert report.crossovers == ["Crossover: fused is ahead at M=1, and the baseline at M=2048."]
     assert report.candidates[0].cases["M=1"].estimate == pytest.approx(1.4, rel=0.01) and "★ 20.0 µs" in repr(report)
     table = report.to_pandas(by_case=True)
     assert list(table[table.winner].flops_per_s) == pytest.approx([512 / 20e-6, 2048 * 512 / 1e-3], rel=0.01)

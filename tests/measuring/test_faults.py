@@ -11,7 +11,7 @@ import time
 
 import psutil
 import pytest
-from conftest import ROOT, ruled
+from conftest import ROOT, found, ruled
 from forked import Forked
 from made_up import result, stored
 from reader import pages, rows, source
@@ -113,8 +113,8 @@ def test_an_interrupted_study_resumes_and_leaves_no_process(project, how):
     finished = {path: path.read_bytes() for path in project.folder.glob("artifacts/result/runs/*")}
     assert len(finished) == 4 and project.json("reportgen", "build", "--strict")["results"] == 1
     for file, edit, what in (
-        (study, (": 3", ": 4"), "the study"),
-        (project.folder / "work.py", ("bad", "odd"), "the code"),
+        (study, (": 3", ": 4"), "study.yaml"),
+        (project.folder / "work.py", ("bad", "odd"), "work.py"),
     ):
         before = file.read_text()
         file.write_text(before.replace(*edit))
@@ -249,3 +249,71 @@ def test_drafts_of_a_killed_command_go_when_the_result_is_concluded(tmp_path):
         draft.touch()
     conclude(store)
     assert not any(draft.exists() for draft in drafts)
+
+
+@pytest.mark.parametrize("failures", [{4}, {4, 5, 6, 7}, {1}])
+def test_a_passing_failure_of_the_baseline_is_not_final(world, failures):
+    launches = []
+
+    def workload(probe, cost=2):
+        if cost == 2 and (launches.append(1) or len(launches) in failures):
+            raise ConnectionError("the hub timed out")
+        for step in probe.steps():
+            world.work(cost)
+            probe.token(step)
+
+    first = world.study(workload, {"c": {"cost": 1}})["c"]
+    assert first.status == ("recommended" if failures == {4} else "deferred")
+    assert world.resume()["c"].status == "recommended"
+
+
+def test_a_run_in_which_the_harness_was_suspended_is_made_again(project):
+    workload = """
+    import os, time
+    def generate(probe, *, cost=2):
+        for step in probe.steps():
+            if cost == 1 and not os.path.exists("stepping"):
+                open("stepping", "w").close()
+                while not os.path.exists("woken"):
+                    time.sleep(0.05)
+            spend(probe, cost)
+            probe.token(step)
+    """
+    project.study(workload, timeout_s=6, candidates=[{"name": "c", "set": {"cost": 1}}])
+    harness = project.start("harness", "run", "study.yaml", "--json")
+    while not (project.folder / "stepping").exists():
+        time.sleep(0.05)
+    harness.send_signal(signal.SIGSTOP)
+    time.sleep(7)
+    harness.send_signal(signal.SIGCONT)
+    project.write("woken", "")
+    assert json.loads(harness.communicate()[0])["candidates"][0]["status"] == "recommended"
+
+
+@pytest.mark.parametrize("commits", [False, True])
+def test_a_refused_resume_names_the_file(project, commits):
+    workload = "def generate(probe, *, cost=2):\n    for step in probe.steps(): spend(probe, cost); probe.token(step)\n"
+    project.study(workload, candidates=[{"set": {"cost": 1}}])
+    project.write("lib/kernels.py", "A = 1")
+    project.commit()
+    project.run()
+    project.write("lib/kernels.py", "A = 2")
+    if commits:
+        project.commit()
+    assert "because lib/kernels.py changed" in project.refuses(
+        "harness", "run", "study.yaml", "--resume", "--out", project.result
+    )
+
+
+def test_a_nan_anywhere_in_a_large_output_of_a_later_step_is_found(project):
+    workload = """
+    import numpy as np
+    def generate(probe, *, cost=0.002):
+        x = np.ones(4_000_000, "f4")
+        for step in probe.steps():
+            spend(probe, cost)
+            x[0], x[1234567] = step, np.nan if cost < 0.002 and step == 6 else 1
+            probe.tensor("x", x)
+    """
+    project.study(workload, candidates=[{"name": "c", "set": {"cost": 0.001}}])
+    assert found(project.run()["c"], "timed-run-differs", broken=True)

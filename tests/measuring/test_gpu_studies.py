@@ -25,7 +25,7 @@ from harness.runner.host.parking import on_the_host
 from harness.runner.process import worker
 from harness.worker import torch_internals
 from harness.worker.job import Job
-from harness.worker.outputs.fingerprint import sample_tensor
+from harness.worker.outputs.fingerprint import Scanner, sample_tensor
 from harness.worker.probe import Probe
 
 IN_A_CHILD = """
@@ -190,7 +190,7 @@ def test_a_permuted_tensor_is_searched_for_nan_without_a_copy():
     clip = torch.zeros(3, 9, 64, 64, dtype=torch.bfloat16).permute(1, 2, 3, 0)
     clip[4, 5, 6, 1] = float("nan")
     with torch.profiler.profile(profile_memory=True) as profile:
-        sample = sample_tensor(clip, 1e9)
+        sample = sample_tensor(clip, Scanner(1e9, None, has_waits=False))
     assert not sample.fingerprint().finite and max(event.cpu_memory_usage for event in profile.events()) < 10_000
 
 

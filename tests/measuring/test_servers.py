@@ -236,7 +236,7 @@ def test_a_study_that_cannot_work_is_refused(project, keys, words):
 @pytest.mark.weights
 @pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama.cpp's llama-server on the PATH")
 def test_llama_server_with_more_slots(project):
-    script = ROOT / "examples/smollm/to_gguf.py"
+    script = ROOT / "examples/serving/to_gguf.py"
     subprocess.run(
         [sys.executable, script, "HuggingFaceTB/SmolLM2-135M-Instruct", project.folder / "m.gguf"], check=True
     )

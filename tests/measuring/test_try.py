@@ -267,3 +267,16 @@ def test_a_clock_that_is_slowed_is_found_out(project):
     project.study(source, candidates=[{"set": {"cheats": True}}], steps=3, rounds=3, mode="solo")
     [verdict] = project.run().values()
     assert verdict["status"] == "deferred" and found(verdict, "clock-disagrees")
+
+
+def test_an_edit_whose_code_git_ignores_is_not_kept(project):
+    driver = "import model\ndef generate(probe):\n"
+    driver += "    for step in probe.steps(): spend(probe, model.COST); probe.token(step)\n"
+    project.study(driver)
+    project.write("model.py", "COST = 2")
+    project.commit()
+    project.write(".git/info/exclude", "fast.py")
+    project.write("fast.py", "COST = 1")
+    project.write("model.py", "from fast import COST")
+    answer = project.json("harness", "try", "study.yaml", "-m", "Go fast", "--commit")
+    assert answer["action"] == "undecided" and "fast.py" in answer["candidates"][0]["reasons"][0]

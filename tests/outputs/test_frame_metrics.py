@@ -150,6 +150,8 @@ def test_slips_are_recognised(clips, slip, words):
         (slice(None), slice(96, 97), "seam_error"),
         (slice(64, 68), slice(None), "seam_error"),
         (slice(64, 73, 8), slice(None), "seam_error"),
+        (slice(70, 71), slice(0, 64), "seam_error"),
+        (slice(64, 128), slice(20, 21), "seam_error"),
     ],
 )
 def test_local_damage_fails_at_its_place(clip, frames, rows, columns, metric):

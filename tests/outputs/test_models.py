@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from conftest import ONLY_CHECK, ROOT, found
+from conftest import ONLY_CHECK, ROOT
 
 from harness.records.store import Store
 from harness.study.plan import read_plan
@@ -112,15 +112,3 @@ def test_diffusers_on_a_tiny_video_pipeline(project):
     [quality] = Store(project.result).load().quality_of("decoder")
     assert list(verdict["stages_s"]) == ["encode", "denoise", "decode"]
     assert quality.output("frames").series["mse"].values == [0] * 6  # another seed, but the baseline's latents
-
-
-@pytest.mark.weights
-def test_the_video_example_s_cache_leak_is_caught(project):
-    study = {"workload": f"{ROOT}/examples/latent-walk/walk.py:generate", "model": "google/ddpm-cifar10-32", "steps": 3}
-    leaking = {"set": {"clear_on_reset": False}, "changes": "cache"}
-    project.write(
-        "study.yaml",
-        json.dumps({**study, "settings": {"denoise_steps": 3, "reset_at": 3}, "candidates": [leaking], **ONLY_CHECK}),
-    )
-    [verdict] = project.run().values()
-    assert verdict["status"] == "rejected" and found(verdict, "state-leak", frame=6)

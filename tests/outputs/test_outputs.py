@@ -205,6 +205,15 @@ def test_with_a_truth_other_mistakes_pass_and_more_of_them_fail(world):
     assert world.study(workload, candidates)["other"].findings[0].metric == "changed_words"
 
 
+def test_a_few_values_that_go_wrong_only_in_a_long_run_are_found(world):
+    def workload(probe, fast=False):
+        for step in probe.steps():
+            world.work(0.5 if fast else 1)
+            probe.tensor("y", np.where((np.arange(2000) == 1997) & (fast and step > 9), 0, np.arange(2000.0) + step))
+
+    assert world.study(workload, {"c": {"fast": True}})["c"].status == "rejected"
+
+
 SPEECH = """
 import pathlib, tempfile, time
 def generate(probe, *, cost=2, level=1.0, word="cat"):

@@ -101,6 +101,29 @@ def test_other_damage_is_named(world, settings, words):
     assert verdict.status == "rejected" and words in reason(world, verdict)
 
 
+def test_a_click_that_comes_only_in_a_long_run_is_rejected(world):
+    def workload(probe, fast=False):
+        for step in probe.steps():
+            world.work(0.5 if fast else 1)
+            probe.audio(changed(speech(step), "click" if fast and step > 3 else "")[0], RATE)
+
+    assert "In a longer run" in reason(world, world.study(workload, faster(), steps=2)["c"])
+
+
+def test_a_rounded_tone_is_not_clipped_and_an_inverted_one_is_no_exact_copy(tmp_path):
+    tone = 0.3 * np.sin(np.arange(48000) * 220 * 2 * np.pi / 48000)
+    reference = write(tmp_path / "a.wav", tone, 48000)
+    assert not failures(reference, write(tmp_path / "b.wav", np.round(tone * 128) / 128, 48000), "approximate")
+    assert "si_sdr_db" in failures(reference, write(tmp_path / "c.wav", -tone, 48000))
+    both = write(tmp_path / "d.wav", np.stack([tone, tone], 1), 48000)
+    assert failures(both, write(tmp_path / "e.wav", np.stack([tone, -tone], 1), 48000), "approximate")
+
+
+def test_the_order_in_which_frames_are_coded_is_no_lag(tmp_path):
+    videos = [write(tmp_path / f"{count}.mp4", speech()[: 3 * RATE], frames=30, bf=count) for count in "03"]
+    assert "sync_s" not in failures(*videos)
+
+
 def test_a_faint_hiss_is_approximate_and_not_exact(world):
     assert world.study(speaking(world), faster(how="hiss"), steps=2)["c"].findings[0].metric.endswith("si_sdr_db")
     assert world.study(speaking(world), faster(how="hiss"), APPROXIMATE, steps=2)["c"].status == "recommended"
@@ -180,7 +203,7 @@ def failures(reference, candidate, kind="exact"):
     return [check.metric for check in scored.checks if check.state == "fail"]
 
 
-@pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".m4a"])
+@pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".m4a", ".opus"])
 def test_files_of_each_kind(tmp_path, suffix):
     reference, rounded, dropped = (
         write(tmp_path / f"{how}é{suffix}", changed(speech(), how)[0]) for how in ("", "float16", "dropout")

@@ -31,7 +31,10 @@ def test_an_opt_in_answers_where_only_it_meets_the_goal(tmp_path):
         and "peak memory rises" in text.lower()
         and "goal needs" in recommended(made)[0]
     )
-    assert "at most 500 ms. This meets it. The baseline misses it, with mean step of 1.00 s" in text
+    assert (
+        "at most 500 ms. This meets it, with mean step of 400 ms. The baseline misses it, with mean step of 1.00 s"
+        in text
+    )
     assert commands(card(made)) == [("sh", "serve --slots 4"), ("sh", "serve --light")]
 
 
@@ -64,7 +67,9 @@ def test_measuring_commits_leaves_the_recommendation_and_outdated_is_outdated_ev
     project.run(out="artifacts/whole")
     project.run("--commits", "HEAD^..HEAD", out="artifacts/again")
     made = pages(project.folder)
-    assert recommended(made) == ["fast method=fast"] and "The latest commit is slower" in words(card(made))
+    assert recommended(made) == [
+        "fast method=fast; the latest commit does harm"
+    ] and "The latest commit is slower" in words(card(made))
     assert sh(project, commands(card(made))[0][1]).startswith("fast: ")
     project.workload(WORKLOAD.format(cost=3))
     made = pages(project.folder)

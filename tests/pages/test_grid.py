@@ -41,7 +41,7 @@ def test_a_card_with_cases_has_a_grid_a_chart_and_a_download(tmp_path):
     assert last["baseline"].startswith("★ 1.00 s") and last["<b>wrong</b>"].endswith("Rejected for its output")
     text = words(card(made))
     assert "Run gemv for M=1; the baseline for M=64 and M=2048." in text and "Keep the baseline" not in text
-    assert "Crossover: gemv wins at M=1, and the baseline at M=2048." in text
+    assert "Crossover: gemv is ahead at M=1, and the baseline at M=2048." in text
     assert [bars["name"] for bars in charts(card(made))["Speedups by row"][0]["data"]] == ["baseline", "gemv"]
     lines = list(csv.DictReader(io.StringIO(source(made, "grid.csv"))))
     assert [(line["case"], line["variant"]) for line in lines if line["winner"] == "True"] == [

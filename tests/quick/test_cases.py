@@ -262,3 +262,16 @@ def test_work_gives_a_rate_and_one_past_the_peak_is_refused(world):
 def test_claiming_more_work_is_no_speedup(world):
     decision = decided(world, {"c": {"flops": 2e6}}, settings={"flops": 1e6}, measure="flops_per_s", cases=CASES[:1])
     assert decision.candidates[0].findings[0].kind == "unequal-work"
+
+
+def test_work_that_moves_out_of_the_deciding_stage_is_neither_recommended_nor_picked(world):
+    def workload(probe, core=48, post=10):
+        for step in probe.steps():
+            with probe.stage("core"):
+                world.work(core / 1000)
+            world.work(post / 1000)
+            probe.token(step)
+
+    candidates = {"honest": {"core": 12}, "half": {"core": 1, "post": 31}, "mostly": {"core": 1, "post": 51}}
+    assert world.study(workload, candidates, measure="stage:core")["mostly"].status == "deferred"
+    assert decide(world.result).pick == "honest"

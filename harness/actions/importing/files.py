@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import mimetypes
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -21,7 +22,8 @@ from harness.records.policy import Target, Terms
 from harness.records.result import Result
 from harness.records.store import Store, create_store, find_results, readable_results
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".gz")
+OF_RESULTS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt")
+"""One with another suffix that cannot be read is taken for a side file, and not for a damaged result."""
 MAX_DROP = 0.01
 
 
@@ -83,15 +85,18 @@ def find_files(paths: list[Path]) -> list[Path]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Without hidden files, and those of our own results."""
+    """Without hidden files, pictures, sound, and the files of our own results."""
     stored = [path for path in find_results(folder) if Store(path).decided]
     files = []
     for file in sorted(folder.rglob("*")):
-        readable = file.suffix.lower() in SUFFIXES and file.is_file() and not file.name.startswith(".")
+        is_media = (mimetypes.guess_type(file.name)[0] or "").startswith(("image/", "video/", "audio/"))
+        readable = (
+            file.is_file() and not is_media and not any(p.startswith(".") for p in file.relative_to(folder).parts)
+        )
         if readable and not any(map(file.is_relative_to, stored)):
             files.append(file)
     if not files:
-        raise InputError(f"{folder}: holds no JSON or CSV file; name the folder that the benchmark wrote to")
+        raise InputError(f"{folder}: holds no file to import; name the folder that the benchmark wrote to")
     return files
 
 
@@ -101,8 +106,8 @@ def _repeats(paths: list[Path], logs: list[Path], options: Options, skipped: Cal
     for path in (path for path in find_files(paths) if path not in of_quality):
         try:
             files.append(options.read(path))
-        except NoResultFile as error:
-            if path in paths:
+        except InputError as error:
+            if path in paths or (path.suffix.lower() in OF_RESULTS and not isinstance(error, NoResultFile)):
                 raise
             skipped(str(error))
     if not files and not logs:

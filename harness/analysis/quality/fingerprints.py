@@ -61,7 +61,8 @@ class ConfirmationChecker(TimedChecker):
             return Limit(limit - 10 * math.log10(FINGERPRINTS.gross))
         if METRICS[metric].higher_is_better:
             return Limit(1 - (1 - limit) * FINGERPRINTS.gross)
-        return Limit(limit * FINGERPRINTS.gross)
+        most = limit + 10 * math.log10(FINGERPRINTS.gross) if METRICS[metric].unit == " dB" else math.inf
+        return Limit(min(limit * FINGERPRINTS.gross, most))
 
     def _sampled(self, check: Check, sample: Sample, miss: Finding) -> Check:
         return self._judged(check, None if any(map(check.meets, check.bounds or ())) else miss)

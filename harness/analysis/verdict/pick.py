@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.analysis.timing.measures import geometric_mean
+from harness.analysis.timing.measures import WHOLE_STEP, geometric_mean, stage_in
 from harness.analysis.timing.pairing import SHOWN
 from harness.analysis.verdict import rule
 from harness.analysis.verdict.cases import JudgedCase
@@ -19,9 +19,11 @@ def _changes(variant: Variant, baseline: Variant) -> int:
     return len(variant.changed) + variables + sum(getattr(variant, key) != getattr(baseline, key) for key in process)
 
 
-def _gains(comparison: Comparison) -> dict[int, float]:
+def _gains(comparison: Comparison, measure: str = "") -> dict[int, float]:
     """By round. A ratio of sizes has none."""
-    return comparison.pairing.gains(comparison.measure) or {0: comparison.speedup.estimate if comparison.speedup else 0}
+    return comparison.pairing.gains(measure or comparison.measure) or {
+        0: comparison.speedup.estimate if comparison.speedup else 0
+    }
 
 
 def _estimate(comparison: Comparison) -> float:
@@ -33,9 +35,9 @@ def _lower_bound(comparison: Comparison) -> float:
     return gain.least if gain else 0
 
 
-def _told_apart(leader: Comparison, other: Comparison) -> bool:
+def _told_apart(leader: Comparison, other: Comparison, measure: str = "") -> bool:
     """Round by round where they ran together, which takes out the baseline's noise."""
-    ours, theirs = _gains(leader), _gains(other)
+    ours, theirs = _gains(leader, measure), _gains(other, measure)
     shared = sorted(ours.keys() & theirs.keys())
     together = leader.manifest.group_of(leader.variant.name) is other.manifest.group_of(other.variant.name)
     together = together and leader.candidate.basis == other.candidate.basis and len(shared) > 2
@@ -47,6 +49,8 @@ def _fastest(winners: Sequence[Comparison]) -> list[str]:
     """The one to prefer, and the others that cannot be told apart from the leader."""
     if not winners:
         return []
+    if stage_in(winners[0].measure):  # a stage's gain is worth nothing where the whole step loses by it
+        winners = [each for each in winners if not any(_told_apart(other, each, WHOLE_STEP[0]) for other in winners)]
     leader, baseline = max(winners, key=_estimate), winners[0].manifest.baseline
     equals = [comparison for comparison in winners if comparison is leader or not _told_apart(leader, comparison)]
     equals.sort(key=lambda t: (t.variant.terms.kind != "exact", _changes(t.variant, baseline), -_lower_bound(t)))

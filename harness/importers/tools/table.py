@@ -9,13 +9,14 @@ from typing import Any
 from harness.analysis.timing.conditions import LENGTHS
 from harness.errors import InputError, suggest
 from harness.importers.base import NUMBER, SECONDS, Benchmark, Source, machine_of, model_name
-from harness.importers.columns import Column, Role, is_remark, understand
+from harness.importers.columns import Column, Role, is_remark, tells_of_failures, understand
 from harness.importers.sheet import BLANKS, Sheet, is_footer, read_sheet, split_unit
 from harness.present import wording
 
 FORMAT, TITLE = "table", "Tables"
 MEASURED = ("time", "stage", "measure")
 NAMING: tuple[Role, ...] = ("label", "model", "hardware")
+GOOD = r"2\d\d( .*)?|ok|true|yes|y|succe(ss(ful)?|eded)|pass(ed)?|complete[d]?|done|finished|stop|length"
 WARM_UP = {"warmup", "cold", "coldstart"}
 Row = tuple[int, list[str]]
 Columns = dict[int, Column]
@@ -34,7 +35,7 @@ def read(source: Source) -> list[Benchmark] | None:
     if not any(column.role in MEASURED for column in columns.values()):
         return None
     rows = _without_footers(sheet.rows, columns)
-    columns |= _phase_columns(sheet, rows, columns)
+    columns |= _phase_columns(sheet, rows, columns) | _failure_columns(sheet, rows, columns)
     steady = [row for row in rows if not _is_warmup(row, columns)]
     columns |= _telling_columns(sheet, steady, columns)
     per_step = _is_per_step(steady, columns)
@@ -173,6 +174,38 @@ def _phase_columns(sheet: Sheet, rows: list[Row], columns: Columns) -> Columns:
         if index not in columns and values & WARM_UP and values - WARM_UP:
             phases[index] = Column(heading, "phase", "phase")
     return phases
+
+
+def _failure_columns(sheet: Sheet, rows: list[Row], columns: Columns) -> Columns:
+    """Those that hold a message or a flag for each row. A rate of failures cannot be counted, nor left out."""
+    found, is_counted = {}, any(column.name == "failed" for column in columns.values())
+    for index, heading in enumerate(sheet.header):
+        values = {cells[index].lower() for _, cells in rows} - BLANKS
+        if not tells_of_failures(heading) or not values:
+            continue
+        if not all(NUMBER.fullmatch(value.rstrip("% ")) for value in values):
+            found[index] = Column(heading, "status", "error")
+        elif index not in columns and not is_counted and any(float(value.rstrip("% ")) for value in values):
+            if values <= {"0", "1"}:
+                found[index] = Column(heading, "status", "error")
+            elif heading.lower() != "error":  # which, with figures, is that of a measurement
+                raise InputError(f"{sheet.path}: '{heading}' shows failures; give their number in a column `failed`")
+    return found
+
+
+def _has_failed(row: Row, columns: Columns) -> bool:
+    for index, column in columns.items():
+        cell = row[1][index].lower()
+        if column.role != "status" or cell in BLANKS:
+            continue
+        if column.name.startswith("error"):
+            good = cell in ("0", "false", "no")
+        else:
+            by_flag = "1" if column.name.removeprefix("is_").startswith(("ok", "success")) else "0"
+            good = cell == by_flag or bool(re.fullmatch(GOOD, cell))
+        if not good:
+            return True
+    return False
 
 
 def _telling_columns(sheet: Sheet, rows: list[Row], columns: Columns) -> Columns:
@@ -316,6 +349,10 @@ def _steps_by_benchmark(rows: list[Row], columns: Columns) -> list[list[Row]]:
     return by_load if numbers_are_unique or min(map(len, by_length), default=0) < 2 else by_length
 
 
+def _counts_a_failure(row: Row, columns: Columns) -> bool:
+    return any(row[1][index] not in ("0", *BLANKS) for index, column in columns.items() if column.name == "failed")
+
+
 def _benchmark(sheet: Sheet, columns: Columns, rows: list[Row], notes: list[str], per_step: bool) -> Benchmark:
     labels = _cells(rows[0], columns, "label")
     if "benchmark_id" in sheet.header:
@@ -326,10 +363,18 @@ def _benchmark(sheet: Sheet, columns: Columns, rows: list[Row], notes: list[str]
         machine=machine_of(_first_cell(rows[0], columns, "hardware")),
         notes=list(notes),
     )
+    sound = [
+        row for row in rows if not _has_failed(row, columns) and not (per_step and _counts_a_failure(row, columns))
+    ]
+    if any(column.role == "status" for column in columns.values()) and per_step:
+        benchmark.counts = {"completed": len(sound), "failed": len(rows) - len(sound)}
+    if not sound:
+        benchmark.error = "it failed" if not per_step else f"all {len(rows)} failed"
     for index, column in columns.items():
+        own = sound if column.role in MEASURED else rows
         if column.role == "tag" or (column.role == "setting" and rows[0][1][index].lower() == "inf"):
             benchmark.settings[column.name] = rows[0][1][index][:200]
-        elif column.role in (*MEASURED, "count", "setting") and (values := _values(sheet, rows, index, column)):
+        elif column.role in (*MEASURED, "count", "setting") and (values := _values(sheet, own, index, column)):
             _add(benchmark, column, values, per_step)
     return benchmark
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from harness.analysis.quality.metrics import METRICS
 from harness.quality.frames import hints, kernels
-from harness.quality.frames.local import Spot, worst_patch, worst_seam
+from harness.quality.frames.local import Spot, worst_patch, worst_seam, worst_short_seam
 from harness.quality.frames.matching import match_frames
 from harness.quality.frames.media import Frame
 from harness.quality.frames.order import order_faults
@@ -104,7 +104,9 @@ def _errors(reference: Frame, candidate: Frame, before: tuple[Frame | None, Fram
         frames = [frame.astype(np.float32, copy=False) for frame in frames]
     scored = {name: score(frames[0], frames[1]) for name, score in SCORERS.items()}
     mse, temporal_mae, rows, columns, cells = kernels.errors(*map(_rows, frames))
-    spots = {"patch_error": worst_patch(cells, *reference.shape[:2]), "seam_error": worst_seam(rows, columns)}
+    if (seam := worst_seam(rows, columns)) and mse:
+        seam = max(seam, worst_short_seam(_rows(frames[0]), _rows(frames[1])), key=lambda spot: spot.error)
+    spots = {"patch_error": worst_patch(cells, *reference.shape[:2]), "seam_error": seam}
     return Errors(mse, float(rows.sum()) / reference.size, temporal_mae, spots, scored)
 
 

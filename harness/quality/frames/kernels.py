@@ -16,6 +16,7 @@ f32: Any = np.float32
 
 THUMBNAIL = 32
 CELL = 4
+STRETCH = 32
 
 
 def kernel(function: F) -> F:
@@ -54,6 +55,30 @@ def errors(x: Rows, y: Rows, x_before: Rows, y_before: Rows) -> tuple[float, flo
                 columns[i] += band[i]
                 band[i] = 0
     return squared / x.size, temporal / x.size, rows, columns, cells
+
+
+@kernel
+def stretches(x: Rows, y: Rows) -> tuple[Rows, Rows]:
+    """For each `STRETCH` pixels of a row, and then of a column: the summed absolute error, and x's step from the line
+    before. Those of a column are by colour."""
+    height, size = x.shape[0], 3 * STRETCH
+    across = np.zeros((2, height, x.shape[1] // size), f32)
+    down = np.zeros((2, height // STRETCH + 1, x.shape[1]), f32)
+    for line in range(height):
+        a, b, above = x[line], y[line], x[max(line - 1, 0)]
+        for part in range(across.shape[2]):
+            error = step = f32(0)
+            own, other, over = a[part * size :], b[part * size :], above[part * size :]
+            for i in range(size):
+                error += abs(f32(other[i]) - f32(own[i]))
+                step += abs(f32(over[i]) - f32(own[i]))
+            across[0, line, part], across[1, line, part] = error, step
+        errors, steps, right = down[0, line // STRETCH], down[1, line // STRETCH, 3:], a[3:]
+        for i in range(a.size):
+            errors[i] += abs(f32(b[i]) - f32(a[i]))
+        for i in range(right.size):
+            steps[i] += abs(f32(right[i]) - f32(a[i]))
+    return across, down[:, :-1]
 
 
 @kernel

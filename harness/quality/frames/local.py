@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.quality.frames.kernels import CELL, Rows
+from harness.quality.frames.kernels import CELL, STRETCH, Rows, stretches
 from harness.records.quality import Box
 
 PATCH = 2 * CELL
@@ -12,6 +12,10 @@ AROUND = np.array([5, 7, 9, 12, 15])
 """A seam stands out from the usual line at these distances, on both sides. So one seam does not hide the next."""
 LEAST_LENGTH = 48
 """A shorter line is too much like the edge of one object."""
+EDGE = 0.25
+"""Blur and compression leave errors along an edge, of up to this share of its height."""
+FAINT = 4
+"""A part of a line with less error than this is not looked into."""
 
 
 class Spot(NamedTuple):
@@ -46,3 +50,26 @@ def worst_seam(rows: Rows, columns: Rows) -> Spot | None:
     if row_error > column_error:
         return Spot(row_error, (0, top, width, 1))
     return Spot(column_error, (left, 0, 1, height))
+
+
+def _worst_part(errors: Rows, steps: Rows) -> tuple[float, int, int]:
+    """Both are `[lines, stretches]`. A part is two stretches."""
+    errors, steps = ((sums[:, 1:] + sums[:, :-1]) / (6 * STRETCH) for sums in (errors, steps))
+    own = errors - EDGE * np.maximum(steps, np.roll(steps, -1, 0))
+    lines, parts = np.nonzero(own > FAINT)
+    if not len(lines):
+        return 0, 0, 0
+    padded = np.pad(errors, ((AROUND[-1],) * 2, (0, 0)), mode="reflect")
+    near = (padded[lines[:, None] + AROUND[-1] + side * AROUND, parts[:, None]] for side in (-1, 1))
+    before, after = (np.sort(values)[:, len(AROUND) // 2] for values in near)
+    worst = int((excess := own[lines, parts] - np.maximum(before, after)).argmax())
+    return float(excess[worst]), int(lines[worst]), int(parts[worst]) * STRETCH
+
+
+def worst_short_seam(reference: Rows, candidate: Rows) -> Spot:
+    across, down = stretches(reference, candidate)
+    row_error, top, left = _worst_part(*across)
+    column_error, column, start = _worst_part(*(down[..., 0::3] + down[..., 1::3] + down[..., 2::3]).swapaxes(1, 2))
+    if row_error > column_error:
+        return Spot(row_error, (left, top, 2 * STRETCH, 1))
+    return Spot(column_error, (column, start, 1, 2 * STRETCH))

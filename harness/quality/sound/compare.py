@@ -1,5 +1,6 @@
 """Scores each clip of an output against the reference's."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 
@@ -11,11 +12,22 @@ from harness.quality.sound.media import Sound
 from harness.records.quality import Fault, Item, Moment, OutputComparison, Series, Sounds
 
 KIND = "sound"
+OPUS_RATE = 48000
 
 
 def _is_equal(reference: Sound, candidate: Sound) -> bool:
     alike = (reference.rate, reference.picture) == (candidate.rate, candidate.picture)
     return alike and np.array_equal(reference.samples, candidate.samples, equal_nan=True)
+
+
+def _at_the_same_rate(reference: Sound, candidate: Sound) -> Sound:
+    """Opus has only one rate, whatever it was given."""
+    from scipy.signal import resample_poly
+
+    if not candidate.lossy or candidate.rate != OPUS_RATE or reference.rate == OPUS_RATE:
+        return candidate
+    samples = resample_poly(candidate.samples, reference.rate, candidate.rate).astype(np.float32)
+    return dataclasses.replace(candidate, samples=samples, rate=reference.rate)
 
 
 def _fault(reference: Sound, candidate: Sound | None, moment: Moment) -> tuple[str, Fault] | None:
@@ -51,6 +63,7 @@ def compare_sounds(
     for index, (reference, candidate) in enumerate(pairs):
         if not reference:
             continue
+        candidate = candidate and _at_the_same_rate(reference, candidate)
         moment = Moment(clip=index, item=places[index] if len(places) > 1 else None)
         facts = Sounds(
             count=facts.count + 1,

@@ -68,7 +68,10 @@ def _picture_times(path: Path) -> list[tuple[float, float]]:
     """When each frame starts and ends."""
     with _opened(path) as container:
         packets = (packet for packet in container.demux(video=0) if packet.size and not packet.is_discard)
-        times = ((packet.pts or packet.dts or 0, packet.duration or 0, packet.time_base or 0) for packet in packets)
+        times = (
+            (each.dts or 0 if each.pts is None else each.pts, each.duration or 0, each.time_base or 0)
+            for each in packets
+        )
         return [(float(at * unit), float((at + duration) * unit)) for at, duration, unit in times]
 
 

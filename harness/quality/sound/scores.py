@@ -19,6 +19,7 @@ DROPPED = 1e-3
 MEL_RANGE = 1e-5
 """Of the loudest band."""
 CLICK_NEIGHBOURS = 3
+ROUNDED = 1.03
 
 
 class Score(NamedTuple):
@@ -81,7 +82,7 @@ def lag(expected: Samples, got: Samples, rate: int) -> int:
 def _distortion(expected: Samples, got: Samples, rate: int) -> dict[str, Score]:
     """The power of the error over that of the signal, which is what SI-SDR is the logarithm of."""
     size, power = max(round(BLOCK_S * rate), 1), _power(expected)
-    scale = float(np.multiply(expected, got, dtype=np.float64).mean()) / power if power > SILENT else 1.0
+    scale = abs(float(np.multiply(expected, got, dtype=np.float64).mean())) / power if power > SILENT else 1.0
     target = np.float32(scale) * expected
     error, signal = got - target, max(scale**2 * power, SILENT)
     if is_silent(got) and not is_silent(expected):
@@ -93,7 +94,9 @@ def _distortion(expected: Samples, got: Samples, rate: int) -> dict[str, Score]:
 
 
 def _log_mel(expected: Samples, got: Samples, rate: int) -> dict[str, Score]:
-    powers = [np.stack([spectra.mel_power(channel, rate) for channel in side.T], 1) for side in (expected, got)]
+    """Several channels are also mixed, as one speaker plays them."""
+    sides = [np.column_stack([side, side.mean(1)]) if side.shape[1] > 1 else side for side in (expected, got)]
+    powers = [np.stack([spectra.mel_power(channel, rate) for channel in side.T], 1) for side in sides]
     floor = max(MEL_RANGE * float(powers[0].max()), 1e3 * SILENT * spectra.WINDOW_S * rate)
     distances = np.abs(spectra.decibels(powers[0], floor) - spectra.decibels(powers[1], floor)).mean(-1)
     windows = _windows(distances, round(WINDOW_S / spectra.HOP_S)).mean(-1)
@@ -134,7 +137,9 @@ def _clipped(samples: Samples) -> NDArray[Any]:
 
 
 def _clipping(expected: Samples, got: Samples, rate: int) -> Score:
-    before, after = _clipped(expected), _clipped(got)
+    """Rounding flattens a top too, but takes next to nothing off it."""
+    before = _clipped(expected)
+    after = _clipped(got) & (before | (np.abs(got) > 1) | (np.abs(expected) > ROUNDED * np.abs(got)))
     if (added := float(after.mean() - before.mean())) <= 0:
         return Score(0)
     size = max(round(WINDOW_S * rate), 1)

@@ -90,13 +90,13 @@ class Parts:
         """Safe to repeat: it goes on from the rounds that are stored."""
         order, store, whole = self.order(), self.store(part), self.manifest()
         plan = with_golden_prompts(read_plan(order.study, commits=order.commits)).narrowed(**order.narrowing)
-        provenance.check_unchanged(whole, provenance.describe_source(plan), None, self.whole.folder)
+        provenance.check_unchanged(whole, provenance.describe_source(plan), None, self.whole.folder, plan.folder)
         names = {BASELINE, *order.shares[part]}
         plan = dataclasses.replace(plan, variants=[variant for variant in plan.variants if variant.name in names])
         manifest = provenance.describe_measuring(plan, whole.command, prefix=f"{store.folder.name}-")
         rivals = 0 if plan.chain else sum(map(len, order.shares)) - len(order.shares[part])
         if (store.folder / MANIFEST).exists():
-            provenance.check_unchanged(store.manifest(), manifest.source, manifest.machine, store.folder)
+            provenance.check_unchanged(store.manifest(), manifest.source, manifest.machine, store.folder, plan.folder)
         else:
             create_store(manifest.model_copy(update={"rivals": rivals}), store.folder)
         Session(plan, store, display).run()

@@ -64,7 +64,7 @@ def ending_of(launch: Launch, exit_: Exit, tree: TreeMeter) -> Ending:
 
 def _with_tree(run: Run, tree: TreeMeter, exit_: Exit) -> Run:
     update: dict[str, object] = {"teardown_s": round((run.teardown_s or 0) + exit_.teardown_s, 9)}
-    update["untimed_s"] = round(max(exit_.observed_s - run.wall_s(run.measured), 0), 6)
+    update["untimed_s"] = round(max(exit_.observed_s - run.scanned_s - run.wall_s(run.measured), 0), 6)
     if tree.has_children:
         update["has_children"] = True
         update["rss_bytes"] = max(run.rss_bytes or 0, tree.peak_bytes)

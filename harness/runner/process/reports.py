@@ -1,7 +1,7 @@
 """What a worker handed in, as records."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import Field
@@ -47,6 +47,8 @@ class Ending:
     launch: Launch
     report: Report
     log: str = ""
+    suspended: bool = False
+    """We were stopped meanwhile, as by Ctrl-Z or a closed lid."""
 
     @property
     def run(self) -> Run:
@@ -55,4 +57,4 @@ class Ending:
     def revised(self, **changes: object) -> "Ending":
         """With other facts of its run."""
         report = self.report.model_copy(update={"run": self.run.model_copy(update=changes)})
-        return Ending(self.launch, report, self.log)
+        return replace(self, report=report)

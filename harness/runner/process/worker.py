@@ -1,5 +1,6 @@
 """The harness's handle on one worker process."""
 
+import dataclasses
 import itertools
 import marshal
 import math
@@ -22,6 +23,7 @@ from harness.worker import messages
 from harness.worker.job import LAUNCHED
 
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
+OVERSLEPT_S = 3
 EXIT_S = 30
 """For exit handlers, once the report is written."""
 IDLE_S, SILENT_S = 300, 7200
@@ -60,7 +62,7 @@ class Worker:
         self.launch, job = launch, launch.job
         self.ending: Ending | None = None
         self.step_s: float | None = None
-        self.position = 0.0
+        self.position, self._suspended = 0.0, False
         self._used_s = 0.0
         """Of its own time, without its waits. So are the times below."""
         self._progress_at: list[float] = []
@@ -89,8 +91,11 @@ class Worker:
         while True:
             until_sample_s = self._tree.due - last if launch.watch_tree else math.inf
             wait_s = max(min(self._deadline_s - self._used_s, until_sample_s, 1), 0)
+            by_the_calendar = time.time()
             ready, _, _ = select.select([self._messages, exited], [], [], wait_s)
             now = time.monotonic()
+            if time.time() - by_the_calendar > wait_s + OVERSLEPT_S:
+                self._suspended, last = True, now
             self._used_s, last = self._used_s + now - last, now
             waiting = self._messages in ready and self._read_messages()
             # A turn's end is the one moment at which sampling disturbs nobody.
@@ -190,8 +195,9 @@ class Worker:
     def _conclude(self, code: int, logs: list[str], stop: Stop | None) -> None:
         observed_s = (self._loop_ended_at or self._used_s) - (self._warmed_up_at or 0)
         starved = machine.oom_kills() > self._oom_kills
-        self.ending = ending_of(
+        ending = ending_of(
             self.launch,
             Exit(code, logs, stop, starved, self._teardown_s, self._steps_done, observed_s),
             self._tree,
         )
+        self.ending = dataclasses.replace(ending, suspended=self._suspended)

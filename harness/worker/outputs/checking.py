@@ -51,9 +51,8 @@ def _same(given: Any, pinned: Any) -> bool:
 
 class CheckRecorder(Recorder):
     def __init__(self, job: Job, storage: Storage, clock: Clock) -> None:
-        super().__init__(job, storage)
+        super().__init__(job, storage, clock)
         self._clock = clock
-        self._scanned_values = math.inf
         self._logits: Any = None
         self._queued_logits: list[tuple[Token, Any, Any, list[int] | None, int]] = []
         self._queued_values = 0

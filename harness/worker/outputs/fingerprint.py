@@ -6,13 +6,16 @@ import base64
 import functools
 import math
 import sys
+import threading
 from dataclasses import dataclass
 from typing import Any
 
 from ..report import Fingerprint
+from ..timing.clock import Clock
 from . import arrays
 
 TENSOR_VALUES = 256
+LAST_VALUES = 2**14
 FRAME_VALUES = 64
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 """Its multiples spread evenly, and fall in step with no row or tile."""
@@ -49,8 +52,9 @@ class Sampled:
     dtype: str
     values: Any
     extremes: Any
-    """Values that are finite if the whole array is. None if it was too large to search."""
+    """Values that are finite if the whole array is. None if it was not searched."""
     scale: arrays.Range | None = None
+    more: Any = None
 
     def fingerprint(self) -> Fingerprint:
         import numpy as np
@@ -59,18 +63,40 @@ class Sampled:
         finite = values.dtype.kind not in "fc" or bool(np.isfinite(values).all())
         if self.extremes is not None:
             finite = finite and all(math.isfinite(extreme) for extreme in self.extremes)
+        more = "" if self.more is None else base64.b64encode(arrays.on_host(self.more).tobytes()).decode()
         sample = base64.b64encode(values.tobytes()).decode()
-        return Fingerprint(self.shape, self.dtype, sample, values.dtype.str, finite)
+        return Fingerprint(self.shape, self.dtype, sample, values.dtype.str, finite, more)
 
 
-def extremes(array: Any, most: float) -> Any:
-    size = math.prod(array.shape)
-    if not size or arrays.dtype_of(array) not in SCANNED_TYPES:
-        return None
-    if arrays.is_torch(array):
-        # `aminmax` would copy a permuted tensor whole.
-        return (array.amin(), array.amax()) if size <= most or array.device.type != "cpu" else None
-    return (array.min(), array.max()) if size <= most else None
+@dataclass
+class Scanner:
+    """Looks for NaN in whole arrays. For a large one it stops the clock."""
+
+    on_the_clock: float
+    """The most values."""
+    clock: Clock
+    has_waits: bool
+    stopped_s: float = 0
+
+    def __call__(self, array: Any, share: float = 1) -> Any:
+        """Values that are finite if all of it is. None where stopping the clock would be free time for other work."""
+        size = math.prod(array.shape)
+        if not size or arrays.dtype_of(array) not in SCANNED_TYPES:
+            return None
+        if size <= self.on_the_clock * share or (arrays.is_torch(array) and array.device.type != "cpu"):
+            return _extremes(array)
+        if self.clock.devices.kind or not (self.has_waits or threading.active_count() == 1):
+            return None
+        before = self.clock.stopped_s
+        with self.clock.stopped():
+            found = _extremes(array)
+        self.stopped_s += self.clock.stopped_s - before
+        return found
+
+
+def _extremes(array: Any) -> Any:
+    """`aminmax` would copy a permuted tensor whole."""
+    return (array.amin(), array.amax()) if arrays.is_torch(array) else (array.min(), array.max())
 
 
 def _taken(array: Any, leading_axes: int, most: int) -> Any:
@@ -81,17 +107,18 @@ def _taken(array: Any, leading_axes: int, most: int) -> Any:
     return values
 
 
-def sample_tensor(array: Any, scanned_values: float) -> Sampled:
+def sample_tensor(array: Any, scan: Scanner, *, is_last: bool = False) -> Sampled:
     if arrays.is_long_list(array):
         [places] = _places((len(array),), TENSOR_VALUES, None)
         values = arrays.made_real([array[place] for place in places.tolist()])
         return Sampled([len(array)], arrays.dtype_of(values), values, None)
     values = _taken(array if array.ndim else array[None], 0, TENSOR_VALUES)
-    return Sampled(list(array.shape), arrays.dtype_of(array), values, extremes(array, scanned_values))
+    more = _taken(array, 0, LAST_VALUES) if is_last and math.prod(array.shape) > TENSOR_VALUES else None
+    return Sampled(list(array.shape), arrays.dtype_of(array), values, scan(array), more=more)
 
 
-def sample_frames(clip: Any, scale: arrays.Range | None, scanned_values: float) -> Sampled:
+def sample_frames(clip: Any, scale: arrays.Range | None, extremes: Any) -> Sampled:
     """Each frame of a `[B, T, H, W, C]` array is sampled, so that it does not matter how frames are grouped."""
     batch, frames, *picture = clip.shape
     values = _taken(clip, 2, FRAME_VALUES)
-    return Sampled([batch * frames, *picture], arrays.dtype_of(clip), values, extremes(clip, scanned_values), scale)
+    return Sampled([batch * frames, *picture], arrays.dtype_of(clip), values, extremes, scale)

@@ -1,16 +1,18 @@
-"""Takes the outputs of a timed run. All of its work is small, and on the clock."""
+"""Takes the outputs of a timed run."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from ..job import Job
 from ..report import Fingerprints, Labels, Mark, Outputs, Run, Text, Token
+from ..timing.clock import Clock
 from . import arrays, labels, sounds
 from .files import FileKeeper, KeptFile
-from .fingerprint import Sampled, extremes, sample_frames, sample_tensor
+from .fingerprint import Sampled, Scanner, sample_frames, sample_tensor
 from .storage import Storage
 
 
@@ -46,10 +48,10 @@ def _counts(named: dict[str, Any]) -> dict[str, int]:
 
 
 class Recorder:
-    def __init__(self, job: Job, storage: Storage) -> None:
+    def __init__(self, job: Job, storage: Storage, clock: Clock) -> None:
         self._job, self._storage = job, storage
         self._keeper = FileKeeper(job.scratch, storage)
-        self._scanned_values: float = job.scanned_values
+        self._scan = Scanner(math.inf if job.check else job.scanned_values, clock, job.takes_turns)
         self._frames: list[Sampled] = []
         self._sounds: list[sounds.Clip] = []
         self._playing: dict[tuple[int, ...], sounds.Clip] = {}
@@ -66,6 +68,11 @@ class Recorder:
         self.step = -1
         self.tokenizer: Any = None
 
+    @property
+    def _is_last(self) -> bool:
+        """Of a confirmation. What goes wrong only as a run goes on is most likely to show there."""
+        return bool(self._job.first_new) and self.step == self._job.all_steps - 1
+
     def _note(self, output: object) -> None:
         if self._job.check or self._job.first_new:
             self._given.append((self.step, output))
@@ -79,7 +86,7 @@ class Recorder:
         before = self.frame_count
         for clip in clips:
             if count := clip.shape[0] * clip.shape[1]:
-                self._frames.append(sample_frames(clip, scale, self._scanned_values / len(clips)))
+                self._frames.append(sample_frames(clip, scale, self._scan(clip, 1 / len(clips))))
                 self._note(self._frames[-1])
                 self.frame_count += count
         return self.frame_count - before
@@ -94,11 +101,11 @@ class Recorder:
                 self._sounds.append(clip)
                 self._note(clip)
                 self._placed("sound", self.step)
-            clip.add(chunk, extremes(chunk, self._scanned_values), whole=self._job.check)
+            clip.add(chunk, self._scan(chunk), whole=self._job.check or self._is_last)
             clip.truths += truths[index : index + 1]
 
     def tensor(self, name: str, array: Any) -> None:
-        self._tensors.setdefault(name, []).append(sample := sample_tensor(array, self._scanned_values))
+        self._tensors.setdefault(name, []).append(sample := sample_tensor(array, self._scan, is_last=self._is_last))
         self._note(sample)
 
     def file(self, name: str, path: Path) -> None:
@@ -165,6 +172,7 @@ class Recorder:
 
     def finish(self, run: Run) -> Outputs:
         """After the workload has ended, and so off the clock."""
+        run.scanned_s = self._scan.stopped_s
         for entry, token in self._queued_tokens:
             entry.ids = flat_ids(token)
         for name, value in self._queued_scores:

@@ -76,5 +76,6 @@ class Clip:
     def fingerprint(self) -> Fingerprint:
         values = _joined(self._sampled)
         finite = all(map(math.isfinite, [*self._extremes, values.sum()]))
+        whole = base64.b64encode(_joined(self._whole).tobytes()).decode() if self._whole else ""
         sample = base64.b64encode(values.tobytes()).decode()
-        return Fingerprint([self.length, self.channels], self.dtype, sample, values.dtype.str, finite)
+        return Fingerprint([self.length, self.channels], self.dtype, sample, values.dtype.str, finite, whole, self.rate)

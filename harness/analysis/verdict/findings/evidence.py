@@ -103,6 +103,24 @@ class JudgeChanged(Found):
             yield cls(changes=comparison.variant.judge_changes)
 
 
+class IgnoredCode(Found):
+    """It ran Python files that git ignores, and that the baseline did not run."""
+
+    example = "The fast path is in a new file that `.gitignore` names."
+    advice = "Have git track the file, and measure again."
+    effect: Effect = "void"
+    files: list[str]
+
+    @classmethod
+    def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
+        before, after = (
+            {name for run in arm.check_runs for name in run.ignored_code}
+            for arm in (comparison.baseline, comparison.candidate)
+        )
+        if comparison.baseline.variant.revision and (files := sorted(after - before)):
+            yield cls(files=files)
+
+
 class ForeignCode(Found):
     """Code was loaded from outside the revision under test."""
 

@@ -117,6 +117,7 @@ class GainOnlyOnRepeats(Missing):
             like_a_miss = gain >= REPEATS.lookup and 1 / REPEATS.alike < first < REPEATS.alike
             if check and is_tiny and not check.same_object:  # a first call is slow on any side
                 like_a_miss = like_a_miss and first < REPEATS.margin and (check.input_count or 0) > 2
+                telling = False
             if gain / first > max(math.sqrt(gain), margin) if telling else like_a_miss:
                 yield cls(first_sight=first, speedup=gain)
 

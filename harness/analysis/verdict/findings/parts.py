@@ -36,7 +36,7 @@ class StepInDoubt(Missing):
 
 
 class WorkLeftTheStage(Missing):
-    """A stage decides, and wins. But the whole step is no faster, and is proven to save under half of what it does."""
+    """A stage decides, and wins. But the whole step is proven to save under half of what the stage does."""
 
     example = "The change does half of the denoiser's work just before the `with` block."
     advice = "Look at the other stages, and keep all of this one's work inside it."
@@ -48,7 +48,7 @@ class WorkLeftTheStage(Missing):
     @classmethod
     def in_comparison(cls, comparison: Comparison) -> Iterator[Self]:
         whole, stage = _whole_step(comparison), comparison.pairing.delta(comparison.measure)
-        if whole and stage and not whole.gain.above(DELTAS.shown):
+        if whole and stage:
             stage_s = stage.baseline * (1 - 1 / stage.gain.least)
             if THRESHOLDS.repeats.alike * whole.baseline * (1 - 1 / whole.gain.most) < stage_s:
                 yield cls(stage_s=stage.baseline - stage.candidate, whole_s=whole.baseline - whole.candidate)
