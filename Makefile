@@ -11,7 +11,7 @@ MARKS ?= not weights
 .PHONY: demo test quick gpu serve lint reference golden
 
 demo: .venv/examples.installed
-	$(BIN)/harness run examples/painted-video/study.yaml --only light-decoder --only no-edges
+	$(BIN)/harness run examples/painted-video/study.yaml
 	$(BIN)/reportgen build
 	@echo "Or run 'make serve', and open Results."
 

@@ -38,29 +38,42 @@ nav:
   - Home: index.md
   - Manual:
       - Getting started: start.md
-      - recipes.md
-      - Guides:
-          - tune.md
+      - tune.md
+      - Compare two things:
           - ab.md
           - studies.md
           - grid.md
+          - servers.md
+          - gpu.md
+          - import.md
+          - recipes.md
+      - Check the output:
           - quality.md
           - scores.md
           - sound.md
-          - servers.md
+      - Judge changes:
+          - gate.md
           - try.md
           - campaign.md
-          - import.md
-          - site.md
+      - Share results:
           - publish.md
-          - gpu.md
+          - site.md
       - Reference:
+          - reference/words.md
           - reference/commands.md
           - reference/study.md
           - reference/probe.md
           - reference/python.md
           - reference/reasons.md
+          - reference/workloads.md
+          - reference/outputs.md
           - reference/metrics.md
+          - reference/tuning.md
+          - reference/servers.md
+          - reference/gpus.md
+          - reference/commits.md
+          - reference/imports.md
+          - reference/site.md
           - reference/thresholds.md
           - reference/format.md
           - reference/limits.md

@@ -219,7 +219,7 @@ def files():
         "reference/format": measures(),
         "reference/reasons": reasons(),
         "reference/thresholds": thresholds(),
-        "site": [keys(Options.model_json_schema())],
+        "reference/site": [keys(Options.model_json_schema())],
     }
     for name, parts in pages.items():
         path = ROOT / "docs" / f"{name}.md"

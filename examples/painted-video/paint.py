@@ -21,14 +21,19 @@ GRID = (HEIGHT // PATCH, WIDTH // PATCH)
 MEAN, STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
 
+def read_frames() -> Iterator[torch.Tensor]:
+    """Every second frame, without end. Each pass through the clip is a little darker, so no input repeats."""
+    for turn in itertools.count():
+        with av.open(str(FOOTAGE)) as video:
+            for frame in itertools.islice(video.decode(video=0), 0, None, 2):
+                yield torch.from_numpy(frame.to_ndarray(width=WIDTH, height=HEIGHT, format="rgb24")) * 0.95**turn
+
+
 def read_chunks(size: int) -> Iterator[torch.Tensor]:
-    """Every second frame, as `[size, 3, HEIGHT, WIDTH]` from 0 to 1."""
-    with av.open(str(FOOTAGE)) as video:
-        frames = itertools.islice(video.decode(video=0), 0, None, 2)
-        while chunk := [
-            f.to_ndarray(width=WIDTH, height=HEIGHT, format="rgb24") for f in itertools.islice(frames, size)
-        ]:
-            yield torch.stack(list(map(torch.from_numpy, chunk))).permute(0, 3, 1, 2) / 255
+    """`[size, 3, HEIGHT, WIDTH]`, from 0 to 1."""
+    frames = read_frames()
+    while True:
+        yield torch.stack(list(itertools.islice(frames, size))).permute(0, 3, 1, 2) / 255
 
 
 def encode(network: torch.nn.Module, frames: torch.Tensor) -> torch.Tensor:
@@ -62,13 +67,11 @@ def follow_edges(colours: torch.Tensor, frames: torch.Tensor, reach: int) -> tor
 
 
 @torch.no_grad()
-def generate(probe, *, model, chunk=2, reach=3, reuse=1, int8=False):
+def generate(probe, *, model, chunk=2, reach=3, reuse=1):
     """A pixel looks `reach` patches to each side. With `reuse`, so many frames share the features of the first."""
     transformers.utils.logging.disable_progress_bar()
     network = transformers.AutoModel.from_pretrained(model)
     centre, axes = palette(encode(network, next(read_chunks(1)))[0])
-    if int8:  # PyTorch's own: torchao's int8 products are slow on processors without VNNI
-        network = torch.ao.quantization.quantize_dynamic(network, {torch.nn.Linear}, inplace=True)
     chunks = read_chunks(chunk)
     for _ in probe.steps():
         with probe.stage("read"):

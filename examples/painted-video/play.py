@@ -31,7 +31,6 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("file")
 parser.add_argument("--reach", type=int, default=3)
 parser.add_argument("--reuse", type=int, default=1)
-parser.add_argument("--int8", action="store_true")
 settings = vars(parser.parse_args())
 with av.open(settings.pop("file"), "w") as video:
     generate(player := Player(chunks=12), model="facebook/dinov2-small", **settings)

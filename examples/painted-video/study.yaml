@@ -6,11 +6,11 @@ description: >-
   DINOv2's features, painted over a clip that streams through it two frames at a time.
   Footage: Big Buck Bunny, © 2008 Blender Foundation (bigbuckbunny.org), CC BY 3.0.
 workload: paint.py:generate
-usage: python play.py painted.mp4 --reach {reach} --reuse {reuse} --int8 {int8}
-settings: {chunk: 2, reach: 3, reuse: 1, int8: false}
+usage: python play.py painted.mp4 --reach {reach} --reuse {reuse}
+settings: {chunk: 2, reach: 3, reuse: 1}
 warmup: 1
 steps: 4
-check_steps: 11  # so that it sees the rabbit move
+check_steps: 9  # so that it sees the rabbit move
 fps: 12
 candidates:
   - name: light-decoder
@@ -33,7 +33,3 @@ candidates:
     class: feature-caching
     why: Neighbouring frames are alike, so the second of each pair can have the features of the first.
     learned: The averages pass. Only the patch check sees the colours lag where the rabbit moves.
-  - name: int8
-    set: {int8: true}
-    class: quantization
-    why: Most of the network's time is in linear layers.

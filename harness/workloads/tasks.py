@@ -119,7 +119,7 @@ def generate(
 
     `task` is `text-classification`, `token-classification`, `text-embedding`, `image-classification`,
     `image-embedding`, `speech-recognition` or `speech-recognition-ctc`. `inputs` names
-    [a file](../tune.md#your-own-inputs); without one there are built-in texts, pictures and speech. The output is the
+    [a file](tuning.md#input-files); without one there are built-in texts, pictures and speech. The output is the
     tensor `logits`, with the score `accuracy` if inputs have a truth; the tensor `embedding`; or the text `transcript`.
     `pooling` makes the embedding: `mean`, `first` or `last`. `runtime` is `torch`, `onnx` or `onnx-int8`. The last two
     need onnxruntime and onnxscript, and take no other setting of speed. Where a model has a decoder, `runtime` and

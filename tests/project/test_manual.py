@@ -17,7 +17,7 @@ from harness.study.schema import Study
 from reportgen.cli import app as reportgen
 from reportgen.site.options import Options
 
-PAGES = sorted(ROOT.glob("docs/*.md"))
+PAGES = sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("docs/reference/*.md")])
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
@@ -27,7 +27,7 @@ def blocks(language):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if "```sh\n" in p.read_text("utf-8")], ids=lambda page: page.stem)
 def test_a_page_can_be_followed(project, tmp_path, page):
-    if page.stem in ("publish", "site"):  # these begin where "Getting started" ends
+    if page.name in ("publish.md", "site.md"):  # these begin where "Getting started" ends
         project.call("reportgen", "init")
     project.commit()
     project.git("init", "--bare", tmp_path / "remote.git")
