@@ -41,6 +41,8 @@ from harness.thresholds import THRESHOLDS
 
 PACE: tuple[Literal["warmup", "steps"], ...] = ("warmup", "steps")
 OWN_TEXTS = {"prompt", "prompts", "negative_prompt", "messages", "inputs", "arguments"}
+TUNED = re.compile(r"\.tuned[^./]*\.yaml$")
+"""What `harness tune` writes is its outcome, and no change to what it measures."""
 CODE = (".py", ".yaml", ".yml", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
 
 
@@ -104,8 +106,9 @@ def _untracked_code(plan: Plan) -> list[Path]:
     listed = (
         ask_git(plan.folder, "ls-files", "-z", "--others", "--exclude-standard", *all_but_results(plan.folder)) or ""
     )
-    files = [plan.folder / name for name in listed.split("\0") if name.endswith(CODE)]
-    if plan.document.has_file and ask_git(plan.folder, "ls-files", "--error-unmatch", plan.path.name) is None:
+    files = [plan.folder / name for name in listed.split("\0") if name.endswith(CODE) and not TUNED.search(name)]
+    is_own = plan.document.has_file and not TUNED.search(plan.path.name)
+    if is_own and ask_git(plan.folder, "ls-files", "--error-unmatch", plan.path.name) is None:
         files += code_files(plan.folder)
     return files
 

@@ -215,3 +215,12 @@ def test_a_search_that_cannot_work_is_refused(project, keys, words):
     project.workload(WORK)
     project.write("study.yaml", json.dumps({"workload": "work.py:generate", **keys}))
     assert words in project.refuses("harness", "tune", "study.yaml")
+
+
+def test_the_study_that_it_writes_leaves_the_result_fit_to_publish(project):
+    workload = "def generate(probe, *, cost=2):\n    for step in probe.steps(): spend(probe, cost); probe.token(step)\n"
+    project.study(workload, rounds="auto", search={"cost": [2, 1]})
+    project.commit()
+    project.call("harness", "tune", "study.yaml", "--out", "artifacts/tuned")
+    project.call("harness", "keep", "artifacts/tuned")
+    project.call("reportgen", "check")
