@@ -122,3 +122,21 @@ def test_a_timed_run_copies_no_large_array():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < clip.nbytes / 100
+
+
+@pytest.mark.parametrize(
+    "give",
+    [
+        lambda probe, values: probe.frames(values, range=(0, 1)),
+        lambda probe, values: probe.tensor("x", values),
+        lambda probe, values: probe.audio(values.ravel(), 16000),
+    ],
+)
+def test_a_timed_run_holds_no_array_for_each_step_which_would_fragment_the_workload_s_heap(give):
+    probe = Probe(Job(steps=200))
+    tracemalloc.start()
+    for step in probe.steps():
+        give(probe, picture(step))
+    held = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)])
+    tracemalloc.stop()
+    assert len(held.traces) < 10

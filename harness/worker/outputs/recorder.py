@@ -13,6 +13,7 @@ from ..timing.clock import Clock
 from . import arrays, labels, sounds
 from .files import FileKeeper, KeptFile
 from .fingerprint import Sampled, Scanner, sample_frames, sample_tensor
+from .shelf import Shelf
 from .storage import Storage
 
 
@@ -52,6 +53,7 @@ class Recorder:
         self._job, self._storage = job, storage
         self._keeper = FileKeeper(job.scratch, storage)
         self._scan = Scanner(math.inf if job.check else job.scanned_values, clock, job.takes_turns)
+        self._shelf = Shelf()
         self._frames: list[Sampled] = []
         self._sounds: list[sounds.Clip] = []
         self._playing: dict[tuple[int, ...], sounds.Clip] = {}
@@ -77,6 +79,11 @@ class Recorder:
         if self._job.check or self._job.first_new:
             self._given.append((self.step, output))
 
+    def _kept(self, sample: Sampled) -> Sampled:
+        sample.values = self._shelf.hold(sample.values)
+        self._note(sample)
+        return sample
+
     def _placed(self, output: str, step: int, count: int = 1) -> None:
         if self._job.check:
             self.outputs.steps.setdefault(output, []).extend([step] * count)
@@ -86,8 +93,7 @@ class Recorder:
         before = self.frame_count
         for clip in clips:
             if count := clip.shape[0] * clip.shape[1]:
-                self._frames.append(sample_frames(clip, scale, self._scan(clip, 1 / len(clips))))
-                self._note(self._frames[-1])
+                self._frames.append(self._kept(sample_frames(clip, scale, self._scan(clip, 1 / len(clips)))))
                 self.frame_count += count
         return self.frame_count - before
 
@@ -101,12 +107,11 @@ class Recorder:
                 self._sounds.append(clip)
                 self._note(clip)
                 self._placed("sound", self.step)
-            clip.add(chunk, self._scan(chunk), whole=self._job.check or self._is_last)
+            clip.add(chunk, self._scan(chunk), self._shelf, whole=self._job.check or self._is_last)
             clip.truths += truths[index : index + 1]
 
     def tensor(self, name: str, array: Any) -> None:
-        self._tensors.setdefault(name, []).append(sample := sample_tensor(array, self._scan, is_last=self._is_last))
-        self._note(sample)
+        self._tensors.setdefault(name, []).append(self._kept(sample_tensor(array, self._scan, is_last=self._is_last)))
 
     def file(self, name: str, path: Path) -> None:
         self._files.setdefault(name, []).append(kept := self._keeper.keep(path))

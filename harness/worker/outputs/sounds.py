@@ -9,6 +9,7 @@ from typing import Any
 
 from ..report import Fingerprint
 from . import arrays
+from .shelf import Shelf
 
 STRIDE = 251
 """A timed run keeps every so many samples of a clip, counted from its start, so that the chunks do not matter."""
@@ -61,8 +62,8 @@ class Clip:
     _extremes: list[Any] = field(default_factory=list)
     _whole: list[Any] = field(default_factory=list)
 
-    def add(self, chunk: Any, extremes: Any, *, whole: bool) -> None:
-        self._sampled.append(_copy(chunk[-self.length % STRIDE :: STRIDE]))
+    def add(self, chunk: Any, extremes: Any, shelf: Shelf, *, whole: bool) -> None:
+        self._sampled.append(shelf.hold(_copy(chunk[-self.length % STRIDE :: STRIDE])))
         self._extremes += extremes or ()
         self.length += len(chunk)
         if whole:
