@@ -38,12 +38,16 @@ def plain(value: Any) -> Any:
 
 
 def collect_warnings() -> list[str]:
-    """A list that fills with the warnings and logged complaints of this process, fallback kernels among them."""
+    """A list that fills with the warnings and logged complaints of this process, fallback kernels among them.
+
+    Of those that begin with the same words, as when each layer gets one, it has the first.
+    """
     seen: list[str] = []
 
     def note(text: str) -> None:
         text = " ".join(re.sub(r"\x1b\[[\d;]*m", "", text).split())[:300]
-        if len(seen) < MOST_WARNINGS and text not in seen and "deprecated" not in text:
+        is_new = all(text.split()[:6] != other.split()[:6] for other in seen)
+        if len(seen) < MOST_WARNINGS and is_new and "deprecated" not in text:
             seen.append(text)
 
     show = warnings.showwarning
