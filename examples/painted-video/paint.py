@@ -67,8 +67,8 @@ def follow_edges(colours: torch.Tensor, frames: torch.Tensor, reach: int) -> tor
 
 
 @torch.no_grad()
-def generate(probe, *, model, chunk=2, reach=3, reuse=1):
-    """A pixel looks `reach` patches to each side. With `reuse`, so many frames share the features of the first."""
+def generate(probe, *, model, chunk=2, reach=3):
+    """A pixel looks `reach` patches to each side."""
     transformers.utils.logging.disable_progress_bar()
     network = transformers.AutoModel.from_pretrained(model)
     centre, axes = palette(encode(network, next(read_chunks(1)))[0])
@@ -77,7 +77,7 @@ def generate(probe, *, model, chunk=2, reach=3, reuse=1):
         with probe.stage("read"):
             frames = next(chunks)
         with probe.stage("encode"):
-            features = encode(network, frames[::reuse]).repeat_interleave(reuse, 0)[:chunk]
+            features = encode(network, frames)
         features = probe.pin("features", features)
         with probe.stage("decode"):
             colours = ((features - centre) @ axes).sigmoid().mT.unflatten(2, GRID)

@@ -30,7 +30,6 @@ class Player:
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("file")
 parser.add_argument("--reach", type=int, default=3)
-parser.add_argument("--reuse", type=int, default=1)
 settings = vars(parser.parse_args())
 with av.open(settings.pop("file"), "w") as video:
     generate(player := Player(chunks=12), model="facebook/dinov2-small", **settings)
