@@ -111,6 +111,8 @@ def test_the_record_has_the_facts_and_no_secrets(project):
         def generate(probe, *, cost=1.0, seed=7, backend="flash", hf_token=None):
             print(os.environ["MY_API_KEY"], hf_token, os.getcwd(), os.path.expanduser("~/x"), socket.gethostname())
             warnings.warn("falling back to the slow kernel")
+            for layer in range(3):
+                warnings.warn(f"there is no fused kernel for layer {layer}")
             probe.resolved(backend="math")
             load = b"x" * 300_000_000
             del load
@@ -122,6 +124,7 @@ def test_the_record_has_the_facts_and_no_secrets(project):
     verdict = project.run()["backend=cudnn"]
     assert ruled(verdict, "deferred", "no-effect", setting="backend", resolved="math")
     assert found(verdict, "run-warning", text="UserWarning: falling back to the slow kernel")
+    assert sum("no fused kernel" in warning["text"] for warning in found(verdict, "run-warning")) == 1
     assert verdict["measures"]["load_rss_bytes"] > 3e8 > 2 * verdict["measures"]["rss_bytes"]
     result = Store(project.result).load()
     run, source = result.runs_of("baseline", purpose="check")[0], result.manifest.source
