@@ -182,7 +182,7 @@ def reasons():
     for outcome, listed in by_outcome().items():
         yield f"## {outcome}"
         for reason in listed:
-            yield from (f"### {reason.title}", f"{reason.meaning} Its kind is `{reason.kind}`.")
+            yield from (f"### {reason.title}", f"{reason.meaning} In JSON it is `{reason.kind}`.")
             yield f"- **Example.** {reason.example}\n- **What to do.** {reason.advice}"
 
 

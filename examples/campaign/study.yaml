@@ -6,7 +6,7 @@ task: text generation
 description: A plain decoding loop, improved one commit at a time.
 workload: decode.py:generate
 settings:
-  new_tokens: 32
+  new_tokens: 16
 warmup: 1
 steps: 3
 report:

@@ -331,14 +331,14 @@ def _note(found: Finding) -> str | None:
         case remarks.OwnBaseline():
             own, shown = wording.measure(found.measure, found.own), wording.measure(found.measure, found.shown)
             return (
-                f"It is set against its own runs of the baseline ({wording.measure_name(found.measure)} {own}), "
-                f"and not those in the baseline's row ({shown})."
+                f"Its speedup is over the baseline's runs that were made beside it "
+                f"({wording.measure_name(found.measure)} {own}), and the baseline's row has others ({shown})."
             )
         case remarks.Unsettled():
             return UNSETTLED[found.cause].format(count(found.rounds, "round"))
         case remarks.ColdStart():
             cold, warm = wording.seconds(found.cold_s), wording.seconds(found.warm_s)
-            return f"Its first output takes {cold} with a cold compiler cache, and {warm} with a warm one."
+            return f"Its first output takes {cold} at a cold start, which compiles or exports, and {warm} after that."
         case remarks.UnknownClass():
             return f"'{found.name}' is no class of change; {suggest(found.name, CLASSES)}"
         case remarks.UnknownStage():

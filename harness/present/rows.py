@@ -122,7 +122,7 @@ def moved_rows(verdicts: Sequence[Verdict]) -> list[Row]:
                 "Before": wording.measure(delta.measure, delta.baseline),
                 "After": wording.measure(delta.measure, delta.candidate),
                 "Change": "better" if delta.gain.estimate > 1 else "worse",
-                "Gain": wording.speedup(delta.gain) if delta.baseline and delta.candidate else "",
+                "Factor": wording.speedup(delta.gain) if delta.baseline and delta.candidate else "",
             }
             if not by_case:
                 del row["Case"]

@@ -54,9 +54,14 @@ def screened_rows(search: Search) -> list[Row]:
 
 def about_search(search: Search) -> str:
     screened = sum(each.outcome != "out-of-time" for each in search.screened)
-    text = f"The search screened {screened:,} of {wording.count(search.settings, 'setting')}, with one short run each."
-    text += " That gives no interval and no verdict; only the finalists were measured in full."
-    return text + (" The budget cut it short, so a higher `--budget-s` may find more." if search.out_of_time else "")
+    text = (
+        f"The search screened {screened:,} of {wording.count(search.settings, 'combination')}, in one short run each."
+    )
+    if search.out_of_time:
+        text += " The budget cut it short, so a higher `--budget-s` may find more."
+    elif screened < search.settings:
+        text += " By what those showed, the rest could not win."
+    return f"{text} Only the finalists were measured in full, and have a verdict."
 
 
 def best_of(result: Result, decision: Decision) -> list[Best]:

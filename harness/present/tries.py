@@ -71,7 +71,7 @@ def is_time_to_stop(tries: Sequence[tuple[Manifest, Verdict]]) -> bool:
 def _reasons(manifest: Manifest, verdict: Verdict) -> list[str]:
     """Only the first, unless it is a gain with more to it. What to do is said apart."""
     reasons = verdicts.reasons(manifest, verdict)[: MOST_REASONS if verdict.kept else 1]
-    return [re.sub(r"; [^;]*`--resume`[^.;]*|; the fallback is the baseline", "", reason) for reason in reasons]
+    return [re.sub(r"; [^;]*`--resume`[^.;]*| To undo it, go back to the baseline.*", "", reason) for reason in reasons]
 
 
 def answer(manifest: Manifest, verdict: Verdict, commit: str, *, repeated: bool, stop: bool) -> list[str]:

@@ -10,7 +10,7 @@ from harness.analysis.verdict.decision import Decision, GateOutcome, Summary, Ve
 from harness.analysis.verdict.findings.costs import MeetsGoal, OnlyItFits, Regression, SecondaryGain
 from harness.analysis.verdict.findings.speed import ClearsBar, Speed
 from harness.present import wording
-from harness.present.findings import explain, gain
+from harness.present.findings import explain, gain, movement
 from harness.present.goals import goal_in_words
 from harness.present.quality.checks import quality_costs
 from harness.records.finding import Effect, Finding, having
@@ -114,9 +114,9 @@ def _reason(manifest: Manifest, verdict: Verdict, ground: Finding) -> str:
         case ClearsBar() if verdict.status == "recommended":
             worse = any(delta.gain.estimate < 1 and delta.moved for delta in verdict.moved)
             cost = f"no cost past {MARGIN - 1:.0%}" if worse else "no measured cost"
-            is_excused = any(delta.proven_worse for delta in verdict.moved)
-            cost = "" if in_quality else ", and what gets worse is allowed for" if is_excused else f" with {cost}"
-            return f"{explain(ground)}{cost}; the fallback is {_fallback(ground, verdict)}{in_quality}"
+            excused = next((delta for delta in verdict.moved if delta.proven_worse), None)
+            cost = f". Its {movement(excused)}, which is allowed" if excused else "" if in_quality else f" with {cost}"
+            return f"{explain(ground)}{cost}{in_quality}. To undo it, go back to {_fallback(ground, verdict)}"
         case ClearsBar() | OnlyItFits():
             return explain(ground) + but + in_quality
         case SecondaryGain() | MeetsGoal():  # all of them in one sentence

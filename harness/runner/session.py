@@ -165,7 +165,8 @@ class Session:
             )
             bound = " `budget_s` sets a limit." if self.journal.manifest.stops_early else ""
             self.display.say(
-                f"{lead} {clock(forecast.least_s)} if all is clear, and {clock(forecast.most_s)} at most.{bound}"
+                f"{lead} {clock(forecast.least_s)} if each verdict settles at once, "
+                f"and {clock(forecast.most_s)} at most.{bound}"
             )
             self._forecast_said = True
 

@@ -53,7 +53,7 @@ def inspected(name: str, display: Display, settings: Settings, **process: Any) -
 
 def _about_inputs(found: Keys, settings: Settings, inputs: Path | None) -> Keys:
     """The study's keys that follow from what it is run on. A file is checked here, before any model loads."""
-    said = f"The inputs are those of {inputs.name}." if inputs else "The inputs are built in; check it on your own."
+    said = f"The inputs are those of {inputs.name}." if inputs else "The inputs are samples; --inputs takes yours."
     if found["workload"] == DIFFUSION and not found["takes_prompts"]:
         if inputs:
             raise InputError(f"{inputs}: this pipeline takes no prompt; leave out --inputs")

@@ -122,7 +122,7 @@ class Searcher:
 
     def search(self, deadline: float) -> Found:
         budget_s, bar, rows = deadline - self._tuning.began, self._plan.study.min_speedup, self._earlier_rows()
-        self._display.say(f"Searching {wording.count(len(self._space.settings), 'setting')}.")
+        self._display.say(f"Searching {wording.count(len(self._space.settings), 'combination')} of settings.")
         self._display.expect(0, deadline - time.perf_counter())
         if not self._screen(rows, max(deadline - time.perf_counter(), 1)):
             raise JobError(

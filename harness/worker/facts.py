@@ -179,7 +179,7 @@ def foreign_code(worktree: Path, checkout: Path, *, by_path: bool) -> list[str]:
 
     foreign = set()
     for package, path in _loaded_files():
-        if path.is_relative_to(worktree) or path.parent in (harness / "worker", harness / "workloads"):
+        if any(path.is_relative_to(own) for own in (worktree, harness / "worker", harness / "workloads")):
             continue
         if in_checkout(path) or package in packages:
             foreign.add(package)

@@ -194,6 +194,7 @@ def test_mistakes(project, keys, words):
 
 def test_the_worker_s_own_modules_are_not_foreign_under_any_name(monkeypatch, tmp_path):
     files = {"__mp_main__": ROOT / "harness/worker/main.py", "walk": ROOT / "examples/campaign/decode.py"}
+    files["_perfledger_worker.outputs.recorder"] = ROOT / "harness/worker/outputs/recorder.py"
     with monkeypatch.context() as patch:
         patch.setattr(sys, "modules", {name: SimpleNamespace(__file__=str(file)) for name, file in files.items()})
         foreign = foreign_code(tmp_path, ROOT.resolve(), by_path=False)

@@ -278,7 +278,7 @@ def test_a_long_study_says_how_long_it_will_take_and_that_does_not_grow(world, m
     ends, world.noise = [], noise
     monkeypatch.setattr("scripted.Listener.expect", lambda _, *left_s: ends.append([world.now + s for s in left_s]))
     verdict = world.study(workload, {"c": {"fast": True}}, timeout_s=None)["c"]
-    assert re.match(r"If the candidates .* \d:\d\d:\d\d if all is clear, and \d+:\d\d:\d\d at most", world.said[0])
+    assert re.match(r"If the candidates .* \d:\d\d:\d\d if each .*, and \d+:\d\d:\d\d at most", world.said[0])
     assert ends[0][0] <= world.now <= min(latest for _, latest in ends) and (noise or verdict.status == "recommended")
     assert world.resume(timeout_s=9000)["c"]
 

@@ -58,8 +58,8 @@ def headline(checks: list[Check]) -> Headline:
         notes.append(f"limit {wording.metric(name, check.limit) if check.after is None else _limit(check)}")
     if raw := _raw_agreement(check, checks):
         if raw.worst == 1 and check.state == "pass":
-            return Headline("100%", SHORT_LABELS[raw.metric], f"{label} {_figure(check)}; {notes[-1]}")
-        notes.append(f"{'agreement' if name == 'kl' else 'raw'} {wording.metric(raw.metric, raw.worst)}")
+            return Headline("100%", SHORT_LABELS[raw.metric], f"{label} {_figure(check)}, {notes[-1]}")
+        notes.append(f"{'raw agreement' if name == 'kl' else 'raw'} {wording.metric(raw.metric, raw.worst)}")
     return Headline(_figure(check), label, "; ".join(notes))
 
 

@@ -27,6 +27,8 @@ def deciding_check(checks: list[Check]) -> Check | None:
         choices = [check for check in choices if check.state == "missing"] or choices
     if not choices:
         return None
+    stricter = {check.output for check in choices if check.metric == "tensor_error" and check.state == "pass"}
+    choices = [check for check in choices if check.metric != "cosine" or check.output not in stricter]
     # A figure against a limit tells more than a bare failure.
     with_figure = [check for check in choices if METRICS[check.metric].series]
     if any(check.metric == "integrity" and check.output for check in choices):  # the error of a NaN tells nothing

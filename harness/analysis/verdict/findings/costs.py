@@ -121,7 +121,10 @@ class Regression(Cost):
     """In some case, a measure gets worse by more than the margin, and no goal of the study covers it."""
 
     example = "It is twice as fast, and needs 30% more memory."
-    advice = "Offer it as an option. If a time may rise that far, say so with a `goal`."
+    advice = (
+        "Offer it as an option. If a time may rise that far, say so with a `goal`. "
+        "If your users never meet a cold start, add `compiler_cache: warm` and measure again."
+    )
     by_case = True
     stored_as = "price"
     shift: Delta
@@ -147,7 +150,7 @@ class Regression(Cost):
 
 
 class FewerCompleted(Cost):
-    """Its files do not count failures, but fewer completed requests give them away."""
+    """The imported files have no count of failures, but it completed fewer requests."""
 
     example = "It completes 490 requests, and the baseline 500."
     advice = "Find out what became of the others."
@@ -172,7 +175,7 @@ class MoreGpus(Cost):
     """It used more GPUs than the baseline, and does not say that it requires them."""
 
     example = "It shards the model over two GPUs."
-    advice = "State that with `requires: {gpus: 2}`."
+    advice = "Offer it as an option, and state its need with `requires: {gpus: 2}`."
     baseline: int
     candidate: int
 

@@ -90,7 +90,7 @@ class TestsFailed(Found):
 
 
 class JudgeChanged(Found):
-    """The commit changes what it would be judged by. The base's judge was used, and the commit earns no speedup."""
+    """The commit changes the study, a scorer or a sealed file. It is Rejected as a speedup, but passes the gate."""
 
     example = "It loosens a limit, rewrites a scorer, or edits a sealed file."
     advice = "Make that a commit of its own, which a person reviews."
