@@ -6,7 +6,7 @@ task: text to speech
 description: Reads two sentences aloud with the voice en_US-ljspeech-medium, and streams each as it is ready.
 workload: speak.py:speak
 keep_texts: true
-budget_s: 480
+budget_s: 360
 scorers:
   whisper: {function: listen.py:transcribe, takes: sound}
 candidates:
