@@ -83,12 +83,15 @@ def quality_costs(checks: list[Check]) -> list[str]:
         if check.state in ("pass", "shown") and _is_worse(check):
             name = check.output if check.metric == "score" else outputs.subject(check.metric, check.output)
             costs.append(f"{name} goes from {_figure(check, 'to')}")
+    distances = []
     for check in how_far_it_moved(checks):
         if check.finding:
             costs.append(wording.in_sentence(message(check)).partition(". ")[0])
         else:
             name = wording.in_sentence(outputs.subject(check.metric, check.output))
-            costs.append(f"the output moves ({name} {wording.metric(check.metric, check.worst)} at its worst)")
+            distances.append(f"{name} {wording.metric(check.metric, check.worst)}")
+    if distances:
+        costs.append(f"the output moves ({'; '.join(dict.fromkeys(distances))} at its worst)")
     return list(dict.fromkeys(costs))
 
 
