@@ -57,6 +57,35 @@ def test_compiling_is_paid_for_once_and_the_cold_start_is_a_price(project):
     assert "no unfinished or unsettled" in project.refuses("harness", "run", "study.yaml", "--resume")
 
 
+@pytest.mark.parametrize(
+    ("compiling_s", "warm_s", "status"),
+    [([0, 60], 30, "opt-in"), ([0, 10], 60, "recommended"), ([60, 110], 30, "recommended")],
+)
+def test_noisy_start_ups_neither_hide_a_cold_start_nor_invent_one(project, compiling_s, warm_s, status):
+    workload = f"""
+        import os, pathlib
+        def generate(probe, *, cost=1.0):
+            kernel = pathlib.Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], "kernel")
+            compiling_s = {compiling_s}[cost < 1]
+            if compiling_s and not kernel.exists():
+                spend(probe, compiling_s)
+                kernel.parent.mkdir(parents=True)
+                kernel.touch()
+            launches = pathlib.Path({str(project.folder)!r}, f"artifacts/.launches{{cost}}")
+            with launches.open("a") as file:
+                noise = [1, 1.1, 0.9][file.tell() % 3]
+                file.write(".")
+            spend(probe, {warm_s} * noise if cost < 1 else 60)
+            for step in probe.steps():
+                spend(probe, 10 * cost)
+                probe.token(step)
+    """
+    project.study(workload, candidates=FAST, rounds="auto")
+    verdict = project.run()["fast"]
+    assert (verdict["status"], verdict["speedup"]["rounds"]) == (status, 3)
+    assert bool(found(verdict, "price", shift={"measure": "cold_startup_s"}, settled=False)) == (status == "opt-in")
+
+
 def test_compiling_for_new_shapes_in_measured_steps_is_not_hidden_by_the_cache(project):
     workload = """
         import os, pathlib

@@ -110,6 +110,16 @@ class Comparison:
                 deltas.append(warm.model_copy(update=update))
         return deltas
 
+    @property
+    def likely_colder(self) -> list[Delta]:
+        """One cold run proves little. Its estimate is enough where the candidate alone compiles, and surely pays."""
+        return [
+            delta
+            for delta in ([] if self.against.cold_run else self.cold_deltas)
+            if delta.likely_worse
+            and delta.candidate / self.candidate.measures[COLD[delta.measure]] > delta.gain.most / delta.gain.estimate
+        ]
+
     @cached_property
     def moved(self) -> list[Delta]:
         """In each case, and over all of them where no single case shows it. Those that repeat others are left out."""

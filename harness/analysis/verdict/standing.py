@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.analysis.timing.measures import MEASURES
+from harness.analysis.timing.measures import COLD, MEASURES
 from harness.analysis.verdict.cases import JudgedCase
 from harness.analysis.verdict.comparison import Comparison
 from harness.analysis.verdict.decision import Standing
@@ -22,7 +22,8 @@ ROUNDS, MARGIN = THRESHOLDS.rounds, THRESHOLDS.deltas.margin
 
 def _questions(comparison: Comparison, findings: Sequence[Finding]) -> Iterator[Question]:
     effects, alpha, speedup = {finding.effect for finding in findings}, comparison.pairing.alpha, comparison.speedup
-    regressed = any(isinstance(finding, Regression) and finding.settled for finding in findings)
+    costs = [finding for finding in findings if isinstance(finding, Regression)]
+    regressed = any(cost.settled or cost.shift.measure in COLD for cost in costs)  # no round starts cold
     for finding in findings:
         match finding:
             case StraddlesBar() if comparison.case or not (regressed and "side-gain" in effects):  # an opt-in anyway

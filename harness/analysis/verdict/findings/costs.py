@@ -143,6 +143,7 @@ class Regression(Cost):
             measure = MEASURES[delta.measure]
             if delta.likely_worse and delta.gain.low and measure.trade and not measure.thin_tail and delta not in found:
                 found.append(delta)
+        found += comparison.likely_colder
         # The step's own times come last, as they often repeat a reason.
         for delta in sorted(found, key=lambda d: (not MEASURES[d.measure].resource, d.measure.endswith("step_s"))):
             if not _within_goal(comparison, delta) and not _is_a_harmless_gap(comparison, delta):
