@@ -9,6 +9,7 @@ settings:
   new_tokens: 16
 warmup: 1
 steps: 3
+goal: {ttft_s: 0.5}
 report:
   untested:
     - Batches of more than one request.

@@ -92,7 +92,8 @@ def _latest(site: Site, to: Links) -> Table:
         statuses = Counter(wording.STATUS[verdict.status] for verdict in entry.decision.candidates)
         outcome = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
         outcome = (outcome or entry.manifest.origin) if entry.manifest.complete else "unfinished"
-        outcome = "outdated" if models[entry.manifest.model].stale_paths(entry) else outcome
+        if models[entry.manifest.model].stale_paths(entry):
+            outcome = "outdated" if statuses else f"{outcome}, outdated"
         name = Cell(entry.manifest.name, "shortened run" if entry.is_shortened else "", to(entry.address))
         rows.append([name, entry.manifest.model, f"{entry.manifest.created:%Y-%m-%d %H:%M}", outcome])
     return Table(["Result", "Model", "Time (UTC)", "Verdicts"], rows, "Latest results", prose=["Verdicts"])

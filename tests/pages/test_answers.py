@@ -120,7 +120,7 @@ def test_gpu_results_of_two_machines(tmp_path):
     )
     assert {row["Hardware"]: row["Recommended"] for row in rows(made["index.md"])} == {
         "2 × H100, Test CPU, 4 cores": "graphs graphs=true; Rejected on 1 × L4, Test CPU, 4 cores",
-        "1 × L4, Test CPU, 4 cores": "the baseline 1 opt-in",
+        "1 × L4, Test CPU, 4 cores": "the baseline 1 opt-in, up to 2.50×",
         "Test CPU, 4 cores": "fast a=2",
     }
     assert "using up to 10.0 GiB of GPU memory" in words(card(made)) and "driver 570" in words(card(made))
