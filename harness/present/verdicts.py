@@ -116,7 +116,8 @@ def _reason(manifest: Manifest, verdict: Verdict, ground: Finding) -> str:
             cost = f"no cost past {MARGIN - 1:.0%}" if worse else "no measured cost"
             excused = next((delta for delta in verdict.moved if delta.proven_worse), None)
             cost = f". Its {movement(excused)}, which is allowed" if excused else "" if in_quality else f" with {cost}"
-            return f"{explain(ground)}{cost}{in_quality}. To undo it, go back to {_fallback(ground, verdict)}"
+            undo = "; to undo it" if excused or in_quality else ". To undo it"
+            return f"{explain(ground)}{cost}{in_quality}{undo}, go back to {_fallback(ground, verdict)}"
         case ClearsBar() | OnlyItFits():
             return explain(ground) + but + in_quality
         case SecondaryGain() | MeetsGoal():  # all of them in one sentence

@@ -125,7 +125,7 @@ def test_limits_may_be_committed_before_resuming_and_code_may_not(project):
     assert ruled(project.run("--resume")["fast"], "recommended", "clears-bar", bar=1.5)
     project.write("helper.py", "")
     project.commit()
-    assert "because the code" in project.refuses("harness", "run", "study.yaml", "--resume", "--out", project.result)
+    assert "because helper.py" in project.refuses("harness", "run", "study.yaml", "--resume", "--out", project.result)
 
 
 def test_a_log_says_who_does_what_and_the_plan_counts_the_launches(project):

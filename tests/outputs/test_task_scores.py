@@ -240,7 +240,7 @@ def test_scorers_of_unlike_shapes_whole_sets_and_truths_and_scoring_again(projec
     assert "40 of 40 to 38 of 40" in card and "input 1" in card and "lost" in card
 
     project.study(DETECTING.replace("item + 1", "item + 2"), **keys)
-    assert "the code changed" in project.refuses("harness", "run", "study.yaml", "--out", project.result, "--resume")
+    assert "work.py changed" in project.refuses("harness", "run", "study.yaml", "--out", project.result, "--resume")
 
 
 def test_an_answer_that_is_a_number_is_no_score_and_a_scorer_s_imports_are_its_code(project):

@@ -114,7 +114,7 @@ def test_the_same_records_give_the_same_bytes_and_a_kept_result_appears_once(pro
                 if path.is_file()
             }
         )
-        project.call("harness", "keep", "artifacts/study-0")
+        project.call("harness", "keep", "artifacts/study-0", "--keep-texts")
     assert built[0] == built[1]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import pytest
 import typer.main
@@ -20,9 +19,8 @@ def listed(name):
 
 
 @pytest.mark.parametrize("study", sorted(RELEASED.glob("*.yaml")), ids=lambda path: path.stem)
-def test_its_examples_are_still_studies(tmp_path, study):
-    folder = shutil.copytree(ROOT / "examples" / study.stem, tmp_path / study.stem)
-    plan = read_plan(shutil.copyfile(study, folder / "study.yaml"), candidates_required=False)
+def test_its_examples_are_still_studies(study):
+    plan = read_plan(study, candidates_required=False)
     assert len(plan.variants) == 1 + len(plan.study.candidates)
 
 

@@ -71,7 +71,7 @@ def test_keep_searches_what_it_copies(project):
         candidates=[{"env": {"A": "1"}}],
     )
     project.run("--rounds", "1")
-    assert "a secret was hidden in logs/" in project.call("harness", "keep", project.result).stderr
+    assert "a secret was hidden in logs/" in project.call("harness", "keep", project.result, "--keep-texts").stderr
     assert STRIPE not in "".join(path.read_text() for path in project.folder.glob("docs/results/*/**/*.*"))
     project.call("reportgen", "build", "--strict", "--results", "docs/results")
 
