@@ -331,7 +331,7 @@ def _note(found: Finding) -> str | None:
         case remarks.OwnBaseline():
             own, shown = wording.measure(found.measure, found.own), wording.measure(found.measure, found.shown)
             return (
-                f"Its speedup is over the baseline's runs that were made beside it "
+                f"It is compared with the baseline's runs that were made beside it "
                 f"({wording.measure_name(found.measure)} {own}), and the baseline's row has others ({shown})."
             )
         case remarks.Unsettled():
