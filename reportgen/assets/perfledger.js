@@ -121,7 +121,8 @@
   const done = new WeakSet();
   let isReturning = performance.getEntriesByType("navigation")[0]?.type !== "navigate"; // to where the reader was
   let place = null; // the theme can lose it while the earlier page loads
-  addEventListener("popstate", ({ state }) => ([isReturning, place] = [true, state]));
+  // A link to an anchor fires this too, but with no state.
+  addEventListener("popstate", ({ state }) => ([isReturning, place] = [state !== null, state]));
   addEventListener("click", () => ([isReturning, place] = [false, null]), true);
 
   function enhance() {
@@ -133,7 +134,10 @@
     const anchor = document.getElementById(location.hash.slice(1));
     if (place?.y) history.replaceState(place, ""), scrollTo(0, place.y);
     place = null;
-    if (anchor && !isReturning && !done.has(anchor)) done.add(anchor), anchor.scrollIntoView();
+    if (!anchor || isReturning || done.has(anchor)) return;
+    done.add(anchor);
+    history.replaceState(null, ""); // after a scroll and a quick click, the theme notes the last page's place here
+    anchor.scrollIntoView();
   }
 
   addEventListener("beforeprint", () => {

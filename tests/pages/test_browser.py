@@ -81,6 +81,21 @@ def test_from_the_overview_to_evidence_with_one_copy_of_plotly(page, site):
     expect(page.locator(".pl-text mark")).to_have_text([" 2", " 3"])
 
 
+def test_a_link_reaches_its_anchor_though_the_theme_notes_the_last_page_s_place_late(page, site):
+    page.goto(site["overview"], wait_until="networkidle")
+    page.locator(".pl-table").first.get_by_role("link", name="demo").first.click()
+    held = []
+    page.route(site["result"], lambda route: held.append(route))
+    page.locator(".pl-tiles a").first.click()
+    page.wait_for_timeout(300)
+    page.evaluate("history.replaceState({ x: 0, y: 1 }, '')")
+    held[0].continue_()
+    heading = page.get_by_role("heading", name="fast")
+    expect(heading).to_be_visible()
+    page.wait_for_timeout(600)
+    expect(heading).to_be_in_viewport()
+
+
 def test_a_table_works_in_a_page_of_ones_own_whatever_its_headings(page, site):
     page.goto(site["home"])
     expect(page.locator(".pl-table").get_by_role("button", name="Speedup")).to_be_visible()
