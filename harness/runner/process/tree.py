@@ -103,7 +103,8 @@ class TreeMeter:
         except psutil.Error:
             return []
         processes = [process for process in processes if with_compilers or not _is_a_compiler(process)]
-        self.has_children |= len(processes) > 1 and not with_compilers
+        if not with_compilers and not self.has_children:  # an ending process has no command, and may be a compiler
+            self.has_children = any(map(_command, processes[1:]))
         if self._serves and processes:
             load = _load_on_the_server(processes[0])
             processes = [process for process in processes if process not in load]
