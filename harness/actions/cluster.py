@@ -34,9 +34,18 @@ def status(folder: Path) -> Jobs:
     return Jobs(slurm.states(parts), parts.order().shares, parts.manifest().rounds)
 
 
-def cancel(folder: Path) -> Jobs:
+def _once_ended(folder: Path, waiting: Callable[[Jobs], None]) -> Jobs:
+    began = time.monotonic()
+    while (jobs := status(folder)).active:
+        waiting(jobs)
+        time.sleep(min(1 + (time.monotonic() - began) / 30, 15))  # a busy controller must not be asked often
+    return jobs
+
+
+def cancel(folder: Path, waiting: Callable[[Jobs], None]) -> Jobs:
+    """Waits until they have gone, since `--resume` submits no part that still has a job."""
     slurm.cancel(Parts(Store.open(folder)))
-    return status(folder)
+    return _once_ended(folder, waiting)
 
 
 def ending(job: JobState) -> str:
@@ -45,11 +54,8 @@ def ending(job: JobState) -> str:
 
 def collect(folder: Path, waiting: Callable[[Jobs], None]) -> tuple[Judged, Jobs]:
     """Waits for the jobs, merges their parts, and decides."""
-    began = time.monotonic()
     try:
-        while (jobs := status(folder)).active:
-            waiting(jobs)
-            time.sleep(min(1 + (time.monotonic() - began) / 30, 15))  # a busy controller must not be asked often
+        jobs = _once_ended(folder, waiting)
     except KeyboardInterrupt:
         raise JobError(f"the jobs go on; use `harness collect` or `harness cancel` on {folder}") from None
     store = Store.open(folder)

@@ -5,6 +5,7 @@ import shlex
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,7 @@ def cancel(result: ResultFolder, as_json: Json = False) -> None:
     """Cancel a result's Slurm jobs. Their finished rounds stay."""
     from harness.actions import cluster
 
-    _print_jobs(cluster.cancel(result), result, as_json)
+    _print_jobs(cluster.cancel(result, _saying_how_far()), result, as_json)
 
 
 def collect(result: ResultFolder, as_json: Json = False) -> None:
@@ -36,6 +37,15 @@ def collect(result: ResultFolder, as_json: Json = False) -> None:
     from harness.actions import cluster
     from harness.cli.display import print_decision
 
+    judged, jobs = cluster.collect(result, _saying_how_far())
+    print_decision(judged, as_json)
+    for job in jobs.unfinished:
+        advice = f"see {job.log}, or submit it again with --resume --out {shlex.quote(str(result))}"
+        print(f"error: job {job.job} ({job.state}) {cluster.ending(job)}; {advice}", file=sys.stderr)
+    raise Exit(bool(jobs.unfinished) or judged.decision.baseline_failed)
+
+
+def _saying_how_far() -> Callable[["Jobs"], None]:
     said, said_at = "", 0.0
 
     def waiting(jobs: "Jobs") -> None:
@@ -48,12 +58,7 @@ def collect(result: ResultFolder, as_json: Json = False) -> None:
             print(line, file=sys.stderr)
             said, said_at = line, time.monotonic()
 
-    judged, jobs = cluster.collect(result, waiting)
-    print_decision(judged, as_json)
-    for job in jobs.unfinished:
-        advice = f"see {job.log}, or submit it again with --resume --out {shlex.quote(str(result))}"
-        print(f"error: job {job.job} ({job.state}) {cluster.ending(job)}; {advice}", file=sys.stderr)
-    raise Exit(bool(jobs.unfinished) or judged.decision.baseline_failed)
+    return waiting
 
 
 def _print_jobs(jobs: "Jobs", result: Path, as_json: bool) -> None:

@@ -73,7 +73,7 @@ def test_a_preempted_job_goes_on_and_the_parts_merge(cluster):
 
 def test_cancelled_jobs_leave_rows_and_can_be_resumed(cluster):
     _, first_round = held(cluster)
-    cluster.call("harness", "cancel", "result")
+    assert not cluster.json("harness", "cancel", "result")["active"]
     decision = cluster.json("harness", "collect", "result", code=1)
     assert set(statuses(decision).values()) == {"deferred"} and not survivors(cluster)
     assert "Slurm job never ran" in found(decision["candidates"][1], "not-run")[0]["cause"]
@@ -85,7 +85,9 @@ def test_cancelled_jobs_leave_rows_and_can_be_resumed(cluster):
 
 
 def test_a_merged_result_goes_on_where_it_is_not_settled(cluster):
-    keys = {"candidates": CANDIDATES[:2], "slurm": {"jobs": 2, "partition": "main"}, "rounds": "auto"}
+    """Also while the jobs that measured it are still in the queue, as they are during a cluster's epilog."""
+    slurm = {"jobs": 2, "partition": "main", "setup": ["trap 'sleep 5' EXIT"]}
+    keys = {"candidates": CANDIDATES[:2], "slurm": slurm, "rounds": "auto"}
     cluster.study(WORK, **keys, budget_s=1e-9)
     assert statuses(cluster.json(*RUN)) == {"a": "deferred", "b": "deferred"}
     cluster.study(WORK, **keys)

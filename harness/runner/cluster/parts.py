@@ -103,12 +103,21 @@ class Parts:
 
     def reopen(self, plan: Plan) -> None:
         """Each part goes on as a result of its own would. Merging moved its outputs, so it gets them back."""
-        for store in map(self.store, range(len(self.order().shares))):
+        for part in range(len(self.order().shares)):
+            store = self.store(part)
             if (store.folder / MANIFEST).exists():
                 resumed = reopening.resumed(store, plan)
-                if not resumed.complete and store.manifest().complete and not store.file("outputs").exists():
-                    shutil.copytree(self.whole.file("outputs"), store.file("outputs"))
+                if self.finished(part) and not resumed.complete:
+                    self._forget_job(part)
+                    if not store.file("outputs").exists():
+                        shutil.copytree(self.whole.file("outputs"), store.file("outputs"))
                 reopening.store_resumed(store, resumed)
+
+    def _forget_job(self, part: int) -> None:
+        """The job that finished a part may still be in the queue, but will measure no more."""
+        order = self.order()
+        job_ids = {other: job for other, job in order.job_ids.items() if other != part}
+        self.save(order.model_copy(update={"job_ids": job_ids}))
 
     def merge(self, unfinished: dict[int, str]) -> None:
         """`unfinished` says what became of each part that is not done. Its rounds so far wait for `--resume`."""
