@@ -229,6 +229,22 @@ def test_a_compiler_s_pool_is_neither_memory_nor_time(project):
     assert abs(pooled.peak_rss_bytes - plain.peak_rss_bytes) < 64 * 2**20 and not pooled.has_children
 
 
+def test_a_helper_that_ends_while_loading_counts_only_if_it_held_memory(project):
+    source = """
+    import subprocess, sys
+    def generate(probe, *, megabytes=0):
+        held = f"import time; held = b'x' * {megabytes} * 2**20; time.sleep({3 if megabytes else 0.5})"
+        subprocess.run([sys.executable, "-c", held], check=True)
+        for step in probe.steps():
+            probe.token(step)
+    """
+    project.study(source, candidates=[{"set": {"megabytes": 150}}], **ONLY_CHECK)
+    project.run()
+    small, large = Store(project.result).load().runs[:2]
+    assert not small.has_children and large.has_children
+    assert large.load_rss_bytes - small.load_rss_bytes > 140 * 2**20
+
+
 def test_every_cache_of_a_compiler_is_a_variant_s_own(project):
     source = """
     import os

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from harness.thresholds import THRESHOLDS
 from harness.worker.torch_internals import COMPILER_PROGRAM
 from harness.workloads.serving.container import ENGINES
 
@@ -91,6 +92,7 @@ class TreeMeter:
         self._serves = serves
         self.due = time.monotonic() + SAMPLE_S
         self.has_children = False
+        self._is_loading = True
         self.holds_the_server = False
         """Whether a server is in the tree, and not only a client of its container or its host."""
         self.load_bytes = self.peak_bytes = 0
@@ -103,18 +105,24 @@ class TreeMeter:
         except psutil.Error:
             return []
         processes = [process for process in processes if with_compilers or not _is_a_compiler(process)]
-        if not with_compilers and not self.has_children:  # an ending process has no command, and may be a compiler
-            self.has_children = any(map(_command, processes[1:]))
         if self._serves and processes:
             load = _load_on_the_server(processes[0])
             processes = [process for process in processes if process not in load]
         return processes[1:] if self._without_first else processes
+
+    def _counts(self, child: psutil.Process, usage: _Usage | None) -> bool:
+        """Libraries run helpers as they load, as torch does `ldconfig`. Seeing one of those is luck."""
+        if self._is_loading:  # between its fork and its exec, even a small one shows its parent's memory
+            return bool(usage and child.pid in self._peaks and usage.private_bytes > THRESHOLDS.deltas.memory_bytes)
+        return bool(_command(child))  # an ending process has none, and may be a compiler
 
     def sample(self) -> None:
         began, processes, usages = time.monotonic(), self._processes(), {}
         for process in processes:
             with contextlib.suppress(OSError, psutil.Error):  # it has just ended
                 usages[process.pid] = _usage(process, alone=len(processes) == 1)
+        children = processes if self._without_first else processes[1:]
+        self.has_children = self.has_children or any(self._counts(child, usages.get(child.pid)) for child in children)
         if usages:
             # Relatives mostly map the same files. Their spikes since the last sample need not have come together.
             spikes = [u.peak_bytes - u.now_bytes for pid, u in usages.items() if u.peak_bytes > self._peaks.get(pid, 0)]
@@ -133,6 +141,7 @@ class TreeMeter:
 
     def end_loading(self) -> None:
         """The worker has reset its own peak. Its children's are reset here."""
+        self._is_loading = False
         self.sample()
         self.holds_the_server = (
             self._serves and not any(map(_is_a_container, self._processes())) and any(map(_listens, self._processes()))
