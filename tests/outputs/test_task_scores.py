@@ -161,6 +161,18 @@ JUDGED = {**APPROXIMATE, "judged_by": "clip"}
 CLIP = {"limits": {"psnr_db": 35, "scores": {"clip": {"max_drop": 0.02}}}, "previews": []}
 
 
+def test_several_outputs_that_move_share_one_clause(world):
+    def workload(probe, *, shift=0.0):
+        for _ in probe.steps():
+            world.work(1 if shift else 2)
+            probe.tensor("depth", np.ones(8) + shift)
+            probe.tensor("normals", np.ones(8) + 2 * shift)
+            probe.metric("clip", 0.5)
+
+    text = reason(world, world.study(workload, {"shifted": {"shift": 0.25}}, JUDGED, **CLIP)["shifted"])
+    assert "the output moves (tensor error of depth 0.125; tensor error of normals 0.250 at its worst)" in text
+
+
 def test_scores_judge_other_pictures_and_the_cost_is_stated(world):
     candidates = {
         "other": {"seed": 1, "score": 0.49},

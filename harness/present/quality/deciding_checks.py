@@ -38,9 +38,14 @@ def deciding_check(checks: list[Check]) -> Check | None:
 
 
 def how_far_it_moved(checks: list[Check]) -> list[Check]:
-    """Of a candidate that its scores judge: for each output that differs, the first metric of closeness."""
+    """Of a candidate that its scores judge: for each output that differs, the first metric of closeness.
+
+    Cosine and top-1 agreement are no distances: both are 1 for a tensor that is twice as large.
+    """
     leading: dict[str, list[Check]] = {}
     for check in checks:
+        if check.metric in ("cosine", "top1_agreement"):
+            continue
         if check.waived and (check.finding or (METRICS[check.metric].closeness and check.before is None)):
             leading.setdefault(check.output, []).append(check)
     return [worst_check([each for each in own if each.metric == own[0].metric]) for own in leading.values()]
