@@ -125,7 +125,7 @@ class Use:
 
 
 def _gain(verdict: Verdict | None) -> float:
-    return speedup.estimate if verdict and (speedup := verdict.cumulative or verdict.speedup) else 0
+    return verdict.over_baseline.estimate if verdict and verdict.over_baseline else 0
 
 
 def _is_the_same_change(a: Variant, b: Variant) -> bool:

@@ -78,7 +78,7 @@ class Entry:
         """The decision's pick, which an `Answer` may withdraw. In a chain, its speedup is against the baseline."""
         for verdict in self.decision.candidates:
             if verdict.name == self.decision.pick:
-                return verdict.model_copy(update={"speedup": verdict.cumulative or verdict.speedup})
+                return verdict.model_copy(update={"speedup": verdict.over_baseline})
         return None
 
     @property

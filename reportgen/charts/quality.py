@@ -39,8 +39,8 @@ def _points(entry: Entry, metric: str, top: float) -> list[Point]:
     for verdict in entry.decision.candidates:
         gating = [c for c in verdict.checks if c.metric == metric and c.case in entry.manifest.gating_cases]
         values = [check.worst for check in gating if check.worst is not None]
-        if verdict.speedup and values and verdict.gate.outcome != "failed" and not any(map(math.isnan, values)):
-            speedup = (verdict.cumulative or verdict.speedup).estimate
+        if verdict.over_baseline and values and verdict.gate.outcome != "failed" and not any(map(math.isnan, values)):
+            speedup = verdict.over_baseline.estimate
             points.append(Point(verdict, speedup, min(values), (speedup, min(*values, top))))
     return points
 

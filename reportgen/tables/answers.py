@@ -38,9 +38,8 @@ def recommended_cell(answer: Answer, to: Links) -> Cell:
         return Cell(wording.UNKNOWN)
     undecided = sum(verdict.status == "deferred" for variant, verdict in answer.entry.rows if not variant.twin)
     notes = [wording.count(len(answer.opt_ins), "opt-in")] if answer.opt_ins else []
-    for _, fastest in answer.opt_ins[:1]:
-        if speedup := fastest.cumulative or fastest.speedup:
-            notes.append(f"up to {wording.ratio(speedup.estimate)}")
+    if gains := [verdict.over_baseline.estimate for _, verdict in answer.opt_ins if verdict.over_baseline]:
+        notes.append(f"up to {wording.ratio(max(gains))}")
     return Cell("the baseline", ", ".join([*notes, f"{undecided} undecided"] if undecided else notes))
 
 

@@ -129,7 +129,7 @@ def opt_ins_table(answer: Answer, to: Links) -> Table:
         rows.append(
             {
                 "Opt-in": variant_cell(entry, variant, to),
-                "Against the baseline": speedup_cell(verdict.cumulative or verdict.speedup),
+                "Against the baseline": speedup_cell(verdict.over_baseline),
                 "Quality": quality_cell(verdict),
                 "The trade": reasons(entry, verdict, to)[0],
             }

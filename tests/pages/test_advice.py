@@ -66,6 +66,7 @@ def test_measuring_commits_leaves_the_recommendation_and_outdated_is_outdated_ev
     project.run("--commits", "HEAD^..HEAD", out="artifacts/commits")
     project.run(out="artifacts/whole")
     project.run("--commits", "HEAD^..HEAD", out="artifacts/again")
+    project.call("harness", "profile", "study.yaml")
     made = pages(project.folder)
     assert recommended(made) == [
         "fast method=fast; the latest commit does harm"
@@ -77,7 +78,7 @@ def test_measuring_commits_leaves_the_recommendation_and_outdated_is_outdated_ev
     for path, page in made.items():
         if path.endswith("index.md") and "Recommended</span>" in page and not path.startswith("reasons"):
             assert "outdated" in page, path
-    assert "✓" not in reading(made, "learnings/index.md")
+    assert "✓" not in reading(made, "learnings/index.md") and "profiled, outdated" in words(made["index.md"])
 
 
 def test_a_shortened_run_says_so_everywhere(tmp_path):

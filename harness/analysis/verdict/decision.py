@@ -96,6 +96,11 @@ class Verdict(Summary):
         return self.cases.get(load) if len(self.loads) > 1 else self.speedup
 
     @property
+    def over_baseline(self) -> Interval | None:
+        """Its speedup against the baseline, in a chain too."""
+        return self.cumulative or self.speedup
+
+    @property
     def kept(self) -> bool:
         return self.status in ("recommended", "opt-in")
 
