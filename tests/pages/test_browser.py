@@ -87,7 +87,10 @@ def test_a_link_reaches_its_anchor_though_the_theme_notes_the_last_page_s_place_
     held = []
     page.route(site["result"], lambda route: held.append(route))
     page.locator(".pl-tiles a").first.click()
-    page.wait_for_timeout(300)
+    for _ in range(300):
+        page.wait_for_timeout(100)
+        if held:
+            break
     page.evaluate("history.replaceState({ x: 0, y: 1 }, '')")
     held[0].continue_()
     heading = page.get_by_role("heading", name="fast")
@@ -103,8 +106,11 @@ def test_a_table_works_in_a_page_of_ones_own_whatever_its_headings(page, site):
 
 def test_back_returns_to_the_reader_s_place_and_not_to_the_anchor(page, site):
     page.goto(f"{site['result']}#candidate-wrong", wait_until="networkidle")
+    anchor = page.evaluate("scrollY")
     page.mouse.wheel(0, 1500)
-    page.wait_for_timeout(600)  # the theme notes the place a little later
+    is_noted = "anchor => scrollY > anchor + 300 && history.state?.y === scrollY"  # by the theme, a little later
+    page.wait_for_function(is_noted, arg=anchor)
+    page.wait_for_timeout(600)
     place = page.evaluate("scrollY")
     page.locator(".pl-crumb a").evaluate("link => link.click()")
     page.wait_for_url(site["model"])
