@@ -193,7 +193,7 @@ class Run(RunKey, Stored):
     rss_is_ours: bool = False
     """A command's peak is only known to be no more than that, which is the peak of the process that started it."""
     has_children: bool = False
-    """Whether other processes ran beside its steps, or held memory while it loaded."""
+    """Whether other processes ran beside its steps."""
     background: bool = False
     """Whether its threads or children kept working while its steps waited."""
     gpus: list[GpuUse] = Field(default_factory=list)

@@ -96,7 +96,7 @@ class Briefing:
         return self._launcher.launch(
             key,
             loads=_loads_found(checks.values()) if self._launcher.plan.study.load.concurrency == "auto" else (),
-            watch_tree=checks[key.variant].has_children,
+            watch_steps=checks[key.variant].has_children,
             describe=self._describes(key),
             scanned_values=max(SCANNED_VALUES, round(fastest_s * SCAN_SHARE * 1e9)),
             **job,

@@ -61,6 +61,7 @@ class Probe:
         self._progress_due = 0.0
         self._inputs: Inputs | None = None
         self._span = (0.0, 0.0)
+        self._faults_of_children = 0
 
     def steps(self) -> Iterator[int]:
         """Counts from 0, warm-up included. One pass of the loop is one step."""
@@ -276,6 +277,7 @@ class Probe:
             self._run.load_rss_bytes = memory.peak_rss_bytes(self._job.child_memory)
             self._devices.end_loading()
             memory.reset_peak_rss()
+            self._faults_of_children = memory.faults_of_children()
             self._channel.send(WarmedUp())
             self._span = (time.perf_counter(), 0.0)
         self._timeline.boundaries.append(now := self._clock.settle())
@@ -295,6 +297,7 @@ class Probe:
         self._channel.send(LoopEnded())
         run.rss_bytes, run.gpus = memory.peak_rss_bytes(job.child_memory), self._devices.usage()
         run.rss_is_ours = job.child_memory and run.rss_bytes <= memory.inherited_bytes()
+        run.has_children = not job.child_memory and memory.faults_of_children() > self._faults_of_children
         self._span = (self._span[0], time.perf_counter())
         self._recorder.outputs.loop_end, run.first_new = self._recorder.position(), job.first_new
         self._stages.step, self._recorder.step = Step(), job.all_steps

@@ -72,6 +72,7 @@ class Run:
     load_rss_bytes: int | None = None
     rss_bytes: int | None = None
     rss_is_ours: bool = False
+    has_children: bool = False
     scanned_s: float = 0
     gpus: list[GpuUse] = field(default_factory=list)
     background: bool = False

@@ -65,9 +65,10 @@ def ending_of(launch: Launch, exit_: Exit, tree: TreeMeter) -> Ending:
 def _with_tree(run: Run, tree: TreeMeter, exit_: Exit) -> Run:
     update: dict[str, object] = {"teardown_s": round((run.teardown_s or 0) + exit_.teardown_s, 9)}
     update["untimed_s"] = round(max(exit_.observed_s - run.scanned_s - run.wall_s(run.measured), 0), 6)
-    if tree.has_children:
+    if tree.has_children or run.has_children:
         update["has_children"] = True
         update["rss_bytes"] = max(run.rss_bytes or 0, tree.peak_bytes)
+    if tree.has_children or run.load_rss_bytes:
         update["load_rss_bytes"] = max(run.load_rss_bytes or 0, tree.load_bytes)
     if exit_.code:
         update["warnings"] = [*run.warnings, f"After its last step, {_sudden_end(exit_.code, '')}."]

@@ -57,8 +57,8 @@ class Launch:
     """None lets it go on for as long as it makes progress."""
     timeout_steps: int
     """Each so many steps get `timeout_s` anew."""
-    watch_tree: bool = True
-    """Whether to sample the memory of its process tree. A run that will start no process is left undisturbed."""
+    watch_steps: bool = True
+    """Whether to go on sampling its process tree after loading. Steps that start no process are left undisturbed."""
     memory_limit_bytes: float = math.inf
 
     def write_job(self, **changes: Any) -> str:
@@ -125,7 +125,7 @@ class Launcher:
         return {pin: "save" for variant in self.plan.variants for pin in variant.pins if first}
 
     def launch(
-        self, key: RunKey, *, watch_tree: bool = True, keep_files: bool = False, loads: Sequence[int] = (), **job: Any
+        self, key: RunKey, *, watch_steps: bool = True, keep_files: bool = False, loads: Sequence[int] = (), **job: Any
     ) -> Launch:
         plan, study, workload = self.plan, self.plan.study, self.plan.workload
         variant = plan.variant(key.variant)
@@ -189,7 +189,7 @@ class Launcher:
             env=env,
             timeout_s=study.timeout_s,
             timeout_steps=plan.warmup + steps if (steps := study.steps or plan.screening_steps) else 1,
-            watch_tree=watch_tree or bool(limit_gb),
+            watch_steps=watch_steps or bool(limit_gb),
             memory_limit_bytes=limit_gb * 2**30 if limit_gb else math.inf,
         )
 

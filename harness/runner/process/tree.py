@@ -1,6 +1,7 @@
 """The memory of a run's whole process tree. A worker knows only its own peak, so the tree is sampled from outside."""
 
 import contextlib
+import math
 import re
 import sys
 import time
@@ -9,13 +10,14 @@ from pathlib import Path
 
 import psutil
 
-from harness.thresholds import THRESHOLDS
 from harness.worker.torch_internals import COMPILER_PROGRAM
 from harness.workloads.serving.container import ENGINES
 
 SAMPLE_S = 0.05
 COST_SHARE = 0.02
-"""Of one core. Reading a large process takes about 10 ms for each GB."""
+"""Of one core. Reading a large process takes about 10 ms for each GB, and holds it up."""
+LOADING_SHARE = 0.1
+"""For listing the processes, while no step is timed."""
 BUSY_SHARE, BUSY_BYTES_PER_S = 0.02, 10_000
 
 
@@ -42,6 +44,17 @@ def _usage(process: psutil.Process, *, alone: bool) -> _Usage:
     if "Pss_Anon" in shares:
         private = shares["Pss_Anon"] + shares["Pss_Shmem"]
     return _Usage(private, status.get("RssFile", 0), status.get("VmRSS", 0), status.get("VmHWM", 0))
+
+
+def _usages(processes: list[psutil.Process]) -> dict[int, _Usage]:
+    """Parents come first. Between its vfork and its exec, a child shows its parent's memory as its own."""
+    usages: dict[int, _Usage] = {}
+    for process in processes:
+        with contextlib.suppress(OSError, psutil.Error):  # it has just ended
+            usage = _usage(process, alone=len(processes) == 1)
+            if usage != usages.get(process.ppid()):
+                usages[process.pid] = usage
+    return usages
 
 
 def _load_on_the_server(worker: psutil.Process) -> list[psutil.Process]:
@@ -92,6 +105,7 @@ class TreeMeter:
         self._serves = serves
         self.due = time.monotonic() + SAMPLE_S
         self.has_children = False
+        """Beside its steps. Libraries run helpers as they load, as torch does `ldconfig`."""
         self._is_loading = True
         self.holds_the_server = False
         """Whether a server is in the tree, and not only a client of its container or its host."""
@@ -110,27 +124,20 @@ class TreeMeter:
             processes = [process for process in processes if process not in load]
         return processes[1:] if self._without_first else processes
 
-    def _counts(self, child: psutil.Process, usage: _Usage | None) -> bool:
-        """Libraries run helpers as they load, as torch does `ldconfig`. Seeing one of those is luck."""
-        if self._is_loading:  # between its fork and its exec, even a small one shows its parent's memory
-            return bool(usage and child.pid in self._peaks and usage.private_bytes > THRESHOLDS.deltas.memory_bytes)
-        return bool(_command(child))  # an ending process has none, and may be a compiler
-
     def sample(self) -> None:
-        began, processes, usages = time.monotonic(), self._processes(), {}
-        for process in processes:
-            with contextlib.suppress(OSError, psutil.Error):  # it has just ended
-                usages[process.pid] = _usage(process, alone=len(processes) == 1)
-        children = processes if self._without_first else processes[1:]
-        self.has_children = self.has_children or any(self._counts(child, usages.get(child.pid)) for child in children)
+        began, processes = time.thread_time(), self._processes()
+        listed = time.thread_time()
+        usages = _usages(processes)
+        if not self._is_loading and not self.has_children:  # an ending process has no command, and may be a compiler
+            self.has_children = any(map(_command, processes if self._without_first else processes[1:]))
         if usages:
             # Relatives mostly map the same files. Their spikes since the last sample need not have come together.
             spikes = [u.peak_bytes - u.now_bytes for pid, u in usages.items() if u.peak_bytes > self._peaks.get(pid, 0)]
             shared = max(usage.file_bytes for usage in usages.values()) + max([0, *spikes])
             self.peak_bytes = max(self.peak_bytes, sum(usage.private_bytes for usage in usages.values()) + shared)
             self._peaks = {pid: usage.peak_bytes for pid, usage in usages.items()}
-        now = time.monotonic()
-        self.due = now + max(SAMPLE_S, (now - began) / COST_SHARE)
+        listing_s = (listed - began) / (LOADING_SHARE if self._is_loading else COST_SHARE)
+        self.due = time.monotonic() + max(SAMPLE_S, listing_s + (time.thread_time() - listed) / COST_SHARE)
 
     def has_worked(self) -> bool:
         """Since this was last asked. An idle thread that wakes now and then is no work."""
@@ -139,9 +146,12 @@ class TreeMeter:
         seconds, cpu_s, moved_bytes = (abs(now - then) for now, then in zip(self._worked, before, strict=True))
         return cpu_s > BUSY_SHARE * seconds or moved_bytes > BUSY_BYTES_PER_S * seconds
 
-    def end_loading(self) -> None:
+    def end_loading(self, *, watch_steps: bool) -> None:
         """The worker has reset its own peak. Its children's are reset here."""
         self._is_loading = False
+        if not watch_steps:
+            self.load_bytes, self.peak_bytes, self.due = self.peak_bytes, 0, math.inf
+            return
         self.sample()
         self.holds_the_server = (
             self._serves and not any(map(_is_a_container, self._processes())) and any(map(_listens, self._processes()))

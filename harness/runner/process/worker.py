@@ -89,7 +89,7 @@ class Worker:
         assert self._supervisor.stdout
         exited = self._supervisor.stdout.fileno()
         while True:
-            until_sample_s = self._tree.due - last if launch.watch_tree else math.inf
+            until_sample_s = math.inf if self._reports else self._tree.due - last
             wait_s = max(min(self._deadline_s - self._used_s, until_sample_s, 1), 0)
             by_the_calendar = time.time()
             ready, _, _ = select.select([self._messages, exited], [], [], wait_s)
@@ -99,7 +99,7 @@ class Worker:
             self._used_s, last = self._used_s + now - last, now
             waiting = self._messages in ready and self._read_messages()
             # A turn's end is the one moment at which sampling disturbs nobody.
-            if launch.watch_tree and not self._reports and (waiting or now >= self._tree.due):
+            if not self._reports and ((waiting and launch.watch_steps) or now >= self._tree.due):
                 self._tree.sample()
             if exited in ready:
                 return self._end(None)
@@ -131,8 +131,7 @@ class Worker:
                     self._say_stepping()
                 case messages.WarmedUp() if self._warmed_up_at is None:
                     self._warmed_up_at = self._used_s
-                    if self.launch.watch_tree:
-                        self._tree.end_loading()
+                    self._tree.end_loading(watch_steps=self.launch.watch_steps)
                 case messages.LoopEnded():
                     self._loop_ended_at = self._used_s
                 case messages.Waiting(step_s, position):

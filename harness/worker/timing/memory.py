@@ -19,6 +19,11 @@ def peak_rss_bytes(of_children: bool = False) -> int:
     return peak if sys.platform == "darwin" else peak * 1024
 
 
+def faults_of_children() -> int:
+    """It rises with each child that has ended, however briefly that ran."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+
+
 def inherited_bytes() -> int:
     """On Linux, a child's peak is at least that of the process that started it."""
     return peak_rss_bytes() + 2**21 if sys.platform == "linux" else 0
