@@ -31,6 +31,7 @@ class Rounds:
     alpha: float = _is(0.025, "%", "The chance that an interval misses the truth, on each side")
     least: int = _is(3, "", "A verdict needs this many rounds")
     most: int = _is(20, "", "`rounds: auto` stops after this many")
+    most_cold: int = _is(5, "", "A cold start that is in doubt is made up to this many times")
     futility_from: int = _is(7, "", "From this round on, a candidate may stop for futility")
     futility: float = _is(0.05, "%", "It does if its chance of being settled is under this")
 

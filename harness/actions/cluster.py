@@ -49,7 +49,7 @@ def cancel(folder: Path, waiting: Callable[[Jobs], None]) -> Jobs:
 
 
 def ending(job: JobState) -> str:
-    return f"stopped in round {job.rounds_begun}" if job.rounds_begun else "never ran"
+    return f"stopped in round {job.rounds_begun}" if job.rounds_begun else "stopped before its first round"
 
 
 def collect(folder: Path, waiting: Callable[[Jobs], None]) -> tuple[Judged, Jobs]:

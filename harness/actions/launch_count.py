@@ -35,7 +35,8 @@ def count_launches(request: Request, manifest: Measured) -> Launches:
         variants,
     )
     confirmations = round_ * (1 + THRESHOLDS.confirmation.most)  # one may find that the inputs have run out
-    most = longest + noise_floors + forced + kernels + confirmations
+    cold = variants * (THRESHOLDS.rounds.most_cold - 1) if manifest.compiler_cache == "once" else 0
+    most = longest + noise_floors + forced + kernels + confirmations + cold
     if (
         request.slurm or manifest.groups[0].mode == INTERLEAVED
     ):  # a round to find out, and then all the rounds sequentially

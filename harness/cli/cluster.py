@@ -72,4 +72,8 @@ def _print_jobs(jobs: "Jobs", result: Path, as_json: bool) -> None:
         round_, candidates = f"{job.rounds_begun} of {jobs.rounds}", ", ".join(jobs.shares[job.part])
         rows.append({"Job": job.job, "State": job.state, "Round": round_, "Candidates": candidates})
     print_table(rows)
-    print(f"To wait for the jobs and merge their parts: harness collect {shlex.quote(str(result))}")
+    folder = shlex.quote(str(result))
+    if jobs.unfinished and not jobs.active:
+        print(f"To go on, repeat your `harness run` with --resume --out {folder}")
+    else:
+        print(f"To {'wait for the jobs and ' if jobs.active else ''}merge their parts: harness collect {folder}")

@@ -157,7 +157,7 @@ def _evidence(found: Finding) -> str | None:
         case evidence.TooFewRounds(files=True):
             return f"One side has only {count(found.rounds, 'file')}; a verdict needs at least {found.needed}"
         case evidence.TooFewRounds(rounds=0):
-            return "It has had no rounds; `--resume` gives it them"
+            return "It has had no rounds; add `--resume` to run them"
         case evidence.TooFewRounds():
             return f"Only {count(found.rounds, 'round')} ran; a verdict needs at least {found.needed}"
         case evidence.UnequalWork():
@@ -338,7 +338,9 @@ def _note(found: Finding) -> str | None:
             return UNSETTLED[found.cause].format(count(found.rounds, "round"))
         case remarks.ColdStart():
             cold, warm = wording.seconds(found.cold_s), wording.seconds(found.warm_s)
-            return f"Its first output takes {cold} at a cold start, which compiles or exports, and {warm} after that."
+            return (
+                f"Its first output takes {cold} at a cold start, which compiles or exports, and {warm} at later starts."
+            )
         case remarks.UnknownClass():
             return f"'{found.name}' is no class of change; {suggest(found.name, CLASSES)}"
         case remarks.UnknownStage():

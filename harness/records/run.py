@@ -10,7 +10,7 @@ from harness.records.quality import OutputComparison
 from harness.records.steps import Steps
 
 Outcome = Literal["ok", "crashed", "hung", "timed-out", "ended-early", "out-of-memory"]
-Purpose = Literal["check", "timed", "forced", "control", "capacity", "kernels", "peaks", "confirm", "long"]
+Purpose = Literal["check", "timed", "forced", "control", "capacity", "kernels", "peaks", "confirm", "cold", "long"]
 """`check` is the accuracy run, and `timed` a run of a round. Only format 2 has `long`."""
 
 
@@ -141,6 +141,7 @@ class RunKey(Record):
             "check": f"run{self.round + 1}",
             "timed": f"round{self.round + 1}",
             "confirm": f"confirm{self.round + 1}",
+            "cold": f"cold{self.round + 1}",
             "capacity": f"size{self.size}",
             "long": f"long{self.size}",
         }

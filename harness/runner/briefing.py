@@ -57,6 +57,8 @@ class Briefing:
             case "control":
                 tokens = self._journal.store.outputs(self._checks(key.case)[BASELINE]).tokens
                 return self.check(key, forced=script(tokens))
+            case "cold":
+                return self._timed(key, **pace_of(self._journal.result, key.case)._asdict())
             case "timed":
                 short_turns = takes_turns and self.share_of_a_step(key.case) < 1
                 return self._timed(

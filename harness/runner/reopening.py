@@ -11,6 +11,7 @@ from harness.records.run import Run
 from harness.records.store import VERDICT, Store
 from harness.runner.host.machine import free_memory_bytes
 from harness.runner.provenance import scoring_digest, scrubber
+from harness.runner.schedule.cold_starts import cold_starts
 from harness.runner.schedule.singles import follow_ups
 from harness.runner.schedule.state import Limits, State
 from harness.runner.session import exclusive
@@ -30,14 +31,15 @@ def _going_on(store: Store, manifest: Measured, plan: Plan) -> Measured:
         decide(result).candidates,
         Limits(free_memory_bytes(), insist_on_control=bool(plan.study.control)),
     )
-    for_quality = manifest.source.scoring_digest != scoring_digest(plan) or any(follow_ups(State(result, limits)))
+    state = State(result, limits)
+    for_quality = manifest.source.scoring_digest != scoring_digest(plan) or any(follow_ups(state))
     standings = {verdict.standing for verdict in verdicts}
     changes: dict[str, object] = {}
     if "hopeless" in standings:
         changes["gives_up"] = False
     if "at-last-look" in standings and manifest.rounds < max(ANALYSES):
         changes |= {"rounds": next_analysis(manifest.rounds), "gives_up": False}
-    if changes or for_quality or any(map(_wants_rounds, verdicts)):
+    if changes or for_quality or cold_starts(state) or any(map(_wants_rounds, verdicts)):
         return manifest.model_copy(update={**changes, "complete": False})
     return manifest
 

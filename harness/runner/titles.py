@@ -20,6 +20,8 @@ def title_of_run(manifest: Measured, key: RunKey) -> str:
             return "Measuring the device's peaks"
         case "control":
             title = "Accuracy run of the control"
+        case "cold":
+            title = f"Cold start {key.round + 1}"
         case "capacity":
             title = f"Trying {manifest.capacity_setting}={key.size}"
         case _:

@@ -363,8 +363,8 @@ class Study(Process):
     evenly among a run's ranks."""
     compiler_cache: CompilerCache | None = None
     """For Inductor, Triton, CUDA and Numba. `cold` gives every run an empty cache. With `once`, each variant's
-    accuracy run fills one for its rounds, and gives its cold start-up; `warm` does the same, and takes the cold
-    start-up for no cost. The default is `once` with `rounds: auto`, and otherwise `cold`."""
+    accuracy run fills one for its rounds, and gives its cold start-up; `warm` does the same, and leaves the cold
+    start-up out. The default is `once` with `rounds: auto`, and otherwise `cold`."""
     capacity: Capacity | None = None
     """The search that `target: capacity` makes."""
     slurm: Slurm = Slurm()

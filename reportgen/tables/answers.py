@@ -38,7 +38,8 @@ def recommended_cell(answer: Answer, to: Links) -> Cell:
         return Cell(wording.UNKNOWN)
     undecided = sum(verdict.status == "deferred" for variant, verdict in answer.entry.rows if not variant.twin)
     notes = [wording.count(len(answer.opt_ins), "opt-in")] if answer.opt_ins else []
-    if gains := [verdict.over_baseline.estimate for _, verdict in answer.opt_ins if verdict.over_baseline]:
+    speedups = filter(None, (verdict.over_baseline for _, verdict in answer.opt_ins))
+    if gains := [speedup.estimate for speedup in speedups if speedup.least > 1]:
         notes.append(f"up to {wording.ratio(max(gains))}")
     return Cell("the baseline", ", ".join([*notes, f"{undecided} undecided"] if undecided else notes))
 

@@ -58,10 +58,16 @@ def test_compiling_is_paid_for_once_and_the_cold_start_is_a_price(project):
 
 
 @pytest.mark.parametrize(
-    ("compiling_s", "warm_s", "status"),
-    [([0, 60], 30, "opt-in"), ([0, 10], 60, "recommended"), ([60, 110], 30, "recommended")],
+    ("compiling_s", "first_s", "warm_s", "status", "repeated"),
+    [
+        ([0, 60], 0, 30, "opt-in", {"fast"}),
+        ([60, 170], 0, 30, "opt-in", {"baseline", "fast"}),
+        ([60, 90], 30, 30, "recommended", {"baseline", "fast"}),
+        ([60, 90], 0, 30, "recommended", set()),
+    ],
 )
-def test_noisy_start_ups_neither_hide_a_cold_start_nor_invent_one(project, compiling_s, warm_s, status):
+def test_a_cold_start_in_doubt_is_made_again(project, compiling_s, first_s, warm_s, status, repeated):
+    """Its warm starts are noisy, and its first may be unlucky."""
     workload = f"""
         import os, pathlib
         def generate(probe, *, cost=1.0):
@@ -74,6 +80,7 @@ def test_noisy_start_ups_neither_hide_a_cold_start_nor_invent_one(project, compi
             launches = pathlib.Path({str(project.folder)!r}, f"artifacts/.launches{{cost}}")
             with launches.open("a") as file:
                 noise = [1, 1.1, 0.9][file.tell() % 3]
+                spend(probe, {first_s} if cost < 1 and not file.tell() else 0)
                 file.write(".")
             spend(probe, {warm_s} * noise if cost < 1 else 60)
             for step in probe.steps():
@@ -83,7 +90,8 @@ def test_noisy_start_ups_neither_hide_a_cold_start_nor_invent_one(project, compi
     project.study(workload, candidates=FAST, rounds="auto")
     verdict = project.run()["fast"]
     assert (verdict["status"], verdict["speedup"]["rounds"]) == (status, 3)
-    assert bool(found(verdict, "price", shift={"measure": "cold_startup_s"}, settled=False)) == (status == "opt-in")
+    assert bool(found(verdict, "price", shift={"measure": "cold_startup_s"}, settled=True)) == (status == "opt-in")
+    assert {run.variant for run in Store(project.result).load().runs if run.purpose == "cold"} == repeated
 
 
 def test_compiling_for_new_shapes_in_measured_steps_is_not_hidden_by_the_cache(project):

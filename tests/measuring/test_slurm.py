@@ -76,7 +76,7 @@ def test_cancelled_jobs_leave_rows_and_can_be_resumed(cluster):
     assert not cluster.json("harness", "cancel", "result")["active"]
     decision = cluster.json("harness", "collect", "result", code=1)
     assert set(statuses(decision).values()) == {"deferred"} and not survivors(cluster)
-    assert "Slurm job never ran" in found(decision["candidates"][1], "not-run")[0]["cause"]
+    assert "Slurm job stopped before its first round" in found(decision["candidates"][1], "not-run")[0]["cause"]
     cluster.call("reportgen", "build", "--results", "result", "--strict")
     (cluster.folder / "hold").unlink()
     assert "nvalid partition" in cluster.refuses(*RUN, "--resume", "--partition", "none", code=1)

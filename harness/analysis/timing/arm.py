@@ -90,6 +90,17 @@ class Arm:
         return None
 
     @cached_property
+    def cold_runs(self) -> list[Run]:
+        """That one, and those that repeated it with an empty cache."""
+        repeats = self.result.runs_of(self.name, partner=self.partner, purpose="cold")
+        return [self.cold_run, *(run for run in repeats if run.ok)] if self.cold_run else []
+
+    def cold_times(self, name: str, case: str) -> list[float]:
+        """Of a cold measure. One that compiles nothing starts alike in its rounds."""
+        runs = self.cold_runs or [run for run in self.counted_runs if run.case == case and not run.follows]
+        return list(filter(None, (getattr(run, COLD[name]) for run in runs)))
+
+    @cached_property
     def search(self) -> list[Run]:
         return self.result.runs_of(self.name, partner=self.partner, purpose="capacity")
 
@@ -199,8 +210,8 @@ class Arm:
     def measures(self) -> dict[str, float]:
         measures = figures([sample for sample in self.samples if sample.case in self.main_cases])
         if measures and self.cold_run:
-            cold = {name: getattr(self.cold_run, warm) for name, warm in COLD.items()}
-            measures |= {name: seconds for name, seconds in cold.items() if seconds}
+            cold = {name: self.cold_times(name, self.cold_run.case) for name in COLD}
+            measures |= {name: median(times) for name, times in cold.items() if times}
         if self.capacity is not None:
             measures["capacity"] = self.capacity
         return measures

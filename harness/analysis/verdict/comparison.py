@@ -98,27 +98,28 @@ class Comparison:
 
     @cached_property
     def cold_deltas(self) -> list[Delta]:
-        """Each arm has one cold run, or starts warm anyway. How far one run may be off is known from the rounds."""
+        """From repeated cold starts if there are any. Otherwise the rounds tell how far one run may be off."""
         run, deltas = self.candidate.cold_run, []
         for name, warm_name in COLD.items():
             warm = self.pairing.delta(warm_name, run.case) or self.pairing.delta(warm_name) if run else None
-            if warm and warm.gain.low and (candidate := self.candidate.measures.get(name)):
-                baseline, rounds = self.against.measures.get(name, warm.baseline), warm.gain.rounds
-                half_width = intervals.prediction_width(intervals.spread(warm.gain, self.pairing.alpha), rounds)
-                gain = intervals.around(math.log(baseline / candidate), half_width, 1)
+            if run and warm and warm.gain.low and (candidate := self.candidate.measures.get(name)):
+                baseline = self.against.measures.get(name, warm.baseline)
+                times = [arm.cold_times(name, run.case) for arm in (self.against, self.candidate)]
+                if min(map(len, times)) > 1:
+                    gain = intervals.unpaired(*times)
+                else:
+                    spread = intervals.spread(warm.gain, self.pairing.alpha)
+                    half_width = intervals.prediction_width(spread, warm.gain.rounds)
+                    gain = intervals.around(math.log(baseline / candidate), half_width, 1)
                 update = {"measure": name, "baseline": baseline, "candidate": candidate, "gain": gain}
                 deltas.append(warm.model_copy(update=update))
         return deltas
 
     @property
-    def likely_colder(self) -> list[Delta]:
-        """One cold run proves little. Its estimate is enough where the candidate alone compiles, and surely pays."""
-        return [
-            delta
-            for delta in ([] if self.against.cold_run else self.cold_deltas)
-            if delta.likely_worse
-            and delta.candidate / self.candidate.measures[COLD[delta.measure]] > delta.gain.most / delta.gain.estimate
-        ]
+    def compiling_deltas(self) -> list[Delta]:
+        """The cold starts that took longer than its warm ones. Otherwise they say nothing that the rounds do not."""
+        warm = self.candidate.measures
+        return [delta for delta in self.cold_deltas if delta.candidate - warm[COLD[delta.measure]] > delta.noise_floor]
 
     @cached_property
     def moved(self) -> list[Delta]:
@@ -134,10 +135,7 @@ class Comparison:
                 moved.append(overall)
         moved = [delta for delta in moved if MEASURES[delta.measure].trade]
         # The baseline runs first, with the disk's cache cold too. So a cold start can be a cost, but no gain.
-        for delta in self.cold_deltas:
-            compiling_s = delta.candidate - self.candidate.measures[COLD[delta.measure]]
-            if delta.proven_worse and compiling_s > delta.noise_floor:
-                moved.append(delta)
+        moved += [delta for delta in self.compiling_deltas if delta.proven_worse]
         timed_here = served or any(sample.timed for sample in self.candidate.samples)
         return [delta for delta in moved if not (timed_here and self._restates(delta, moved))]
 

@@ -147,7 +147,7 @@ class Launcher:
             tree = self._tree(variant.revision)
             folder, file = tree.place(folder), tree.place(file) if file and not workload.built_in else file
         own_folder = [file.parent] if file and not workload.built_in and not workload.module else []
-        cache = scratch / "cache" if plan.compiler_cache == "cold" else self.cache_of(key.variant)
+        cache = scratch / "cache" if "cold" in (plan.compiler_cache, key.purpose) else self.cache_of(key.variant)
         python = variant.python or sys.executable
         # torchrun would give each rank one thread, and leave a single process all the cores.
         threads = study.threads or (max(machine.physical_cores() // variant.ranks, 1) if study.distributed else None)

@@ -29,6 +29,8 @@ AT_A_URL = (
 SHORT = "The server ended replies early, before the {:,} tokens that were asked for. Figures are for their real length."
 UNCOUNTED = "The server did not count its tokens, so each chunk was taken for one. TPOT and token rates may be wrong."
 
+SERVED_AS = {"control": "check", "cold": "timed"}
+
 
 def _url(plan: Plan, variant: Variant) -> str:
     return fill(plan.endpoints[variant.name].url, plan.keywords(variant, plan.cases[0]))
@@ -38,7 +40,7 @@ def keywords_of(
     plan: Plan, key: RunKey, settings: Settings, scratch: Path, result: str, found: Sequence[int]
 ) -> dict[str, Any]:
     study, endpoint, command = plan.study, plan.endpoints[key.variant], plan.workload.command
-    purpose = "floor" if key.purpose == "check" and key.round else key.purpose.replace("control", "check")
+    purpose = "floor" if key.purpose == "check" and key.round else SERVED_AS.get(key.purpose, key.purpose)
     salt = ""
     if urls := [_url(plan, variant) for variant in plan.variants if plan.endpoints[variant.name].url]:
         # Such a server outlives our runs. Variants that share one cannot have the same prompts in a round.

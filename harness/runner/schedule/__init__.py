@@ -7,6 +7,7 @@ from harness.analysis.verdict.decision import Verdict
 from harness.records.result import Result
 from harness.runner.schedule import singles
 from harness.runner.schedule.actions import Action, Score
+from harness.runner.schedule.cold_starts import cold_starts, cold_starts_for
 from harness.runner.schedule.confirmations import next_confirmation, wants_confirmation
 from harness.runner.schedule.modes import changes_of_mode
 from harness.runner.schedule.rounds import Rounds
@@ -35,6 +36,7 @@ def outlook(result: Result, limits: Limits) -> Outlook:
     actions += [*singles.peak_runs(state), *rounds.remaining()]
     if not actions and (confirmation := next_confirmation(state)):  # last, so that all winners share the baseline's
         actions.append(confirmation)
+    actions = actions or [*cold_starts(state)]
     if scoring or follow_ups or changes or searches or rounds.cut_short:
         return Outlook(actions, [], state)
     if not state.manifest.stops_early:
@@ -44,6 +46,7 @@ def outlook(result: Result, limits: Limits) -> Outlook:
         )
     names = [name for name in state.candidates if name in state.verdicts]
     names = [name for name in names if name not in rounds.wanted and not wants_confirmation(state, name)]
+    names = [name for name in names if not any(cold_starts_for(state, name))]
     if state.manifest.chain:  # what a commit is set against depends on all those before it
         names = list(itertools.takewhile(names.__contains__, state.candidates))
     return Outlook(actions, [state.verdicts[name] for name in names], state)

@@ -78,7 +78,9 @@ class Forecaster:
         if manifest.servers or state.ruled_out(name):
             confirmations = 0
         confirmation_s = max(CONFIRMING.cap_rounds * round_s, CONFIRMING.cap_s) + round_s + check_s
-        return rounds * round_s + max(confirmations, 0) * confirmation_s + (0 if verdict else 2 * check_s)
+        may_repeat = manifest.compiler_cache == "once" and any(self._check(name, case).compiled for case in state.cases)
+        cold = THRESHOLDS.rounds.most_cold - 1 - len(state.result.every_run(name, "cold")) if may_repeat else 0
+        return rounds * round_s + max(confirmations, 0) * confirmation_s + (cold + (0 if verdict else 2)) * check_s
 
     def forecast(self, actions: list[Action]) -> Forecast | None:
         """None until the baseline has run."""

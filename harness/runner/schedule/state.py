@@ -13,7 +13,7 @@ from harness.records.result import Result
 from harness.records.run import Run
 from harness.runner.schedule.sharing import launches_of
 
-NEVER_FATAL = ("forced", "control", "kernels", "peaks")
+NEVER_FATAL = ("forced", "control", "kernels", "peaks", "cold")
 
 
 @dataclass(frozen=True)

@@ -139,11 +139,10 @@ class Regression(Cost):
             if delta.proven_worse or (slower_case and len(comparison.against.cases) > 1):
                 found.append(delta)
         proven = len(found)
-        for delta in comparison.deltas:
+        for delta in comparison.deltas + comparison.compiling_deltas:
             measure = MEASURES[delta.measure]
             if delta.likely_worse and delta.gain.low and measure.trade and not measure.thin_tail and delta not in found:
                 found.append(delta)
-        found += comparison.likely_colder
         # The step's own times come last, as they often repeat a reason.
         for delta in sorted(found, key=lambda d: (not MEASURES[d.measure].resource, d.measure.endswith("step_s"))):
             if not _within_goal(comparison, delta) and not _is_a_harmless_gap(comparison, delta):
