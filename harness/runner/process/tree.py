@@ -1,7 +1,6 @@
 """The memory of a run's whole process tree. A worker knows only its own peak, so the tree is sampled from outside."""
 
 import contextlib
-import math
 import re
 import sys
 import time
@@ -103,7 +102,8 @@ class TreeMeter:
         """`without_first` leaves out a worker that only launches: torchrun, or the one that runs a command."""
         self._supervisor, self._without_first = psutil.Process(supervisor), without_first
         self._serves = serves
-        self.due = time.monotonic() + SAMPLE_S
+        self.interval_s = SAMPLE_S
+        """Until the next sample."""
         self.has_children = False
         """Beside its steps. Libraries run helpers as they load, as torch does `ldconfig`."""
         self._is_loading = True
@@ -137,7 +137,7 @@ class TreeMeter:
             self.peak_bytes = max(self.peak_bytes, sum(usage.private_bytes for usage in usages.values()) + shared)
             self._peaks = {pid: usage.peak_bytes for pid, usage in usages.items()}
         listing_s = (listed - began) / (LOADING_SHARE if self._is_loading else COST_SHARE)
-        self.due = time.monotonic() + max(SAMPLE_S, listing_s + (time.thread_time() - listed) / COST_SHARE)
+        self.interval_s = max(SAMPLE_S, listing_s + (time.thread_time() - listed) / COST_SHARE)
 
     def has_worked(self) -> bool:
         """Since this was last asked. An idle thread that wakes now and then is no work."""
@@ -150,7 +150,7 @@ class TreeMeter:
         """The worker has reset its own peak. Its children's are reset here."""
         self._is_loading = False
         if not watch_steps:
-            self.load_bytes, self.peak_bytes, self.due = self.peak_bytes, 0, math.inf
+            self.load_bytes, self.peak_bytes, self._peaks = self.peak_bytes, 0, {}
             return
         self.sample()
         self.holds_the_server = (

@@ -75,6 +75,8 @@ class Worker:
         self._loop_ended_at: float | None = None
         self._oom_kills = machine.oom_kills()
         self._tree = TreeMeter(self._supervisor.pid, without_first=job.child_memory or job.ranks > 1, serves=job.serves)
+        self._sample_at = self._tree.interval_s
+        """In its own time, or each sample would fall at the start of a turn."""
 
     def follow(self, launch: Launch) -> None:
         self._begin(launch)
@@ -89,7 +91,7 @@ class Worker:
         assert self._supervisor.stdout
         exited = self._supervisor.stdout.fileno()
         while True:
-            until_sample_s = math.inf if self._reports else self._tree.due - last
+            until_sample_s = math.inf if self._reports else self._sample_at - self._used_s
             wait_s = max(min(self._deadline_s - self._used_s, until_sample_s, 1), 0)
             by_the_calendar = time.time()
             ready, _, _ = select.select([self._messages, exited], [], [], wait_s)
@@ -98,8 +100,10 @@ class Worker:
                 self._suspended, last = True, now
             self._used_s, last = self._used_s + now - last, now
             waiting = self._messages in ready and self._read_messages()
-            # A turn's end is the one moment at which sampling disturbs nobody.
-            if not self._reports and ((waiting and launch.watch_steps) or now >= self._tree.due):
+            if self._used_s >= self._sample_at and not self._reports:
+                self._tree.sample()
+                self._sample_at = self._used_s + self._tree.interval_s
+            elif waiting and launch.watch_steps and not self._reports:  # at a turn's end, that disturbs nobody
                 self._tree.sample()
             if exited in ready:
                 return self._end(None)
@@ -132,6 +136,8 @@ class Worker:
                 case messages.WarmedUp() if self._warmed_up_at is None:
                     self._warmed_up_at = self._used_s
                     self._tree.end_loading(watch_steps=self.launch.watch_steps)
+                    if not self.launch.watch_steps:
+                        self._sample_at = math.inf
                 case messages.LoopEnded():
                     self._loop_ended_at = self._used_s
                 case messages.Waiting(step_s, position):
