@@ -24,6 +24,9 @@
 
   function copyable(block) {
     const pre = block.querySelector("pre");
+    // A browser would break a line after the hyphens of a flag.
+    const parts = pre.textContent.split(/(?<!\S)(-\S+)/);
+    pre.replaceChildren(...parts.map((part, index) => (index % 2 ? element("span", { className: "pl-flag" }, part) : part)));
     const copy = button("Copy", async () => {
       getSelection().selectAllChildren(pre);
       await navigator.clipboard?.writeText(pre.textContent).then(() => (copy.textContent = "Copied"), () => {});

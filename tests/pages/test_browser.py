@@ -130,6 +130,26 @@ def test_a_phone_s_first_screen_has_the_hardware_and_the_cost(page, site):
     assert page.get_by_role("button", name="Speedup").bounding_box()["height"] >= 44
 
 
+LINES_OF_A_FLAG = """pre => {
+    const walker = document.createTreeWalker(pre, NodeFilter.SHOW_TEXT), range = new Range();
+    while (walker.nextNode() && !walker.currentNode.data.includes("--"));
+    const at = walker.currentNode.data.indexOf("--");
+    range.setStart(walker.currentNode, at);
+    range.setEnd(walker.currentNode, at + 4);
+    return range.getClientRects().length;
+}"""
+
+
+def test_a_command_never_wraps_inside_a_flag(page, site):
+    page.goto(site["model"])
+    command = page.locator(".pl-command:visible").first
+    expect(command.get_by_role("button")).to_be_visible()
+    assert "--" in command.locator("pre").text_content()
+    for width in range(320, 480, 7):
+        page.set_viewport_size({"width": width, "height": 667})
+        assert command.locator("pre").evaluate(LINES_OF_A_FLAG) == 1
+
+
 def test_a_model_s_pages_show_one_use_at_a_time(page, site):
     page.goto(site["overview"])
     page.locator("tr", has_text="serving").get_by_role("link", name="demo").click()
