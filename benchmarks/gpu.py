@@ -10,6 +10,7 @@ import time
 import bare
 import torch
 from torch.utils import benchmark
+from workloads.powers import make_step
 
 from harness.cli.display import print_table
 
@@ -22,19 +23,6 @@ CHANGES = {
 }
 AIM = 0.05
 WORKLOAD = "random_model:generate"
-
-
-def make_step(device, side):
-    matrix = torch.randn(side, side, device=device, generator=torch.Generator(device).manual_seed(0)) / side**0.5
-    return lambda: torch.linalg.matrix_power(matrix, 16)
-
-
-def generate(probe, *, device, side):
-    step = make_step(device, side)
-    for _ in probe.steps():
-        with probe.stage("work"):
-            product = step()
-        probe.tensor("corner", product[:4, :4])
 
 
 def row(check, status, ours="", loop="", apart="", note=""):
@@ -76,7 +64,7 @@ def compare_clocks(device, studies):
     results, peer = {"solo": [], "turns": []}, []
     for _ in range(studies):
         for mode, found in results.items():
-            found.append(bare.study("gpu:generate", settings, {}, "--twin", mode=mode, warmup=5, steps=30, rounds=5))
+            found.append(bare.study("powers:generate", settings, {}, "--twin", mode=mode, warmup=5, steps=30, rounds=5))
             peer.append(timer.blocked_autorange(min_run_time=2).median)
     for mode, found in results.items():
         step_s = statistics.median(result["baseline"]["measures"]["step_s"] for result in found)

@@ -1,72 +1,15 @@
-"""Our speedups beside a bare loop's, for changes that move work out of the step. It takes 12 minutes."""
+"""Our speedups beside a bare loop's, for changes that move work out of the step. It takes 18 minutes."""
 
-import collections
-import multiprocessing
-import time
-from concurrent.futures import ThreadPoolExecutor
-
-import numpy as np
 from bare import compare
-
-JOB_S = 0.04
-
-
-def job(step):
-    time.sleep(JOB_S)
-    return np.full(8, step)
-
-
-def threaded(probe, *, ahead, host_s):
-    """A thread makes each step's input, `ahead` steps early."""
-    with ThreadPoolExecutor(1) as pool:
-        jobs = collections.deque(pool.submit(job, step) for step in range(ahead))
-        for step in probe.steps():
-            jobs.append(pool.submit(job, step + ahead))
-            made = jobs.popleft().result()
-            time.sleep(host_s)
-            probe.tensor("y", made)
-        pool.shutdown(cancel_futures=True)
-
-
-def answer(connection):
-    while True:
-        connection.send(job(connection.recv()))
-
-
-def served(probe, *, ahead):
-    """A server that uses none of our processor, as a remote one does."""
-    ours, theirs = multiprocessing.Pipe()
-    multiprocessing.Process(target=answer, args=(theirs,), daemon=True).start()
-    for step in range(ahead):
-        ours.send(step)
-    for step in probe.steps():
-        ours.send(step + ahead)
-        probe.tensor("y", ours.recv())
-
-
-def with_jax(probe, *, block):
-    import jax
-
-    matrix = jax.random.normal(jax.random.key(0), (768, 768)) / 768**0.5
-
-    @jax.jit
-    def power(scale):
-        x = matrix * scale
-        for _ in range(8):
-            x = jax.numpy.tanh(x @ matrix)
-        return x
-
-    for step in probe.steps():
-        product = power(1.0 + step)
-        probe.tensor("y", product.block_until_ready() if block else product)
+from workloads.overlapped import JOB_S
 
 
 def main():
     compare("compiled:generate", {"compile": False}, {"torch.compile": {"compile": True}}, 2, 100, rounds=10)
-    compare("loops:with_jax", {"block": True}, {"JAX without block_until_ready": {"block": False}}, 2, 30)
-    compare("loops:threaded", {"ahead": 0, "host_s": 0}, {"prefetch, nothing to overlap": {"ahead": 2}}, 2, 30)
-    compare("loops:threaded", {"ahead": 0, "host_s": JOB_S / 2}, {"prefetch, real overlap": {"ahead": 2}}, 2, 30)
-    compare("loops:served", {"ahead": 0}, {"requests sent ahead": {"ahead": 2}}, 2, 30)
+    compare("overlapped:with_jax", {"block": True}, {"JAX without block_until_ready": {"block": False}}, 2, 30)
+    compare("overlapped:threaded", {"ahead": 0, "host_s": 0}, {"prefetch, nothing to overlap": {"ahead": 2}}, 2, 30)
+    compare("overlapped:threaded", {"ahead": 0, "host_s": JOB_S / 2}, {"prefetch, real overlap": {"ahead": 2}}, 2, 30)
+    compare("overlapped:served", {"ahead": 0}, {"requests sent ahead": {"ahead": 2}}, 2, 30)
 
 
 if __name__ == "__main__":

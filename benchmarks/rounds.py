@@ -2,30 +2,20 @@
 
 import argparse
 import math
-import random
 import statistics
 import time
 
 import bare
-import numpy as np
 from noise import competing_load
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
-def sleeper(probe, *, gain=1.0, spread=0.0, error=0.0):
-    """Each run draws its own pace. Two sides' luck adds up, so `spread` is that of their ratio."""
-    step_s = 0.05 / gain * random.lognormvariate(0, spread / math.sqrt(2))
-    for step in probe.steps():
-        time.sleep(step_s)
-        probe.tensor("y", np.full(4, step + 1 + error))
 
 
 def launches():
     changes = {f"gain {gain}": {"gain": gain} for gain in (2, 1.5, 0.7, 0.5)}
     changes |= {f"error {error}": {"gain": 2, "error": error} for error in (0.1, 0.5)}
     for rounds in ("auto", 5):
-        result = bare.study("rounds:sleeper", {"spread": 0.01}, changes, rounds=rounds)
+        result = bare.study("sleeper:generate", {"spread": 0.01}, changes, rounds=rounds)
         statuses = [verdict["status"] for verdict in result["candidates"]]
         print(f"two wins, two losses, two failures; rounds {rounds}: {result['runs']} launches, {statuses}", flush=True)
 
@@ -46,7 +36,7 @@ def power():
     for rounds in ("auto", 5):
         verdicts = []
         for _ in range(20):
-            result = bare.study("rounds:sleeper", {"spread": 0.04}, {"c": {"gain": 1.1}}, rounds=rounds, steps=2)
+            result = bare.study("sleeper:generate", {"spread": 0.04}, {"c": {"gain": 1.1}}, rounds=rounds, steps=2)
             verdicts += result["candidates"]
         wins = sum(verdict["status"] == "recommended" for verdict in verdicts)
         made = statistics.fmean(verdict["speedup"]["rounds"] for verdict in verdicts)

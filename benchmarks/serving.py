@@ -6,7 +6,6 @@ python benchmarks/serving.py --gguf model.gguf --guidellm PATH/bin/guidellm
 import argparse
 import contextlib
 import json
-import os
 import random
 import re
 import socket
@@ -17,6 +16,8 @@ import tempfile
 import time
 import urllib.request
 from pathlib import Path
+
+import psutil
 
 MOCK = [sys.executable, str(Path(__file__).resolve().parents[1] / "tests/mock_server.py")]
 REPLY = 32
@@ -40,11 +41,17 @@ def serving(*command, log=subprocess.DEVNULL):
             server.kill()
 
 
+def busy_s():
+    """Of the machine, less the server's. A client's workers need not be waited for, so its own count can lack them."""
+    machine, servers = psutil.cpu_times(), psutil.Process().children()
+    return machine.user + machine.system - sum(sum(server.cpu_times()[:2]) for server in servers)
+
+
 def cpu_s(command, folder):
-    before = os.times()
+    before = busy_s()
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert not done.returncode, done.stdout + done.stderr
-    return sum(os.times()[2:4]) - sum(before[2:4]), done.stdout
+    return busy_s() - before, done.stdout
 
 
 def ours(url, concurrency, requests, tokens):
