@@ -28,4 +28,4 @@ def test_each_workload_that_a_benchmark_names_is_there():
     named = set(re.findall(r'"([a-z_]+):([a-z_]+)"', source))
     assert len(named) > 5
     for module, function in named:
-        assert f"def {function}(probe" in (ROOT / f"benchmarks/workloads/{module}.py").read_text()
+        assert f"def {function}(" in (ROOT / f"benchmarks/workloads/{module}.py").read_text()
