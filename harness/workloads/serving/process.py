@@ -66,8 +66,9 @@ class Server:
         last = "nothing listens there"
         while (waited_s := time.perf_counter() - self.began) < limit_s:
             self.require_alive("before it was ready")
+            patience_s = min(limit_s - waited_s, 30)
             try:
-                patience = aiohttp.ClientTimeout(total=min(limit_s - waited_s, 30))
+                patience = aiohttp.ClientTimeout(total=patience_s)
                 async with session.get(self.url + path, allow_redirects=False, timeout=patience) as response:
                     if response.status == 200:
                         self._is_the_server = bool(self._process and self._process.poll() is None)
@@ -78,7 +79,8 @@ class Server:
                     if response.status in (401, 403):
                         raise RuntimeError(f"the server refuses {path} ({last}); put its key in the variable `key_env`")
             except asyncio.TimeoutError:
-                last = "it does not answer"
+                if patience_s > min(1, limit_s / 2):  # the last try may have had no time at all
+                    last = "it does not answer"
             except (aiohttp.ClientError, OSError):
                 if not self._process:
                     raise RuntimeError(f"no server can be reached at {self.url}; start it, or correct `url`") from None
