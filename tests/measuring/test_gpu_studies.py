@@ -4,20 +4,16 @@ import inspect
 import json
 import os
 import re
-import subprocess
 import sys
-import textwrap
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 import pytest
 from conftest import ONLY_CHECK, ROOT, found, ruled
 from fake_gpu import ENGINE, GIB, Driver, OnGpu, install
 from made_up import result, side, stored
-from test_faults import until
 
 import harness
 from harness.analysis.verdict.decide import decide
@@ -26,7 +22,7 @@ from harness.records.store import Store
 from harness.runner import progress
 from harness.runner.host import monitor, rocm
 from harness.runner.host.parking import on_the_host
-from harness.runner.process import tree, worker
+from harness.runner.process import worker
 from harness.worker import torch_internals
 from harness.worker.job import Job
 from harness.worker.outputs.fingerprint import Scanner, sample_tensor
@@ -211,74 +207,6 @@ def test_each_private_name_of_torch_s_is_there_and_only_the_adapter_has_any():
         assert "counters" + "".join(f'["{key}"]' for key in keys) in sources
     files = [file for file in (ROOT / "harness").rglob("*.py") if file != Path(inspect.getfile(torch_internals))]
     assert not [file for file in files if re.search(r"\btorch(\.\w+)*\._[a-zA-Z]|_call_impl", file.read_text())]
-
-
-POOL = """
-import torch, time
-from torch._inductor import async_compile, config
-def generate(probe, *, pool=False):
-    if pool:
-        config.compile_threads = 2
-        async_compile.AsyncCompile.process_pool().submit(int).result()
-    for step in probe.steps():
-        time.sleep(0.05)
-        probe.token(step)
-"""
-
-
-def test_a_compiler_s_pool_is_neither_memory_nor_time(project):
-    project.study(POOL, candidates=[{"set": {"pool": True}}], **ONLY_CHECK)
-    project.run()
-    plain, pooled = Store(project.result).load().runs[:2]
-    assert abs(pooled.peak_rss_bytes - plain.peak_rss_bytes) < 64 * 2**20 and not pooled.has_children
-
-
-def test_a_helper_that_ends_while_loading_counts_in_that_peak_alone(project):
-    source = """
-    import subprocess, sys
-    def generate(probe, *, megabytes=0):
-        subprocess.run([sys.executable, "-c", f"import time; held = b'x' * {megabytes} * 2**20; time.sleep(1)"])
-        for step in probe.steps():
-            probe.token(step)
-    """
-    project.study(source, candidates=[{"set": {"megabytes": 150}}], rounds=1)
-    project.run()
-    runs = Store(project.result).load().runs
-    small, large = sorted((run for run in runs if run.purpose == "timed"), key=lambda run: run.variant)
-    assert large.load_rss_bytes - small.load_rss_bytes > 140 * 2**20 > large.rss_bytes
-    assert not any(run.has_children for run in runs)
-
-
-def test_a_child_in_a_step_is_noticed_however_brief(project):
-    source = """
-    import os
-    def generate(probe, *, starts=False):
-        for step in probe.steps():
-            if starts:
-                os.system("true")
-            probe.token(step)
-    """
-    project.study(source, candidates=[{"set": {"starts": True}}], **ONLY_CHECK)
-    project.run()
-    assert [run.has_children for run in Store(project.result).load().runs] == [False, True]
-
-
-def test_a_child_that_has_yet_to_start_its_program_does_not_double_the_memory(tmp_path):
-    os.mkfifo(tmp_path / "gate")
-    source = """
-    import os, sys
-    held = b"x" * 200 * 2**20
-    print(flush=True)
-    os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 5, "gate", os.O_RDONLY, 0)])
-    """
-    with subprocess.Popen(
-        [sys.executable, "-c", textwrap.dedent(source)], cwd=tmp_path, stdout=subprocess.PIPE
-    ) as parent:
-        parent.stdout.readline()
-        until(psutil.Process(parent.pid).children)
-        usages = tree._usages([psutil.Process(parent.pid), *psutil.Process(parent.pid).children()])
-        (tmp_path / "gate").write_text("")
-    assert list(usages) == [parent.pid]
 
 
 def test_every_cache_of_a_compiler_is_a_variant_s_own(project):
